@@ -1,0 +1,29 @@
+"""The build step that turns the public header into a cffi extension."""
+
+import re
+from pathlib import Path
+
+from cffi import FFI
+from setuptools import Extension
+from setuptools.command.build_ext import build_ext
+
+SOURCES = Path("csrc")
+
+
+class BuildExtension(build_ext):
+    """Generates the binding from scorewood.h and compiles it with every C file beside it."""
+
+    def get_source_files(self) -> list[str]:
+        return sorted(str(path) for pattern in ("*.c", "*.h", "*.py") for path in SOURCES.glob(pattern))
+
+    def build_extension(self, ext: Extension) -> None:
+        declarations = re.sub(r"(?m)^#.*$", "", (SOURCES / "scorewood.h").read_text())
+        builder = FFI()
+        builder.cdef(declarations + 'extern "Python" void run_lanes(void *context, sw_job *job);')
+        builder.set_source(ext.name, '#include "scorewood.h"')
+        binding = Path(self.build_temp, "binding.c")
+        binding.parent.mkdir(parents=True, exist_ok=True)
+        builder.emit_c_code(str(binding))
+        ext.sources = [str(binding), *sorted(map(str, SOURCES.glob("*.c")))]
+        self.force = True
+        super().build_extension(ext)

@@ -1,0 +1,33 @@
+/* One row's mixture of leaves, as the forecast routines see it. */
+#ifndef SW_MIXTURE_H
+#define SW_MIXTURE_H
+
+#include "common.h"
+
+typedef struct {
+    const uint32_t *members;
+    const double *cumulative; /* or NULL */
+    uint32_t size;
+    double scale; /* turns a member's weight into probability */
+} sw_part;
+
+typedef struct {
+    sw_part *parts;
+    uint32_t count;
+    uint64_t size; /* members in all */
+} sw_row_mixture;
+
+/* The probability in the first `count` members of an ascending part. */
+SW_INLINE double sw_part_mass(const sw_part *part, uint32_t count)
+{
+    return part->scale * (part->cumulative && count ? part->cumulative[count - 1] : count);
+}
+
+/* A rank range can be halved at most this many times. */
+enum { SW_BISECT_DEPTH = 31 };
+
+/* Quantiles by bisecting the ranks, for ascending parts. `cuts` holds (SW_BISECT_DEPTH + 2) words per part. */
+void sw_bisect_quantiles(const sw_row_mixture *row, const sw_targets *targets, const double *levels, size_t n_levels,
+                         uint32_t *cuts, double *out);
+
+#endif

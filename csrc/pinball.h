@@ -1,0 +1,26 @@
+/* What the three ways of scanning the pinball loss share. */
+#ifndef SW_PINBALL_H
+#define SW_PINBALL_H
+
+#include "scan.h"
+
+/* The cumulative weight at which a level's forecast sits: tau W, or tau (W - 1) under leave-one-out. */
+SW_INLINE double sw_level_target(const sw_loss *loss, uint32_t m, double weight)
+{
+    return loss->levels[m] * (loss->leave_one_out ? weight - 1 : weight);
+}
+
+/* L(z), from the totals of all rows and of those up to z. */
+SW_INLINE double sw_pinball_at(double level, double z, const sw_cursor *all, const sw_cursor *below)
+{
+    return level * (all->sum - all->weight * z) + (below->weight * z - below->sum);
+}
+
+void sw_fill_rank_steps(sw_rules *rules);
+
+/* Each writes out[k], the loss of the first k entries, for k in 1..n. */
+void sw_pinball_by_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
+sw_status sw_pinball_by_cursors(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
+sw_status sw_pinball_by_heaps(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
+
+#endif

@@ -1,0 +1,91 @@
+/* A criterion: ordered rows in, the loss of every prefix and suffix out. */
+#ifndef SW_SCAN_H
+#define SW_SCAN_H
+
+#include "kernels.h"
+
+typedef struct sw_criterion_ops sw_criterion_ops;
+
+/* What stays fixed while one tree grows. */
+typedef struct {
+    sw_loss loss;
+    const sw_criterion_ops *ops;
+    const sw_kernels *kernels;
+    const volatile int *cancel;
+    uint32_t capacity;
+    double *inverse;      /* [k] = 1 / k */
+    double *inflation;    /* [k] = (k / (k - 1))^2 under leave-one-out, else 1 */
+    uint8_t *rank_steps;  /* [k * n_levels + m]: whether level m's rank among k unit rows exceeds that among k - 1 */
+} sw_rules;
+
+/* One node's rows, prepared once and then only read. Positions are y ranks, except under squared error. */
+typedef struct {
+    const sw_rules *rules;
+    uint32_t n;
+    double *y;       /* centred */
+    const double *w; /* or NULL */
+    double weight, loss;
+    double sum, squares;  /* squared error: of w y and of w y^2 */
+    double *distance;     /* CRPS: each row's weighted distance to all the others */
+    int one_pass;         /* CRPS: whether `distance` is small enough to subtract from */
+    double *level_loss;   /* pinball without weights: each level's plain loss at its own rank */
+    uint32_t *level_rank; /* and that rank */
+    uint32_t *last_tie;   /* pinball otherwise: the last position that has the same y */
+} sw_node_rows;
+
+/* Memory that one scan may overwrite. */
+typedef struct {
+    double *left, *right; /* [k]: the loss of the first k rows (k >= 1), and of the rest (k < n) */
+    double *y, *w, *a, *b;
+    double *cells[2]; /* two Fenwick trees, or the linked list */
+    sw_entry *reversed;
+    uint64_t *present;
+    struct sw_cursor *cursors;
+} sw_scan_space;
+
+/* A quantile of the rows seen so far: its position, and the weight and weighted sum up to it. */
+typedef struct sw_cursor {
+    uint32_t at;
+    double weight, sum;
+} sw_cursor;
+
+struct sw_criterion_ops {
+    /* The loss of n > 0 rows in node order. */
+    double (*loss)(const sw_loss *loss, const double *y, const double *w, uint32_t n);
+    /* Fills the node's y, loss and own fields from the raw targets. */
+    void (*prepare)(sw_node_rows *node, const double *y);
+    /* Fills space->left and space->right. Without weights, one row's leave-one-out loss is left undefined. */
+    sw_status (*scan)(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space);
+};
+
+extern const sw_criterion_ops sw_crps, sw_pinball, sw_squared_error;
+
+int sw_loss_is_valid(const sw_loss *loss);
+void sw_rules_layout(sw_rules *rules, sw_block *block, const sw_loss *loss, uint32_t capacity);
+void sw_rules_fill(sw_rules *rules, const volatile int *cancel);
+void sw_node_layout(sw_node_rows *node, sw_block *block, const sw_rules *rules);
+void sw_space_layout(sw_scan_space *space, sw_block *block, const sw_rules *rules);
+void sw_prepare(sw_node_rows *node, const double *y, const double *w, uint32_t n);
+
+double sw_total_weight(const double *w, uint32_t n);
+
+/* The first of n rows at which the cumulative weight reaches `target` out of `total`. */
+uint32_t sw_quantile_position(const double *w, uint32_t n, double target, double total);
+
+/* Writes the node's y less its median. */
+void sw_centre_on_median(sw_node_rows *node, const double *y);
+
+/* Lists the entries backwards in space->reversed. */
+const sw_entry *sw_reverse(const sw_entry *entries, uint32_t n, sw_scan_space *space);
+
+SW_INLINE int sw_cancelled(const sw_rules *rules) { return rules->cancel && *rules->cancel; }
+
+/* The loss of CRPS or squared error from its plain form, for rows of total weight W. */
+SW_INLINE double sw_inflate(double plain, double weight, int leave_one_out)
+{
+    if (!leave_one_out) return plain;
+    double ratio = weight / (weight - 1);
+    return weight < SW_TWO_UNITS ? INFINITY : plain * ratio * ratio;
+}
+
+#endif

@@ -1,0 +1,215 @@
+/* scorewood: regression trees that forecast whole distributions.
+ *
+ * The library has no threads and no mutable globals, so any call may run beside any other that does not
+ * write the same memory. The caller owns every array, except those inside an sw_grown.
+ * This file is also the cffi declaration list: keep it to plain declarations and enums.
+ */
+#ifndef SCOREWOOD_H
+#define SCOREWOOD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { SW_OK, SW_NO_MEMORY, SW_INVALID, SW_CANCELLED } sw_status;
+
+enum { SW_MAX_ROWS = 1000000000, SW_MAX_FEATURES = 1000000, SW_MAX_LEVELS = 1000 };
+
+/* ---- Structures ---- */
+
+/* A Fenwick tree is `size` doubles, all zero at first. Indices start at 0 and `stop` is excluded. */
+void sw_fenwick_add(double *tree, size_t size, size_t index, double value);
+double sw_fenwick_prefix(const double *tree, size_t stop);
+
+/* A min-max heap is the first `size` entries of `heap`. Push needs room for one more; the rest need size > 0.
+ * The minimum is heap[0]. The caller adjusts its own count. */
+void sw_heap_push(double *heap, size_t size, double value);
+double sw_heap_max(const double *heap, size_t size);
+double sw_heap_pop_min(double *heap, size_t size);
+double sw_heap_pop_max(double *heap, size_t size);
+
+/* ---- Losses ---- */
+
+typedef enum { SW_CRPS, SW_PINBALL, SW_SQUARED_ERROR } sw_criterion;
+
+/* SW_AUTO and SW_PORTABLE give the same bits. SW_TEXTBOOK uses the two structures above. */
+typedef enum { SW_AUTO, SW_PORTABLE, SW_TEXTBOOK } sw_algorithm;
+
+typedef struct {
+    sw_criterion criterion;
+    sw_algorithm algorithm;
+    int leave_one_out;
+    uint32_t n_levels;
+    const double *levels; /* pinball only: ascending, strictly between 0 and 1 */
+} sw_loss;
+
+/* out[k] is the node loss of y[0..k]. `w` is NULL or positive. */
+sw_status sw_prefix_losses(const sw_loss *loss, const double *y, const double *w, uint32_t n, double *out);
+
+/* Whether SW_AUTO runs vector code on this processor. */
+int sw_has_vector_code(void);
+
+/* ---- Random numbers ---- */
+
+/* Word `index` of the SplitMix64 stream that starts at `seed`. */
+uint64_t sw_random(uint64_t seed, uint64_t index);
+
+/* counts[i] is how often row i is among `size` <= n draws from n rows. */
+void sw_draw_rows(uint64_t seed, uint32_t n, uint32_t size, int replace, uint8_t *counts);
+
+/* ---- Tables ---- */
+
+enum { SW_ROW_MASK = 0x7fffffff };
+
+/* Stable ascending order of x, NaN last. An entry's low 31 bits are a row; its top bit is set when the value
+ * differs from the one before. */
+sw_status sw_sort_column(const double *x, uint32_t n, uint32_t *order);
+
+typedef struct {
+    uint32_t n_rows, n_features;
+    const double *x;          /* one column after another; finite, or NaN for missing */
+    const uint32_t *n_labels; /* NULL, or per feature: 0 for a number, else its codes lie in [0, n_labels) */
+    const uint32_t *order;    /* sw_sort_column of each numeric column, laid out like x; NULL sorts in each node */
+} sw_table;
+
+/* The rows that one tree grows on. */
+typedef struct {
+    uint32_t n;
+    const uint32_t *rows; /* distinct rows of the table */
+    const double *y;      /* their targets: ascending, unless the criterion is squared error */
+    const double *w;      /* their positive weights, or NULL */
+} sw_sample;
+
+/* ---- Growth ---- */
+
+typedef struct {
+    sw_loss loss;
+    int random_splitter;
+    uint32_t max_depth, min_samples_split, min_samples_leaf;
+    uint32_t max_features;   /* 1 to n_features */
+    uint32_t max_leaf_nodes; /* 0 grows depth first; more grows best first */
+    double min_impurity_decrease;
+} sw_options;
+
+/* What the caller lends to one growth. With lanes > 1, `run` calls sw_run_lane(job, lane) at most once for
+ * each lane, on any threads, and returns when those calls have. Lanes that it skips run afterwards on the
+ * calling thread. The tree does not depend on the number of lanes. */
+typedef struct sw_job sw_job;
+typedef struct {
+    const volatile int *cancel; /* NULL, or polled: nonzero ends growth with SW_CANCELLED */
+    uint32_t lanes;
+    void (*run)(void *context, sw_job *job);
+    void *context;
+} sw_host;
+void sw_run_lane(sw_job *job, uint32_t lane);
+
+enum { SW_FEATURE_MASK = 0x0fffffff, SW_CATEGORICAL = 0x20000000, SW_MISSING_RIGHT = 0x40000000 };
+
+/* The children of a split are `child` and `child + 1`, and follow it. A row goes left if x <= threshold.
+ * A categorical threshold is an offset into the tree's labels: a count, then the ascending codes that go to
+ * the side that missing values do not. A leaf is its own child, with test 0 and an infinite threshold. */
+typedef struct {
+    double threshold;
+    uint32_t child;
+    uint32_t test; /* the feature and the flags above */
+} sw_node;
+
+/* Split j made nodes 2j + 1 and 2j + 2. */
+typedef struct {
+    uint32_t n_nodes;
+    size_t n_labels;
+    double root_loss;
+    sw_node *nodes;
+    double *gains; /* per node: its loss less its children's, or 0 */
+    uint32_t *labels;
+} sw_grown;
+
+/* Grows one partition. leaf_of (one entry per table row) receives the leaf of each row of the sample.
+ * `host` may be NULL. Release `out` with sw_grown_free, whatever the status. */
+sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_options *options, uint64_t seed,
+                  const sw_host *host, sw_grown *out, uint32_t *leaf_of);
+void sw_grown_free(sw_grown *grown);
+
+/* ---- Routing and leaves ---- */
+
+/* The rows that a node forecasts from: members[start..stop). */
+typedef struct {
+    uint32_t start, stop;
+    double weight;
+} sw_span;
+
+typedef struct {
+    uint32_t n_nodes;
+    size_t n_labels;
+    const sw_node *nodes;
+    const uint32_t *labels;
+    /* Written by sw_fill. Routing needs none of these, and sw_mixture_means only `means`. */
+    sw_span *spans;     /* per node */
+    double *means;      /* per node */
+    uint32_t *members;  /* y ranks, leaf by leaf, ascending within a leaf */
+    double *cumulative; /* per member, the weight so far in its leaf; NULL without weights */
+    uint8_t *ascending; /* per node: whether its span is one leaf's own rows */
+} sw_tree;
+
+/* SW_OK only if the nodes form a tree that is safe to route through. Check any tree read from outside. */
+sw_status sw_check_tree(const sw_tree *tree, uint32_t n_features);
+
+/* Feature f of row i is x[i * row_step + f * feature_step], where i is rows[k], or k if `rows` is NULL. */
+typedef struct {
+    const double *x;
+    size_t row_step, feature_step, n;
+    const uint32_t *rows;
+    int complete; /* nonzero promises that no value is NaN, which is faster */
+} sw_rows;
+
+/* leaves[k * n_trees + t] receives the leaf of the k-th row in tree t. */
+void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves);
+
+/* The training targets, indexed by rank. Only sw_fill's means tolerate a y that is not ascending. */
+typedef struct {
+    uint32_t n;
+    const double *y;
+    const double *w; /* positive, or NULL */
+} sw_targets;
+
+/* Puts counts[r] copies of rank r in leaf leaf_of[r]; `members` holds the sum of the counts. An empty node
+ * takes the span of its nearest non-empty ancestor. */
+sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t *leaf_of, const uint8_t *counts);
+
+/* ---- Forecasts ---- */
+
+/* n distributions, each the equal mixture of one node per tree. A node of UINT32_MAX leaves that tree out;
+ * a row with no tree gives NaN, and one atom whose mass is NaN. */
+typedef struct {
+    sw_targets targets;
+    uint32_t n_trees;
+    const sw_tree *trees;
+    size_t n;
+    const uint32_t *leaves; /* as sw_route writes them */
+} sw_mixture;
+
+void sw_mixture_means(const sw_mixture *mixture, double *out);
+
+/* Row i's ascending levels start at levels[i * level_step]; out is n by n_levels. */
+sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step,
+                               double *out);
+
+/* out[i] is the probability of the ranks below stops[i]. */
+void sw_mixture_below(const sw_mixture *mixture, const uint32_t *stops, double *out);
+
+/* out[i] is at least the number of atoms of row i. */
+void sw_mixture_sizes(const sw_mixture *mixture, int64_t *out);
+
+/* Row i's atoms are entries offsets[i] to offsets[i + 1] of the other three arrays, by ascending rank. */
+sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t *ranks, double *mass,
+                           double *cumulative);
+
+/* n step functions on [0, 1]: the steps of row i end at the levels cumulative[offsets[i]..offsets[i + 1]). */
+typedef struct {
+    int64_t *offsets;
+    double *cumulative;
+} sw_steps;
+
+/* The common refinement of a and b, with the step of each that covers every new step. */
+void sw_align_steps(const sw_steps *a, const sw_steps *b, size_t n, const sw_steps *out, int64_t *in_a, int64_t *in_b);
+
+#endif

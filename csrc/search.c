@@ -1,0 +1,77 @@
+/* Which features a node tries, and which of their offers wins. */
+#include "grower.h"
+
+typedef struct {
+    sw_search search;
+    const uint32_t *features;
+    uint32_t count;
+    sw_offer *offers;
+} round_of_offers;
+
+static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_t step)
+{
+    const round_of_offers *round = context;
+    const sw_grower *grower = round->search.grower;
+    double bar = round->search.node->loss; /* an offer no better than an earlier one can never win */
+    for (uint32_t j = first; j < round->count; j += step) {
+        uint32_t feature = round->features[j];
+        if (sw_cancelled(&grower->rules)) lane->status = SW_CANCELLED;
+        if (lane->status != SW_OK) {
+            round->offers[j].score = INFINITY;
+            continue;
+        }
+        round->offers[j] = (sw_label_count(grower->table, feature) ? sw_offer_labels : sw_offer_number)(&round->search, lane, feature, bar);
+        if (round->offers[j].score < bar) bar = round->offers[j].score;
+    }
+}
+
+static void swap_features(sw_lane *lane, uint32_t a, uint32_t b)
+{
+    uint32_t held = lane->features[a];
+    lane->features[a] = lane->features[b];
+    lane->features[b] = held;
+}
+
+static void write_split(const sw_search *search, sw_lane *lane, uint32_t feature, const sw_offer *offer, sw_record *record)
+{
+    record->gain = search->node->loss - offer->score;
+    if (sw_label_count(search->grower->table, feature)) {
+        sw_record_labels(search, lane, feature, offer, record);
+        return;
+    }
+    record->threshold = sw_offer_threshold(search, feature, offer);
+    record->test = feature | (offer->missing == SW_MISSING_GO_RIGHT ? SW_MISSING_RIGHT : 0);
+    record->missing_is_settled = offer->missing != SW_NO_MISSING;
+}
+
+void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int shared)
+{
+    if (!sw_may_split(grower, record)) return;
+    sw_prepare(&lane->node, grower->y + record->start, grower->w ? grower->w + record->start : NULL, record->n);
+    double loss = lane->node.loss, tolerance = SW_SCORE_TOLERANCE * loss, best = loss;
+    if (!(loss > 0 && loss < INFINITY)) return;
+
+    uint32_t n_features = grower->table->n_features, drawn = 0, winner = SW_NONE;
+    int shuffled = grower->options->max_features < n_features;
+    uint64_t stream = sw_random(record->seed, SW_STREAM_FEATURES);
+    round_of_offers round = {{grower, record, &lane->node, tolerance}, NULL, grower->options->max_features, NULL};
+    /* The first round draws max_features; each later one draws a single feature. */
+    for (; winner == SW_NONE && drawn < n_features; drawn += round.count, round.count = 1) {
+        for (uint32_t j = drawn; shuffled && j < drawn + round.count; j++) {
+            lane->swaps[j] = j + sw_below(stream, j, n_features - j);
+            swap_features(lane, j, lane->swaps[j]);
+        }
+        round.features = lane->features + drawn;
+        round.offers = lane->offers + drawn;
+        sw_share(grower, lane, shared && round.count > 1, collect_offers, &round);
+        for (uint32_t j = drawn; j < drawn + round.count; j++) {
+            if (lane->offers[j].score < best - tolerance) {
+                best = lane->offers[j].score;
+                winner = j;
+            }
+        }
+    }
+    if (winner != SW_NONE && loss - best + tolerance >= grower->min_gain)
+        write_split(&round.search, lane, lane->features[winner], lane->offers + winner, record);
+    while (shuffled && drawn--) swap_features(lane, drawn, lane->swaps[drawn]);
+}

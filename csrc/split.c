@@ -1,0 +1,123 @@
+/* One feature's offer: its best threshold, or a random one. */
+#include "grower.h"
+
+static const sw_offer no_offer = {INFINITY, 0, 0, 0, SW_NO_MISSING, 0};
+
+/* Scores cuts low..high of one listing of the node, and returns the least. */
+static double score_listing(const sw_search *search, sw_lane *lane, const sw_entry *entries, uint32_t low, uint32_t high,
+                            double *score)
+{
+    const sw_rules *rules = search->node->rules;
+    if (low > high || sw_key(entries[low - 1]) == sw_key(entries[high])) return INFINITY;
+    sw_status status = rules->ops->scan(search->node, entries, &lane->space);
+    if (status == SW_OK) return rules->kernels->score_cuts(entries, lane->space.left, lane->space.right, low, high, score);
+    lane->status = status;
+    return INFINITY;
+}
+
+static uint32_t first_within(const double *score, uint32_t low, double limit)
+{
+    while (score[low] > limit) low++;
+    return low;
+}
+
+sw_offer sw_best_cut(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar)
+{
+    uint32_t n = search->node->n, low = search->grower->min_leaf, high = n - low, present = n;
+    while (present > 0 && sw_key(entries[present - 1]) == SW_NONE) present--;
+    uint32_t missing = n - present, left_low = sw_max(low, missing + 1);
+
+    /* As listed, the missing rows go right, and the last cut sets them alone. Listed first, they go left. */
+    double going_right = score_listing(search, lane, entries, low, high, lane->score[0]), going_left = INFINITY;
+    if (missing) {
+        memcpy(lane->spare, entries + present, missing * sizeof *entries);
+        memcpy(lane->spare + missing, entries, present * sizeof *entries);
+        going_left = score_listing(search, lane, lane->spare, left_low, high, lane->score[1]);
+    }
+    sw_offer offer = no_offer;
+    offer.score = going_left < going_right ? going_left : going_right;
+    if (!(offer.score < bar)) return offer;
+
+    double limit = offer.score + search->tolerance;
+    uint32_t right_cut = going_right <= limit ? first_within(lane->score[0], low, limit) : n;
+    uint32_t left_cut = going_left <= limit ? first_within(lane->score[1], left_low, limit) - missing : n;
+    uint32_t cut = sw_min(left_cut, right_cut);
+    offer.below = entries[cut - 1];
+    offer.above = entries[cut];
+    if (missing) offer.missing = left_cut < right_cut ? SW_MISSING_GO_LEFT : SW_MISSING_GO_RIGHT;
+    return offer;
+}
+
+/* The score of one split of lane->x. Dealing the rows out in order leaves each side in y order. */
+static double score_split(const sw_search *search, sw_lane *lane, double threshold, uint32_t test)
+{
+    const sw_node_rows *node = search->node;
+    const double *x = lane->x, *y = node->y, *w = node->w;
+    double *left_y = lane->side_y[0], *right_y = lane->side_y[1], *left_w = lane->side_w[0], *right_w = lane->side_w[1];
+    size_t n = node->n, right = 0;
+    for (size_t i = 0; i < n; i++) {
+        left_y[i - right] = right_y[right] = y[i];
+        if (w) left_w[i - right] = right_w[right] = w[i];
+        right += test ? !(x[i] <= threshold) : x[i] > threshold;
+    }
+    if (right < search->grower->min_leaf || n - right < search->grower->min_leaf) return INFINITY;
+    const sw_rules *rules = node->rules;
+    return rules->ops->loss(&rules->loss, left_y, w ? left_w : NULL, (uint32_t)(n - right)) +
+           rules->ops->loss(&rules->loss, right_y, w ? right_w : NULL, (uint32_t)right);
+}
+
+sw_offer sw_cut_at(const sw_search *search, sw_lane *lane, double threshold, int has_cut, int has_missing)
+{
+    sw_offer offer = no_offer;
+    double right = has_cut ? score_split(search, lane, threshold, SW_MISSING_RIGHT) : INFINITY;
+    offer.score = right;
+    offer.threshold = threshold;
+    if (!has_missing) return offer;
+    double left = has_cut ? score_split(search, lane, threshold, 0) : INFINITY;
+    double alone = score_split(search, lane, DBL_MAX, SW_MISSING_RIGHT);
+    offer.score = fmin(right, fmin(left, alone));
+    offer.missing = SW_MISSING_GO_RIGHT;
+    if (right <= offer.score + search->tolerance) return offer;
+    if (left <= offer.score + search->tolerance)
+        offer.missing = SW_MISSING_GO_LEFT;
+    else
+        offer.threshold = DBL_MAX;
+    return offer;
+}
+
+sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t feature, double bar)
+{
+    const sw_grower *grower = search->grower;
+    uint32_t n = search->node->n, start = search->record->start;
+    if (grower->lists) return sw_best_cut(search, lane, grower->lists + (size_t)feature * grower->n + start, bar);
+
+    const double *column = sw_column(grower->table, feature);
+    const uint32_t *rows = grower->rows + start;
+    double low = INFINITY, high = -INFINITY;
+    int has_missing = 0;
+    for (uint32_t i = 0; i < n; i++) {
+        double x = lane->x[i] = column[rows[i]];
+        low = x < low ? x : low;
+        high = x > high ? x : high;
+        has_missing |= isnan(x) != 0;
+    }
+    if (low > high || (low == high && !has_missing)) return no_offer;
+    if (!grower->options->random_splitter) {
+        sw_sort(lane->x, n, lane->entries, lane->spare);
+        return sw_best_cut(search, lane, lane->entries, bar);
+    }
+    double u = sw_uniform(sw_random(search->record->seed, SW_STREAM_THRESHOLDS), feature);
+    double threshold = (1 - u) * low + u * high;
+    return sw_cut_at(search, lane, threshold >= low && threshold < high ? threshold : low, low < high, has_missing);
+}
+
+double sw_offer_threshold(const sw_search *search, uint32_t feature, const sw_offer *offer)
+{
+    if (search->grower->options->random_splitter) return offer->threshold;
+    if (sw_key(offer->above) == SW_NONE) return DBL_MAX;
+    const double *column = sw_column(search->grower->table, feature);
+    const uint32_t *rows = search->grower->rows + search->record->start;
+    double below = column[rows[sw_position(offer->below)]], above = column[rows[sw_position(offer->above)]];
+    double middle = below / 2 + above / 2;
+    return middle >= below && middle < above ? middle : below;
+}

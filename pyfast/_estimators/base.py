@@ -1,0 +1,180 @@
+"""What the estimators share: reading training data, forecasting in blocks, and saving."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from .. import _checks, _storage
+from .._distributions import Distributions
+from .._forecast import Forecast, quantiles_of
+from .._frames import Encoded, Input, Schema
+from .._native import Array, Floats
+from .._stored import Stored, require
+from .._table import Table, Targets
+from .._workers import Workers
+
+_BLOCK_CELLS = 2**21
+_SHARED_ROWS = 256  # fewer rows than this are not worth another thread
+_LARGE_PREDICTION = 10_000
+
+StoredFit = TypeVar("StoredFit", bound=Stored)
+
+
+class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
+    """All that fitting learns is one immutable object, assigned last, so a failed fit changes nothing."""
+
+    _fit: StoredFit
+    _fit_class: ClassVar[type[Stored]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith(__package__) and "_fit_class" in vars(cls):
+            _storage.ESTIMATORS[cls.__name__] = cls
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fit" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _fitted(self) -> StoredFit:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
+        return self._fit
+
+    def _with_fit(self, fit: Any) -> Self:
+        require(type(fit) is self._fit_class or fit is None, "the fit belongs to another estimator")
+        if fit is not None:
+            self._fit = fit
+        return self
+
+    def _read_targets(self, y: Any, n: int) -> Floats:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        values = _checks.floats("y", y)
+        if values.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected; it is read as one value per row"
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+        return _checks.targets(values, n)
+
+    def save(self, path: _storage.FilePath) -> None:
+        """Write the fitted model to one file at exactly `path`. If that fails, any earlier file is left whole."""
+        _ = self._fitted
+        _storage.save(self, path)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Stored, ABC):
+    """A fitted model that turns encoded rows into distributions."""
+
+    schema: Schema
+
+    @property
+    @abstractmethod
+    def n_trees(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def targets(self) -> Targets: ...
+
+    @abstractmethod
+    def distributions(self, encoded: Encoded) -> Distributions: ...
+
+
+class Training(NamedTuple):
+    schema: Schema
+    encoded: Encoded
+    y: Floats
+    w: Floats | None
+
+    def ranked(self) -> tuple[Targets, Table]:
+        targets = Targets.of(self.y, self.w)
+        return targets, Table.of(self.encoded, self.schema.n_labels, targets.rows)
+
+
+ForecastFit = TypeVar("ForecastFit", bound=Fit)
+
+
+class Forecaster(Estimator[ForecastFit]):
+    """An estimator that forecasts whole distributions."""
+
+    categorical_features: Any
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, label_column: Any = None) -> Training:
+        table = Input(X)
+        values, w = self._read_targets(y, len(table)), _checks.weights(sample_weight, len(table))
+        categorical = table.declared(self.categorical_features)
+        if label_column is not None:
+            categorical.add(table.position(label_column, "region_column"))
+        return Training(*Schema.learn(table, categorical), values, w)
+
+    def _workers(self, verbose: bool = True) -> Workers:
+        return Workers(getattr(self, "n_jobs", 1), verbose and getattr(self, "verbose", False))
+
+    def _encode(self, X: Any) -> Encoded:
+        schema, table = self._fitted.schema, Input(X)
+        return schema.encode(table, schema.match(table, type(self).__name__))
+
+    def _in_blocks(self, X: Any, compute: Callable[[ForecastFit, Encoded], Array], *shape: int, dtype: Any = np.float64) -> Array:
+        """compute(fit, rows) over all of X, a block at a time, so that memory stays bounded."""
+        fit, table = self._fitted, Input(X)
+        positions, n = fit.schema.match(table, type(self).__name__), len(table)
+        out = np.empty((n, *shape), dtype)
+
+        def block(rows: slice) -> int:
+            out[rows] = compute(fit, fit.schema.encode(table, positions, rows))
+            return len(out[rows])
+
+        step = max(1, _BLOCK_CELLS // max(fit.n_trees, len(positions), 32, *shape))
+        if n <= min(step, _SHARED_ROWS):
+            block(slice(None))
+            return out
+        with self._workers(verbose=n >= _LARGE_PREDICTION) as workers:
+            workers.stage("Predicting", n, "row")
+            rounds = -(-n // (step * workers.threads))
+            step = -(-n // (rounds * workers.threads))
+            for count in workers.map(block, [slice(start, start + step) for start in range(0, n, step)], brief=True):
+                workers.advance(count)
+        return out
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in fitting."""
+        return len(self._fitted.schema.kinds)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The column names seen in fitting; defined only if all were strings."""
+        if not self._fitted.schema.names_are_text:
+            raise AttributeError("feature_names_in_ is defined only after fitting on columns named by strings")
+        return np.array(self._fitted.schema.names, object)
+
+    def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
+        """The means, shape (n,); or the `quantiles`, shape (n, len(quantiles)), or (n,) for one given as a number."""
+        if quantiles is None:
+            return self._in_blocks(X, lambda fit, rows: fit.distributions(rows).mean())
+        predicted = self.predict_quantiles(X, quantiles)
+        return predicted if np.ndim(quantiles) else predicted[:, 0]
+
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
+        """The quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
+        levels = _checks.levels("quantiles", quantiles)
+        return self._in_blocks(X, lambda fit, rows: quantiles_of(fit.distributions(rows), levels), len(levels))
+
+    def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
+        """The central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""
+        return self.predict_quantiles(X, _checks.central_levels(confidence_level))
+
+    def predict_distribution(self, X: Any) -> Forecast:
+        """The whole distribution of each row."""
+        return Forecast(self._fitted.distributions(self._encode(X)))

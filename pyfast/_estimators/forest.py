@@ -1,0 +1,197 @@
+"""A forest of distributional trees."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, vstack
+
+from .. import _checks
+from .._blends import Average
+from .._distributions import Distributions, Mixture
+from .._forecast import Forecast
+from .._forest import Job, grow_members, shares
+from .._frames import Encoded, Schema
+from .._grow import Options, count_or_share
+from .._model import Ensemble
+from .._native import Array, Floats
+from .._scan import DEFAULT_LEVELS
+from .._stored import frozen, require
+from .._table import Table, Targets
+from .base import Fit, Forecaster
+
+AGGREGATIONS = ("mixture", "quantile_average")
+
+
+@dataclass(frozen=True, eq=False)
+class ForestFit(Fit):
+    ensemble: Ensemble
+    aggregation: str
+    importance_sums: Floats
+    seed: int
+    checksum: int  # of the training data, so that a warm start can tell that it is the same
+
+    def __post_init__(self) -> None:
+        require(self.ensemble.n_features == len(self.schema.kinds), "the trees do not match the columns")
+        require(self.aggregation in AGGREGATIONS, "an unknown aggregation")
+        self._derive(importance_sums=frozen(self.importance_sums, np.float64, (self.ensemble.n_features,)))
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.ensemble.trees)
+
+    @property
+    def targets(self) -> Targets:
+        return self.ensemble.targets
+
+    def aggregate(self, leaves: Array) -> Distributions:
+        mixture = Mixture(self.ensemble, leaves)
+        return mixture if self.aggregation == "mixture" else Average.of_trees(mixture)
+
+    def distributions(self, encoded: Encoded) -> Distributions:
+        return self.aggregate(self.ensemble.apply(encoded))
+
+
+def _checksum(table: Table, targets: Targets) -> int:
+    checksum = 0
+    for array in (*table.x, targets.y, targets.w, targets.rows):
+        if array is not None:  # NaN has many bit patterns
+            checksum = zlib.crc32(np.where(np.isnan(array), np.inf, array).astype("<f8", copy=False).data, checksum)
+    return checksum
+
+
+class DistributionForestRegressor(Forecaster[ForestFit]):
+    """A forest of distributional trees. The options that it shares with `DistributionTreeRegressor` apply to each tree.
+
+    Parameters
+    ----------
+    n_estimators
+        The number of trees.
+    max_samples
+        The rows drawn for each tree: a count, or a share, where 1.0 or None is as many as there are.
+    bootstrap
+        Draw with replacement. A row drawn twice then weighs double, which weakens `leave_one_out`.
+    honest
+        Choose each tree's splits from half of its rows, and fill its leaves from the other half.
+    aggregation
+        ``"mixture"`` mixes the leaves' distributions; ``"quantile_average"`` averages their quantile functions.
+    warm_start
+        Keep the trees of the last fit, which must have been on the same data, and add up to `n_estimators`.
+    n_jobs
+        Threads for fitting and prediction; -1 is every core. No result depends on it.
+    """
+
+    _fit_class = ForestFit
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "crps",
+        quantiles: ArrayLike = DEFAULT_LEVELS,
+        leave_one_out: bool = True,
+        splitter: str = "best",
+        algorithm: str = "auto",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 3,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        categorical_features: ArrayLike | None = "from_dtype",
+        max_samples: float | None = 0.6,
+        bootstrap: bool = False,
+        honest: bool = False,
+        aggregation: str = "mixture",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: _checks.RandomState = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.quantiles = quantiles
+        self.leave_one_out = leave_one_out
+        self.splitter = splitter
+        self.algorithm = algorithm
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
+        self.categorical_features = categorical_features
+        self.max_samples = max_samples
+        self.bootstrap = bootstrap
+        self.honest = honest
+        self.aggregation = aggregation
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _earlier_fit(self, count: int, schema: Schema, checksum: int) -> ForestFit | None:
+        if not (_checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
+            return None
+        fit = self._fitted
+        if checksum != fit.checksum or schema._fields() != fit.schema._fields():
+            raise ValueError("warm_start adds trees on the same X, y and sample_weight; set warm_start=False for new data")
+        if count < fit.n_trees:
+            raise ValueError(f"n_estimators is {count}, but warm_start keeps the {fit.n_trees} trees already grown")
+        return fit
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow the forest. Weights are frequencies within a tree; rows are drawn without regard to them."""
+        count = _checks.whole("n_estimators", self.n_estimators, 1, _checks.MAX_TREES)
+        aggregation = _checks.choice("aggregation", self.aggregation, AGGREGATIONS)
+        sampling = _checks.flag("bootstrap", self.bootstrap), _checks.flag("honest", self.honest)
+        training = self._read(X, y, sample_weight)
+        targets, table = training.ranked()
+        n, checksum = len(targets.y), _checksum(table, targets)
+        options = Options.of(vars(self), n, len(table.x))
+        size = n if self.max_samples is None else count_or_share("max_samples", self.max_samples, n, 1, n)
+        if earlier := self._earlier_fit(count, training.schema, checksum):
+            targets, trees, sums, seed = earlier.targets, earlier.ensemble.trees, earlier.importance_sums, earlier.seed
+        else:
+            trees, sums, seed = (), np.zeros(len(table.x)), _checks.seed(self.random_state)
+        with self._workers() as workers:
+            workers.stage("Growing", count - len(trees), "tree")
+            job = Job(options.prepare(table, workers), targets.y, targets.w, options, seed, size, *sampling)
+            members = grow_members(job, targets, range(len(trees), count), workers)
+        ensemble = Ensemble(trees + tuple(member.tree for member in members))
+        sums = sum((member.importances for member in members), sums)
+        self._fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum)
+        return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of a tree's total gain, averaged over the trees that split."""
+        return shares(self._fitted.importance_sums)
+
+    def apply(self, X: Any) -> Array:
+        """The node number of each row's leaf in each tree, shape (n, trees)."""
+        return self._in_blocks(X, lambda fit, rows: fit.ensemble.apply(rows), self._fitted.n_trees, dtype=np.intp)
+
+    def predict_weights(self, X: Any) -> csr_array:
+        """The weight of each training row in each forecast: sparse, shape (n, training rows), rows summing to 1.
+
+        These are the mixture's weights. Under ``"quantile_average"`` they still give the means, but not the quantiles.
+        """
+        ensemble = self._fitted.ensemble
+        mixture, rows = Mixture(ensemble, ensemble.apply(self._encode(X))), ensemble.targets.rows
+        blocks = [csr_array((0, len(rows)))]
+        for block in mixture.blocks():
+            offsets, ranks, mass, _ = mixture.take(block).by_rank()
+            blocks.append(csr_array((mass.copy(), rows[ranks], offsets), shape=(len(offsets) - 1, len(rows))))
+        weights = csr_array(vstack(blocks, format="csr"))
+        weights.sort_indices()
+        return weights
+
+    def oob_distribution(self) -> Forecast:
+        """Each training row's forecast from the trees that never saw it, in training order; NaN if there are none."""
+        fit = self._fitted
+        return Forecast(fit.aggregate(fit.ensemble.out_of_bag()))

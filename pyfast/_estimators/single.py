@@ -1,0 +1,92 @@
+"""What the estimators that end in a single tree share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .. import _checks, _export
+from .._distributions import Mixture
+from .._forecast import Forecast
+from .._forest import importances
+from .._frames import Encoded
+from .._grow import Grown, Options
+from .._model import Ensemble, Tree
+from .._native import Array, Floats
+from .._stored import frozen, require
+from .._table import Targets
+from .base import Fit, Forecaster
+
+
+@dataclass(frozen=True, eq=False)
+class SingleFit(Fit):
+    tree: Tree
+    gains: Floats
+    root_loss: float
+    options: Options
+
+    def __post_init__(self) -> None:
+        require(self.tree.partition.n_features == len(self.schema.kinds), "the tree does not match the columns")
+        self._derive(gains=frozen(self.gains, np.float64, self.tree.means.shape))
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return Ensemble((self.tree,))
+
+    @property
+    def n_trees(self) -> int:
+        return 1
+
+    @property
+    def targets(self) -> Targets:
+        return self.tree.targets
+
+    def grown(self) -> Grown:
+        return Grown(self.tree.partition, self.gains, self.root_loss, self.tree.leaf_of)
+
+    def distributions(self, encoded: Encoded) -> Mixture:
+        return Mixture(self.ensemble, self.ensemble.apply(encoded))
+
+    def forecast_at(self, nodes: Array) -> Forecast:
+        return Forecast(Mixture(self.ensemble, nodes.astype(np.uint32)[:, None]))
+
+    def settings(self) -> dict[str, Any]:
+        """The options of the growth, as plain data."""
+        options = self.options._fields()
+        return options.pop("loss")._fields() | options | {"quantiles": list(self.options.loss.quantiles)}
+
+
+OneTreeFit = TypeVar("OneTreeFit", bound=SingleFit)
+
+
+class SingleTree(Forecaster[OneTreeFit]):
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the total gain; all zero for a tree with one leaf."""
+        return importances(self._fitted.grown())
+
+    def apply(self, X: Any) -> Array:
+        """The node number of each row's leaf, shape (n,)."""
+        return self._in_blocks(X, lambda fit, rows: fit.ensemble.apply(rows)[:, 0], dtype=np.intp)
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return self._fitted.tree.partition.n_leaves
+
+    def get_depth(self) -> int:
+        """The greatest number of splits above a leaf."""
+        return int(self._fitted.tree.partition.shape.depth.max())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The tree as plain lists and numbers, one entry per node and root first, with the fit's options."""
+        fit = self._fitted
+        return {"options": fit.settings()} | _export.nodes_as_lists(fit.tree, fit.gains, fit.schema)
+
+    def export_text(self, max_depth: int | None = None) -> str:
+        """The tree as indented text, one line per node, down to `max_depth`."""
+        fit = self._fitted
+        leaves = np.flatnonzero(fit.tree.partition.is_leaf())
+        quantiles = np.zeros((len(fit.gains), 3))
+        quantiles[leaves] = fit.forecast_at(leaves).ppf([0.1, 0.5, 0.9])
+        return _export.as_text(fit.tree, quantiles, fit.schema, None if max_depth is None else _checks.whole("max_depth", max_depth, 0))
