@@ -1,0 +1,78 @@
+"""One discrete distribution, its exact summaries, and the two ways to combine several."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import accumulate, pairwise
+
+from . import ranks
+from .losses import crps_loss, squared_loss
+from .ranks import Number, Sample, add, exact, total_weight
+
+
+class Distribution:
+    """The weighted empirical distribution of a sample. `atoms` pairs each distinct value with its probability."""
+
+    def __init__(self, sample: Sample) -> None:
+        mass, total = defaultdict[Fraction, Fraction](Fraction), total_weight(sample)
+        for value, weight in sample:
+            mass[value] += weight / total
+        self.atoms = sorted(mass.items())
+
+    def mean(self) -> Fraction:
+        return ranks.mean(self.atoms)
+
+    def var(self) -> Fraction:
+        return squared_loss(self.atoms)
+
+    def ppf(self, level: Number) -> Fraction:
+        return ranks.quantile(self.atoms, level)
+
+    def interval(self, confidence_level: Number) -> tuple[Fraction, Fraction]:
+        return self.ppf((1 - Fraction(confidence_level)) / 2), self.ppf((1 + Fraction(confidence_level)) / 2)
+
+    def cdf(self, y: Number) -> Fraction:
+        """P(Y ≤ y)."""
+        return add(p for value, p in self.atoms if value <= y)
+
+    def sf(self, y: Number) -> Fraction:
+        """P(Y > y)."""
+        return 1 - self.cdf(y)
+
+    def below(self, y: Number) -> Fraction:
+        """P(Y < y)."""
+        return add(p for value, p in self.atoms if value < y)
+
+    def crps(self, y: Number) -> Fraction:
+        """E|X − y| − ½E|X − X′|."""
+        return add(p * abs(value - Fraction(y)) for value, p in self.atoms) - crps_loss(self.atoms)
+
+    def pit(self, y: Number, u: Number) -> Fraction:
+        """The point u of the way from P(Y < y) to P(Y ≤ y). For a uniform u it is uniform if the forecast is right."""
+        return self.below(y) + Fraction(u) * (self.cdf(y) - self.below(y))
+
+
+def mixture(parts: Sequence[Distribution]) -> Distribution:
+    """Pick one part at random, then draw from it."""
+    return Distribution([atom for part in parts for atom in part.atoms])
+
+
+def pointwise(parts: Sequence[Distribution], combine: Callable[[list[Fraction]], Fraction]) -> Distribution:
+    """The distribution whose quantile at each level is a non-decreasing function of the parts' quantiles there.
+
+    Between two levels at which some part steps, every part is constant, so the result has one atom per such gap.
+    """
+    steps = [list(zip(accumulate(p for _, p in part.atoms), part.atoms, strict=True)) for part in parts]
+    levels = sorted({Fraction(0), *(level for part in steps for level, _ in part)})
+    return Distribution(
+        [
+            (combine([next(value for end, (value, _) in part if end >= high) for part in steps]), high - low)
+            for low, high in pairwise(levels)
+        ]
+    )
+
+
+def quantile_average(parts: Sequence[Distribution], weights: Sequence[Number] | None = None) -> Distribution:
+    """The weighted average of the parts' quantile functions."""
+    shares = exact([1] * len(parts) if weights is None else weights)
+    return pointwise(parts, lambda values: ranks.mean(list(zip(values, shares, strict=True))))

@@ -1,0 +1,70 @@
+"""Scores of forecasts against outcomes. Each is a weighted mean over rows; lower is better, except for coverage."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from fractions import Fraction
+
+from .forecast import Distribution
+from .losses import pinball
+from .ranks import Number, add, exact
+
+__all__ = ["coverage", "coverage_by_group", "crps", "interval_score", "mean_width", "pinball_loss", "weighted_interval_score"]
+
+Numbers = Sequence[Number]
+Rows = Sequence[Numbers]
+
+
+def _average(values: Iterable[Number], weights: Numbers | None) -> Number:
+    listed = list(values)
+    pairs = [(value, w) for value, w in zip(listed, exact(weights or [1] * len(listed)), strict=True) if w]
+    return sum(value * w for value, w in pairs) / add(w for _, w in pairs)
+
+
+def crps(y: Numbers, forecast: Sequence[Distribution], *, sample_weight: Numbers | None = None) -> Number:
+    """E|X − y| − ½E|X − X′|."""
+    return _average((each.crps(outcome) for outcome, each in zip(y, forecast, strict=True)), sample_weight)
+
+
+def pinball_loss(y: Numbers, predicted: Rows, quantiles: Numbers, *, sample_weight: Numbers | None = None) -> Number:
+    """ρ(y − q), averaged over the levels too."""
+    levels = exact(quantiles)
+    totals = (
+        add(pinball(outcome - q, level) for q, level in zip(exact(row), levels, strict=True))
+        for outcome, row in zip(exact(y), predicted, strict=True)
+    )
+    return _average(totals, sample_weight) / len(levels)
+
+
+def weighted_interval_score(y: Numbers, predicted: Rows, quantiles: Numbers, *, sample_weight: Numbers | None = None) -> Number:
+    """For the median and K central intervals, the sum of the 2K + 1 pinball losses over K + ½: twice their mean."""
+    levels = sorted(quantiles)
+    if len(levels) % 2 == 0 or any(abs(low + high - 1) > 1e-9 for low, high in zip(levels, reversed(levels), strict=True)):
+        raise ValueError("quantiles must be the median and pairs of levels that sum to 1")
+    return 2 * pinball_loss(y, predicted, quantiles, sample_weight=sample_weight)
+
+
+def interval_score(y: Numbers, intervals: Rows, confidence_level: Number, *, sample_weight: Numbers | None = None) -> Number:
+    """(u − l) + (2/a)(l − y)₊ + (2/a)(y − u)₊, at miscoverage a."""
+    rate = 2 / (1 - Fraction(confidence_level))
+    scores = (high - low + rate * max(0, low - at, at - high) for at, (low, high) in zip(y, intervals, strict=True))
+    return _average(scores, sample_weight)
+
+
+def coverage(y: Numbers, intervals: Rows, *, sample_weight: Numbers | None = None) -> Number:
+    """The share of outcomes inside their closed intervals."""
+    return _average((low <= at <= high for at, (low, high) in zip(y, intervals, strict=True)), sample_weight)
+
+
+def mean_width(intervals: Rows, *, sample_weight: Numbers | None = None) -> Number:
+    """u − l."""
+    return _average((high - low for low, high in intervals), sample_weight)
+
+
+def coverage_by_group(
+    y: Numbers, intervals: Rows, groups: Sequence[Hashable], *, sample_weight: Numbers | None = None
+) -> dict[Hashable, Number]:
+    """The coverage among the rows of each label."""
+    rows = list(zip(groups, sample_weight or [1] * len(y), strict=True))
+    return {
+        group: coverage(y, intervals, sample_weight=[w if other == group else 0 for other, w in rows])
+        for group in {group for group, w in rows if w}
+    }

@@ -1,0 +1,82 @@
+"""Training data, and the rule that sends a row left or right."""
+
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from .ranks import Number, Sample, add, exact
+
+Cell = Any
+"""A number, a label, or None or NaN for a missing value."""
+
+ALONE = sys.float_info.max
+"""The threshold that sets the missing rows alone against the rest."""
+
+
+def is_missing(cell: Cell) -> bool:
+    return cell is None or bool(cell != cell)
+
+
+def label_key(label: Cell) -> tuple[bool, Cell]:
+    """Labels sort with numbers before text."""
+    return isinstance(label, str), label
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of features with targets and weights. Nodes are lists of row numbers."""
+
+    X: Sequence[Sequence[Cell]]
+    y: Sequence[Fraction]
+    w: Sequence[Fraction]
+    categorical: Collection[int] = ()
+
+    @classmethod
+    def of(
+        cls,
+        X: Sequence[Sequence[Cell]],
+        y: Sequence[Number],
+        sample_weight: Sequence[Number] | None = None,
+        categorical: Collection[int] = (),
+    ) -> "Table":
+        """Positive weights that average below 1 are rescaled to average 1, so that weights summing to 1 work."""
+        w = exact([1] * len(y) if sample_weight is None else sample_weight)
+        if not len(X) == len(y) == len(w) or not any(w) or min(w) < 0:
+            raise ValueError("X, y and sample_weight need one entry per row, and weights that are not negative or all zero")
+        average = add(w) / sum(weight > 0 for weight in w)
+        return cls(X, exact(y), [weight / min(1, average) for weight in w], categorical)
+
+    def rows(self) -> list[int]:
+        """The rows that weigh anything, by ascending target. Random draws of rows count along this list."""
+        return sorted((row for row, weight in enumerate(self.w) if weight > 0), key=lambda row: self.y[row])
+
+    def sample(self, rows: Iterable[int]) -> Sample:
+        return [(self.y[row], self.w[row]) for row in rows]
+
+    def weight(self, rows: Iterable[int]) -> Fraction:
+        return add(self.w[row] for row in rows)
+
+
+@dataclass(frozen=True)
+class Split:
+    """x ≤ threshold goes left. For a categorical feature, `labels` go to the side that missing values do not,
+    so that a label the node never saw counts as missing."""
+
+    feature: int
+    missing_right: bool
+    threshold: float = 0.0
+    labels: frozenset[Cell] | None = None
+
+    def goes_right(self, row: Sequence[Cell]) -> bool:
+        cell = row[self.feature]
+        if is_missing(cell):
+            return self.missing_right
+        if self.labels is not None:
+            return (cell in self.labels) != self.missing_right
+        return float(cell) > self.threshold
+
+    def divide(self, table: Table, rows: Sequence[int]) -> tuple[list[int], list[int]]:
+        right = {row for row in rows if self.goes_right(table.X[row])}
+        return [row for row in rows if row not in right], [row for row in rows if row in right]
