@@ -212,4 +212,9 @@ typedef struct {
 /* The common refinement of a and b, with the step of each that covers every new step. */
 void sw_align_steps(const sw_steps *a, const sw_steps *b, size_t n, const sw_steps *out, int64_t *in_a, int64_t *in_b);
 
+/* Judges distribution i, whose steps have these ascending values, at outcomes y[starts[i]..starts[i + 1]).
+ * Outcome k writes P(Y < y), P(Y <= y) and the CRPS to out[3k..3k + 3); NaN if the first value is. */
+sw_status sw_judge_steps(const sw_steps *steps, const double *values, size_t n, const int64_t *starts, const double *y,
+                         double *out);
+
 #endif

@@ -21,8 +21,9 @@ def _aligned(a: Atoms, b: Atoms) -> tuple[Atoms, Floats]:
     room = len(a.values) + len(b.values)
     out = Atoms(np.empty(len(a.offsets), np.int64), a.values, np.empty(room))
     in_a, in_b = np.empty((2, room), np.int64)
-    first, second, both = (ffi.new("sw_steps *", (pointer(s.offsets, "int64_t"), pointer(s.cumulative))) for s in (a, b, out))
-    lib.sw_align_steps(first, second, len(a.offsets) - 1, both, pointer(in_a, "int64_t"), pointer(in_b, "int64_t"))
+    lib.sw_align_steps(
+        a.struct(), b.struct(), len(a.offsets) - 1, out.struct(), pointer(in_a, "int64_t"), pointer(in_b, "int64_t")
+    )
     count = out.offsets[-1]
     return Atoms(out.offsets, a.values[in_a[:count]], out.cumulative[:count]), b.values[in_b[:count]]
 

@@ -142,15 +142,17 @@ def central_levels(confidence_level: Any) -> Floats:
     return np.array([(1 - level) / 2, (1 + level) / 2])
 
 
-def bounds(value: Any) -> tuple[float, float]:
+def bounds(value: Any, name: str = "y_bounds") -> tuple[float, float]:
     """y_bounds as two numbers; None, for the pair or for one end, is no bound."""
     if value is None:
         return -math.inf, math.inf
     if np.shape(value) == (2,):
-        low, high = floats("y_bounds", [-math.inf if value[0] is None else value[0], math.inf if value[1] is None else value[1]])
+        low, high = floats(
+            name, [-math.inf if value[0] is None else value[0], math.inf if value[1] is None else value[1]]
+        )
         if low < high:
             return float(low), float(high)
-    raise ValueError(f"y_bounds must be a pair (low, high) with low < high; got {value!r}")
+    raise ValueError(f"{name} must be a pair (low, high) with low < high; got {value!r}")
 
 
 def within_bounds(y: Floats, limits: tuple[float, float]) -> None:
@@ -165,3 +167,8 @@ def seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(8), "little")
     return whole("random_state", random_state, 0, 2**64 - 1)
+
+
+def rank(level: float, n: Any) -> Any:
+    """Which of n equally weighted values is the quantile, counting from 1."""
+    return np.maximum(1, np.ceil((level - RANK_TOLERANCE) * n)).astype(np.intp)

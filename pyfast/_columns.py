@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -53,7 +54,9 @@ def _kind_of_cell(cell: Any, name: str) -> str:
         return NUMBER
     if isinstance(cell, datetime.date | np.datetime64):
         return DATE if getattr(cell, "tzinfo", None) is None else ZONED_DATE
-    raise TypeError(f"{name} holds a {type(cell).__name__}; an argument must be a string, a number, a date or a duration")
+    raise TypeError(
+        f"{name} holds a {type(cell).__name__}; an argument must be a string, a number, a date or a duration"
+    )
 
 
 def _as_numpy_time(cell: Any) -> Any:
@@ -81,7 +84,9 @@ def of_cells(cells: list[Any], name: str) -> Column:
 def _floats_of_cells(cells: list[Any], name: str) -> Floats:
     for cell in cells:
         if isinstance(cell, str):
-            raise ValueError(f"{name} holds the text {cell!r} where numbers are expected; convert it, or name it in categorical_features")
+            raise ValueError(
+                f"{name} holds the text {cell!r} where numbers are expected; convert it, or name it in categorical_features"
+            )
     try:
         return np.array(cells, np.float64)
     except OverflowError:
@@ -110,7 +115,9 @@ def _cells_of_series(series: nw.Series[Any]) -> list[Any]:
 
 def _floats_of_series(series: nw.Series[Any], name: str) -> Floats:
     values = series.to_numpy()
-    return values.astype(np.float64) if values.dtype.kind in "biuf" else _floats_of_cells(_cells_of_series(series), name)
+    return (
+        values.astype(np.float64) if values.dtype.kind in "biuf" else _floats_of_cells(_cells_of_series(series), name)
+    )
 
 
 def of_series(series: nw.Series[Any], name: str) -> Column:
@@ -146,3 +153,9 @@ def distinct_labels(cells: list[Any]) -> dict[Any, Label]:
 def in_order(labels: Any) -> tuple[Label, ...]:
     """Distinct labels in sorted order, numbers before text."""
     return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
+
+
+def look_up(cells: list[Any], found: dict[Any, Label], codes: dict[Label, int]) -> Floats:
+    """Each cell's code; NaN if it is missing or its label is new."""
+    by_cell = {cell: codes.get(label, math.nan) for cell, label in found.items()}
+    return np.fromiter(map(by_cell.get, cells, repeat(math.nan)), np.float64, len(cells))

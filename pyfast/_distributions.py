@@ -23,6 +23,9 @@ class Atoms(NamedTuple):
     values: Floats
     cumulative: Floats
 
+    def struct(self) -> Any:
+        return ffi.new("sw_steps *", (pointer(self.offsets, "int64_t"), pointer(self.cumulative)))
+
     def mass(self) -> Floats:
         mass = np.diff(self.cumulative, prepend=0)
         mass[self.offsets[:-1]] = self.cumulative[self.offsets[:-1]]
@@ -59,30 +62,50 @@ class Distributions(Stored, ABC):
     @abstractmethod
     def atoms(self) -> Atoms: ...
 
+    def distinct(self) -> tuple["Distributions", Array]:
+        """The distributions without such repeats as are easy to find, and which of them each row is."""
+        return self, np.arange(len(self))
+
     def blocks(self) -> Iterator[slice]:
         """Ranges of rows whose atoms fit in bounded memory."""
         ends = np.cumsum(self.sizes()) // _BLOCK_ATOMS
         starts = np.flatnonzero(np.diff(ends, prepend=-1)).tolist()
         return map(slice, starts, [*starts[1:], len(self)])
 
-    def summarise(self, summary: Callable[[Atoms, slice], Floats], *shape: int) -> Floats:
-        out = np.empty((len(self), *shape))
-        for rows in self.blocks():
-            out[rows] = summary(self.take(rows).atoms(), rows)
-        return out
+    def summarise(self, summary: Callable[[Atoms], Floats]) -> Floats:
+        distinct, which = self.distinct()
+        out = np.empty(len(distinct))
+        for rows in distinct.blocks():
+            out[rows] = summary(distinct.take(rows).atoms())
+        return out[which]
 
     def mean(self) -> Floats:
-        return self.summarise(lambda atoms, _: atoms.mean())
+        return self.summarise(Atoms.mean)
+
+    def _at_outcomes(self, y: Floats) -> Floats:
+        """P(Y < y), P(Y <= y) and the CRPS, as three columns. Rows that share a distribution share its atoms."""
+        distinct, which = self.distinct()
+        order = np.argsort(which, kind="stable")
+        starts, outcomes = np.searchsorted(which[order], np.arange(len(distinct) + 1)).astype(np.int64), y[order]
+        found, out = np.empty((2, len(y), 3))
+        for rows in distinct.blocks():
+            atoms = distinct.take(rows).atoms()
+            given = (
+                pointer(atoms.values),
+                rows.stop - rows.start,
+                pointer(starts[rows.start :], "int64_t"),
+                pointer(outcomes),
+            )
+            check(lib.sw_judge_steps(atoms.struct(), *given, pointer(found)), "scores")
+        out[order] = found
+        return out
+
+    def crps(self, y: Floats) -> Floats:
+        return self._at_outcomes(y)[:, 2].copy()
 
     def around(self, y: Floats) -> Floats:
         """P(Y < y) and P(Y <= y), as two columns."""
-
-        def both(atoms: Atoms, rows: slice) -> Floats:
-            starts, at = atoms.offsets[:-1, None], atoms.spread(y[rows])
-            counts = np.column_stack([atoms.total(inside.astype(np.intp)) for inside in (atoms.values < at, atoms.values <= at)])
-            return np.where(np.isnan(atoms.values[starts]), np.nan, np.where(counts, atoms.cumulative[starts + counts - 1], 0))
-
-        return self.summarise(both, 2)
+        return self._at_outcomes(y)[:, :2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +126,25 @@ class Mixture(Distributions):
         ensemble, stored = fields["ensemble"], fields["leaves"]
         require(type(ensemble) is Ensemble, "a forecast without trees")
         shifted = frozen(stored, np.uint32, (len(stored), len(ensemble.trees)))
-        require((shifted <= [len(tree.partition.nodes) for tree in ensemble.trees]).all(), "a row lies outside its tree")
+        require(
+            (shifted <= [len(tree.partition.nodes) for tree in ensemble.trees]).all(), "a row lies outside its tree"
+        )
         return cls(ensemble, shifted + np.uint32(NONE))
 
     def take(self, index: Index) -> "Mixture":
         return Mixture(self.ensemble, np.ascontiguousarray(self.leaves[index]))
 
+    def distinct(self) -> tuple[Distributions, Array]:
+        keys = self.leaves.view(np.dtype((np.void, 4 * self.leaves.shape[1])))[:, 0]
+        _, first, which = np.unique(self.leaves[:, 0] if self.leaves.shape[1] == 1 else keys, True, True)
+        return self.take(first), which
+
     def _struct(self) -> Any:
         trees = self.ensemble.structs
-        return ffi.new("sw_mixture *", (self.ensemble.targets.struct(), len(trees), trees, len(self), pointer(self.leaves, "uint32_t")))
+        return ffi.new(
+            "sw_mixture *",
+            (self.ensemble.targets.struct(), len(trees), trees, len(self), pointer(self.leaves, "uint32_t")),
+        )
 
     def ppf(self, levels: Floats) -> Floats:
         count = levels.shape[1]
@@ -128,7 +161,12 @@ class Mixture(Distributions):
     def by_rank(self) -> tuple[Array, Array, Floats, Floats]:
         """Offsets, then the y rank, probability and cumulative probability of each atom."""
         room = int(self.sizes().sum())
-        offsets, ranks, mass, cumulative = np.empty(len(self) + 1, np.int64), np.empty(room, np.uint32), np.empty(room), np.empty(room)
+        offsets, ranks, mass, cumulative = (
+            np.empty(len(self) + 1, np.int64),
+            np.empty(room, np.uint32),
+            np.empty(room),
+            np.empty(room),
+        )
         outputs = pointer(offsets, "int64_t"), pointer(ranks, "uint32_t"), pointer(mass), pointer(cumulative)
         check(lib.sw_mixture_atoms(self._struct(), *outputs), "forecasts")
         return offsets, ranks[: offsets[-1]], mass[: offsets[-1]], cumulative[: offsets[-1]]

@@ -59,7 +59,9 @@ def conditions(tree: Tree, node: int, schema: Schema) -> tuple[str, str]:
     if threshold == sys.float_info.max:
         return f"{name} is present", f"{name} is missing"
     value = _threshold_text(threshold, schema.kinds[feature])
-    return f"{name} <= {value}" + " or missing" * (not missing_right), f"{name} > {value}" + " or missing" * missing_right
+    return f"{name} <= {value}" + " or missing" * (
+        not missing_right
+    ), f"{name} > {value}" + " or missing" * missing_right
 
 
 def as_text(tree: Tree, quantiles: Floats, schema: Schema, max_depth: int | None) -> str:

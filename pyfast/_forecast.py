@@ -60,7 +60,7 @@ class Forecast:
 
     def var(self) -> Floats:
         """The variances, shape (n,)."""
-        return self._distributions.summarise(lambda a, _: a.total(a.mass() * (a.values - a.spread(a.mean())) ** 2))
+        return self._distributions.summarise(lambda a: a.total(a.mass() * (a.values - a.spread(a.mean())) ** 2))
 
     def std(self) -> Floats:
         """The standard deviations, shape (n,)."""
@@ -89,16 +89,11 @@ class Forecast:
 
     def crps(self, y: ArrayLike) -> Floats:
         """The continuous ranked probability score of each forecast at its outcome, shape (n,)."""
-        observed = self._observed(y, finite=True)
-
-        def score(atoms: Atoms, rows: slice) -> Floats:
-            # Twice the pinball loss, integrated over each atom's levels.
-            mass, error = atoms.mass(), atoms.values - atoms.spread(observed[rows])
-            return 2 * atoms.total(mass * error * ((error > 0) - atoms.cumulative + mass / 2))
-
-        return self._distributions.summarise(score)
+        return self._distributions.crps(self._observed(y, finite=True))
 
     def pit(self, y: ArrayLike, random_state: _checks.RandomState = None) -> Floats:
         """The probability integral transform, uniform between P(Y < y) and P(Y ≤ y): shape (n,)."""
         below, through = self._distributions.around(self._observed(y)).T
-        return np.asarray(below + np.random.default_rng(_checks.seed(random_state)).random(len(self)) * (through - below))
+        return np.asarray(
+            below + np.random.default_rng(_checks.seed(random_state)).random(len(self)) * (through - below)
+        )

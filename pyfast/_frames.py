@@ -4,7 +4,6 @@ import math
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import repeat
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -85,7 +84,9 @@ class Input:
 
     def declared(self, categorical_features: Any) -> set[int]:
         """The positions that `categorical_features` names."""
-        if categorical_features is None or (isinstance(categorical_features, str) and categorical_features == "from_dtype"):
+        if categorical_features is None or (
+            isinstance(categorical_features, str) and categorical_features == "from_dtype"
+        ):
             return set()
         if np.ndim(categorical_features) != 1:
             raise ValueError(
@@ -94,7 +95,9 @@ class Input:
         keys = list(categorical_features)
         if keys and all(isinstance(key, bool | np.bool_) for key in keys):
             if len(keys) != self.shape[1]:
-                raise ValueError(f"categorical_features is a mask of {len(keys)} values, but X has {self.shape[1]} columns")
+                raise ValueError(
+                    f"categorical_features is a mask of {len(keys)} values, but X has {self.shape[1]} columns"
+                )
             return {position for position, key in enumerate(keys) if key}
         return {self.position(key, "categorical_features") for key in keys}
 
@@ -156,9 +159,16 @@ class Schema(Stored):
                 cells = column.cells()
                 found = _columns.distinct_labels(cells)
                 labels[position] = ordered = _columns.in_order(found.values())
-                if ordered and table.frame is None and position not in categorical and all(map(_reads_as_number, ordered)):
-                    raise ValueError(f"{table.title(position)} holds numbers as text; convert it, or name it in categorical_features")
-                x[:, position] = _look_up(cells, found, {label: code for code, label in enumerate(ordered)})
+                if (
+                    ordered
+                    and table.frame is None
+                    and position not in categorical
+                    and all(map(_reads_as_number, ordered))
+                ):
+                    raise ValueError(
+                        f"{table.title(position)} holds numbers as text; convert it, or name it in categorical_features"
+                    )
+                x[:, position] = _columns.look_up(cells, found, {label: code for code, label in enumerate(ordered)})
             else:
                 x[:, position] = column.floats()
             kinds.append(EMPTY if np.isnan(x[:, position]).all() else column.kind)
@@ -171,15 +181,25 @@ class Schema(Stored):
             where = {str(name): position for position, name in enumerate(table.names)}
             missing, extra = [name for name in self.names if name not in where], sorted(where.keys() - set(self.names))
             if missing or extra:
-                parts = [f"{what}: {names[:10]}" for what, names in (("missing", missing), ("not seen in fitting", extra)) if names]
+                parts = [
+                    f"{what}: {names[:10]}"
+                    for what, names in (("missing", missing), ("not seen in fitting", extra))
+                    if names
+                ]
                 raise ValueError("the columns of X differ from those in fitting; " + "; ".join(parts))
             return [where[name] for name in self.names]
         if table.shape[1] != d:
             raise ValueError(f"X has {table.shape[1]} features, but {estimator} is expecting {d} features as input")
         if self.names_are_text:
-            message = f"X does not have valid feature names, but {estimator} was fitted with feature names; going by position"
+            message = (
+                f"X does not have valid feature names, but {estimator} was fitted with feature names; going by position"
+            )
             warnings.warn(message, UserWarning, stacklevel=4)
         return range(d)
+
+    def read(self, X: Any, estimator: str) -> Encoded:
+        table = Input(X)
+        return self.encode(table, self.match(table, estimator))
 
     def encode(self, table: Input, positions: list[int] | range, rows: slice = slice(None)) -> Encoded:
         if self._plain and table.is_numeric_array:
@@ -203,21 +223,19 @@ class Schema(Stored):
         known = {isinstance(labels[0], str), isinstance(labels[-1], str)}
         for label in found.values():
             if isinstance(label, str) not in known:
-                raise ValueError(f"{title} holds the label {label!r}, but its labels in fitting were like {labels[0]!r}")
-        return _look_up(cells, found, self._codes[feature])
+                raise ValueError(
+                    f"{title} holds the label {label!r}, but its labels in fitting were like {labels[0]!r}"
+                )
+        return _columns.look_up(cells, found, self._codes[feature])
 
     def name(self, feature: int) -> str:
         return f"x[{feature}]" if self.names is None else self.names[feature]
 
 
-def _look_up(cells: list[Any], found: dict[Any, Label], codes: dict[Label, int]) -> Floats:
-    """Each cell's code; NaN if it is missing or its label is new."""
-    by_cell = {cell: codes.get(label, math.nan) for cell, label in found.items()}
-    return np.fromiter(map(by_cell.get, cells, repeat(math.nan)), np.float64, len(cells))
-
-
 def _screened(x: Floats, table: Input, positions: list[int] | range) -> Encoded:
     complete = bool(np.isfinite(x).all())
     if not complete and (infinite := np.isinf(x).any(axis=0)).any():
-        raise ValueError(f"{table.title(positions[int(infinite.argmax())])} contains infinity; use NaN for a missing value")
+        raise ValueError(
+            f"{table.title(positions[int(infinite.argmax())])} contains infinity; use NaN for a missing value"
+        )
     return Encoded(x, complete)

@@ -13,7 +13,7 @@ from ._native import NONE, Array, Floats, check, copy_out, ffi, lib, pointer
 from ._partition import Partition
 from ._scan import Loss
 from ._stored import Stored
-from ._table import Table
+from ._table import Table, Targets
 from ._workers import Workers
 
 # Keeping every feature's list in order pays while a node tries at least one feature in this many.
@@ -78,7 +78,9 @@ class Options(Stored):
     def struct(self) -> Any:
         limits = NONE if self.max_depth is None else self.max_depth, self.min_samples_split, self.min_samples_leaf
         counts = (min(count, NONE) for count in (*limits, self.max_features, self.max_leaf_nodes or 0))
-        return ffi.new("sw_options *", (self.loss.struct(), self.splitter == "random", *counts, self.min_impurity_decrease))
+        return ffi.new(
+            "sw_options *", (self.loss.struct(), self.splitter == "random", *counts, self.min_impurity_decrease)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,10 @@ class Sample:
     def of(cls, rows: Array, y: Floats, w: Floats | None) -> "Sample":
         """The given rows, from the targets and weights of the whole table."""
         return cls(rows.astype(np.uint32), y[rows], None if w is None else w[rows])
+
+    @classmethod
+    def whole(cls, targets: Targets) -> "Sample":
+        return cls(np.arange(len(targets.y), dtype=np.uint32), targets.y, targets.w)
 
     @property
     def weight(self) -> float:
@@ -115,14 +121,18 @@ class Grown:
 
 def grow(table: Table, sample: Sample, options: Options, seed: int, cancel: Array, lanes: int = 1) -> Grown:
     leaf_of = np.full(table.x.shape[1], NONE, np.uint32)
-    given = ffi.new("sw_sample *", (len(sample.rows), pointer(sample.rows, "uint32_t"), pointer(sample.y), pointer(sample.w)))
+    given = ffi.new(
+        "sw_sample *", (len(sample.rows), pointer(sample.rows, "uint32_t"), pointer(sample.y), pointer(sample.w))
+    )
     out = ffi.new("sw_grown *")
     try:
         host = _native.host(cancel, lanes)
         status = lib.sw_grow(table.struct(), given, options.struct(), seed, host, out, pointer(leaf_of, "uint32_t"))
         check(status, "tree growth")
         nodes, labels = copy_out(out.nodes, out.n_nodes, "sw_node"), copy_out(out.labels, out.n_labels, "uint32_t")
-        grown = Grown(Partition(nodes, labels, len(table.x)), copy_out(out.gains, out.n_nodes, "double"), out.root_loss, leaf_of)
+        grown = Grown(
+            Partition(nodes, labels, len(table.x)), copy_out(out.gains, out.n_nodes, "double"), out.root_loss, leaf_of
+        )
     finally:
         lib.sw_grown_free(out)
     if len(sample.rows) < len(leaf_of):

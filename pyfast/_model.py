@@ -63,9 +63,6 @@ class Tree(Stored):
         """The y ranks that a node forecasts from, ascending."""
         return np.sort(self.members[self.spans["start"][node] : self.spans["stop"][node]])
 
-    def n_empty_leaves(self) -> int:
-        return self.partition.n_leaves - int(self._ascending.sum())
-
 
 def every_row_used(targets: Targets, use: int = 3) -> Array:
     return (np.arange(len(targets.rows)) < len(targets.y)) * np.uint8(use)
@@ -81,7 +78,10 @@ class Ensemble(Stored):
     def __post_init__(self) -> None:
         require(self.trees and all(type(tree) is Tree for tree in self.trees), "no trees")
         for tree in self.trees:
-            require(tree.targets is self.targets and tree.partition.n_features == self.n_features, "trees of different tables")
+            require(
+                tree.targets is self.targets and tree.partition.n_features == self.n_features,
+                "trees of different tables",
+            )
         self._derive(structs=ffi.new("sw_tree[]", [tree.struct() for tree in self.trees]))
 
     @property

@@ -100,6 +100,10 @@ class Partition(Stored):
         order[self.nodes["child"][split] // 2] = split
         return order
 
+    def first_splits(self, count: int) -> Array:
+        """A mask of the nodes that were among the first `count` to be split."""
+        return ~self.is_leaf() & (self.nodes["child"] < 2 * count)
+
     def listed_codes(self, node: int) -> list[int] | None:
         """At a categorical split, the codes that do not follow the missing values."""
         if not self.nodes["test"][node] & lib.SW_CATEGORICAL:

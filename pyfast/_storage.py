@@ -67,7 +67,9 @@ class _Writer:
             return {"estimator": [type(value).__name__, parameters, self.value(getattr(value, "_fit", None))]}
         if hasattr(value, "__array__"):
             return self.array(np.asarray(value))
-        raise TypeError(f"a model file holds only scorewood's own estimators and plain data, not a {type(value).__name__}; use pickle")
+        raise TypeError(
+            f"a model file holds only scorewood's own estimators and plain data, not a {type(value).__name__}; use pickle"
+        )
 
     def array(self, array: Any) -> Any:
         dtype = array.dtype.newbyteorder("<")
@@ -103,7 +105,10 @@ class _Reader:
                 return self.fields(content)
             case "array":
                 dtype, shape, offset = content
-                require(dtype in _DTYPES and all(type(size) is int and size >= 0 for size in shape), "an unknown kind of array")
+                require(
+                    dtype in _DTYPES and all(type(size) is int and size >= 0 for size in shape),
+                    "an unknown kind of array",
+                )
                 return np.frombuffer(self.arrays, dtype, math.prod(shape), offset).reshape(shape).copy()
             case "estimator":
                 name, parameters, fit = content
@@ -115,7 +120,9 @@ class _Reader:
 def _generator(state: dict[str, Any], legacy: bool) -> Any:
     require(state["bit_generator"] in _GENERATORS, "an unknown random generator")
     # NumPy indexes its buffers by these positions without checking them.
-    require(0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4, "a random state out of range")
+    require(
+        0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4, "a random state out of range"
+    )
     bits = getattr(np.random, state["bit_generator"])()
     if not legacy:
         bits.state = state
@@ -130,9 +137,15 @@ def save(estimator: Any, path: FilePath) -> None:
     model = writer.value(estimator)
     text = json.dumps({"pieces": writer.pieces, "model": model}, separators=(",", ":"), allow_nan=False).encode()
     if len(text) > MAX_JSON_BYTES or writer.size > MAX_ARRAY_BYTES:
-        raise ValueError(f"a model file holds at most {MAX_JSON_BYTES:,} bytes of JSON and {MAX_ARRAY_BYTES:,} of arrays")
+        raise ValueError(
+            f"a model file holds at most {MAX_JSON_BYTES:,} bytes of JSON and {MAX_ARRAY_BYTES:,} of arrays"
+        )
     packer, digest = zlib.compressobj(1), hashlib.sha256()
-    chunks = [_HEADER.pack(MAGIC, VERSION, len(text), writer.size), *map(packer.compress, [text, *writer.arrays]), packer.flush()]
+    chunks = [
+        _HEADER.pack(MAGIC, VERSION, len(text), writer.size),
+        *map(packer.compress, [text, *writer.arrays]),
+        packer.flush(),
+    ]
     target = Path(path).resolve()
     draft = target.with_name(f".scorewood-{secrets.token_hex(8)}")
     try:
@@ -157,7 +170,9 @@ def _contents(path: FilePath) -> tuple[bytes, memoryview]:
             raise ValueError(f"{path} is not a scorewood model file, or has been cut short")
         _, version, json_bytes, array_bytes = _HEADER.unpack(header)
         if not 1 <= version <= VERSION:
-            raise ValueError(f"{path} has format version {version}, and this release reads up to {VERSION}: it is newer, or damaged")
+            raise ValueError(
+                f"{path} has format version {version}, and this release reads up to {VERSION}: it is newer, or damaged"
+            )
         if json_bytes > MAX_JSON_BYTES or array_bytes > MAX_ARRAY_BYTES:
             raise ValueError(f"{path} is damaged: it claims a size beyond the limits of a model file")
         rest = memoryview(file.read())

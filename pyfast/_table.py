@@ -82,7 +82,9 @@ class Table:
                 np.take(encoded.x[:, feature], rows, out=x[feature], mode="clip")
         else:
             step = max(16, _BLOCK_CELLS // d)
-            take = (lambda part: encoded.x.take(part, axis=0)) if encoded.x.flags.c_contiguous else encoded.x.__getitem__
+            take = (
+                (lambda part: encoded.x.take(part, axis=0)) if encoded.x.flags.c_contiguous else encoded.x.__getitem__
+            )
             for start in range(0, len(rows), step):
                 x[:, start : start + step] = take(rows[start : start + step]).T
         return cls(x, n_labels, encoded.complete)
@@ -102,4 +104,6 @@ class Table:
 
     def struct(self) -> Any:
         d, n = self.x.shape
-        return ffi.new("sw_table *", (n, d, pointer(self.x), pointer(self.n_labels, "uint32_t"), pointer(self.order, "uint32_t")))
+        return ffi.new(
+            "sw_table *", (n, d, pointer(self.x), pointer(self.n_labels, "uint32_t"), pointer(self.order, "uint32_t"))
+        )

@@ -116,7 +116,9 @@ def approximation_exponent(smoothness: Number, dimension: int) -> Fraction:
     return 2 * Fraction(smoothness) / dimension
 
 
-def approximation_bound(probability: Sequence[Number], difficulty: PerRegion, exponent: PerRegion, leaves: PerRegion) -> Number:
+def approximation_bound(
+    probability: Sequence[Number], difficulty: PerRegion, exponent: PerRegion, leaves: PerRegion
+) -> Number:
     """B = Σ p·C·k^(−α)."""
     counts = _each("leaves", leaves, len(probability))
     if min(counts) <= 0:
@@ -127,7 +129,9 @@ def approximation_bound(probability: Sequence[Number], difficulty: PerRegion, ex
 def shared_exponent_optimum(a: Sequence[Number], exponent: Number, budget: Number) -> tuple[list[float], float]:
     """With one exponent and no limits, k_j = K·a_j^(1/(α+1))/S and B = K^(−α)·S^(α+1), where S = Σ a_j^(1/(α+1))."""
     roots = [exp(log(value) / (exponent + 1)) for value in a]
-    return [budget * root / sum(roots) for root in roots], exp((exponent + 1) * log(sum(roots)) - exponent * log(budget))
+    return [budget * root / sum(roots) for root in roots], exp(
+        (exponent + 1) * log(sum(roots)) - exponent * log(budget)
+    )
 
 
 def allocate_penalized(

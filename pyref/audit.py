@@ -39,7 +39,9 @@ class Report:
 def read_options(fitted: Mapping[str, Any]) -> Options:
     given = fitted["options"]
     names = [name for name in Options.__dataclass_fields__ if name != "loss"]
-    return Options(Loss(given["criterion"], given["quantiles"], given["leave_one_out"]), **{name: given[name] for name in names})
+    return Options(
+        Loss(given["criterion"], given["quantiles"], given["leave_one_out"]), **{name: given[name] for name in names}
+    )
 
 
 def read_tree(fitted: Mapping[str, Any]) -> Tree:
@@ -53,13 +55,21 @@ def read_tree(fitted: Mapping[str, Any]) -> Tree:
             raise ValueError(f"node {index} has impossible children or feature")
         labels = fitted["labels"][feature]
         listed = None if labels is None else frozenset(labels[code] for code in fitted["codes"][index])
-        tree.append(Node(Split(feature, fitted["missing_right"][index], fitted["threshold"][index], listed), left, fitted["gain"][index]))
+        tree.append(
+            Node(
+                Split(feature, fitted["missing_right"][index], fitted["threshold"][index], listed),
+                left,
+                fitted["gain"][index],
+            )
+        )
     if [tree[index].left for index in splits(tree)] != list(range(1, len(tree), 2)) or len(tree) % 2 == 0:
         raise ValueError("the nodes do not form one tree")
     return tree
 
 
-def _label_offers(search: Search, feature: int, ordering: Ordering, made: Split | None) -> tuple[list[Offer], list[Offer]]:
+def _label_offers(
+    search: Search, feature: int, ordering: Ordering, made: Split | None
+) -> tuple[list[Offer], list[Offer]]:
     """The offers that rounding could not have hidden, and those that it could have led to.
 
     Labels whose means nearly tie may have been put in either order, and a gate that nearly ties may have gone either way.
@@ -76,7 +86,9 @@ def _label_offers(search: Search, feature: int, ordering: Ordering, made: Split 
         on_right = {label: (label in made.labels) != made.missing_right for label in order}
         possible += search.label_offers(feature, sorted(order, key=lambda label: means[label] + blur * on_right[label]))
     close = [(a, b) for a, b in pairwise(order) if means[b] - means[a] <= blur]
-    certain = [offer for offer in offers if all((a in (listed := offer.split.labels or ())) == (b in listed) for a, b in close)]
+    certain = [
+        offer for offer in offers if all((a in (listed := offer.split.labels or ())) == (b in listed) for a, b in close)
+    ]
     return certain if ordering.informs(SLACK) else [], possible
 
 
@@ -149,7 +161,9 @@ class _Audit:
             yield "its mean is wrong"
         held = sorted(zip(self.fitted["values"][index], self.fitted["weights"][index], strict=True))
         expected = [] if self.tree[index].split else sorted(sample)
-        same = (float(y) == value and isclose(w, weight) for (y, w), (value, weight) in zip(expected, held, strict=False))
+        same = (
+            float(y) == value and isclose(w, weight) for (y, w), (value, weight) in zip(expected, held, strict=False)
+        )
         if len(held) != len(expected) or not all(same):
             yield "it does not hold exactly its own rows"
 
@@ -180,7 +194,10 @@ class _Audit:
 
 
 def audit(
-    tree: Mapping[str, Any], X: Sequence[Sequence[Cell]], y: Sequence[Number], sample_weight: Sequence[Number] | None = None
+    tree: Mapping[str, Any],
+    X: Sequence[Sequence[Cell]],
+    y: Sequence[Number],
+    sample_weight: Sequence[Number] | None = None,
 ) -> Report:
     """Re-derive every node of ``DistributionTreeRegressor.to_dict()`` from the data that it was fitted on.
 
@@ -190,7 +207,9 @@ def audit(
         raise ValueError("only a DistributionTreeRegressor can be audited: other trees are not grown on all their rows")
     if any(len(row) != len(tree["labels"]) for row in X):
         raise ValueError(f"each row of X needs {len(tree['labels'])} values")
-    table = Table.of(X, y, sample_weight, {feature for feature, labels in enumerate(tree["labels"]) if labels is not None})
+    table = Table.of(
+        X, y, sample_weight, {feature for feature, labels in enumerate(tree["labels"]) if labels is not None}
+    )
     try:
         checked = _Audit(tree, read_tree(tree), table, read_options(tree))
     except (ValueError, IndexError) as error:

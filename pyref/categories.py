@@ -39,7 +39,9 @@ def _ordering(cells: Sequence[Cell], sample: Sample) -> Ordering:
         else inflated(squared_loss(group), total_weight(group))
         for group in groups.values()
     )
-    return Ordering({label: mean(group) for label, group in groups.items() if label is not None}, squared_loss(sample), by_label)
+    return Ordering(
+        {label: mean(group) for label, group in groups.items() if label is not None}, squared_loss(sample), by_label
+    )
 
 
 def orderings(table: Table, rows: Sequence[int], feature: int, criterion: str) -> list[Ordering]:

@@ -29,7 +29,9 @@ class FilledTree:
     def members(self, row: Sequence[Cell]) -> list[int]:
         """The filling rows in this row's leaf or, if that is empty, in its nearest non-empty ancestor."""
         paths = {member: path(self.tree, self.table.X[member]) for member in self.filling}
-        found = ([member for member in self.filling if node in paths[member]] for node in reversed(path(self.tree, row)))
+        found = (
+            [member for member in self.filling if node in paths[member]] for node in reversed(path(self.tree, row))
+        )
         return next(members for members in found if members)
 
     def forecast(self, row: Sequence[Cell]) -> Distribution:
@@ -45,7 +47,13 @@ class FilledTree:
 
 
 def grow_member(
-    table: Table, rows: Sequence[int], options: Options, stream: int, size: int, bootstrap: bool = False, honest: bool = False
+    table: Table,
+    rows: Sequence[int],
+    options: Options,
+    stream: int,
+    size: int,
+    bootstrap: bool = False,
+    honest: bool = False,
 ) -> FilledTree:
     """One tree from `size` draws of `rows`. A row drawn twice is one row of double weight.
     An honest tree chooses its splits from half of the rows drawn, and fills its leaves from the others."""
@@ -54,7 +62,9 @@ def grow_member(
     drawn = filling = structure = [row for row in rows if counts[row]]
     if honest and len(drawn) > 1:
         filling, structure = rng.deal(rng.word(stream, HONESTY_STREAM), drawn, [len(drawn) // 2])
-    return FilledTree(grow(table, structure, options, rng.word(stream, GROWTH_STREAM)), table, filling, frozenset(drawn))
+    return FilledTree(
+        grow(table, structure, options, rng.word(stream, GROWTH_STREAM)), table, filling, frozenset(drawn)
+    )
 
 
 @dataclass(frozen=True)

@@ -46,5 +46,7 @@ def grow(table: Table, rows: Sequence[int], options: Options, seed: int = 0) -> 
         left = attach(tree, chosen.node, chosen.split, chosen.gain)
         sides = chosen.split.divide(table, chosen.search.rows)
         for side in (1, 0):
-            consider(left + side, chosen.depth + 1, Search(table, sides[side], options, rng.word(chosen.search.seed, side)))
+            consider(
+                left + side, chosen.depth + 1, Search(table, sides[side], options, rng.word(chosen.search.seed, side))
+            )
     return prune.prune(tree, Fraction(options.ccp_alpha) * weight)

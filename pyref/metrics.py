@@ -7,7 +7,15 @@ from .forecast import Distribution
 from .losses import pinball
 from .ranks import Number, add, exact
 
-__all__ = ["coverage", "coverage_by_group", "crps", "interval_score", "mean_width", "pinball_loss", "weighted_interval_score"]
+__all__ = [
+    "coverage",
+    "coverage_by_group",
+    "crps",
+    "interval_score",
+    "mean_width",
+    "pinball_loss",
+    "weighted_interval_score",
+]
 
 Numbers = Sequence[Number]
 Rows = Sequence[Numbers]
@@ -34,15 +42,21 @@ def pinball_loss(y: Numbers, predicted: Rows, quantiles: Numbers, *, sample_weig
     return _average(totals, sample_weight) / len(levels)
 
 
-def weighted_interval_score(y: Numbers, predicted: Rows, quantiles: Numbers, *, sample_weight: Numbers | None = None) -> Number:
+def weighted_interval_score(
+    y: Numbers, predicted: Rows, quantiles: Numbers, *, sample_weight: Numbers | None = None
+) -> Number:
     """For the median and K central intervals, the sum of the 2K + 1 pinball losses over K + ½: twice their mean."""
     levels = sorted(quantiles)
-    if len(levels) % 2 == 0 or any(abs(low + high - 1) > 1e-9 for low, high in zip(levels, reversed(levels), strict=True)):
+    if len(levels) % 2 == 0 or any(
+        abs(low + high - 1) > 1e-9 for low, high in zip(levels, reversed(levels), strict=True)
+    ):
         raise ValueError("quantiles must be the median and pairs of levels that sum to 1")
     return 2 * pinball_loss(y, predicted, quantiles, sample_weight=sample_weight)
 
 
-def interval_score(y: Numbers, intervals: Rows, confidence_level: Number, *, sample_weight: Numbers | None = None) -> Number:
+def interval_score(
+    y: Numbers, intervals: Rows, confidence_level: Number, *, sample_weight: Numbers | None = None
+) -> Number:
     """(u − l) + (2/a)(l − y)₊ + (2/a)(y − u)₊, at miscoverage a."""
     rate = 2 / (1 - Fraction(confidence_level))
     scores = (high - low + rate * max(0, low - at, at - high) for at, (low, high) in zip(y, intervals, strict=True))

@@ -54,11 +54,16 @@ def required_validation_size(loss_bound: Number, n_candidates: int, epsilon: Num
     """The fewest validation rows that bring the deviation down to ε."""
     if epsilon <= 0:
         raise ValueError("epsilon must be positive")
-    return max(1, ceil(_confidence_term(loss_bound, n_candidates, delta) * (loss_bound / epsilon) ** 2 / 2 * (1 - 1e-14)))
+    return max(
+        1, ceil(_confidence_term(loss_bound, n_candidates, delta) * (loss_bound / epsilon) ** 2 / 2 * (1 - 1e-14))
+    )
 
 
 def expected_fit_risk(
-    approximation_error: Number, leaf_probability: Sequence[Number], leaf_variance: Sequence[Number], leaf_count: Sequence[Number]
+    approximation_error: Number,
+    leaf_probability: Sequence[Number],
+    leaf_variance: Sequence[Number],
+    leaf_count: Sequence[Number],
 ) -> Fraction:
     """A + Σ q·v/n: the risk of the true leaf means, plus the variance of each fitted one. It holds when the
     fitting rows played no part in choosing the partition."""
@@ -69,11 +74,17 @@ def expected_fit_risk(
 
 
 def expected_risk_bound(
-    expected_risks: Sequence[Number], epsilon: Number, delta: Number, risk_bound: Number, penalties: Sequence[Number] | None = None
+    expected_risks: Sequence[Number],
+    epsilon: Number,
+    delta: Number,
+    risk_bound: Number,
+    penalties: Sequence[Number] | None = None,
 ) -> Fraction:
     """min_T {E R(f_T) + pen(T)} + 2ε + δ·C_R: the oracle inequality where it holds, and C_R where it fails."""
     pairs = zip(exact(expected_risks), exact(penalties or [0] * len(expected_risks)), strict=True)
-    return min(risk + penalty for risk, penalty in pairs) + 2 * Fraction(epsilon) + Fraction(delta) * Fraction(risk_bound)
+    return (
+        min(risk + penalty for risk, penalty in pairs) + 2 * Fraction(epsilon) + Fraction(delta) * Fraction(risk_bound)
+    )
 
 
 def loss_bound(
@@ -97,7 +108,9 @@ def bernstein_bound(differences: Sequence[Fraction], n_others: int, largest: Num
     m, confidence = len(differences), log(2 * n_others / delta)
     if m < 2:
         return inf
-    return float(mean(differences) + sqrt(2 * variance(differences) * confidence / m) + 14 * largest * confidence / (3 * (m - 1)))
+    return float(
+        mean(differences) + sqrt(2 * variance(differences) * confidence / m) + 14 * largest * confidence / (3 * (m - 1))
+    )
 
 
 def select_candidate(

@@ -44,7 +44,9 @@ class Table:
         """Positive weights that average below 1 are rescaled to average 1, so that weights summing to 1 work."""
         w = exact([1] * len(y) if sample_weight is None else sample_weight)
         if not len(X) == len(y) == len(w) or not any(w) or min(w) < 0:
-            raise ValueError("X, y and sample_weight need one entry per row, and weights that are not negative or all zero")
+            raise ValueError(
+                "X, y and sample_weight need one entry per row, and weights that are not negative or all zero"
+            )
         average = add(w) / sum(weight > 0 for weight in w)
         return cls(X, exact(y), [weight / min(1, average) for weight in w], categorical)
 

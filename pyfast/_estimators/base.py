@@ -96,6 +96,15 @@ class Training(NamedTuple):
     encoded: Encoded
     y: Floats
     w: Floats | None
+    label_feature: int | None = None
+
+    def take(self, rows: Array) -> "Training":
+        encoded = Encoded(self.encoded.x[rows], self.encoded.complete)
+        return self._replace(encoded=encoded, y=self.y[rows], w=None if self.w is None else self.w[rows])
+
+    def weighing(self) -> "Training":
+        """Without the rows of zero weight."""
+        return self if self.w is None else self.take(np.flatnonzero(self.w))
 
     def ranked(self) -> tuple[Targets, Table]:
         targets = Targets.of(self.y, self.w)
@@ -114,25 +123,27 @@ class Forecaster(Estimator[ForecastFit]):
         table = Input(X)
         values, w = self._read_targets(y, len(table)), _checks.weights(sample_weight, len(table))
         categorical = table.declared(self.categorical_features)
-        if label_column is not None:
-            categorical.add(table.position(label_column, "region_column"))
-        return Training(*Schema.learn(table, categorical), values, w)
+        feature = None if label_column is None else table.position(label_column, "region_column")
+        return Training(
+            *Schema.learn(table, categorical if feature is None else categorical | {feature}), values, w, feature
+        )
 
     def _workers(self, verbose: bool = True) -> Workers:
         return Workers(getattr(self, "n_jobs", 1), verbose and getattr(self, "verbose", False))
 
     def _encode(self, X: Any) -> Encoded:
-        schema, table = self._fitted.schema, Input(X)
-        return schema.encode(table, schema.match(table, type(self).__name__))
+        return self._fitted.schema.read(X, type(self).__name__)
 
-    def _in_blocks(self, X: Any, compute: Callable[[ForecastFit, Encoded], Array], *shape: int, dtype: Any = np.float64) -> Array:
-        """compute(fit, rows) over all of X, a block at a time, so that memory stays bounded."""
+    def _in_blocks(
+        self, X: Any, compute: Callable[[ForecastFit, Encoded, slice], Array], *shape: int, dtype: Any = np.float64
+    ) -> Array:
+        """compute(fit, encoded rows, their range) over all of X, a block at a time, so that memory stays bounded."""
         fit, table = self._fitted, Input(X)
         positions, n = fit.schema.match(table, type(self).__name__), len(table)
         out = np.empty((n, *shape), dtype)
 
         def block(rows: slice) -> int:
-            out[rows] = compute(fit, fit.schema.encode(table, positions, rows))
+            out[rows] = compute(fit, fit.schema.encode(table, positions, rows), rows)
             return len(out[rows])
 
         step = max(1, _BLOCK_CELLS // max(fit.n_trees, len(positions), 32, *shape))
@@ -162,14 +173,14 @@ class Forecaster(Estimator[ForecastFit]):
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
         """The means, shape (n,); or the `quantiles`, shape (n, len(quantiles)), or (n,) for one given as a number."""
         if quantiles is None:
-            return self._in_blocks(X, lambda fit, rows: fit.distributions(rows).mean())
+            return self._in_blocks(X, lambda fit, rows, _: fit.distributions(rows).mean())
         predicted = self.predict_quantiles(X, quantiles)
         return predicted if np.ndim(quantiles) else predicted[:, 0]
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
         """The quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
         levels = _checks.levels("quantiles", quantiles)
-        return self._in_blocks(X, lambda fit, rows: quantiles_of(fit.distributions(rows), levels), len(levels))
+        return self._in_blocks(X, lambda fit, rows, _: quantiles_of(fit.distributions(rows), levels), len(levels))
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """The central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""

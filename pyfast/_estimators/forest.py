@@ -139,7 +139,9 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
             return None
         fit = self._fitted
         if checksum != fit.checksum or schema._fields() != fit.schema._fields():
-            raise ValueError("warm_start adds trees on the same X, y and sample_weight; set warm_start=False for new data")
+            raise ValueError(
+                "warm_start adds trees on the same X, y and sample_weight; set warm_start=False for new data"
+            )
         if count < fit.n_trees:
             raise ValueError(f"n_estimators is {count}, but warm_start keeps the {fit.n_trees} trees already grown")
         return fit
@@ -174,7 +176,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
 
     def apply(self, X: Any) -> Array:
         """The node number of each row's leaf in each tree, shape (n, trees)."""
-        return self._in_blocks(X, lambda fit, rows: fit.ensemble.apply(rows), self._fitted.n_trees, dtype=np.intp)
+        return self._in_blocks(X, lambda fit, rows, _: fit.ensemble.apply(rows), self._fitted.n_trees, dtype=np.intp)
 
     def predict_weights(self, X: Any) -> csr_array:
         """The weight of each training row in each forecast: sparse, shape (n, training rows), rows summing to 1.

@@ -68,7 +68,7 @@ class SingleTree(Forecaster[OneTreeFit]):
 
     def apply(self, X: Any) -> Array:
         """The node number of each row's leaf, shape (n,)."""
-        return self._in_blocks(X, lambda fit, rows: fit.ensemble.apply(rows)[:, 0], dtype=np.intp)
+        return self._in_blocks(X, lambda fit, rows, _: fit.ensemble.apply(rows)[:, 0], dtype=np.intp)
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
@@ -89,4 +89,6 @@ class SingleTree(Forecaster[OneTreeFit]):
         leaves = np.flatnonzero(fit.tree.partition.is_leaf())
         quantiles = np.zeros((len(fit.gains), 3))
         quantiles[leaves] = fit.forecast_at(leaves).ppf([0.1, 0.5, 0.9])
-        return _export.as_text(fit.tree, quantiles, fit.schema, None if max_depth is None else _checks.whole("max_depth", max_depth, 0))
+        return _export.as_text(
+            fit.tree, quantiles, fit.schema, None if max_depth is None else _checks.whole("max_depth", max_depth, 0)
+        )

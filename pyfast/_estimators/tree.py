@@ -108,10 +108,9 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         targets, table = training.ranked()
         options = Options.of(vars(self), len(targets.y), len(table.x))
         seed = growth_seed(_checks.seed(self.random_state))
-        sample = Sample(np.arange(len(targets.y), dtype=np.uint32), targets.y, targets.w)
         with self._workers() as workers:
             workers.stage("Growing", 1, "tree")
-            grown = grow_alone(table, sample, options, seed, workers)
+            grown = grow_alone(table, Sample.whole(targets), options, seed, workers)
             workers.advance()
         tree = Tree(grown.partition, targets, grown.leaf_of, every_row_used(targets))
         self._fit = TreeFit(training.schema, tree, grown.gains, grown.root_loss, options, seed)
@@ -127,11 +126,15 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         strength = _prune.strengths(fit.tree.partition, fit.gains)
         costs, gains, splits = _prune.path(strength, fit.gains)
         weight = fit.targets.weight
-        return Bunch(ccp_alphas=costs / weight, impurities=np.maximum(fit.root_loss - gains, 0) / weight, n_leaves=splits + 1)
+        return Bunch(
+            ccp_alphas=costs / weight, impurities=np.maximum(fit.root_loss - gains, 0) / weight, n_leaves=splits + 1
+        )
 
     def best_subtree(self, n_leaves: int) -> Self:
         """A new fitted estimator: the subtree with `n_leaves` leaves, or all there are, that has the least loss."""
         fit, wanted = self._fitted, _checks.whole("n_leaves", n_leaves, 1)
         grown = fit.grown().pruned(_prune.best_splits(fit.tree.partition, fit.gains, wanted))
         tree = Tree(grown.partition, fit.targets, grown.leaf_of, fit.tree.uses)
-        return copy.copy(self)._with_fit(replace(fit, tree=tree, gains=grown.gains, subtree_leaves=grown.partition.n_leaves))
+        return copy.copy(self)._with_fit(
+            replace(fit, tree=tree, gains=grown.gains, subtree_leaves=grown.partition.n_leaves)
+        )

@@ -1,0 +1,200 @@
+"""A tree whose leaves are shared among regions by their learned rates of improvement."""
+
+import textwrap
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks, _rates, _regions, _rng, _text
+from .._grow import Options, Sample, grow_alone
+from .._model import Tree, every_row_used
+from .._native import Array
+from .._rates import Rates
+from .._scan import DEFAULT_LEVELS, Loss
+from .._stored import require
+from .._table import Table, Targets
+from ..allocation import Allocation, allocate_budget, allocate_penalized, allocate_proportional, approximation_bound
+from .single import SingleFit, SingleTree
+
+MAX_REGIONS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class RegionalFit(SingleFit):
+    regions: tuple[Any, ...]
+    rates: Rates
+    rule: str
+    oracle: Allocation
+    proportional: Allocation
+    realised: Array
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        counts = self.regions, self.rates.probability, self.oracle.leaves, self.proportional.leaves, self.realised
+        require(len(set(map(len, counts))) == 1, "regions of unequal number")
+
+
+def _model(rates: Rates) -> tuple[Any, Any, Any]:
+    return rates.probability, rates.difficulty, rates.exponent
+
+
+def _proportional_within(probability: Array, budget: int, capacity: Array) -> Array:
+    """Regions that cannot use their share keep what they can, and the others share the rest again."""
+    leaves, growing = capacity.copy(), np.ones(len(capacity), bool)
+    while True:
+        shares = probability[growing] / probability[growing].sum()
+        leaves[growing] = allocate_proportional(shares, 1, 1, budget - leaves[~growing].sum()).leaves
+        if (leaves <= capacity).all():
+            return leaves
+        growing &= leaves <= capacity
+        leaves = np.minimum(leaves, capacity)
+
+
+class RegionalTreeRegressor(SingleTree[RegionalFit]):
+    """One tree that gives each region of the table the leaves it can use best.
+
+    It fits a power law to each region's cross-validated risk, allocates leaves by those laws, and grows each
+    region best first to its count.
+
+    Parameters
+    ----------
+    n_leaves
+        The budget of leaves.
+    leaf_cost
+        If given, it replaces the budget: a region gets a leaf while that lowers the mean loss by more than this.
+    region_column
+        The name or position of the column whose labels are the regions. Missing values form one more, which
+        also takes new labels; without it they go to the heaviest region.
+    n_regions
+        Without `region_column`, the regions are the leaves of a best-first tree of up to this size.
+    allocation
+        ``"oracle"`` minimises the approximation bound; ``"proportional"`` follows the regions' weights.
+    criterion, quantiles, min_samples_leaf, categorical_features
+        As for `DistributionTreeRegressor`.
+    random_state
+        Seeds the folds.
+    """
+
+    _fit_class = RegionalFit
+
+    def __init__(
+        self,
+        n_leaves: int = 64,
+        *,
+        leaf_cost: float | None = None,
+        region_column: str | int | None = None,
+        n_regions: int = 4,
+        allocation: str = "oracle",
+        criterion: str = "squared_error",
+        quantiles: ArrayLike = DEFAULT_LEVELS,
+        min_samples_leaf: int = 5,
+        categorical_features: ArrayLike | None = "from_dtype",
+        random_state: _checks.RandomState = None,
+    ) -> None:
+        self.n_leaves = n_leaves
+        self.leaf_cost = leaf_cost
+        self.region_column = region_column
+        self.n_regions = n_regions
+        self.allocation = allocation
+        self.criterion = criterion
+        self.quantiles = quantiles
+        self.min_samples_leaf = min_samples_leaf
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _check_room(self, count: int, budget: int | None) -> None:
+        if count > MAX_REGIONS:
+            raise ValueError(f"region_column gives {count:,} regions; the limit is {MAX_REGIONS:,}")
+        if budget is not None and count > budget:
+            raise ValueError(f"n_leaves is {budget}, an infeasible budget for {count} regions: each needs a leaf")
+
+    def _allocate(self, rates: Rates, capacity: Array, rule: str) -> tuple[Allocation, Allocation, Array]:
+        """The oracle's leaves, the proportional ones, and those that the rule gives within each region's capacity."""
+        if self.leaf_cost is None:
+            oracle = allocate_budget(*_model(rates), self.n_leaves)
+            usable = allocate_budget(*_model(rates), min(self.n_leaves, capacity.sum()), max_leaves=capacity).leaves
+        else:
+            oracle = allocate_penalized(*_model(rates), self.leaf_cost, max_leaves=_checks.MAX_ROWS)
+            usable = np.minimum(oracle.leaves, capacity)
+        if rule == "proportional":
+            usable = _proportional_within(rates.probability, usable.sum(), capacity)
+        return oracle, allocate_proportional(*_model(rates), oracle.leaves.sum()), usable
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the rates, allocate the leaves and grow the tree. Weights are frequencies."""
+        rule = _checks.choice("allocation", self.allocation, ("oracle", "proportional"))
+        budget = _checks.whole("n_leaves", self.n_leaves, 1, _checks.MAX_ROWS) if self.leaf_cost is None else None
+        if self.leaf_cost is not None:
+            _checks.real("leaf_cost", self.leaf_cost, 0, ends="()")
+        n_regions, seed = _checks.whole("n_regions", self.n_regions, 1, MAX_REGIONS), _checks.seed(self.random_state)
+        training = self._read(X, y, sample_weight, self.region_column).weighing()
+        targets, table = training.ranked()
+        n, d, least = len(targets.y), len(table.x), _checks.whole("min_samples_leaf", self.min_samples_leaf, 1)
+        options = Options(Loss.of(self.criterion, self.quantiles), d, least, max_leaf_nodes=budget or n)
+        with self._workers() as workers:
+            if training.label_feature is None:
+                self._check_room(n_regions, budget)
+                coarse = replace(options, max_leaf_nodes=n_regions, min_samples_leaf=max(least, n // (8 * n_regions)))
+                top = grow_alone(table, Sample.whole(targets), coarse, 0, workers)
+                leaves = np.flatnonzero(top.partition.is_leaf())
+                names: tuple[Any, ...] = tuple(range(len(leaves)))
+            else:
+                codes, labels = table.x[training.label_feature], training.schema.labels[training.label_feature] or ()
+                names = tuple(None if np.isnan(code) else labels[int(code)] for code in np.unique(codes))
+                self._check_room(len(names), budget)
+                top, leaves = _regions.by_labels(training.label_feature, d, codes, targets.y, targets.w, options.loss)
+            rows = [np.flatnonzero(top.leaf_of == leaf) for leaf in leaves]
+            found, parts, weights = [], [], []
+            for index, members in enumerate(rows):
+                own = options.prepare(Table(table.x.take(members, axis=1), table.n_labels, table.complete), workers)
+                sample = Sample.of(members, targets.y, targets.w)
+                found.append(_rates.learn_rate(own, sample.y, sample.w, options, _rng.word(seed, index), workers))
+                parts.append(
+                    grow_alone(own, Sample.of(np.arange(len(members)), sample.y, sample.w), options, 0, workers)
+                )
+                weights.append(sample.weight)
+        rates = _rates.gather(np.array(weights), found)
+        oracle, proportional, counts = self._allocate(
+            rates, np.array([part.partition.n_leaves for part in parts]), rule
+        )
+        parts = [part.pruned(part.partition.first_splits(count - 1)) for part, count in zip(parts, counts, strict=True)]
+        grown = _regions.graft(top, leaves, parts, rows)
+        tree = Tree(grown.partition, targets, grown.leaf_of, every_row_used(targets))
+        learned = names, rates, rule, oracle, proportional, counts
+        self._fit = RegionalFit(training.schema, tree, grown.gains, grown.root_loss, options, *learned)
+        return self
+
+    @property
+    def regions_(self) -> list[Any]:
+        """The regions in the order of every result: sorted labels, then None for missing; or 0, 1, … if learned."""
+        return list(self._fitted.regions)
+
+    @property
+    def rates_(self) -> Rates:
+        """Per region: `probability`, `difficulty`, `exponent`, `noise`, and the power law's `r_squared` and `quality`."""
+        return self._fitted.rates
+
+    @property
+    def allocation_(self) -> Allocation:
+        """What the chosen rule asks for at these rates."""
+        return self._fitted.oracle if self._fitted.rule == "oracle" else self._fitted.proportional
+
+    @property
+    def leaves_per_region_(self) -> Array:
+        """The leaves as grown. Those that a region cannot use go to the others."""
+        return self._fitted.realised.copy()
+
+    def summary(self) -> str:
+        """The rates, and the oracle's leaves and bound beside the proportional ones and those realised."""
+        fit = self._fitted
+        counts = fit.oracle.leaves, fit.proportional.leaves, fit.realised
+        names = ["(missing)" if name is None else str(name) for name in fit.regions]
+        rows = [*zip(names, *_model(fit.rates), fit.rates.quality, *counts, strict=True)]
+        rows.append(("bound", "", "", "", "", *(approximation_bound(*_model(fit.rates), leaves) for leaves in counts)))
+        header = "region", "probability", "difficulty", "exponent", "power law", "oracle", "proportional", "realised"
+        note = "The bounds hold under the fitted power laws. A greedy tree is not promised to reach them."
+        if doubtful := sum(quality != _rates.GOOD for quality in fit.rates.quality):
+            note += f" The fit is poor or absent in {doubtful} of {len(names)} regions, so read their rates as rough."
+        return f"{_text.table(header, rows)}\n\n{textwrap.fill(note, 100)}\n"

@@ -1,0 +1,192 @@
+"""Sharing leaves among regions so that the approximation bound Σ p·C·k^(−α) is least.
+
+Region j has `probability` p, `difficulty` C and `exponent` α. All but the probabilities may be one number or one
+per region. The work is done in logarithms, so no coefficient overflows.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks
+from ._native import Array, Floats
+from ._stored import Stored
+
+__all__ = [
+    "Allocation",
+    "allocate_budget",
+    "allocate_penalized",
+    "allocate_proportional",
+    "approximation_bound",
+    "approximation_exponent",
+]
+
+_MAX_LEAVES = 1e15  # whole numbers up to here, and their neighbours, are exact in float64
+_MAX_EXPONENT = 1000
+_LOG_COST_RANGE = 1e6  # holds the logarithm of every gain within those limits
+
+
+@dataclass(frozen=True, eq=False)
+class Allocation(Stored):
+    """Leaves per region, and what they achieve."""
+
+    leaves: Array
+    """The count of each region."""
+    bound: float
+    """The approximation bound."""
+    objective: float
+    """The bound plus the cost of the leaves."""
+    marginal_gains: Floats
+    """The fall in the bound per leaf: a derivative, or for whole leaves the gain of one more."""
+
+
+def _each(name: str, values: Any, count: int) -> Floats:
+    array = _checks.floats(name, values)
+    if array.shape not in ((), (count,)):
+        raise ValueError(f"{name} needs one value, or one for each of the {count:,} regions; got shape {array.shape}")
+    return np.broadcast_to(array, count)
+
+
+def _positive(name: str, values: Any, count: int, most: float = np.finfo(np.float64).max) -> Floats:
+    array = _each(name, values, count)
+    if (bad := ~((array > 0) & (array <= most))).any():
+        raise ValueError(f"{name} must be positive and at most {most:g}; got {array[bad][0]}")
+    return array
+
+
+class _Regions:
+    def __init__(
+        self, probability: Any, difficulty: Any, exponent: Any, integer: Any, low: Any = None, high: Any = None
+    ) -> None:
+        count = len(_checks.vector("probability", probability))
+        self.p = _positive("probability", np.ravel(probability), count)
+        if abs(self.p.sum() - 1) > 1e-6:
+            raise ValueError(f"probability must sum to 1; it sums to {self.p.sum():.9g}")
+        self.log_a = np.log(self.p) + np.log(_positive("difficulty", difficulty, count))
+        self.alpha = _positive("exponent", exponent, count, _MAX_EXPONENT)
+        self.log_slope = self.log_a + np.log(self.alpha)
+        self.integer = _checks.flag("integer", integer)
+        self.low = _each("min_leaves", int(self.integer) if low is None else low, count)
+        self.high = _each("max_leaves", math.inf if high is None else high, count)
+        if self.integer:
+            self.low, self.high = np.ceil(self.low), np.floor(self.high)
+        feasible = (self.integer <= self.low) & (self.low <= np.minimum(self.high, _MAX_LEAVES)) & (self.high > 0)
+        if not feasible.all():
+            raise ValueError(f"min_leaves and max_leaves leave region {feasible.argmin()} no positive count")
+
+    def budget(self, value: Any) -> float:
+        budget = _checks.real("budget", value, 0, _MAX_LEAVES, "(]")
+        if self.integer and budget % 1:
+            raise ValueError(f"budget must be whole when leaves are; got {value!r}")
+        if not self.low.sum() * (1 - 4e-16) <= budget <= self.high.sum() * (1 + 4e-16):
+            limits = f"at least {self.low.sum():g} and at most {self.high.sum():g}"
+            raise ValueError(f"budget {value!r} is infeasible: by min_leaves and max_leaves the regions take {limits}")
+        return budget
+
+    def log_gain(self, k: Floats) -> Floats:
+        """Of one more whole leaf."""
+        return np.asarray(self.log_a - self.alpha * np.log(k) + np.log(-np.expm1(-self.alpha * np.log1p(1 / k))))
+
+    def demand(self, log_cost: float) -> Floats:
+        """What each region takes at this cost of a leaf. Whole leaves end next to the real optimum."""
+        k = np.exp(np.minimum((self.log_slope - log_cost) / (self.alpha + 1), 80))
+        if self.integer:
+            k = np.maximum(np.floor(k), 1)
+            k += self.log_gain(k) > log_cost
+        return np.asarray(np.clip(k, self.low, self.high))
+
+    def result(self, leaves: Floats, leaf_cost: float = 0) -> Allocation:
+        with np.errstate(over="ignore", divide="ignore"):
+            log_k = np.log(leaves)
+            bound = float(np.exp(self.log_a - self.alpha * log_k).sum())
+            gains = np.exp(self.log_gain(leaves) if self.integer else self.log_slope - (self.alpha + 1) * log_k)
+        counts = leaves.astype(np.int64) if self.integer else np.array(leaves)
+        return Allocation(counts, bound, bound + leaf_cost * float(leaves.sum()), gains)
+
+
+def approximation_exponent(smoothness: float, dimension: int) -> float:
+    """α = 2s/d, the exponent that smoothness s in d dimensions suggests."""
+    return 2 * _checks.real("smoothness", smoothness, 0, ends="()") / _checks.whole("dimension", dimension, 1)
+
+
+def approximation_bound(probability: ArrayLike, difficulty: ArrayLike, exponent: ArrayLike, leaves: ArrayLike) -> float:
+    """The bound Σ p·C·k^(−α) at these numbers of leaves."""
+    regions = _Regions(probability, difficulty, exponent, False)
+    return regions.result(_positive("leaves", leaves, len(regions.p))).bound
+
+
+def allocate_penalized(
+    probability: ArrayLike,
+    difficulty: ArrayLike,
+    exponent: ArrayLike,
+    leaf_cost: float,
+    *,
+    integer: bool = True,
+    min_leaves: ArrayLike | None = None,
+    max_leaves: ArrayLike | None = None,
+) -> Allocation:
+    """Minimise the bound plus `leaf_cost` per leaf. `min_leaves` is by default 1 for whole leaves, else 0."""
+    regions = _Regions(probability, difficulty, exponent, integer, min_leaves, max_leaves)
+    cost = _checks.real("leaf_cost", leaf_cost, 0, ends="()")
+    # A gain that equals the cost but for rounding does not buy a whole leaf.
+    leaves = regions.demand(math.log(cost) + regions.integer * 4e-15 * (1 + abs(math.log(cost))))
+    if leaves.max() > (_MAX_LEAVES if regions.integer else 1e34):
+        raise ValueError(
+            f"leaf_cost {leaf_cost!r} asks for more leaves than can be counted; raise it or set max_leaves"
+        )
+    return regions.result(leaves, cost)
+
+
+def _spend(demand: Callable[[float], Floats], budget: float) -> tuple[Floats, Floats]:
+    """The demands at two costs, as close as floats allow, whose totals lie on each side of the budget."""
+    cheap, dear = -_LOG_COST_RANGE, _LOG_COST_RANGE
+    while dear - cheap > 3e-16 * (1 + abs(dear)):
+        middle = (cheap + dear) / 2
+        total = demand(middle).sum()
+        cheap, dear = cheap if total < budget else middle, dear if total > budget else middle
+    return demand(dear), demand(cheap)
+
+
+def allocate_budget(
+    probability: ArrayLike,
+    difficulty: ArrayLike,
+    exponent: ArrayLike,
+    budget: float,
+    *,
+    integer: bool = True,
+    min_leaves: ArrayLike | None = None,
+    max_leaves: ArrayLike | None = None,
+) -> Allocation:
+    """Minimise the bound with exactly `budget` leaves in all. Whole leaves are optimal, not rounded."""
+    regions = _Regions(probability, difficulty, exponent, integer, min_leaves, max_leaves)
+    total = regions.budget(budget)
+    if not integer and min_leaves is None and max_leaves is None and np.ptp(regions.alpha) == 0:
+        roots = np.exp((regions.log_a - regions.log_a.max()) / (regions.alpha + 1))
+        return regions.result(total * roots / roots.sum())
+    fewer, more = _spend(regions.demand, total)
+    # The leaves between the two demands all gain alike, so the earlier regions take them.
+    room = np.maximum(more - fewer, 0)
+    return regions.result(fewer + np.clip(total - fewer.sum() - (np.cumsum(room) - room), 0, room))
+
+
+def allocate_proportional(
+    probability: ArrayLike, difficulty: ArrayLike, exponent: ArrayLike, budget: float, *, integer: bool = True
+) -> Allocation:
+    """Leaves in proportion to probability, for comparison. Whole counts round by largest remainder, after any
+    region whose share is below one leaf has been given one."""
+    regions = _Regions(probability, difficulty, exponent, integer)
+    total, p = regions.budget(budget), regions.p
+    if not integer:
+        return regions.result(total * p / p.sum())
+    # Raising the j smallest shares to one leaf leaves the rest this many leaves per unit of probability.
+    scales = (total - np.arange(len(p))) / np.cumsum(np.sort(p)[::-1])[::-1]
+    quotas = np.maximum(p * scales.min(), 1)
+    leaves = np.floor(quotas)
+    order = np.argsort(np.round(leaves - quotas, 12), kind="stable")
+    each, extra = divmod(int(total - leaves.sum()), len(p))
+    leaves[order] += each + (np.arange(len(p)) < extra)
+    return regions.result(leaves)
