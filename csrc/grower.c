@@ -27,6 +27,10 @@ static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower
     lane->spare = sw_take(block, padded, sizeof(sw_entry));
     lane->features = sw_take(block, n_features, sizeof(uint32_t));
     lane->swaps = sw_take(block, n_features, sizeof(uint32_t));
+    lane->sketch.y = sw_take(block, padded, sizeof(float));
+    lane->sketch.w = sw_take(block, padded, sizeof(float));
+    lane->sketch.share = sw_take(block, padded, sizeof(float));
+    lane->bounds = sw_take(block, n_features, sizeof(sw_bounds));
     lane->offers = sw_take(block, n_features, sizeof(sw_offer));
     lane->totals = sw_take(block, (size_t)grower->max_labels + 1, sizeof(sw_label_totals));
 }

@@ -57,6 +57,8 @@ typedef struct {
     sw_status status;
     int has_run;
     sw_node_rows node;
+    sw_sketch sketch;
+    sw_bounds *bounds;
     sw_scan_space space;
     double *x, *score[2], *side_y[2], *side_w[2];
     sw_entry *entries, *spare;
@@ -129,6 +131,7 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
 
 /* split.c. An offer that does not beat `bar` cannot win, and may come back with only its score. */
 sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);
+sw_bounds sw_bound_number(const sw_search *search, sw_lane *lane, const sw_sketch *sketch, uint32_t feature);
 sw_offer sw_best_cut(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
 sw_offer sw_cut_at(const sw_search *search, sw_lane *lane, double threshold, int has_cut, int has_missing);
 double sw_offer_threshold(const sw_search *search, uint32_t feature, const sw_offer *offer);

@@ -1,8 +1,8 @@
-/* The inner loops that have a vector form. Each form adds the same numbers in the same order. */
+/* The inner loops that have a vector form. Apart from the bounds, each form adds the same numbers in the same order. */
 #ifndef SW_KERNELS_H
 #define SW_KERNELS_H
 
-#include "sort.h"
+#include "sketch.h"
 
 enum {
     SW_PAD = 16,       /* kernels may read and write this many values past the end of a scratch array */
@@ -32,11 +32,32 @@ typedef struct {
      * Returns the least. */
     double (*score_cuts)(const sw_entry *entries, const double *left, const double *right, uint32_t low, uint32_t high,
                          double *score);
+    /* Moves `count` rows to the side, from next[0], next[step] and so on, and bounds the cut after each.
+     * `count` is a multiple of 8, up to SW_RUN. */
+    void (*extend_side)(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
+    /* Renumbers the entries, keeps the left ones in `list`, moves the others to `spare` and counts them.
+     * moves[position] is 2 * (that position XOR the new one), plus 1 if it goes right. */
+    size_t (*deal_entries)(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare);
 } sw_kernels;
+
+/* Deals entries first..n-1, when `right` of those before went right. */
+SW_INLINE size_t sw_deal_from(sw_entry *list, size_t first, size_t n, const uint32_t *moves, sw_entry *spare, size_t right)
+{
+    for (size_t i = first; i < n; i++) {
+        uint32_t move = moves[sw_position(list[i])];
+        list[i - right] = spare[right] = list[i] ^ (move >> 1);
+        right += move & 1;
+    }
+    return right;
+}
 
 const sw_kernels *sw_choose_kernels(sw_algorithm algorithm);
 
 /* NULL unless this build and this processor both have vector code. */
 const sw_kernels *sw_vector_kernels(void);
+
+#ifdef SW_AVX2
+void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
+#endif
 
 #endif

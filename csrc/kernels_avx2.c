@@ -148,10 +148,33 @@ AVX2 static double score_cuts(const sw_entry *entries, const double *left, const
     return _mm_cvtsd_f64(_mm_min_sd(pair, _mm_unpackhi_pd(pair, pair)));
 }
 
+/* Row m moves to the front, in order, those of four entries whose bit is set in m. */
+#define PICK(a, b, c, d) {2 * a, 2 * a + 1, 2 * b, 2 * b + 1, 2 * c, 2 * c + 1, 2 * d, 2 * d + 1}
+static const int32_t to_front[16][8] = {
+    PICK(0, 1, 2, 3), PICK(0, 1, 2, 3), PICK(1, 0, 2, 3), PICK(0, 1, 2, 3),
+    PICK(2, 0, 1, 3), PICK(0, 2, 1, 3), PICK(1, 2, 0, 3), PICK(0, 1, 2, 3),
+    PICK(3, 0, 1, 2), PICK(0, 3, 1, 2), PICK(1, 3, 0, 2), PICK(0, 1, 3, 2),
+    PICK(2, 3, 0, 1), PICK(0, 2, 3, 1), PICK(1, 2, 3, 0), PICK(0, 1, 2, 3)};
+
+AVX2 static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare)
+{
+    size_t i = 0, right = 0;
+    for (; i + 4 <= n; i += 4) {
+        __m256i move = _mm256_cvtepu32_epi64(_mm_setr_epi32((int)moves[sw_position(list[i])], (int)moves[sw_position(list[i + 1])],
+                                                            (int)moves[sw_position(list[i + 2])], (int)moves[sw_position(list[i + 3])]));
+        __m256i moved = _mm256_xor_si256(load(list + i), _mm256_srli_epi64(move, 1));
+        unsigned sides = (unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64(move, 63)));
+        _mm256_storeu_si256((void *)(list + i - right), _mm256_permutevar8x32_epi32(moved, load(to_front[15 - sides])));
+        _mm256_storeu_si256((void *)(spare + right), _mm256_permutevar8x32_epi32(moved, load(to_front[sides])));
+        right += (size_t)__builtin_popcount(sides);
+    }
+    return sw_deal_from(list, i, n, moves, spare, right);
+}
+
 const sw_kernels *sw_vector_kernels(void)
 {
-    static const sw_kernels avx2 = {distances_direct, distances_wide, score_cuts};
-    return __builtin_cpu_supports("avx2") ? &avx2 : NULL;
+    static const sw_kernels avx2 = {distances_direct, distances_wide, score_cuts, sw_extend_side_avx2, deal_entries};
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &avx2 : NULL;
 }
 
 #else

@@ -3,6 +3,8 @@
 #include "mixture.h"
 
 enum {
+    SMALL_LEAF = 16,
+    BATCH = 512,
     BISECT_SIZE = 24, /* bisect when the mean leaf holds more than this many members for each level, plus two */
     MEMO_SLOTS = 4096 /* large mixtures remembered per call: discrete features repeat the same leaves */
 };
@@ -29,7 +31,7 @@ static int open_workspace(workspace *space, const sw_mixture *mixture)
         space->memo = sw_take(&zeroed, mixture->n > 1 ? MEMO_SLOTS : 0, sizeof(size_t));
         space->row.parts = sw_take(&plain, mixture->n_trees, sizeof(sw_part));
         space->cuts = sw_take(&plain, mixture->n_trees, (SW_BISECT_DEPTH + 2) * sizeof(uint32_t));
-        space->ranks = sw_take(&plain, n, sizeof(uint32_t));
+        space->ranks = sw_take(&plain, n + 1, sizeof(uint32_t));
         if (plain.base) return 1;
         space->zeroed = zeroed.base = sw_alloc_zeroed(zeroed.used);
         zeroed.used = 0;
@@ -53,7 +55,7 @@ static sw_part part_of(const sw_tree *tree, uint32_t node, double share)
 {
     sw_span span = tree->spans[node];
     return (sw_part){tree->members + span.start, tree->cumulative ? tree->cumulative + span.start : NULL,
-                     span.stop - span.start, share / span.weight};
+                     span.stop - span.start, tree->spans->stop - span.start, share / span.weight};
 }
 
 static void read_row(const sw_mixture *mixture, size_t i, sw_row_mixture *row)
@@ -81,20 +83,44 @@ static int all_ascending(const sw_mixture *mixture, size_t i)
     return 1;
 }
 
-/* Adds the row into `mass`, lists the touched ranks in order, and returns their number. The caller clears `mass`. */
+/* Adds members' probabilities into `mass`, and lists each rank when it first gets any. */
+SW_INLINE size_t add_members(double *mass, const double *w, const uint32_t *members, const double *scales, size_t scale_step,
+                             size_t size, uint32_t *found, size_t count)
+{
+    for (size_t i = 0; i < size; i++) {
+        uint32_t rank = found[count] = members[i];
+        uint64_t before;
+        memcpy(&before, mass + rank, sizeof before);
+        count += before == 0;
+        mass[rank] += w ? scales[i * scale_step] * w[rank] + DBL_MIN : scales[i * scale_step];
+    }
+    return count;
+}
+
+/* Adds the row into `mass`, lists the touched ranks in order, and returns their number. The caller clears `mass`.
+ * Small leaves are first copied end to end, since a loop over each would end in a mispredicted branch. */
 static size_t spread(workspace *space, const double *w, uint32_t *ranks)
 {
-    double *mass = space->mass;
     uint64_t *touched = space->touched, *touched_words = space->touched_words;
-    size_t count = 0;
+    uint32_t members[BATCH + SMALL_LEAF], *found = space->ranks;
+    double scales[BATCH + SMALL_LEAF];
+    size_t count = 0, waiting = 0;
     for (const sw_part *part = space->row.parts, *end = part + space->row.count; part < end; part++) {
-        const double scale = part->scale;
-        for (const uint32_t *member = part->members, *stop = member + part->size; member < stop; member++) {
-            uint32_t rank = *member;
-            mass[rank] += w ? scale * w[rank] : scale;
-            touched[rank / 64] |= UINT64_C(1) << rank % 64;
-            touched_words[rank / 4096] |= UINT64_C(1) << rank / 64 % 64;
+        if (part->size <= SMALL_LEAF && part->readable >= SMALL_LEAF) {
+            memcpy(members + waiting, part->members, SMALL_LEAF * sizeof *members);
+            for (size_t i = 0; i < SMALL_LEAF; i++) scales[waiting + i] = part->scale;
+            waiting += part->size;
+        } else {
+            count = add_members(space->mass, w, part->members, &part->scale, 0, part->size, found, count);
         }
+        if (waiting < BATCH && part + 1 < end) continue;
+        count = add_members(space->mass, w, members, scales, 1, waiting, found, count);
+        waiting = 0;
+    }
+    for (; count; count--) {
+        uint32_t rank = found[count - 1];
+        touched[rank / 64] |= UINT64_C(1) << rank % 64;
+        touched_words[rank / 4096] |= UINT64_C(1) << rank / 64 % 64;
     }
     for (uint32_t top = 0; top < space->n_top; top++) {
         for (uint64_t words = touched_words[top]; words; words &= words - 1) {

@@ -8,6 +8,7 @@ typedef struct {
     const uint32_t *members;
     const double *cumulative; /* or NULL */
     uint32_t size;
+    uint32_t readable; /* members from here to the end of the tree */
     double scale; /* turns a member's weight into probability */
 } sw_part;
 

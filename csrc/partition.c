@@ -28,7 +28,7 @@ void sw_build_lists(sw_grower *grower, int shared) { sw_share(grower, grower->la
 typedef struct {
     const sw_grower *grower;
     const sw_record *record;
-    const uint32_t *moves; /* per position: 2 * (old position XOR new), plus 1 if it goes right */
+    const uint32_t *moves;
 } node_lists;
 
 static void partition_lists(void *context, sw_lane *lane, uint32_t first, uint32_t step)
@@ -41,14 +41,7 @@ static void partition_lists(void *context, sw_lane *lane, uint32_t first, uint32
         sw_entry *list = grower->lists + (size_t)feature * grower->n + node->record->start, *spare = lane->spare;
         /* A constant list stays constant in every part, and its positions are never read again. */
         if (sw_label_count(grower->table, feature) || sw_key(list[0]) == sw_key(list[n - 1])) continue;
-        size_t right = 0;
-        for (size_t i = 0; i < n; i++) {
-            uint32_t move = moves[sw_position(list[i])];
-            sw_entry moved = list[i] ^ (move >> 1);
-            list[i - right] = moved;
-            spare[right] = moved;
-            right += move & 1;
-        }
+        size_t right = grower->rules.kernels->deal_entries(list, n, moves, spare);
         memcpy(list + n - right, spare, right * sizeof *list);
     }
 }
@@ -68,17 +61,23 @@ void sw_partition(sw_grower *grower, sw_lane *lane, sw_record *record, int share
     const double *column = sw_column(grower->table, record->test & SW_FEATURE_MASK), threshold = record->threshold;
     const uint32_t *labels = record->labels, test = record->test, n = record->n, start = record->start;
     uint32_t *rows = grower->rows + start, *moves = lane->moves, *spare = lane->codes, right = 0;
-    for (uint32_t i = 0; i < n; i++)
-        moves[i] = labels ? sw_label_goes_right(column[rows[i]], labels, test) : sw_number_goes_right(column[rows[i]], threshold, test);
+    double *y = grower->y + start, *spare_y = lane->x;
+    if (labels)
+        for (uint32_t i = 0; i < n; i++) moves[i] = sw_label_goes_right(column[rows[i]], labels, test);
+    else if (test & SW_MISSING_RIGHT)
+        for (uint32_t i = 0; i < n; i++) moves[i] = !(column[rows[i]] <= threshold);
+    else
+        for (uint32_t i = 0; i < n; i++) moves[i] = column[rows[i]] > threshold;
     for (uint32_t i = 0; i < n; i++) {
         uint32_t side = moves[i], left = i - right;
         rows[left] = spare[right] = rows[i];
+        y[left] = spare_y[right] = y[i];
         moves[i] = (i ^ left ^ ((left ^ right) & (0 - side))) << 1 | side;
         right += side;
     }
     uint32_t left = n - right;
     memcpy(rows + left, spare, right * sizeof *rows);
-    partition_doubles(grower->y + start, lane->x, moves, n);
+    memcpy(y + left, spare_y, right * sizeof *y);
     double *w = grower->w ? grower->w + start : NULL;
     if (w) partition_doubles(w, lane->x, moves, n);
     if (!record->missing_is_settled && sw_right_is_heavier(sw_total_weight(w, left), sw_total_weight(w ? w + left : NULL, right)))

@@ -1,7 +1,7 @@
 /* Sending rows down trees, and checking that a tree is safe for it. */
 #include "route.h"
 
-enum { BLOCK = 1024 };
+enum { BLOCK = 1024, GROUP = 8, STEPS = 4 };
 
 static int labels_are_valid(const sw_tree *tree, double offset)
 {
@@ -40,36 +40,52 @@ sw_status sw_check_tree(const sw_tree *tree, uint32_t n_features)
     return valid && splits == tree->n_nodes / 2 ? SW_OK : SW_INVALID;
 }
 
-/* Moves every unfinished row of a block one step per sweep. The steps of a sweep are independent, so the
- * processor overlaps their memory reads, and no branch depends on the data. */
-SW_INLINE void walk(const sw_tree *tree, const double *const *row, size_t feature_step, uint32_t count, uint32_t *at, int plain)
+SW_INLINE uint32_t descend(const sw_tree *tree, const sw_node *node, const double *row, size_t feature_step, int plain)
+{
+    double x = row[(node->test & SW_FEATURE_MASK) * feature_step];
+    if (plain) return node->child + (x > node->threshold);
+    if (node->test & SW_CATEGORICAL) return node->child + sw_label_goes_right(x, tree->labels + (size_t)node->threshold, node->test);
+    return node->child + sw_number_goes_right(x, node->threshold, node->test);
+}
+
+/* Moves a group of rows a few steps down. Their steps are independent, so the processor overlaps the memory reads,
+ * and no branch depends on the data. */
+SW_INLINE void advance(const sw_tree *tree, const double *const *rows, size_t feature_step, const uint16_t *group, size_t size,
+                       uint32_t *at, int plain)
 {
     const sw_node *nodes = tree->nodes;
+    const double *row[GROUP];
+    size_t node[GROUP];
+    for (size_t i = 0; i < size; i++) {
+        row[i] = rows[group[i]];
+        node[i] = at[group[i]];
+    }
+    for (int step = 0; step < STEPS; step++)
+        for (size_t i = 0; i < size; i++) node[i] = descend(tree, nodes + node[i], row[i], feature_step, plain);
+    for (size_t i = 0; i < size; i++) at[group[i]] = (uint32_t)node[i];
+}
+
+/* Sweeps over the unfinished rows of a block until there are none. */
+SW_INLINE void walk(const sw_tree *tree, const double *const *rows, size_t feature_step, uint32_t count, uint32_t *at, int plain)
+{
     uint16_t active[BLOCK];
     for (uint32_t k = 0; k < count; k++) {
         at[k] = 0;
         active[k] = (uint16_t)k;
     }
-    for (size_t remaining = count, kept; remaining; remaining = kept) {
-        kept = 0;
-        for (size_t i = 0; i < remaining; i++) {
+    for (size_t remaining = count, kept, i; remaining; remaining = kept) {
+        for (i = 0; i + GROUP <= remaining; i += GROUP) advance(tree, rows, feature_step, active + i, GROUP, at, plain);
+        for (; i < remaining; i++) advance(tree, rows, feature_step, active + i, 1, at, plain);
+        for (i = kept = 0; i < remaining; i++) {
             uint16_t k = active[i];
-            uint32_t from = at[k], test = nodes[from].test, right;
-            double x = row[k][(test & SW_FEATURE_MASK) * feature_step], threshold = nodes[from].threshold;
-            if (plain)
-                right = x > threshold;
-            else if (test & SW_CATEGORICAL)
-                right = sw_label_goes_right(x, tree->labels + (size_t)threshold, test);
-            else
-                right = sw_number_goes_right(x, threshold, test);
-            at[k] = nodes[from].child + right;
             active[kept] = k;
-            kept += nodes[from].child != from;
+            kept += tree->nodes[at[k]].child != at[k];
         }
     }
 }
 
-void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves)
+/* Writes each row's leaves or, if that is NULL, adds their means to its sum. */
+static void visit(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves, double *sums)
 {
     const double *row[BLOCK];
     uint32_t at[BLOCK];
@@ -77,11 +93,26 @@ void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint3
         uint32_t count = rows->n - first < BLOCK ? (uint32_t)(rows->n - first) : BLOCK;
         for (uint32_t k = 0; k < count; k++) row[k] = rows->x + (rows->rows ? rows->rows[first + k] : first + k) * rows->row_step;
         for (uint32_t t = 0; t < n_trees; t++) {
-            if (rows->complete && !trees[t].n_labels)
+            if (rows->complete && !trees[t].n_labels && rows->feature_step == 1)
+                walk(trees + t, row, 1, count, at, 1);
+            else if (rows->complete && !trees[t].n_labels)
                 walk(trees + t, row, rows->feature_step, count, at, 1);
             else
                 walk(trees + t, row, rows->feature_step, count, at, 0);
-            for (uint32_t k = 0; k < count; k++) leaves[(first + k) * n_trees + t] = at[k];
+            if (leaves)
+                for (uint32_t k = 0; k < count; k++) leaves[(first + k) * n_trees + t] = at[k];
+            else
+                for (uint32_t k = 0; k < count; k++) sums[first + k] += trees[t].means[at[k]];
         }
     }
+}
+
+void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves)
+{
+    visit(trees, n_trees, rows, leaves, NULL);
+}
+
+void sw_add_trees(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, double *out)
+{
+    visit(trees, n_trees, rows, NULL, out);
 }

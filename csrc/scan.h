@@ -25,6 +25,7 @@ typedef struct {
     double *y;       /* centred */
     const double *w; /* or NULL */
     double weight, loss;
+    double plain;         /* CRPS and squared error: the loss without leave-one-out */
     double sum, squares;  /* squared error: of w y and of w y^2 */
     double *distance;     /* CRPS: each row's weighted distance to all the others */
     int one_pass;         /* CRPS: whether `distance` is small enough to subtract from */
@@ -56,6 +57,9 @@ struct sw_criterion_ops {
     void (*prepare)(sw_node_rows *node, const double *y);
     /* Fills space->left and space->right. Without weights, one row's leave-one-out loss is left undefined. */
     sw_status (*scan)(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space);
+    /* NULL, or a shortcut for the summed losses of the rows with x <= threshold and of the rest, which it counts.
+     * NaN goes right if `missing_right`. */
+    double (*split_loss)(const sw_node_rows *node, const double *x, double threshold, int missing_right, size_t *right);
 };
 
 extern const sw_criterion_ops sw_crps, sw_pinball, sw_squared_error;
@@ -77,6 +81,15 @@ void sw_centre_on_median(sw_node_rows *node, const double *y);
 
 /* Lists the entries backwards in space->reversed. */
 const sw_entry *sw_reverse(const sw_entry *entries, uint32_t n, sw_scan_space *space);
+
+/* The best score of a listing lies between these. */
+typedef struct {
+    double floor, ceiling;
+} sw_bounds;
+
+/* Whether the node could be sketched, for sides of at least `least` rows. */
+int sw_sketch_node(const sw_node_rows *node, uint32_t least, sw_sketch *sketch);
+sw_bounds sw_bound_listing(const sw_node_rows *node, const sw_sketch *sketch, const sw_entry *entries);
 
 SW_INLINE int sw_cancelled(const sw_rules *rules) { return rules->cancel && *rules->cancel; }
 

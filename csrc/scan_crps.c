@@ -43,9 +43,10 @@ static void prepare(sw_node_rows *node, const double *raw)
         weight += sw_weight(w, i);
         distance[i - 1] += running += weight * (y[i] - y[i - 1]);
     }
-    node->loss = sw_inflate(pairs / node->weight, node->weight, node->rules->loss.leave_one_out);
+    node->plain = pairs / node->weight;
+    node->loss = sw_inflate(node->plain, node->weight, node->rules->loss.leave_one_out);
     node->one_pass = node->rules->loss.algorithm != SW_TEXTBOOK &&
-                     distance[0] + distance[n - 1] <= ONE_PASS_LIMIT * (pairs / node->weight);
+                     distance[0] + distance[n - 1] <= ONE_PASS_LIMIT * node->plain;
 }
 
 static void distances_textbook(const sw_entry *entries, const double *w, uint32_t n, sw_scan_space *space, double *out)
@@ -122,4 +123,4 @@ static sw_status scan(const sw_node_rows *node, const sw_entry *entries, sw_scan
     return SW_OK;
 }
 
-const sw_criterion_ops sw_crps = {loss, prepare, scan};
+const sw_criterion_ops sw_crps = {loss, prepare, scan, NULL};

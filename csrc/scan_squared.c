@@ -29,7 +29,8 @@ static void prepare(sw_node_rows *node, const double *y)
     }
     node->sum = sum;
     node->squares = squares;
-    node->loss = sw_inflate(squares - sum * (sum / node->weight), node->weight, node->rules->loss.leave_one_out);
+    node->plain = squares - sum * (sum / node->weight);
+    node->loss = sw_inflate(node->plain, node->weight, node->rules->loss.leave_one_out);
 }
 
 SW_INLINE void scan_unit(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, int leave_one_out)
@@ -52,13 +53,18 @@ typedef struct {
     double weight, sum, squares;
 } moments;
 
+SW_INLINE double side_loss(const moments *side, int leave_one_out)
+{
+    return sw_inflate(side->squares - side->sum * (side->sum / side->weight), side->weight, leave_one_out);
+}
+
 SW_INLINE double add_row(moments *side, const sw_node_rows *node, sw_entry entry, int leave_one_out)
 {
     double value = node->y[sw_position(entry)], weight = node->w[sw_position(entry)];
     side->weight += weight;
     side->sum += weight * value;
     side->squares += weight * value * value;
-    return sw_inflate(side->squares - side->sum * (side->sum / side->weight), side->weight, leave_one_out);
+    return side_loss(side, leave_one_out);
 }
 
 /* Each side is summed from its own end: a light side cannot be had by subtracting from a heavy node. */
@@ -82,4 +88,35 @@ static sw_status scan(const sw_node_rows *node, const sw_entry *entries, sw_scan
     return SW_OK;
 }
 
-const sw_criterion_ops sw_squared_error = {loss, prepare, scan};
+/* The sides are summed where they lie, with a factor of 0 or 1 in place of a branch. */
+SW_INLINE double split_sides(const sw_node_rows *node, const double *x, double threshold, int missing_right,
+                             const double *w, size_t *right)
+{
+    static const double factor[2] = {0, 1};
+    moments sides[2] = {{0, 0, 0}, {0, 0, 0}};
+    size_t count = 0;
+    for (size_t i = 0; i < node->n; i++) {
+        size_t beyond = missing_right ? !(x[i] <= threshold) : x[i] > threshold;
+        count += beyond;
+        for (size_t side = w ? 0 : 1; side < 2; side++) {
+            double weight = factor[beyond == side] * sw_weight(w, i), term = weight * node->y[i];
+            if (w) sides[side].weight += weight;
+            sides[side].sum += term;
+            sides[side].squares += term * node->y[i];
+        }
+    }
+    *right = count;
+    if (!w) {
+        sides[1].weight = (double)count;
+        sides[0] = (moments){node->weight - sides[1].weight, node->sum - sides[1].sum, node->squares - sides[1].squares};
+    }
+    return side_loss(sides, node->rules->loss.leave_one_out) + side_loss(sides + 1, node->rules->loss.leave_one_out);
+}
+
+static double split_loss(const sw_node_rows *node, const double *x, double threshold, int missing_right, size_t *right)
+{
+    if (node->w || !missing_right) return split_sides(node, x, threshold, missing_right, node->w, right);
+    return split_sides(node, x, threshold, 1, NULL, right);
+}
+
+const sw_criterion_ops sw_squared_error = {loss, prepare, scan, split_loss};

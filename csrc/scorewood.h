@@ -142,7 +142,7 @@ typedef struct {
     size_t n_labels;
     const sw_node *nodes;
     const uint32_t *labels;
-    /* Written by sw_fill. Routing needs none of these, and sw_mixture_means only `means`. */
+    /* Written by sw_fill. Routing needs none of these, and sw_add_trees and sw_mixture_means only `means`. */
     sw_span *spans;     /* per node */
     double *means;      /* per node */
     uint32_t *members;  /* y ranks, leaf by leaf, ascending within a leaf */
@@ -163,6 +163,9 @@ typedef struct {
 
 /* leaves[k * n_trees + t] receives the leaf of the k-th row in tree t. */
 void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves);
+
+/* Adds to out[k] the `means` of the k-th row's leaves, in the order of the trees. */
+void sw_add_trees(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, double *out);
 
 /* The training targets, indexed by rank. Only sw_fill's means tolerate a y that is not ascending. */
 typedef struct {

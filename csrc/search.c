@@ -6,7 +6,34 @@ typedef struct {
     const uint32_t *features;
     uint32_t count;
     sw_offer *offers;
+    const sw_sketch *sketch;
+    sw_bounds *bounds; /* per feature of the round, or NULL */
+    double ceiling;    /* a feature whose floor is above this cannot affect which one wins */
 } round_of_offers;
+
+static void collect_bounds(void *context, sw_lane *lane, uint32_t first, uint32_t step)
+{
+    const round_of_offers *round = context;
+    const sw_grower *grower = round->search.grower;
+    for (uint32_t j = first; j < round->count; j += step) {
+        int unknown = sw_label_count(grower->table, round->features[j]) || sw_cancelled(&grower->rules);
+        round->bounds[j] = unknown ? (sw_bounds){-INFINITY, INFINITY} : sw_bound_number(&round->search, lane, round->sketch, round->features[j]);
+    }
+}
+
+/* Each feature can pass a tie on by one tolerance, so none that is further from the best than that matters. */
+static void bound_round(round_of_offers *round, sw_lane *lane, int shared)
+{
+    const sw_grower *grower = round->search.grower;
+    round->bounds = NULL;
+    if (!grower->lists || round->count < 3 || !sw_sketch_node(&lane->node, grower->min_leaf, &lane->sketch)) return;
+    round->bounds = lane->bounds;
+    sw_share(grower, lane, shared, collect_bounds, round);
+    round->ceiling = lane->node.loss;
+    for (uint32_t j = 0; j < round->count; j++)
+        if (round->bounds[j].ceiling < round->ceiling) round->ceiling = round->bounds[j].ceiling;
+    round->ceiling += (round->count + 1) * round->search.tolerance;
+}
 
 static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_t step)
 {
@@ -16,7 +43,7 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
     for (uint32_t j = first; j < round->count; j += step) {
         uint32_t feature = round->features[j];
         if (sw_cancelled(&grower->rules)) lane->status = SW_CANCELLED;
-        if (lane->status != SW_OK) {
+        if (lane->status != SW_OK || (round->bounds && round->bounds[j].floor > round->ceiling)) {
             round->offers[j].score = INFINITY;
             continue;
         }
@@ -54,7 +81,7 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
     uint32_t n_features = grower->table->n_features, drawn = 0, winner = SW_NONE;
     int shuffled = grower->options->max_features < n_features;
     uint64_t stream = sw_random(record->seed, SW_STREAM_FEATURES);
-    round_of_offers round = {{grower, record, &lane->node, tolerance}, NULL, grower->options->max_features, NULL};
+    round_of_offers round = {{grower, record, &lane->node, tolerance}, NULL, grower->options->max_features, NULL, &lane->sketch, NULL, 0};
     /* The first round draws max_features; each later one draws a single feature. */
     for (; winner == SW_NONE && drawn < n_features; drawn += round.count, round.count = 1) {
         for (uint32_t j = drawn; shuffled && j < drawn + round.count; j++) {
@@ -63,6 +90,7 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
         }
         round.features = lane->features + drawn;
         round.offers = lane->offers + drawn;
+        bound_round(&round, lane, shared);
         sw_share(grower, lane, shared && round.count > 1, collect_offers, &round);
         for (uint32_t j = drawn; j < drawn + round.count; j++) {
             if (lane->offers[j].score < best - tolerance) {

@@ -21,19 +21,41 @@ static uint32_t first_within(const double *score, uint32_t low, double limit)
     return low;
 }
 
+/* Counts the missing rows, which are listed last. If there are any, lane->spare lists them first. */
+static uint32_t list_missing_first(sw_lane *lane, const sw_entry *entries, uint32_t n)
+{
+    uint32_t present = n;
+    while (present > 0 && sw_key(entries[present - 1]) == SW_NONE) present--;
+    if (present == n) return 0;
+    memcpy(lane->spare, entries + present, (n - present) * sizeof *entries);
+    memcpy(lane->spare + (n - present), entries, present * sizeof *entries);
+    return n - present;
+}
+
+static const sw_entry *list_of(const sw_search *search, uint32_t feature)
+{
+    return search->grower->lists + (size_t)feature * search->grower->n + search->record->start;
+}
+
+sw_bounds sw_bound_number(const sw_search *search, sw_lane *lane, const sw_sketch *sketch, uint32_t feature)
+{
+    const sw_entry *entries = list_of(search, feature);
+    uint32_t n = search->node->n;
+    if (sw_key(entries[0]) == sw_key(entries[n - 1])) return (sw_bounds){INFINITY, INFINITY};
+    sw_bounds right = sw_bound_listing(search->node, sketch, entries);
+    if (!list_missing_first(lane, entries, n)) return right;
+    sw_bounds left = sw_bound_listing(search->node, sketch, lane->spare);
+    return (sw_bounds){fmin(left.floor, right.floor), fmin(left.ceiling, right.ceiling)};
+}
+
 sw_offer sw_best_cut(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar)
 {
-    uint32_t n = search->node->n, low = search->grower->min_leaf, high = n - low, present = n;
-    while (present > 0 && sw_key(entries[present - 1]) == SW_NONE) present--;
-    uint32_t missing = n - present, left_low = sw_max(low, missing + 1);
+    uint32_t n = search->node->n, low = search->grower->min_leaf, high = n - low;
+    uint32_t missing = list_missing_first(lane, entries, n), left_low = sw_max(low, missing + 1);
 
     /* As listed, the missing rows go right, and the last cut sets them alone. Listed first, they go left. */
     double going_right = score_listing(search, lane, entries, low, high, lane->score[0]), going_left = INFINITY;
-    if (missing) {
-        memcpy(lane->spare, entries + present, missing * sizeof *entries);
-        memcpy(lane->spare + missing, entries, present * sizeof *entries);
-        going_left = score_listing(search, lane, lane->spare, left_low, high, lane->score[1]);
-    }
+    if (missing) going_left = score_listing(search, lane, lane->spare, left_low, high, lane->score[1]);
     sw_offer offer = no_offer;
     offer.score = going_left < going_right ? going_left : going_right;
     if (!(offer.score < bar)) return offer;
@@ -54,14 +76,18 @@ static double score_split(const sw_search *search, sw_lane *lane, double thresho
     const sw_node_rows *node = search->node;
     const double *x = lane->x, *y = node->y, *w = node->w;
     double *left_y = lane->side_y[0], *right_y = lane->side_y[1], *left_w = lane->side_w[0], *right_w = lane->side_w[1];
-    size_t n = node->n, right = 0;
+    const sw_rules *rules = node->rules;
+    size_t n = node->n, right = 0, least = search->grower->min_leaf;
+    if (rules->ops->split_loss) {
+        double score = rules->ops->split_loss(node, x, threshold, test != 0, &right);
+        return right < least || n - right < least ? INFINITY : score;
+    }
     for (size_t i = 0; i < n; i++) {
         left_y[i - right] = right_y[right] = y[i];
         if (w) left_w[i - right] = right_w[right] = w[i];
         right += test ? !(x[i] <= threshold) : x[i] > threshold;
     }
-    if (right < search->grower->min_leaf || n - right < search->grower->min_leaf) return INFINITY;
-    const sw_rules *rules = node->rules;
+    if (right < least || n - right < least) return INFINITY;
     return rules->ops->loss(&rules->loss, left_y, w ? left_w : NULL, (uint32_t)(n - right)) +
            rules->ops->loss(&rules->loss, right_y, w ? right_w : NULL, (uint32_t)right);
 }
@@ -89,7 +115,7 @@ sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t featur
 {
     const sw_grower *grower = search->grower;
     uint32_t n = search->node->n, start = search->record->start;
-    if (grower->lists) return sw_best_cut(search, lane, grower->lists + (size_t)feature * grower->n + start, bar);
+    if (grower->lists) return sw_best_cut(search, lane, list_of(search, feature), bar);
 
     const double *column = sw_column(grower->table, feature);
     const uint32_t *rows = grower->rows + start;

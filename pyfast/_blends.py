@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from ._distributions import Atoms, Distributions, Index, Mixture
-from ._native import Array, Floats, ffi, lib, pointer
+from ._native import Array, Floats, lib, pointer
 from ._stored import frozen, require
 
 T = TypeVar("T")

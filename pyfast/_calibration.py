@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _checks, _groups, _methods, _wrappers
-from ._distributions import Distributions
+from ._distributions import Distributions, Index
 from ._frames import Input
 from ._native import Array, Floats
 from ._stored import Stored, frozen, require
@@ -101,7 +101,7 @@ class Calibration(Stored):
         if self.method == "distributional":
             thresholds = self._row_thresholds(X, len(Input(X)), level, groups)
 
-            def block(fit: Any, encoded: Any, rows: slice) -> Floats:
+            def block(fit: Any, encoded: Any, rows: Index) -> Floats:
                 return _methods.tail_intervals(fit.distributions(encoded), thresholds[rows], self.scale)
 
             intervals = estimator._in_blocks(X, block, 2)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _checks
-from ._distributions import Atoms, Distributions
+from ._distributions import Distributions
 from ._native import Floats
 
 _MAX_DRAWS = 10**10

@@ -13,15 +13,20 @@ from ._stored import Stored, frozen, narrowed, require
 _FLAG_SHIFT = 29
 
 
-def route(trees: Any, encoded: Encoded, rows: Array | None = None) -> Array:
-    """The leaf of each row in each tree of a C array of trees."""
+def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array]:
+    """An sw_rows, and the memory that must outlive it."""
     x = encoded.x
     by_column = x.flags.f_contiguous and x.flags.aligned
     memory = x.T if by_column else np.require(x, np.float64, "CA")
     steps = (1, x.shape[0]) if by_column else (x.shape[1], 1)
     n = len(x if rows is None else rows)
-    leaves = np.empty((n, len(trees)), np.uint32)
-    given = ffi.new("sw_rows *", (pointer(memory), *steps, n, pointer(rows, "uint32_t"), encoded.complete))
+    return ffi.new("sw_rows *", (pointer(memory), *steps, n, pointer(rows, "uint32_t"), encoded.complete)), memory
+
+
+def route(trees: Any, encoded: Encoded, rows: Array | None = None) -> Array:
+    """The leaf of each row in each tree of a C array of trees."""
+    given, _memory = rows_struct(encoded, rows)
+    leaves = np.empty((given.n, len(trees)), np.uint32)
     lib.sw_route(trees, len(trees), given, pointer(leaves, "uint32_t"))
     return leaves
 

@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from .. import _checks, _storage
-from .._distributions import Distributions
+from .._distributions import Distributions, Index
 from .._forecast import Forecast, quantiles_of
 from .._frames import Encoded, Input, Schema
+from .._model import Tree
 from .._native import Array, Floats
 from .._stored import Stored, require
 from .._table import Table, Targets
@@ -22,6 +23,7 @@ from .._workers import Workers
 
 _BLOCK_CELLS = 2**21
 _SHARED_ROWS = 256  # fewer rows than this are not worth another thread
+_MANY_TREES = 8  # from here it pays to visit rows by their leaf in one tree: neighbours share cached nodes
 _LARGE_PREDICTION = 10_000
 
 StoredFit = TypeVar("StoredFit", bound=Stored)
@@ -81,11 +83,12 @@ class Fit(Stored, ABC):
 
     @property
     @abstractmethod
-    def n_trees(self) -> int: ...
+    def trees(self) -> tuple[Tree, ...]:
+        """The trees whose leaves a forecast holds. The first is filled with the targets themselves."""
 
     @property
-    @abstractmethod
-    def targets(self) -> Targets: ...
+    def targets(self) -> Targets:
+        return self.trees[0].targets
 
     @abstractmethod
     def distributions(self, encoded: Encoded) -> Distributions: ...
@@ -135,18 +138,22 @@ class Forecaster(Estimator[ForecastFit]):
         return self._fitted.schema.read(X, type(self).__name__)
 
     def _in_blocks(
-        self, X: Any, compute: Callable[[ForecastFit, Encoded, slice], Array], *shape: int, dtype: Any = np.float64
+        self, X: Any, compute: Callable[[ForecastFit, Encoded, Index], Array], *shape: int, dtype: Any = np.float64
     ) -> Array:
-        """compute(fit, encoded rows, their range) over all of X, a block at a time, so that memory stays bounded."""
+        """compute(fit, encoded rows, their places) over all of X, a block at a time, so that memory stays bounded."""
         fit, table = self._fitted, Input(X)
         positions, n = fit.schema.match(table, type(self).__name__), len(table)
         out = np.empty((n, *shape), dtype)
 
         def block(rows: slice) -> int:
-            out[rows] = compute(fit, fit.schema.encode(table, positions, rows), rows)
-            return len(out[rows])
+            encoded, where = fit.schema.encode(table, positions, rows), cast(Index, rows)
+            if len(encoded.x) > _SHARED_ROWS and len(fit.trees) >= _MANY_TREES:
+                order = np.argsort(fit.trees[0].partition.apply(encoded))
+                encoded, where = Encoded(encoded.x.take(order, axis=0), encoded.complete), order + rows.start
+            out[where] = compute(fit, encoded, where)
+            return len(encoded.x)
 
-        step = max(1, _BLOCK_CELLS // max(fit.n_trees, len(positions), 32, *shape))
+        step = max(1, _BLOCK_CELLS // max(len(fit.trees), len(positions), 32, *shape))
         if n <= min(step, _SHARED_ROWS):
             block(slice(None))
             return out

@@ -15,7 +15,7 @@ from .._forecast import Forecast
 from .._forest import Job, grow_members, shares
 from .._frames import Encoded, Schema
 from .._grow import Options, count_or_share
-from .._model import Ensemble
+from .._model import Ensemble, Tree
 from .._native import Array, Floats
 from .._scan import DEFAULT_LEVELS
 from .._stored import frozen, require
@@ -39,12 +39,8 @@ class ForestFit(Fit):
         self._derive(importance_sums=frozen(self.importance_sums, np.float64, (self.ensemble.n_features,)))
 
     @property
-    def n_trees(self) -> int:
-        return len(self.ensemble.trees)
-
-    @property
-    def targets(self) -> Targets:
-        return self.ensemble.targets
+    def trees(self) -> tuple[Tree, ...]:
+        return self.ensemble.trees
 
     def aggregate(self, leaves: Array) -> Distributions:
         mixture = Mixture(self.ensemble, leaves)
@@ -142,8 +138,8 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
             raise ValueError(
                 "warm_start adds trees on the same X, y and sample_weight; set warm_start=False for new data"
             )
-        if count < fit.n_trees:
-            raise ValueError(f"n_estimators is {count}, but warm_start keeps the {fit.n_trees} trees already grown")
+        if count < len(fit.trees):
+            raise ValueError(f"n_estimators is {count}, but warm_start keeps the {len(fit.trees)} trees already grown")
         return fit
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -176,7 +172,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
 
     def apply(self, X: Any) -> Array:
         """The node number of each row's leaf in each tree, shape (n, trees)."""
-        return self._in_blocks(X, lambda fit, rows, _: fit.ensemble.apply(rows), self._fitted.n_trees, dtype=np.intp)
+        return self._in_blocks(X, lambda fit, rows, _: fit.ensemble.apply(rows), len(self._fitted.trees), dtype=np.intp)
 
     def predict_weights(self, X: Any) -> csr_array:
         """The weight of each training row in each forecast: sparse, shape (n, training rows), rows summing to 1.

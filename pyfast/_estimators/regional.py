@@ -14,7 +14,7 @@ from .._native import Array
 from .._rates import Rates
 from .._scan import DEFAULT_LEVELS, Loss
 from .._stored import require
-from .._table import Table, Targets
+from .._table import Table
 from ..allocation import Allocation, allocate_budget, allocate_penalized, allocate_proportional, approximation_bound
 from .single import SingleFit, SingleTree
 

@@ -15,7 +15,6 @@ from .._grow import Grown, Options
 from .._model import Ensemble, Tree
 from .._native import Array, Floats
 from .._stored import frozen, require
-from .._table import Targets
 from .base import Fit, Forecaster
 
 
@@ -35,12 +34,8 @@ class SingleFit(Fit):
         return Ensemble((self.tree,))
 
     @property
-    def n_trees(self) -> int:
-        return 1
-
-    @property
-    def targets(self) -> Targets:
-        return self.tree.targets
+    def trees(self) -> tuple[Tree, ...]:
+        return (self.tree,)
 
     def grown(self) -> Grown:
         return Grown(self.tree.partition, self.gains, self.root_loss, self.tree.leaf_of)
