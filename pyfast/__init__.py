@@ -1,6 +1,7 @@
 """scorewood: regression trees and forests that forecast whole distributions."""
 
 from . import allocation, conformal, metrics, selection
+from ._estimators.auto import AutoForestRegressor
 from ._estimators.conformal import ConformalRegressor
 from ._estimators.forest import DistributionForestRegressor
 from ._estimators.regional import RegionalTreeRegressor
@@ -12,6 +13,7 @@ from ._storage import load
 from ._structures import FenwickTree, MinMaxHeap
 
 __all__ = [
+    "AutoForestRegressor",
     "ConformalRegressor",
     "DistributionForestRegressor",
     "DistributionTreeRegressor",

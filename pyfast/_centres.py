@@ -9,7 +9,7 @@ import numpy as np
 from . import _rng
 from ._forest import Job, grow_member
 from ._frames import Encoded
-from ._grow import Grown, Sample, grow
+from ._grow import Grown, Options, Sample, grow
 from ._native import Array, Floats, ffi, lib, pointer
 from ._partition import Partition, rows_struct
 from ._stored import Stored, frozen, require
@@ -85,6 +85,7 @@ def chain_forests(job: Job, n_trees: int, n_stages: int, workers: Workers) -> tu
 class Schedule:
     """How to boost. It stops once `patience` rounds have not lowered the held-out error by a thousandth."""
 
+    rotation: tuple[Options, ...]  # the rounds take these in turn
     rate: float
     n_folds: int
     max_rounds: int
@@ -100,14 +101,14 @@ class _Fold:
         self.predicted = np.zeros(job.table.x.shape[1])
         self.terms: list[Term] = []
 
-    def step(self, rate: float, cancel: Array) -> float:
+    def step(self, schedule: Schedule, cancel: Array) -> float:
         """Add one tree, and return the summed squared error of the held-out rows."""
         job, stream = self.job, _rng.word(self.seed, len(self.terms))
         drawn = _rng.draw_rows(_rng.word(stream, 0), len(self.rows), min(job.size, len(self.rows)))
         rows = self.rows[drawn.view(bool)]
         sample = Sample(rows, job.y[rows] - self.predicted[rows], None if job.w is None else job.w[rows])
-        grown = grow(job.table, sample, job.options, _rng.word(stream, 1), cancel)
-        values = rate * _leaf_means(grown, sample)
+        grown = grow(job.table, sample, schedule.rotation[len(self.terms) % len(schedule.rotation)], _rng.word(stream, 1), cancel)
+        values = schedule.rate * _leaf_means(grown, sample)
         self.terms.append((grown.partition, values))
         self.predicted += values[grown.leaf_of]
         errors = (job.y[self.held] - self.predicted[self.held]) ** 2
@@ -123,7 +124,7 @@ def boost(job: Job, schedule: Schedule, workers: Workers) -> tuple[list[Term], F
     while len(errors) <= schedule.max_rounds and (
         len(errors) <= schedule.patience or min(errors) < 0.999 * min(errors[: -schedule.patience])
     ):
-        steps = workers.map(lambda fold: [fold.step(schedule.rate, workers.cancel) for _ in range(_ROUNDS_AT_ONCE)], folds)
+        steps = workers.map(lambda fold: [fold.step(schedule, workers.cancel) for _ in range(_ROUNDS_AT_ONCE)], folds)
         errors += np.sum(list(steps), axis=0).tolist()
         workers.advance(_ROUNDS_AT_ONCE * count)
     best, held_out = int(np.argmin(errors)), np.zeros(job.table.x.shape[1])

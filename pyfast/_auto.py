@@ -1,0 +1,141 @@
+"""The recipe of AutoForestRegressor: plain forests, forests around centres, and the weights that blend them."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from . import _centres, _rng
+from ._blends import Shifted
+from ._centres import Centre, Schedule
+from ._distributions import Distributions, Index, Mixture
+from ._forest import Job, grow_members, shares
+from ._frames import Encoded
+from ._grow import Options
+from ._model import Ensemble
+from ._native import Array, Floats
+from ._scan import Loss
+from ._stored import Stored, require
+from ._table import Table, Targets
+from ._workers import Workers
+
+LEVELS = np.arange(1, 20)[None] / 20
+BLEND_STEPS = 12
+
+_TREE_ROWS = 50_000  # the most that one tree draws, which bounds time and memory on a large table
+_MANY_ROWS = 200_000  # from here, fewer trees: each one holds a leaf number for every row
+_SQUARED, _CRPS, _LEFT_OUT = Loss("squared_error"), Loss("crps"), Loss("crps", leave_one_out=True)
+
+
+def _with_column(encoded: Encoded, column: Floats) -> Encoded:
+    return Encoded(np.column_stack([encoded.x, column]), encoded.complete)
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Stored):
+    """A forest of the targets or, if it has a centre, of their residuals, with the centre as a last feature."""
+
+    name: str
+    ensemble: Ensemble
+    importances: Floats
+    centre: Centre | None = None
+
+    def __post_init__(self) -> None:
+        require(type(self.ensemble) is Ensemble, "a member without trees")
+        if self.centre is not None:
+            widths = {partition.n_features + 1 for partition in self.centre.partitions}
+            require(widths <= {self.ensemble.n_features}, "a centre of other columns")
+
+    def forecast(self, encoded: Encoded, limits: tuple[float, float]) -> Distributions:
+        if self.centre is None:
+            return Mixture(self.ensemble, self.ensemble.apply(encoded))
+        require(encoded.x.shape[1] + 1 == self.ensemble.n_features, "trees do not match the columns")
+        shift = self.centre.predict(encoded)
+        return Shifted(Mixture(self.ensemble, self.ensemble.apply(_with_column(encoded, shift))), shift, *limits)
+
+    def out_of_bag(self, rows: Index, limits: tuple[float, float]) -> Distributions:
+        mixture = Mixture(self.ensemble, self.ensemble.out_of_bag(rows))
+        return mixture if self.centre is None else Shifted(mixture, self.centre.held_out[rows], *limits)
+
+
+class _Cook:
+    """Grows the parts of one fit from one table."""
+
+    def __init__(self, encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers) -> None:
+        self.encoded, self.n_labels, self.y, self.w, self.seed, self.workers = encoded, n_labels, y, w, seed, workers
+        self.targets = Targets.of(y, w)
+        self.n, self.d = len(self.targets.y), len(n_labels)
+        self.table = self.smooth(self.d).prepare(Table.of(encoded, n_labels, self.targets.rows), workers)
+        self.base = float(self.targets.y[0] + np.average(self.targets.y - self.targets.y[0], weights=self.targets.w))
+
+    def smooth(self, d: int) -> Options:
+        return Options(_LEFT_OUT, math.ceil(d / 2), max(2, min(10, self.n // 20)))
+
+    def _trees(self, count: int) -> int:
+        return count if self.n < _MANY_ROWS else count // 2
+
+    def _job(self, part: int, table: Table, y: Floats, w: Floats | None, options: Options, share: float) -> Job:
+        return Job(table, y, w, options, _rng.word(self.seed, part), min(_TREE_ROWS, max(1, int(share * self.n))))
+
+    def _forest(self, name: str, job: Job, targets: Targets, count: int, centre: Centre | None = None) -> Member:
+        self.workers.stage(f"Growing {name}", self._trees(count), "tree")
+        grown = grow_members(job, targets, range(self._trees(count)), self.workers)
+        return Member(name, Ensemble(tuple(member.tree for member in grown)), shares(np.sum([member.importances for member in grown], axis=0)), centre)
+
+    def plain(self, name: str, part: int, options: Options, share: float) -> Member:
+        return self._forest(name, self._job(part, self.table, self.targets.y, self.targets.w, options, share), self.targets, 100)
+
+    def _centre(self, terms: list[_centres.Term], by_rank: Floats) -> Centre:
+        held_out = np.empty(len(by_rank))
+        held_out[self.targets.rows] = self.base + by_rank
+        return Centre.of(self.base, terms, held_out)
+
+    def chained(self) -> Centre:
+        options = Options(_SQUARED, self.d, 2, splitter="random")
+        job = self._job(2, self.table, self.targets.y - self.base, self.targets.w, options, 0.7)
+        self.workers.stage("Chaining forests", None, "tree")
+        return self._centre(*_centres.chain_forests(job, self._trees(40), 6, self.workers))
+
+    def boosted(self) -> Centre:
+        best = Options(_SQUARED, math.ceil(self.d / 2), max(1, min(5, self.n // 20)), max_leaf_nodes=16)
+        drawn = Options(_SQUARED, math.ceil(0.8 * self.d), min(3, best.min_samples_leaf), max_leaf_nodes=32, splitter="random")
+        if self.n >= _MANY_ROWS:
+            best, drawn = (replace(options, max_leaf_nodes=255) for options in (best, drawn))
+        job = self._job(3, self.table, self.targets.y - self.base, self.targets.w, best, 0.56)
+        schedule = Schedule((drawn, best), 0.1, min(5, self.n), 500 if self.n < _MANY_ROWS else 100, 30)
+        self.workers.stage("Boosting", None, "tree")
+        return self._centre(*_centres.boost(job, schedule, self.workers))
+
+    def around(self, name: str, part: int, centre: Centre) -> Member:
+        targets, options = Targets.of(self.y - centre.held_out, self.w), self.smooth(self.d + 1)
+        table = Table.of(_with_column(self.encoded, centre.held_out), np.append(self.n_labels, np.uint32(0)), targets.rows)
+        job = self._job(part, options.prepare(table, self.workers), targets.y, targets.w, options, 0.5)
+        return self._forest(name, job, targets, 80, centre)
+
+
+def grow_all(encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers) -> list[Member]:
+    """The fine and the smooth forest, then the two that have centres."""
+    cook = _Cook(encoded, n_labels, y, w, seed, workers)
+    members = [
+        cook.plain("fine", 0, Options(_CRPS, cook.d, splitter="random"), 0.7),
+        cook.plain("smooth", 1, cook.smooth(cook.d), 0.5),
+    ]
+    if cook.n > 1:
+        members += [cook.around("chained", 4, cook.chained()), cook.around("boosted", 5, cook.boosted())]
+    return members
+
+
+def pinball(quantiles: Floats, y: Floats, w: Floats | None) -> float:
+    errors = y[:, None] - quantiles
+    return float(np.average(np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(axis=1), weights=w))
+
+
+def blend_counts(quantiles: list[Floats], y: Floats, w: Floats | None) -> Array:
+    """Fill an average one place at a time, each with the member that then scores best; the first wins a near tie."""
+    counts, total = np.zeros(len(quantiles), int), np.zeros_like(quantiles[0])
+    for size in range(1, BLEND_STEPS + 1):
+        scores = np.array([pinball((total + own) / size, y, w) for own in quantiles])
+        best = int((scores <= scores.min() * (1 + 1e-9)).argmax())
+        counts[best] += 1
+        total += quantiles[best]
+    return counts

@@ -1,0 +1,146 @@
+"""Diagnostic plots. Each draws on `ax`, or on a new figure, and returns the Axes. They need the ``plot`` extra."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from scipy.stats import binom
+
+from . import _checks, _tree_plot
+from ._estimators.regional import RegionalTreeRegressor
+from ._estimators.single import SingleTree
+from ._estimators.validated import ValidatedTreeRegressor
+from ._forecast import Forecast
+from ._native import Floats
+from ._tree_plot import BLUE, GREY, ORANGE, as_text
+
+__all__ = ["allocation", "calibration_curve", "fan_chart", "pit_histogram", "selection_path", "tree"]
+
+_MAX_BARS = 30
+
+
+def _axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def _expect(name: str, value: Any, kind: type, description: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {description}; got {type(value).__name__}")
+
+
+def _pit(y: ArrayLike, forecast: Forecast, random_state: _checks.RandomState) -> Floats:
+    _expect("forecast", forecast, Forecast, "the result of predict_distribution")
+    values = forecast.pit(y, random_state)
+    if np.isnan(values).all():
+        raise ValueError("forecast has no rows to plot")
+    return values[~np.isnan(values)]
+
+
+def fan_chart(
+    forecast: Forecast,
+    y: ArrayLike | None = None,
+    *,
+    x: ArrayLike | None = None,
+    confidence_levels: ArrayLike = (0.5, 0.8, 0.95),
+    ax: Axes | None = None,
+) -> Axes:
+    """The median and central intervals of each row, with the outcomes `y`, against `x` or by rising median."""
+    _expect("forecast", forecast, Forecast, "the result of predict_distribution")
+    levels = np.sort(_checks.levels("confidence_levels", confidence_levels, criterion=True))[::-1]
+    quantiles = forecast.ppf(np.concatenate([[0.5], (1 - levels) / 2, (1 + levels) / 2]))
+    outcomes = None if y is None else _checks.vector("y", y, len(forecast))
+    if x is not None and np.shape(x) not in ((len(forecast),), (len(forecast), 1)):
+        raise ValueError(f"x needs one value for each of the {len(forecast):,} rows; got shape {np.shape(x)}")
+    order = np.argsort(quantiles[:, 0] if x is None else np.ravel(x), kind="stable")
+    places, quantiles = np.arange(len(order)) if x is None else np.ravel(x)[order], quantiles[order]
+    if places.size and isinstance(places[0], str):
+        raise TypeError("x must hold numbers or dates, not text")
+    ax = _axes(ax)
+    for k, level in enumerate(levels):
+        shade = plt.get_cmap("Blues")(0.2 + 0.45 * k / max(1, len(levels) - 1))
+        ends = quantiles[:, 1 + k], quantiles[:, 1 + k + len(levels)]
+        ax.fill_between(places, *ends, color=shade, linewidth=0, label=f"{100 * level:g}% interval")
+    ax.plot(places, quantiles[:, 0], color="black", linewidth=1.2, label="median")
+    if outcomes is not None:
+        ax.plot(places, outcomes[order], ".", color=ORANGE, markersize=3, label="outcome")
+    ax.set_xlabel("rows, by forecast median" if x is None else as_text(getattr(x, "name", None) or "x"))
+    ax.set_ylabel(as_text(getattr(y, "name", None) or "target"))
+    ax.legend(loc="upper left")
+    return ax
+
+
+def pit_histogram(
+    y: ArrayLike, forecast: Forecast, *, bins: int = 10, random_state: _checks.RandomState = None, ax: Axes | None = None
+) -> Axes:
+    """The randomised PIT. It is flat for a calibrated forecast, U-shaped for a narrow one and humped for a wide one."""
+    values, count = _pit(y, forecast, random_state), _checks.whole("bins", bins, 1, 1000)
+    low, high = np.array(binom.interval(0.95, len(values), 1 / count)) * count / len(values)
+    ax = _axes(ax)
+    ax.hist(values, count, (0, 1), density=True, color=BLUE, edgecolor="white")
+    ax.axhspan(low, high, color=ORANGE, alpha=0.35, linewidth=0, label="95% range of a bar, if calibrated")
+    ax.axhline(1, color="black", linewidth=1)
+    ax.set(xlabel="probability integral transform", ylabel="density", xlim=(0, 1), ylim=(0, 1.15 * ax.get_ylim()[1]))
+    ax.legend(loc="upper center")
+    return ax
+
+
+def calibration_curve(
+    y: ArrayLike, forecast: Forecast, *, random_state: _checks.RandomState = None, ax: Axes | None = None
+) -> Axes:
+    """The share of outcomes below each quantile, counting atoms at random, with its pointwise sampling band."""
+    values, levels = np.sort(_pit(y, forecast, random_state)), np.linspace(0, 1, 101)
+    low, high = np.array(binom.interval(0.95, len(values), levels)) / len(values)
+    ax = _axes(ax)
+    ax.fill_between(levels, low, high, color=ORANGE, alpha=0.35, linewidth=0, label="95% range, if calibrated")
+    ax.plot([0, 1], [0, 1], "--", color="black", linewidth=1)
+    ax.plot(levels, values.searchsorted(levels, "right") / len(values), color=BLUE, label="observed")
+    ax.set(xlabel="quantile level", ylabel="share of outcomes below the quantile", xlim=(0, 1), ylim=(0, 1))
+    ax.legend(loc="upper left")
+    return ax
+
+
+def tree(estimator: SingleTree[Any], *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
+    """A fitted tree down to `max_depth` (at most 6), with the distribution at each end on one axis of the target."""
+    _expect("estimator", estimator, SingleTree, "one of the single-tree estimators")
+    layout = _tree_plot.lay_out(estimator._fitted, _checks.whole("max_depth", max_depth, 0, 6))
+    return _tree_plot.draw(estimator._fitted, layout, _axes(ax, layout.size()))
+
+
+def allocation(estimator: RegionalTreeRegressor, *, ax: Axes | None = None) -> Axes:
+    """The oracle's leaves beside the proportional ones and those realised, for up to 30 of the largest regions."""
+    _expect("estimator", estimator, RegionalTreeRegressor, "a RegionalTreeRegressor")
+    fit = estimator._fitted
+    shown = np.sort(np.argsort(-np.maximum(fit.oracle.leaves, fit.realised), kind="stable")[:_MAX_BARS])
+    ax = _axes(ax, (6.4, max(4.8, 0.32 * len(shown))))
+    bars = ("oracle", fit.oracle.leaves, BLUE), ("realised", fit.realised, ORANGE), ("proportional", fit.proportional.leaves, GREY)
+    for k, (label, leaves, colour) in enumerate(bars):
+        ax.barh(np.arange(len(shown)) + 0.27 * (k - 1), leaves[shown], 0.27, color=colour, label=label)
+    ax.set_yticks(range(len(shown)), [as_text("(missing)" if fit.regions[j] is None else fit.regions[j], 30) for j in shown])
+    cut = f" ({len(shown)} of {len(fit.regions):,})" * (len(shown) < len(fit.regions))
+    ax.set(xlabel="leaves", ylabel="region" + cut, ylim=(len(shown) - 0.4, -0.6))
+    ax.legend()
+    return ax
+
+
+def selection_path(estimator: ValidatedTreeRegressor, *, ax: Axes | None = None) -> Axes:
+    """Each candidate's validation loss, within ε of its expectation, and the one chosen."""
+    _expect("estimator", estimator, ValidatedTreeRegressor, "a ValidatedTreeRegressor")
+    found, chosen = estimator.candidates_, estimator.selection_
+    ax = _axes(ax)
+    ax.plot(found.n_leaves, found.loss, "o-", color=BLUE, markersize=4, label="validation loss")
+    if found.penalty.any():
+        ax.plot(found.n_leaves, found.loss + found.penalty, "--", color="black", linewidth=1, label="loss + penalty")
+    leaves = found.n_leaves[chosen.index]
+    ax.plot(leaves, found.loss[chosen.index], "*", color=ORANGE, markersize=15, label=f"chosen: {leaves} leaves")
+    view, too_wide = ax.get_ylim(), chosen.epsilon > 2 * np.ptp(found.loss)
+    band = np.maximum(found.loss - chosen.epsilon, 0), found.loss + chosen.epsilon
+    label = f"± ε = {chosen.epsilon:.3g}" + " (wider than the plot)" * int(too_wide)
+    ax.fill_between(found.n_leaves, *band, color=BLUE, alpha=0.12, linewidth=0, label=label)
+    if too_wide:
+        ax.set_ylim(view)
+    ax.set(xlabel="leaves", ylabel="mean loss", xscale="log")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.legend()
+    return ax
