@@ -9,7 +9,8 @@ typedef struct {
 } search;
 
 /* Settles levels first..stop-1, whose quantiles lie in members low[p]..high[p]-1 of the parts. */
-static void settle(const search *s, size_t first, size_t stop, const uint32_t *low, const uint32_t *high, uint32_t *middle)
+static void settle(const search *s, size_t first, size_t stop, const uint32_t *low, const uint32_t *high,
+                   uint32_t *middle)
 {
     const sw_part *parts = s->row->parts;
     uint32_t count = s->row->count, least = SW_NONE, most = 0;
@@ -19,7 +20,8 @@ static void settle(const search *s, size_t first, size_t stop, const uint32_t *l
         most = sw_max(most, parts[p].members[high[p] - 1]);
     }
     for (; first < stop && s->levels[first] <= 0; first++) s->out[first] = s->y[least];
-    for (; first < stop && (s->levels[stop - 1] >= 1 || s->y[least] == s->y[most]); stop--) s->out[stop - 1] = s->y[most];
+    for (; first < stop && (s->levels[stop - 1] >= 1 || s->y[least] == s->y[most]); stop--)
+        s->out[stop - 1] = s->y[most];
     if (first == stop) return;
 
     uint32_t pivot = least + (most - least) / 2 + 1;

@@ -1,6 +1,7 @@
-"""The build step that turns the public header into a cffi extension."""
+"""The build step that turns the public header into a cffi extension. As a script, it only writes the binding."""
 
 import re
+import sys
 from pathlib import Path
 
 from cffi import FFI
@@ -10,6 +11,15 @@ from setuptools.command.build_ext import build_ext
 SOURCES = Path("csrc")
 
 
+def write_binding(path: Path) -> None:
+    declarations = re.sub(r"(?m)^#.*$", "", (SOURCES / "scorewood.h").read_text())
+    builder = FFI()
+    builder.cdef(declarations + 'extern "Python" void run_lanes(void *context, sw_job *job);')
+    builder.set_source("pyfast._core", '#include "scorewood.h"')
+    path.parent.mkdir(parents=True, exist_ok=True)
+    builder.emit_c_code(str(path))
+
+
 class BuildExtension(build_ext):
     """Generates the binding from scorewood.h and compiles it with every C file beside it."""
 
@@ -17,13 +27,12 @@ class BuildExtension(build_ext):
         return sorted(str(path) for pattern in ("*.c", "*.h", "*.py") for path in SOURCES.glob(pattern))
 
     def build_extension(self, ext: Extension) -> None:
-        declarations = re.sub(r"(?m)^#.*$", "", (SOURCES / "scorewood.h").read_text())
-        builder = FFI()
-        builder.cdef(declarations + 'extern "Python" void run_lanes(void *context, sw_job *job);')
-        builder.set_source(ext.name, '#include "scorewood.h"')
         binding = Path(self.build_temp, "binding.c")
-        binding.parent.mkdir(parents=True, exist_ok=True)
-        builder.emit_c_code(str(binding))
+        write_binding(binding)
         ext.sources = [str(binding), *sorted(map(str, SOURCES.glob("*.c")))]
         self.force = True
         super().build_extension(ext)
+
+
+if __name__ == "__main__":
+    write_binding(Path(sys.argv[1]))

@@ -8,7 +8,8 @@ static void read_codes(const sw_search *search, sw_lane *lane, uint32_t feature)
 {
     const double *column = sw_column(search->grower->table, feature);
     const uint32_t *rows = search->grower->rows + search->record->start;
-    uint32_t n_labels = sw_label_count(search->grower->table, feature), missing = search->grower->max_labels, n_seen = 0;
+    uint32_t n_labels = sw_label_count(search->grower->table, feature), missing = search->grower->max_labels,
+             n_seen = 0;
     for (uint32_t i = 0; i < search->node->n; i++) {
         double x = column[rows[i]];
         uint32_t code = lane->codes[i] = x >= 0 && x < n_labels ? (uint32_t)x : missing;
@@ -69,7 +70,8 @@ static int labels_inform(const sw_search *search, sw_lane *lane, int by_spread)
 static void place_labels(const sw_search *search, sw_lane *lane)
 {
     sort_seen(lane);
-    for (uint32_t k = 0; k < lane->n_seen; k++) lane->x[k] = lane->totals[lane->seen[k]].sum / lane->totals[lane->seen[k]].weight;
+    for (uint32_t k = 0; k < lane->n_seen; k++)
+        lane->x[k] = lane->totals[lane->seen[k]].sum / lane->totals[lane->seen[k]].weight;
     sw_sort(lane->x, lane->n_seen, lane->entries, lane->spare);
     for (uint32_t k = 0; k < lane->n_seen; k++) lane->totals[lane->seen[sw_position(lane->entries[k])]].place = k;
     lane->totals[search->grower->max_labels].place = lane->n_seen;
@@ -80,7 +82,8 @@ static sw_offer offer_order(const sw_search *search, sw_lane *lane, uint32_t fea
     uint32_t n = search->node->n, n_seen = lane->n_seen, missing = search->grower->max_labels;
     place_labels(search, lane);
     if (search->grower->options->random_splitter) {
-        for (uint32_t i = 0; i < n; i++) lane->x[i] = lane->codes[i] == missing ? NAN : (double)lane->totals[lane->codes[i]].place;
+        for (uint32_t i = 0; i < n; i++)
+            lane->x[i] = lane->codes[i] == missing ? NAN : (double)lane->totals[lane->codes[i]].place;
         uint32_t last_left = sw_below(sw_random(search->record->seed, SW_STREAM_THRESHOLDS), feature, n_seen - 1);
         return sw_cut_at(search, lane, last_left, n_seen > 1, lane->totals[missing].rows > 0);
     }
@@ -115,7 +118,8 @@ sw_offer sw_offer_labels(const sw_search *search, sw_lane *lane, uint32_t featur
     return best;
 }
 
-void sw_record_labels(const sw_search *search, sw_lane *lane, uint32_t feature, const sw_offer *offer, sw_record *record)
+void sw_record_labels(const sw_search *search, sw_lane *lane, uint32_t feature, const sw_offer *offer,
+                      sw_record *record)
 {
     double weight[2] = {0, 0};
     read_codes(search, lane, feature);
@@ -125,14 +129,16 @@ void sw_record_labels(const sw_search *search, sw_lane *lane, uint32_t feature, 
         const sw_label_totals *totals = lane->totals + lane->seen[k];
         weight[totals->place > offer->threshold] += totals->weight;
     }
-    int missing_right = offer->missing == SW_NO_MISSING ? sw_right_is_heavier(weight[0], weight[1]) : offer->missing == SW_MISSING_GO_RIGHT;
+    int missing_right = offer->missing == SW_NO_MISSING ? sw_right_is_heavier(weight[0], weight[1])
+                                                        : offer->missing == SW_MISSING_GO_RIGHT;
     sw_label_list *list = sw_alloc(sizeof *list + (lane->n_seen + 1) * sizeof(uint32_t));
     if (list) {
         list->next = lane->label_lists;
         lane->label_lists = list;
         list->codes[0] = 0;
         for (uint32_t k = 0; k < lane->n_seen; k++)
-            if ((lane->totals[lane->seen[k]].place > offer->threshold) != missing_right) list->codes[++list->codes[0]] = lane->seen[k];
+            if ((lane->totals[lane->seen[k]].place > offer->threshold) != missing_right)
+                list->codes[++list->codes[0]] = lane->seen[k];
         record->labels = list->codes;
         record->test = feature | SW_CATEGORICAL | (missing_right ? SW_MISSING_RIGHT : 0);
         record->missing_is_settled = 1;

@@ -71,6 +71,14 @@ void *sw_alloc(size_t bytes);
 void *sw_alloc_zeroed(size_t bytes);
 void sw_free(void *memory);
 
+/* Under AddressSanitizer, the gaps between a block's arrays are out of bounds too. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define SW_FORBID(address, bytes) ASAN_POISON_MEMORY_REGION(address, bytes)
+#else
+#define SW_FORBID(address, bytes) ((void)0)
+#endif
+
 /* Many arrays in one allocation. Run the same sw_take calls twice: with base NULL to measure, then to carve. */
 typedef struct {
     char *base;
@@ -81,7 +89,10 @@ SW_INLINE void *sw_take(sw_block *block, size_t count, size_t size)
 {
     size_t at = block->used;
     block->used += (count * size + 63) / 64 * 64 + 64;
-    return block->base ? block->base + at + (64 - (uintptr_t)block->base % 64) % 64 : NULL;
+    if (!block->base) return NULL;
+    at += (64 - (uintptr_t)block->base % 64) % 64;
+    SW_FORBID(block->base + at + count * size, block->used - at - count * size);
+    return block->base + at;
 }
 
 /* Allocates what was measured and rewinds; 0 if memory ran out. */

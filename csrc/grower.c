@@ -4,8 +4,10 @@
 
 static int arguments_are_valid(const sw_table *table, const sw_sample *sample, const sw_options *options)
 {
-    if (!sw_loss_is_valid(&options->loss) || table->n_rows > SW_MAX_ROWS || table->n_features > SW_MAX_FEATURES) return 0;
-    if (options->max_features < 1 || options->max_features > table->n_features || options->min_samples_leaf < 1) return 0;
+    if (!sw_loss_is_valid(&options->loss) || table->n_rows > SW_MAX_ROWS || table->n_features > SW_MAX_FEATURES)
+        return 0;
+    if (options->max_features < 1 || options->max_features > table->n_features || options->min_samples_leaf < 1)
+        return 0;
     for (uint32_t i = 0; i < sample->n; i++) {
         double weight = sw_weight(sample->w, i);
         if (sample->rows[i] >= table->n_rows || !isfinite(sample->y[i]) || !(weight > 0 && weight < INFINITY)) return 0;
@@ -17,7 +19,8 @@ static int arguments_are_valid(const sw_table *table, const sw_sample *sample, c
 static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower)
 {
     size_t padded = (size_t)grower->n + SW_PAD, n_features = grower->table->n_features;
-    double **doubles[] = {&lane->x, lane->score, lane->score + 1, lane->side_y, lane->side_y + 1, lane->side_w, lane->side_w + 1};
+    double **doubles[] = {&lane->x,         lane->score,  lane->score + 1, lane->side_y,
+                          lane->side_y + 1, lane->side_w, lane->side_w + 1};
     uint32_t **words[] = {&lane->moves, &lane->stack, &lane->codes, &lane->seen};
     sw_node_layout(&lane->node, block, &grower->rules);
     sw_space_layout(&lane->space, block, &grower->rules);
@@ -71,7 +74,8 @@ sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_samp
     grower->min_leaf = sw_max(options->min_samples_leaf, options->loss.leave_one_out && !sample->w ? 2 : 1);
     grower->min_gain = options->min_impurity_decrease * sw_total_weight(sample->w, sample->n);
     grower->max_labels = 0;
-    for (uint32_t f = 0; f < table->n_features; f++) grower->max_labels = sw_max(grower->max_labels, sw_label_count(table, f));
+    for (uint32_t f = 0; f < table->n_features; f++)
+        grower->max_labels = sw_max(grower->max_labels, sw_label_count(table, f));
     if (grower->max_labels > SW_MAX_ROWS) return SW_INVALID;
 
     sw_block block = {NULL, 0};

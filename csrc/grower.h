@@ -38,7 +38,7 @@ typedef struct {
     double threshold;
     uint32_t test;
     int missing_is_settled; /* else the partition sends missing values to the heavier child */
-    uint32_t *labels; /* a count, then codes */
+    uint32_t *labels;       /* a count, then codes */
 } sw_record;
 
 typedef struct {
@@ -138,7 +138,8 @@ double sw_offer_threshold(const sw_search *search, uint32_t feature, const sw_of
 
 /* categories.c */
 sw_offer sw_offer_labels(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);
-void sw_record_labels(const sw_search *search, sw_lane *lane, uint32_t feature, const sw_offer *offer, sw_record *record);
+void sw_record_labels(const sw_search *search, sw_lane *lane, uint32_t feature, const sw_offer *offer,
+                      sw_record *record);
 
 /* partition.c */
 void sw_build_lists(sw_grower *grower, int shared);

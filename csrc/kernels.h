@@ -41,7 +41,8 @@ typedef struct {
 } sw_kernels;
 
 /* Deals entries first..n-1, when `right` of those before went right. */
-SW_INLINE size_t sw_deal_from(sw_entry *list, size_t first, size_t n, const uint32_t *moves, sw_entry *spare, size_t right)
+SW_INLINE size_t sw_deal_from(sw_entry *list, size_t first, size_t n, const uint32_t *moves, sw_entry *spare,
+                              size_t right)
 {
     for (size_t i = first; i < n; i++) {
         uint32_t move = moves[sw_position(list[i])];

@@ -93,7 +93,8 @@ AVX2 SW_INLINE void wide(const sw_entry *entries, const double *y, const double 
                 add_after(tree.weights + group, lane, _mm256_set1_pd(weight));
             } else {
                 count_below += counts[at];
-                _mm256_storeu_si256((void *)(counts + group), _mm256_sub_epi32(load(counts + group), load(after32 + 7 - lane)));
+                _mm256_storeu_si256((void *)(counts + group),
+                                    _mm256_sub_epi32(load(counts + group), load(after32 + 7 - lane)));
             }
         }
         out[i] = y[i] * (2 * (w ? weight_below : count_below) - total_weight) + (total_sum - 2 * sum_below);
@@ -150,18 +151,18 @@ AVX2 static double score_cuts(const sw_entry *entries, const double *left, const
 
 /* Row m moves to the front, in order, those of four entries whose bit is set in m. */
 #define PICK(a, b, c, d) {2 * a, 2 * a + 1, 2 * b, 2 * b + 1, 2 * c, 2 * c + 1, 2 * d, 2 * d + 1}
-static const int32_t to_front[16][8] = {
-    PICK(0, 1, 2, 3), PICK(0, 1, 2, 3), PICK(1, 0, 2, 3), PICK(0, 1, 2, 3),
-    PICK(2, 0, 1, 3), PICK(0, 2, 1, 3), PICK(1, 2, 0, 3), PICK(0, 1, 2, 3),
-    PICK(3, 0, 1, 2), PICK(0, 3, 1, 2), PICK(1, 3, 0, 2), PICK(0, 1, 3, 2),
-    PICK(2, 3, 0, 1), PICK(0, 2, 3, 1), PICK(1, 2, 3, 0), PICK(0, 1, 2, 3)};
+static const int32_t to_front[16][8] = {PICK(0, 1, 2, 3), PICK(0, 1, 2, 3), PICK(1, 0, 2, 3), PICK(0, 1, 2, 3),
+                                        PICK(2, 0, 1, 3), PICK(0, 2, 1, 3), PICK(1, 2, 0, 3), PICK(0, 1, 2, 3),
+                                        PICK(3, 0, 1, 2), PICK(0, 3, 1, 2), PICK(1, 3, 0, 2), PICK(0, 1, 3, 2),
+                                        PICK(2, 3, 0, 1), PICK(0, 2, 3, 1), PICK(1, 2, 3, 0), PICK(0, 1, 2, 3)};
 
 AVX2 static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare)
 {
     size_t i = 0, right = 0;
     for (; i + 4 <= n; i += 4) {
-        __m256i move = _mm256_cvtepu32_epi64(_mm_setr_epi32((int)moves[sw_position(list[i])], (int)moves[sw_position(list[i + 1])],
-                                                            (int)moves[sw_position(list[i + 2])], (int)moves[sw_position(list[i + 3])]));
+        __m256i move = _mm256_cvtepu32_epi64(
+            _mm_setr_epi32((int)moves[sw_position(list[i])], (int)moves[sw_position(list[i + 1])],
+                           (int)moves[sw_position(list[i + 2])], (int)moves[sw_position(list[i + 3])]));
         __m256i moved = _mm256_xor_si256(load(list + i), _mm256_srli_epi64(move, 1));
         unsigned sides = (unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64(move, 63)));
         _mm256_storeu_si256((void *)(list + i - right), _mm256_permutevar8x32_epi32(moved, load(to_front[15 - sides])));

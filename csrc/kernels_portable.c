@@ -78,11 +78,13 @@ static void extend_side(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t
         uint32_t position = sw_position(*next);
         float y = sketch->y[position], weight = sketch->weighted ? sketch->w[position] : 1;
         if (sketch->linear) run[0] += weight * y;
-        float norm = sketch->linear ? (base[0] + run[0]) * (base[0] + run[0]) : add_to_intervals(sketch, y, weight, base, run);
+        float norm =
+            sketch->linear ? (base[0] + run[0]) * (base[0] + run[0]) : add_to_intervals(sketch, y, weight, base, run);
         side->count++;
         side->weight += weight;
         if (sketch->unit > 0) side->share += sketch->share[position];
-        if (side->count >= sketch->least && side->count <= sketch->n - sketch->least && sw_key(*next) != sw_key(next[step]))
+        if (side->count >= sketch->least && side->count <= sketch->n - sketch->least &&
+            sw_key(*next) != sw_key(next[step]))
             bound_cut(sketch, norm, (float)side->weight, (float)side->share, side);
     }
     for (int b = 0; b < SW_INTERVALS; b++) side->sum[b] += run[b];

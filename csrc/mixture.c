@@ -84,8 +84,8 @@ static int all_ascending(const sw_mixture *mixture, size_t i)
 }
 
 /* Adds members' probabilities into `mass`, and lists each rank when it first gets any. */
-SW_INLINE size_t add_members(double *mass, const double *w, const uint32_t *members, const double *scales, size_t scale_step,
-                             size_t size, uint32_t *found, size_t count)
+SW_INLINE size_t add_members(double *mass, const double *w, const uint32_t *members, const double *scales,
+                             size_t scale_step, size_t size, uint32_t *found, size_t count)
 {
     for (size_t i = 0; i < size; i++) {
         uint32_t rank = found[count] = members[i];
@@ -125,7 +125,8 @@ static size_t spread(workspace *space, const double *w, uint32_t *ranks)
     for (uint32_t top = 0; top < space->n_top; top++) {
         for (uint64_t words = touched_words[top]; words; words &= words - 1) {
             uint32_t word = 64 * top + sw_lowest_bit(words);
-            for (uint64_t bits = touched[word]; bits; bits &= bits - 1) ranks[count++] = 64 * word + sw_lowest_bit(bits);
+            for (uint64_t bits = touched[word]; bits; bits &= bits - 1)
+                ranks[count++] = 64 * word + sw_lowest_bit(bits);
             touched[word] = 0;
         }
         touched_words[top] = 0;
@@ -133,7 +134,8 @@ static size_t spread(workspace *space, const double *w, uint32_t *ranks)
     return count;
 }
 
-static void spread_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels, double *out)
+static void spread_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
+                             double *out)
 {
     const uint32_t *ranks = space->ranks;
     size_t count = spread(space, targets->w, space->ranks), at = 0;
@@ -154,10 +156,12 @@ static size_t recall(const sw_mixture *mixture, size_t i, size_t *memo)
     for (uint32_t t = 0; t < mixture->n_trees; t++) hash = hash * 1000003 + leaves[t];
     size_t *slot = memo + sw_random(hash, 0) % MEMO_SLOTS, earlier = *slot;
     *slot = i + 1;
-    return earlier && !memcmp(leaves, leaves_of(mixture, earlier - 1), mixture->n_trees * sizeof *leaves) ? earlier - 1 : i;
+    return earlier && !memcmp(leaves, leaves_of(mixture, earlier - 1), mixture->n_trees * sizeof *leaves) ? earlier - 1
+                                                                                                          : i;
 }
 
-sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step, double *out)
+sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step,
+                               double *out)
 {
     workspace space;
     if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
@@ -179,7 +183,8 @@ sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, 
     return close_workspace(&space);
 }
 
-sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t *ranks, double *mass, double *cumulative)
+sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t *ranks, double *mass,
+                           double *cumulative)
 {
     workspace space;
     size_t at = 0;

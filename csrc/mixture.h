@@ -9,7 +9,7 @@ typedef struct {
     const double *cumulative; /* or NULL */
     uint32_t size;
     uint32_t readable; /* members from here to the end of the tree */
-    double scale; /* turns a member's weight into probability */
+    double scale;      /* turns a member's weight into probability */
 } sw_part;
 
 typedef struct {

@@ -80,7 +80,8 @@ void sw_partition(sw_grower *grower, sw_lane *lane, sw_record *record, int share
     memcpy(y + left, spare_y, right * sizeof *y);
     double *w = grower->w ? grower->w + start : NULL;
     if (w) partition_doubles(w, lane->x, moves, n);
-    if (!record->missing_is_settled && sw_right_is_heavier(sw_total_weight(w, left), sw_total_weight(w ? w + left : NULL, right)))
+    if (!record->missing_is_settled &&
+        sw_right_is_heavier(sw_total_weight(w, left), sw_total_weight(w ? w + left : NULL, right)))
         record->test |= SW_MISSING_RIGHT;
 
     /* Cuts are at least min_leaf rows apart, so a cut names its own pair of records, whichever lane makes it. */

@@ -44,7 +44,8 @@ static void walk(slots *s, sw_cursor *cursor, double reach)
         cursor->weight += s->mass[to];
         cursor->sum += s->mass[to] * s->y[to];
     }
-    for (; cursor->weight - s->mass[cursor->at] >= reach && (to = previous_slot(s, cursor->at)) != SW_NONE; s->budget--) {
+    for (; cursor->weight - s->mass[cursor->at] >= reach && (to = previous_slot(s, cursor->at)) != SW_NONE;
+         s->budget--) {
         cursor->weight -= s->mass[cursor->at];
         cursor->sum -= s->mass[cursor->at] * s->y[cursor->at];
         cursor->at = to;

@@ -47,7 +47,8 @@ static int insert(const sw_node_rows *node, heap *chain, double position, double
         heap *h = chain + m;
         double weight = chain[last].upto.weight, reach = sw_reach(sw_level_target(loss, m, weight) + extra, weight);
         /* Too large: pass the maximum up. The first heap always keeps a row. */
-        while (h->size > (m == 0) && h->upto.weight - sw_weight(node->w, (size_t)sw_heap_max(h->items, h->size)) >= reach) {
+        while (h->size > (m == 0) &&
+               h->upto.weight - sw_weight(node->w, (size_t)sw_heap_max(h->items, h->size)) >= reach) {
             double moved = sw_heap_pop_max(h->items, h->size--);
             if (!push(h + 1, moved)) return 0;
             tally(node, chain, m, m + 1, moved, -1);
@@ -67,7 +68,8 @@ static int insert(const sw_node_rows *node, heap *chain, double position, double
     return 1;
 }
 
-static sw_status run(const sw_node_rows *node, const sw_entry *entries, heap *low, heap *high, double *weights, double *out)
+static sw_status run(const sw_node_rows *node, const sw_entry *entries, heap *low, heap *high, double *weights,
+                     double *out)
 {
     const sw_loss *loss = &node->rules->loss;
     const sw_cursor *all = &low[loss->n_levels].upto;
@@ -75,7 +77,8 @@ static sw_status run(const sw_node_rows *node, const sw_entry *entries, heap *lo
         uint32_t position = sw_position(entries[i]);
         double total = 0;
         if (sw_cancelled(node->rules)) return SW_CANCELLED;
-        if (!insert(node, low, position, 0) || (loss->leave_one_out && !insert(node, high, position, 1))) return SW_NO_MEMORY;
+        if (!insert(node, low, position, 0) || (loss->leave_one_out && !insert(node, high, position, 1)))
+            return SW_NO_MEMORY;
         if (loss->leave_one_out) sw_fenwick_add(weights, node->n, position, sw_weight(node->w, position));
         for (uint32_t m = 0; m < loss->n_levels; m++) {
             double z = node->y[low[m].upto.at];

@@ -64,7 +64,8 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, link
     }
 }
 
-SW_INLINE void add_levels(const sw_node_rows *node, const sw_entry *entries, link *links, int leave_one_out, double *out)
+SW_INLINE void add_levels(const sw_node_rows *node, const sw_entry *entries, link *links, int leave_one_out,
+                          double *out)
 {
     uint32_t n_levels = node->rules->loss.n_levels;
     for (uint32_t first = 0; first < n_levels && !sw_cancelled(node->rules); first += GROUP) {

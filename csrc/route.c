@@ -44,14 +44,15 @@ SW_INLINE uint32_t descend(const sw_tree *tree, const sw_node *node, const doubl
 {
     double x = row[(node->test & SW_FEATURE_MASK) * feature_step];
     if (plain) return node->child + (x > node->threshold);
-    if (node->test & SW_CATEGORICAL) return node->child + sw_label_goes_right(x, tree->labels + (size_t)node->threshold, node->test);
+    if (node->test & SW_CATEGORICAL)
+        return node->child + sw_label_goes_right(x, tree->labels + (size_t)node->threshold, node->test);
     return node->child + sw_number_goes_right(x, node->threshold, node->test);
 }
 
 /* Moves a group of rows a few steps down. Their steps are independent, so the processor overlaps the memory reads,
  * and no branch depends on the data. */
-SW_INLINE void advance(const sw_tree *tree, const double *const *rows, size_t feature_step, const uint16_t *group, size_t size,
-                       uint32_t *at, int plain)
+SW_INLINE void advance(const sw_tree *tree, const double *const *rows, size_t feature_step, const uint16_t *group,
+                       size_t size, uint32_t *at, int plain)
 {
     const sw_node *nodes = tree->nodes;
     const double *row[GROUP];
@@ -66,7 +67,8 @@ SW_INLINE void advance(const sw_tree *tree, const double *const *rows, size_t fe
 }
 
 /* Sweeps over the unfinished rows of a block until there are none. */
-SW_INLINE void walk(const sw_tree *tree, const double *const *rows, size_t feature_step, uint32_t count, uint32_t *at, int plain)
+SW_INLINE void walk(const sw_tree *tree, const double *const *rows, size_t feature_step, uint32_t count, uint32_t *at,
+                    int plain)
 {
     uint16_t active[BLOCK];
     for (uint32_t k = 0; k < count; k++) {
@@ -91,7 +93,8 @@ static void visit(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, u
     uint32_t at[BLOCK];
     for (size_t first = 0; first < rows->n; first += BLOCK) {
         uint32_t count = rows->n - first < BLOCK ? (uint32_t)(rows->n - first) : BLOCK;
-        for (uint32_t k = 0; k < count; k++) row[k] = rows->x + (rows->rows ? rows->rows[first + k] : first + k) * rows->row_step;
+        for (uint32_t k = 0; k < count; k++)
+            row[k] = rows->x + (rows->rows ? rows->rows[first + k] : first + k) * rows->row_step;
         for (uint32_t t = 0; t < n_trees; t++) {
             if (rows->complete && !trees[t].n_labels && rows->feature_step == 1)
                 walk(trees + t, row, 1, count, at, 1);

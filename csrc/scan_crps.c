@@ -45,8 +45,8 @@ static void prepare(sw_node_rows *node, const double *raw)
     }
     node->plain = pairs / node->weight;
     node->loss = sw_inflate(node->plain, node->weight, node->rules->loss.leave_one_out);
-    node->one_pass = node->rules->loss.algorithm != SW_TEXTBOOK &&
-                     distance[0] + distance[n - 1] <= ONE_PASS_LIMIT * node->plain;
+    node->one_pass =
+        node->rules->loss.algorithm != SW_TEXTBOOK && distance[0] + distance[n - 1] <= ONE_PASS_LIMIT * node->plain;
 }
 
 static void distances_textbook(const sw_entry *entries, const double *w, uint32_t n, sw_scan_space *space, double *out)
@@ -57,7 +57,8 @@ static void distances_textbook(const sw_entry *entries, const double *w, uint32_
     for (uint32_t i = 0; i < n; i++) {
         uint32_t rank = sw_position(entries[i]);
         double y = space->y[i], weight = sw_weight(w, i);
-        out[i] = y * (2 * sw_fenwick_prefix(weights, rank) - total_weight) + total_sum - 2 * sw_fenwick_prefix(sums, rank);
+        out[i] =
+            y * (2 * sw_fenwick_prefix(weights, rank) - total_weight) + total_sum - 2 * sw_fenwick_prefix(sums, rank);
         sw_fenwick_add(weights, n, rank, weight);
         sw_fenwick_add(sums, n, rank, weight * y);
         total_weight += weight;

@@ -108,7 +108,8 @@ SW_INLINE double split_sides(const sw_node_rows *node, const double *x, double t
     *right = count;
     if (!w) {
         sides[1].weight = (double)count;
-        sides[0] = (moments){node->weight - sides[1].weight, node->sum - sides[1].sum, node->squares - sides[1].squares};
+        sides[0] =
+            (moments){node->weight - sides[1].weight, node->sum - sides[1].sum, node->squares - sides[1].squares};
     }
     return side_loss(sides, node->rules->loss.leave_one_out) + side_loss(sides + 1, node->rules->loss.leave_one_out);
 }

@@ -17,7 +17,8 @@ static void collect_bounds(void *context, sw_lane *lane, uint32_t first, uint32_
     const sw_grower *grower = round->search.grower;
     for (uint32_t j = first; j < round->count; j += step) {
         int unknown = sw_label_count(grower->table, round->features[j]) || sw_cancelled(&grower->rules);
-        round->bounds[j] = unknown ? (sw_bounds){-INFINITY, INFINITY} : sw_bound_number(&round->search, lane, round->sketch, round->features[j]);
+        round->bounds[j] = unknown ? (sw_bounds){-INFINITY, INFINITY}
+                                   : sw_bound_number(&round->search, lane, round->sketch, round->features[j]);
     }
 }
 
@@ -47,7 +48,8 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
             round->offers[j].score = INFINITY;
             continue;
         }
-        round->offers[j] = (sw_label_count(grower->table, feature) ? sw_offer_labels : sw_offer_number)(&round->search, lane, feature, bar);
+        round->offers[j] = (sw_label_count(grower->table, feature) ? sw_offer_labels : sw_offer_number)(
+            &round->search, lane, feature, bar);
         if (round->offers[j].score < bar) bar = round->offers[j].score;
     }
 }
@@ -59,7 +61,8 @@ static void swap_features(sw_lane *lane, uint32_t a, uint32_t b)
     lane->features[b] = held;
 }
 
-static void write_split(const sw_search *search, sw_lane *lane, uint32_t feature, const sw_offer *offer, sw_record *record)
+static void write_split(const sw_search *search, sw_lane *lane, uint32_t feature, const sw_offer *offer,
+                        sw_record *record)
 {
     record->gain = search->node->loss - offer->score;
     if (sw_label_count(search->grower->table, feature)) {
@@ -81,7 +84,8 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
     uint32_t n_features = grower->table->n_features, drawn = 0, winner = SW_NONE;
     int shuffled = grower->options->max_features < n_features;
     uint64_t stream = sw_random(record->seed, SW_STREAM_FEATURES);
-    round_of_offers round = {{grower, record, &lane->node, tolerance}, NULL, grower->options->max_features, NULL, &lane->sketch, NULL, 0};
+    round_of_offers round = {
+        {grower, record, &lane->node, tolerance}, NULL, grower->options->max_features, NULL, &lane->sketch, NULL, 0};
     /* The first round draws max_features; each later one draws a single feature. */
     for (; winner == SW_NONE && drawn < n_features; drawn += round.count, round.count = 1) {
         for (uint32_t j = drawn; shuffled && j < drawn + round.count; j++) {

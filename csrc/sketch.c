@@ -61,7 +61,8 @@ static int sketch_squared(const sw_node_rows *node, sw_sketch *sketch)
     double mean = node->sum / node->weight, per_y = sqrt(node->weight / node->plain);
     for (uint32_t i = 0; i < node->n; i++) sketch->y[i] = (float)((node->y[i] - mean) * per_y);
     if (sketch->unit > 0)
-        for (uint32_t i = 0; i < node->n; i++) sketch->share[i] = (node->w ? sketch->w[i] : 1) * sketch->y[i] * sketch->y[i];
+        for (uint32_t i = 0; i < node->n; i++)
+            sketch->share[i] = (node->w ? sketch->w[i] : 1) * sketch->y[i] * sketch->y[i];
     sketch->remainder = 0;
     return 1;
 }
@@ -95,7 +96,8 @@ sw_bounds sw_bound_listing(const sw_node_rows *node, const sw_sketch *sketch, co
         uint32_t rows = backwards ? (n - half + 6) / 8 * 8 : half;
         while (side.count < rows) {
             const sw_entry *next = entries + (backwards ? n - 1 - side.count : side.count);
-            node->rules->kernels->extend_side(sketch, next, backwards ? -1 : 1, sw_min(SW_RUN, rows - side.count), &side);
+            node->rules->kernels->extend_side(sketch, next, backwards ? -1 : 1, sw_min(SW_RUN, rows - side.count),
+                                              &side);
         }
         if (side.weight > HEAVIEST_SIDE * n) return (sw_bounds){-INFINITY, INFINITY};
         floor = side.floor;

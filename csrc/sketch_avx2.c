@@ -29,7 +29,8 @@ FMA SW_INLINE void close_intervals(const intervals *eight, double *sum)
 FMA SW_INLINE __m256 add_row(intervals *eight, __m256 y, const float *weight)
 {
     __m256 centred = _mm256_sub_ps(_mm256_min_ps(_mm256_max_ps(y, eight->low), eight->high), eight->mean);
-    eight->run = weight ? _mm256_fmadd_ps(centred, _mm256_broadcast_ss(weight), eight->run) : _mm256_add_ps(centred, eight->run);
+    eight->run =
+        weight ? _mm256_fmadd_ps(centred, _mm256_broadcast_ss(weight), eight->run) : _mm256_add_ps(centred, eight->run);
     return _mm256_fmadd_ps(eight->run, eight->scale, eight->base);
 }
 
@@ -84,7 +85,8 @@ FMA SW_INLINE void sum_run(const sw_sketch *sketch, const sw_entry *next, ptrdif
         for (uint32_t i = 0; i < 8; i++, next += step) {
             uint32_t position = sw_position(*next);
             __m256 value = _mm256_broadcast_ss(y + position);
-            __m256 a = add_row(&lower, value, weighted ? w + position : NULL), b = add_row(&upper, value, weighted ? w + position : NULL);
+            __m256 a = add_row(&lower, value, weighted ? w + position : NULL),
+                   b = add_row(&upper, value, weighted ? w + position : NULL);
             squares[i] = _mm256_fmadd_ps(a, a, _mm256_mul_ps(b, b));
             if (weighted) out->weights[first + i] = weight += w[position];
             if (left_out) out->shares[first + i] = share += shares[position];
@@ -135,8 +137,10 @@ FMA SW_INLINE void extend(const sw_sketch *sketch, const sw_entry *next, ptrdiff
     else
         sum_run(sketch, next, step, count, side, weighted, left_out, &run);
 
-    const __m256 n = _mm256_set1_ps((float)sketch->n), unit = _mm256_set1_ps(sketch->unit), none = _mm256_set1_ps(INFINITY);
-    const __m256i least = _mm256_set1_epi32((int)sketch->least), most = _mm256_set1_epi32((int)(sketch->n - sketch->least));
+    const __m256 n = _mm256_set1_ps((float)sketch->n), unit = _mm256_set1_ps(sketch->unit),
+                 none = _mm256_set1_ps(INFINITY);
+    const __m256i least = _mm256_set1_epi32((int)sketch->least),
+                  most = _mm256_set1_epi32((int)(sketch->n - sketch->least));
     __m256i rows = _mm256_add_epi32(_mm256_set1_epi32((int)side->count), _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 8));
     const __m256 before = _mm256_set1_ps((float)side->weight);
     __m256 floor = _mm256_set1_ps(side->floor), ceiling = _mm256_set1_ps(side->ceiling);
@@ -165,7 +169,8 @@ FMA SW_INLINE void extend(const sw_sketch *sketch, const sw_entry *next, ptrdiff
     if (left_out) side->share += run.shares[count - 1];
 }
 
-FMA void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side)
+FMA void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                             sw_side *side)
 {
     switch (2 * sketch->weighted + (sketch->unit > 0)) {
     case 0: extend(sketch, next, step, count, side, 0, 0); break;

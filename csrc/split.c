@@ -4,13 +4,14 @@
 static const sw_offer no_offer = {INFINITY, 0, 0, 0, SW_NO_MISSING, 0};
 
 /* Scores cuts low..high of one listing of the node, and returns the least. */
-static double score_listing(const sw_search *search, sw_lane *lane, const sw_entry *entries, uint32_t low, uint32_t high,
-                            double *score)
+static double score_listing(const sw_search *search, sw_lane *lane, const sw_entry *entries, uint32_t low,
+                            uint32_t high, double *score)
 {
     const sw_rules *rules = search->node->rules;
     if (low > high || sw_key(entries[low - 1]) == sw_key(entries[high])) return INFINITY;
     sw_status status = rules->ops->scan(search->node, entries, &lane->space);
-    if (status == SW_OK) return rules->kernels->score_cuts(entries, lane->space.left, lane->space.right, low, high, score);
+    if (status == SW_OK)
+        return rules->kernels->score_cuts(entries, lane->space.left, lane->space.right, low, high, score);
     lane->status = status;
     return INFINITY;
 }

@@ -8,7 +8,8 @@ void sw_align_steps(const sw_steps *a, const sw_steps *b, size_t n, const sw_ste
     int64_t at = 0;
     out->offsets[0] = 0;
     for (size_t row = 0; row < n; row++) {
-        int64_t i = a->offsets[row], j = b->offsets[row], last_a = a->offsets[row + 1] - 1, last_b = b->offsets[row + 1] - 1;
+        int64_t i = a->offsets[row], j = b->offsets[row], last_a = a->offsets[row + 1] - 1,
+                last_b = b->offsets[row + 1] - 1;
         while (i <= last_a && j <= last_b) {
             double x = a->cumulative[i], y = b->cumulative[j];
             int ends = i == last_a && j == last_b;

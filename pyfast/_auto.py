@@ -58,10 +58,12 @@ class Member(Stored):
         return mixture if self.centre is None else Shifted(mixture, self.centre.held_out[rows], *limits)
 
 
-class _Cook:
+class Cook:
     """Grows the parts of one fit from one table."""
 
-    def __init__(self, encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers) -> None:
+    def __init__(
+        self, encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers
+    ) -> None:
         self.encoded, self.n_labels, self.y, self.w, self.seed, self.workers = encoded, n_labels, y, w, seed, workers
         self.targets = Targets.of(y, w)
         self.n, self.d = len(self.targets.y), len(n_labels)
@@ -80,10 +82,17 @@ class _Cook:
     def _forest(self, name: str, job: Job, targets: Targets, count: int, centre: Centre | None = None) -> Member:
         self.workers.stage(f"Growing {name}", self._trees(count), "tree")
         grown = grow_members(job, targets, range(self._trees(count)), self.workers)
-        return Member(name, Ensemble(tuple(member.tree for member in grown)), shares(np.sum([member.importances for member in grown], axis=0)), centre)
+        return Member(
+            name,
+            Ensemble(tuple(member.tree for member in grown)),
+            shares(np.sum([member.importances for member in grown], axis=0)),
+            centre,
+        )
 
     def plain(self, name: str, part: int, options: Options, share: float) -> Member:
-        return self._forest(name, self._job(part, self.table, self.targets.y, self.targets.w, options, share), self.targets, 100)
+        return self._forest(
+            name, self._job(part, self.table, self.targets.y, self.targets.w, options, share), self.targets, 100
+        )
 
     def _centre(self, terms: list[_centres.Term], by_rank: Floats) -> Centre:
         held_out = np.empty(len(by_rank))
@@ -94,28 +103,34 @@ class _Cook:
         options = Options(_SQUARED, self.d, 2, splitter="random")
         job = self._job(2, self.table, self.targets.y - self.base, self.targets.w, options, 0.7)
         self.workers.stage("Chaining forests", None, "tree")
-        return self._centre(*_centres.chain_forests(job, self._trees(40), 6, self.workers))
+        return self._centre(*_centres.chain_forests(job, self._trees(60), 6, self.workers))
 
     def boosted(self) -> Centre:
         best = Options(_SQUARED, math.ceil(self.d / 2), max(1, min(5, self.n // 20)), max_leaf_nodes=16)
-        drawn = Options(_SQUARED, math.ceil(0.8 * self.d), min(3, best.min_samples_leaf), max_leaf_nodes=32, splitter="random")
+        drawn = Options(
+            _SQUARED, math.ceil(0.8 * self.d), min(3, best.min_samples_leaf), max_leaf_nodes=32, splitter="random"
+        )
         if self.n >= _MANY_ROWS:
             best, drawn = (replace(options, max_leaf_nodes=255) for options in (best, drawn))
         job = self._job(3, self.table, self.targets.y - self.base, self.targets.w, best, 0.56)
-        schedule = Schedule((drawn, best), 0.1, min(5, self.n), 500 if self.n < _MANY_ROWS else 100, 30)
+        schedule = Schedule((drawn, drawn, drawn, best), 0.1, min(5, self.n), 600 if self.n < _MANY_ROWS else 100, 30)
         self.workers.stage("Boosting", None, "tree")
         return self._centre(*_centres.boost(job, schedule, self.workers))
 
-    def around(self, name: str, part: int, centre: Centre) -> Member:
+    def around(self, name: str, part: int, centre: Centre, n_trees: int = 80) -> Member:
         targets, options = Targets.of(self.y - centre.held_out, self.w), self.smooth(self.d + 1)
-        table = Table.of(_with_column(self.encoded, centre.held_out), np.append(self.n_labels, np.uint32(0)), targets.rows)
+        table = Table.of(
+            _with_column(self.encoded, centre.held_out), np.append(self.n_labels, np.uint32(0)), targets.rows
+        )
         job = self._job(part, options.prepare(table, self.workers), targets.y, targets.w, options, 0.5)
-        return self._forest(name, job, targets, 80, centre)
+        return self._forest(name, job, targets, n_trees, centre)
 
 
-def grow_all(encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers) -> list[Member]:
+def grow_all(
+    encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers
+) -> list[Member]:
     """The fine and the smooth forest, then the two that have centres."""
-    cook = _Cook(encoded, n_labels, y, w, seed, workers)
+    cook = Cook(encoded, n_labels, y, w, seed, workers)
     members = [
         cook.plain("fine", 0, Options(_CRPS, cook.d, splitter="random"), 0.7),
         cook.plain("smooth", 1, cook.smooth(cook.d), 0.5),

@@ -1,4 +1,4 @@
-"""Centres: sums of squared-error trees, each with a prediction for every training row that leaves out its own target."""
+"""Centres: sums of squared-error trees, with a prediction for each training row that leaves out its own target."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -51,7 +51,9 @@ class Centre(Stored):
 def _leaf_means(grown: Grown, sample: Sample) -> Floats:
     leaves, count = grown.leaf_of[sample.rows], len(grown.gains)
     weights = np.bincount(leaves, sample.w, count)
-    return np.bincount(leaves, sample.y if sample.w is None else sample.w * sample.y, count) / np.where(weights, weights, 1)
+    return np.bincount(leaves, sample.y if sample.w is None else sample.w * sample.y, count) / np.where(
+        weights, weights, 1
+    )
 
 
 def _error(job: Job, predicted: Floats) -> float:
@@ -107,7 +109,9 @@ class _Fold:
         drawn = _rng.draw_rows(_rng.word(stream, 0), len(self.rows), min(job.size, len(self.rows)))
         rows = self.rows[drawn.view(bool)]
         sample = Sample(rows, job.y[rows] - self.predicted[rows], None if job.w is None else job.w[rows])
-        grown = grow(job.table, sample, schedule.rotation[len(self.terms) % len(schedule.rotation)], _rng.word(stream, 1), cancel)
+        grown = grow(
+            job.table, sample, schedule.rotation[len(self.terms) % len(schedule.rotation)], _rng.word(stream, 1), cancel
+        )
         values = schedule.rate * _leaf_means(grown, sample)
         self.terms.append((grown.partition, values))
         self.predicted += values[grown.leaf_of]
@@ -131,5 +135,7 @@ def boost(job: Job, schedule: Schedule, workers: Workers) -> tuple[list[Term], F
     for fold in folds:
         rows = np.append(fold.held, np.arange(n, len(held_out)))
         centre = Centre.of(0.0, fold.terms[:best], np.empty(0))
-        held_out[rows] += centre.predict(Encoded(job.table.x[:, rows].T, job.table.complete)) / np.where(rows < n, 1, count)
+        held_out[rows] += centre.predict(Encoded(job.table.x[:, rows].T, job.table.complete)) / np.where(
+            rows < n, 1, count
+        )
     return [(partition, values / count) for fold in folds for partition, values in fold.terms[:best]], held_out

@@ -71,7 +71,7 @@ def floats(name: str, values: Any) -> Floats:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     if np.ma.isMaskedArray(values):
         array = np.where(np.ma.getmaskarray(values), np.nan, array)
-    return np.require(array, np.float64, "CA")
+    return np.require(array, np.float64, ("C", "A"))
 
 
 def is_missing(cell: Any) -> bool:

@@ -85,7 +85,8 @@ def _floats_of_cells(cells: list[Any], name: str) -> Floats:
     for cell in cells:
         if isinstance(cell, str):
             raise ValueError(
-                f"{name} holds the text {cell!r} where numbers are expected; convert it, or name it in categorical_features"
+                f"{name} holds the text {cell!r} where numbers are expected; "
+                "convert it, or name it in categorical_features"
             )
     try:
         return np.array(cells, np.float64)

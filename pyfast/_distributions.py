@@ -184,7 +184,7 @@ class Mixture(Distributions):
 
     def around(self, y: Floats) -> Floats:
         out = np.empty((2, len(self)))
-        for row, side in zip(out, ("left", "right"), strict=True):
-            stops = self.ensemble.targets.y.searchsorted(y, side).astype(np.uint32)
-            lib.sw_mixture_below(self._struct(), pointer(stops, "uint32_t"), pointer(row))
+        ranked = self.ensemble.targets.y
+        for row, stops in zip(out, (ranked.searchsorted(y, "left"), ranked.searchsorted(y, "right")), strict=True):
+            lib.sw_mixture_below(self._struct(), pointer(stops.astype(np.uint32), "uint32_t"), pointer(row))
         return out.T

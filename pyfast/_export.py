@@ -37,14 +37,14 @@ def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
     }
 
 
-def _threshold_text(threshold: float, kind: str) -> str:
+def _threshold_text(threshold: float, kind: str, digits: int) -> str:
     if kind in (_columns.DATE, _columns.ZONED_DATE) and abs(threshold) < 6e10:
         moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=threshold)
         return str(moment) + " UTC" * (kind == _columns.ZONED_DATE)
-    return f"{threshold:.10g}" + " s" * (kind == _columns.DURATION)
+    return f"{threshold:.{digits}g}" + " s" * (kind == _columns.DURATION)
 
 
-def conditions(tree: Tree, node: int, schema: Schema) -> tuple[str, str]:
+def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> tuple[str, str]:
     """What holds for the rows that a split sends left, and for those it sends right."""
     threshold, _, test = tree.partition.nodes[node].item()
     feature, missing_right = test & lib.SW_FEATURE_MASK, bool(test & lib.SW_MISSING_RIGHT)
@@ -58,10 +58,9 @@ def conditions(tree: Tree, node: int, schema: Schema) -> tuple[str, str]:
         return (inside, outside) if missing_right else (outside, inside)
     if threshold == sys.float_info.max:
         return f"{name} is present", f"{name} is missing"
-    value = _threshold_text(threshold, schema.kinds[feature])
-    return f"{name} <= {value}" + " or missing" * (
-        not missing_right
-    ), f"{name} > {value}" + " or missing" * missing_right
+    value = _threshold_text(threshold, schema.kinds[feature], digits)
+    left, right = f"{name} <= {value}", f"{name} > {value}"
+    return (left, f"{right} or missing") if missing_right else (f"{left} or missing", right)
 
 
 def as_text(tree: Tree, quantiles: Floats, schema: Schema, max_depth: int | None) -> str:

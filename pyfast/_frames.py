@@ -90,7 +90,8 @@ class Input:
             return set()
         if np.ndim(categorical_features) != 1:
             raise ValueError(
-                f"categorical_features must be 'from_dtype' or a list of names, positions or booleans; got {categorical_features!r}"
+                "categorical_features must be 'from_dtype' or a list of names, positions or booleans; "
+                f"got {categorical_features!r}"
             )
         keys = list(categorical_features)
         if keys and all(isinstance(key, bool | np.bool_) for key in keys):

@@ -17,7 +17,7 @@ def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array
     """An sw_rows, and the memory that must outlive it."""
     x = encoded.x
     by_column = x.flags.f_contiguous and x.flags.aligned
-    memory = x.T if by_column else np.require(x, np.float64, "CA")
+    memory = x.T if by_column else np.require(x, np.float64, ("C", "A"))
     steps = (1, x.shape[0]) if by_column else (x.shape[1], 1)
     n = len(x if rows is None else rows)
     return ffi.new("sw_rows *", (pointer(memory), *steps, n, pointer(rows, "uint32_t"), encoded.complete)), memory

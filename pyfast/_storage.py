@@ -68,7 +68,8 @@ class _Writer:
         if hasattr(value, "__array__"):
             return self.array(np.asarray(value))
         raise TypeError(
-            f"a model file holds only scorewood's own estimators and plain data, not a {type(value).__name__}; use pickle"
+            "a model file holds only scorewood's own estimators and plain data, "
+            f"not a {type(value).__name__}; use pickle"
         )
 
     def array(self, array: Any) -> Any:

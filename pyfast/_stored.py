@@ -48,7 +48,7 @@ def frozen(array: Array, dtype: Any, shape: tuple[int, ...] | None = None) -> Ar
     """A read-only array that C can use. It is a vector, unless a shape is given."""
     require(array.ndim == 1 if shape is None else array.shape == shape, "an array has the wrong shape")
     require(np.can_cast(array.dtype, dtype), "an array has the wrong type")
-    result = np.require(array, dtype, "CA")
+    result = np.require(array, dtype, ("C", "A"))
     result.flags.writeable = False
     return result
 

@@ -65,14 +65,16 @@ def draw(fit: SingleFit, layout: Layout, ax: Axes) -> Axes:
             more = "" if tree.partition.is_leaf()[node] else ", splits further"
             ax.text(1.02, level, f"weight {tree.spans['weight'][node]:,.6g}{more}", fontsize=8, va="bottom")
             continue
-        for side, condition in enumerate(_export.conditions(tree, node, fit.schema)):
+        for side, condition in enumerate(_export.conditions(tree, node, fit.schema, digits=5)):
             branch = layout.height[int(tree.partition.nodes["child"][node]) + side]
             ax.plot([left, left, left + _LEVEL_WIDTH], [level, branch, branch], color=GREY, linewidth=1)
             lines = textwrap.wrap(condition, 24, max_lines=2, placeholder="…")
             ax.text(left + 0.02, branch + 0.04, "\n".join(map(as_text, lines)), fontsize=8, va="bottom")
     ax.set_xticks([0, 0.5, 1], [f"{value:.4g}" for value in (low, low / 2 + high / 2, high)])
     ax.set(xlim=(-deepest * _LEVEL_WIDTH - 0.06, 1.5), ylim=(0.8 - len(layout.ends), 0.9), yticks=[])
-    ax.set_xlabel("target (the outer bars hold the tails)", x=(deepest * _LEVEL_WIDTH + 0.56) / (deepest * _LEVEL_WIDTH + 1.56))
+    ax.set_xlabel(
+        "target (the outer bars hold the tails)", x=(deepest * _LEVEL_WIDTH + 0.56) / (deepest * _LEVEL_WIDTH + 1.56)
+    )
     ax.spines[["left", "right", "top"]].set_visible(False)
     ax.spines["bottom"].set_bounds(0, 1)
     return ax

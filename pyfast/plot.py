@@ -72,14 +72,19 @@ def fan_chart(
 
 
 def pit_histogram(
-    y: ArrayLike, forecast: Forecast, *, bins: int = 10, random_state: _checks.RandomState = None, ax: Axes | None = None
+    y: ArrayLike,
+    forecast: Forecast,
+    *,
+    bins: int = 10,
+    random_state: _checks.RandomState = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The randomised PIT. It is flat for a calibrated forecast, U-shaped for a narrow one and humped for a wide one."""
     values, count = _pit(y, forecast, random_state), _checks.whole("bins", bins, 1, 1000)
     low, high = np.array(binom.interval(0.95, len(values), 1 / count)) * count / len(values)
     ax = _axes(ax)
-    ax.hist(values, count, (0, 1), density=True, color=BLUE, edgecolor="white")
-    ax.axhspan(low, high, color=ORANGE, alpha=0.35, linewidth=0, label="95% range of a bar, if calibrated")
+    ax.hist(values, bins=count, range=(0, 1), density=True, color=BLUE, edgecolor="white")
+    ax.axhspan(low, high, color=ORANGE, alpha=0.35, linewidth=0, zorder=0, label="95% range of a bar, if calibrated")
     ax.axhline(1, color="black", linewidth=1)
     ax.set(xlabel="probability integral transform", ylabel="density", xlim=(0, 1), ylim=(0, 1.15 * ax.get_ylim()[1]))
     ax.legend(loc="upper center")
@@ -114,12 +119,19 @@ def allocation(estimator: RegionalTreeRegressor, *, ax: Axes | None = None) -> A
     fit = estimator._fitted
     shown = np.sort(np.argsort(-np.maximum(fit.oracle.leaves, fit.realised), kind="stable")[:_MAX_BARS])
     ax = _axes(ax, (6.4, max(4.8, 0.32 * len(shown))))
-    bars = ("oracle", fit.oracle.leaves, BLUE), ("realised", fit.realised, ORANGE), ("proportional", fit.proportional.leaves, GREY)
+    bars = (
+        ("oracle", fit.oracle.leaves, BLUE),
+        ("realised", fit.realised, ORANGE),
+        ("proportional", fit.proportional.leaves, GREY),
+    )
     for k, (label, leaves, colour) in enumerate(bars):
         ax.barh(np.arange(len(shown)) + 0.27 * (k - 1), leaves[shown], 0.27, color=colour, label=label)
-    ax.set_yticks(range(len(shown)), [as_text("(missing)" if fit.regions[j] is None else fit.regions[j], 30) for j in shown])
+    ax.set_yticks(
+        range(len(shown)), [as_text("(missing)" if fit.regions[j] is None else fit.regions[j], 30) for j in shown]
+    )
     cut = f" ({len(shown)} of {len(fit.regions):,})" * (len(shown) < len(fit.regions))
     ax.set(xlabel="leaves", ylabel="region" + cut, ylim=(len(shown) - 0.4, -0.6))
+    ax.locator_params("x", integer=True)
     ax.legend()
     return ax
 

@@ -72,7 +72,7 @@ def _label_offers(
 ) -> tuple[list[Offer], list[Offer]]:
     """The offers that rounding could not have hidden, and those that it could have led to.
 
-    Labels whose means nearly tie may have been put in either order, and a gate that nearly ties may have gone either way.
+    Labels whose means nearly tie may have been put in either order, and a gate that nearly ties may go either way.
     """
     if not ordering.informs(Fraction(0)):
         return [], []
@@ -152,7 +152,7 @@ class _Audit:
             yield f"its split scores {float(score):.12g}, but {float(best):.12g} was available"
         elif score >= loss or loss - score + slack < self.least_gain:
             yield "its split gains too little"
-        elif abs(loss - score - Fraction(node.gain)) > slack:
+        elif not -slack <= loss - score - Fraction(node.gain) <= slack:
             yield "its recorded gain is wrong"
 
     def _contents(self, index: int, search: Search) -> Iterator[str]:

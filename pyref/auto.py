@@ -46,7 +46,10 @@ def chain_forests(table: Table, options: Options, n_trees: int, size: int, n_sta
         rest, streams = residuals(table, centre.held_out), [rng.word(rng.word(seed, stage), t) for t in range(n_trees)]
         forest = Forest([grow_member(rest, table.rows(), options, stream, size) for stream in streams])
         unseen = [forest.out_of_bag(row) for row in range(len(table.y))]
-        better = [before + (forecast.mean() if forecast else 0) for before, forecast in zip(centre.held_out, unseen, strict=True)]
+        better = [
+            before + (forecast.mean() if forecast else 0)
+            for before, forecast in zip(centre.held_out, unseen, strict=True)
+        ]
         if not squared_error(table, better) < Fraction(99, 100) * squared_error(table, centre.held_out):
             break
         centre = Centre([*centre.terms, *((Fraction(1, n_trees), tree) for tree in forest.members)], better)
@@ -54,7 +57,14 @@ def chain_forests(table: Table, options: Options, n_trees: int, size: int, n_sta
 
 
 def boost(
-    table: Table, rotation: Sequence[Options], rate: Fraction, size: int, n_folds: int, max_rounds: int, patience: int, seed: int
+    table: Table,
+    rotation: Sequence[Options],
+    rate: Fraction,
+    size: int,
+    n_folds: int,
+    max_rounds: int,
+    patience: int,
+    seed: int,
 ) -> Centre:
     """One boosted model without each fold. Each round adds `rate` times a tree of the residuals on a sample of rows.
 
@@ -73,17 +83,25 @@ def boost(
         for k, fold in enumerate(folds):
             stream, kept = rng.word(rng.word(seed, k), done), [row for row in rows if row not in fold]
             counts = rng.draw_rows(rng.word(stream, 0), len(kept), min(size, len(kept)))
-            drawn, rest = [row for row, count in zip(kept, counts, strict=True) if count], residuals(table, predicted[k])
+            drawn, rest = (
+                [row for row, count in zip(kept, counts, strict=True) if count],
+                residuals(table, predicted[k]),
+            )
             tree = FilledTree(grow(rest, drawn, rotation[done % len(rotation)], rng.word(stream, 1)), rest, drawn)
             predicted[k] = [predicted[k][row] + rate * tree.forecast(table.X[row]).mean() for row in everyone]
             terms.append((rate / n_folds, tree))
-        unseen = [[own[row] for own, fold in zip(predicted, folds, strict=True) if row in fold or row not in rows] for row in everyone]
+        unseen = [
+            [own[row] for own, fold in zip(predicted, folds, strict=True) if row in fold or row not in rows]
+            for row in everyone
+        ]
         history.append(Centre(terms, [add(values) / len(values) for values in unseen]))
         errors.append(squared_error(table, history[-1].held_out))
     return history[errors.index(min(errors))]
 
 
-def forest_around(table: Table, held_out: Sequence[Fraction], options: Options, n_trees: int, size: int, seed: int) -> Forest:
+def forest_around(
+    table: Table, held_out: Sequence[Fraction], options: Options, n_trees: int, size: int, seed: int
+) -> Forest:
     """A forest of the residuals, with the centre as a last feature, since spread often grows with level."""
     wider = [[*row, centre] for row, centre in zip(table.X, held_out, strict=True)]
     return grow_forest(replace(residuals(table, held_out), X=wider), options, n_trees, size, seed)
@@ -111,7 +129,9 @@ def blend_counts(
     chosen: list[int] = []
 
     def loss(members: list[int]) -> Number:
-        blend = [[add(quantiles[m][i][k] for m in members) / len(members) for k in range(len(LEVELS))] for i in range(len(y))]
+        blend = [
+            [add(quantiles[m][i][k] for m in members) / len(members) for k in range(len(LEVELS))] for i in range(len(y))
+        ]
         return pinball_loss(y, blend, LEVELS, sample_weight=w)
 
     for _ in range(steps):

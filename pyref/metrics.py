@@ -46,7 +46,7 @@ def weighted_interval_score(
     y: Numbers, predicted: Rows, quantiles: Numbers, *, sample_weight: Numbers | None = None
 ) -> Number:
     """For the median and K central intervals, the sum of the 2K + 1 pinball losses over K + ½: twice their mean."""
-    levels = sorted(quantiles)
+    levels = sorted(exact(quantiles))
     if len(levels) % 2 == 0 or any(
         abs(low + high - 1) > 1e-9 for low, high in zip(levels, reversed(levels), strict=True)
     ):

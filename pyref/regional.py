@@ -66,7 +66,9 @@ def fit_power_law(risks: dict[int, Fraction]) -> Rate:
         if noise < 0:
             slope, noise = xr / xx, Fraction(0)
         misfit = average([(noise + slope * a - b) ** 2 for a, b in zip(x, r, strict=True)])
-        fits.append(Rate(float(slope), alpha, float(noise), float(1 - misfit / (average([b * b for b in r]) - average(r) ** 2))))
+        fits.append(
+            Rate(float(slope), alpha, float(noise), float(1 - misfit / (average([b * b for b in r]) - average(r) ** 2)))
+        )
     return next(fit for fit in fits if fit.r_squared >= max(other.r_squared for other in fits) - 1e-9)
 
 
@@ -85,7 +87,9 @@ def learn_rate(table: Table, rows: Sequence[int], options: Options, seed: int) -
     return fit_power_law({count: risk for count, risk in risks.items() if count <= 2 * best})
 
 
-def grow_regions(table: Table, regions: Sequence[Sequence[int]], options: Options, budget: int, seed: int) -> list[Tree]:
+def grow_regions(
+    table: Table, regions: Sequence[Sequence[int]], options: Options, budget: int, seed: int
+) -> list[Tree]:
     """One tree per region. No region is given more leaves than its tree can have."""
     options = replace(options, max_leaf_nodes=budget)
     rates = [learn_rate(table, rows, options, rng.word(seed, j)) for j, rows in enumerate(regions)]

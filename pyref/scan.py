@@ -119,8 +119,9 @@ def pinball_prefixes_left_out(sample: Sample, levels: Sequence[Fraction]) -> Ite
     for y, w in sample:
         weight += w
         weights.add(rank[y], w)
-        lows.add((y, w), [level * max(0, weight - 1) for level in levels])
-        highs.add((y, w), [min(weight, level * max(0, weight - 1) + 1) for level in levels])
+        targets = [level * max(Fraction(0), weight - 1) for level in levels]
+        lows.add((y, w), targets)
+        highs.add((y, w), [min(weight, target + 1) for target in targets])
         total = Fraction(0)
         for m, level in enumerate(levels):
             lo, hi = lows.quantile(m), highs.quantile(m)

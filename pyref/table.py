@@ -48,7 +48,7 @@ class Table:
                 "X, y and sample_weight need one entry per row, and weights that are not negative or all zero"
             )
         average = add(w) / sum(weight > 0 for weight in w)
-        return cls(X, exact(y), [weight / min(1, average) for weight in w], categorical)
+        return cls(X, exact(y), [weight / min(Fraction(1), average) for weight in w], categorical)
 
     def rows(self) -> list[int]:
         """The rows that weigh anything, by ascending target. Random draws of rows count along this list."""

@@ -9,7 +9,7 @@ from .forest import FilledTree
 from .grow import grow
 from .losses import Loss, pinball
 from .prune import pruning_path
-from .ranks import Number, add
+from .ranks import Number, add, exact
 from .selection import Selection, loss_bound, select_candidate
 from .split import Options
 from .table import Table
@@ -57,7 +57,7 @@ def validate(
     y_bounds: Sequence[Number] | None = None,
 ) -> Validated:
     """Bounds that are not given come from the first two samples, so they too are fixed before validation."""
-    low, high = map(Fraction, y_bounds or (min([*structure.y, *fitting.y]), max([*structure.y, *fitting.y])))
+    low, high = exact(y_bounds or (min([*structure.y, *fitting.y]), max([*structure.y, *fitting.y])))
     trees = candidates(grow(structure, structure.rows(), options), n_candidates)
     models = [FilledTree(tree, fitting, fitting.rows()) for tree in trees]
     losses = [

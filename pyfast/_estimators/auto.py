@@ -36,8 +36,12 @@ class AutoFit(Fit):
     importances: Floats
 
     def __post_init__(self) -> None:
-        require(all(type(member) is Member for member in self.members) and self.members[0].centre is None, "unknown members")
-        require(self.weights.shape == (len(self.members),) and self.weights.any(), "the weights do not match the members")
+        require(
+            all(type(member) is Member for member in self.members) and self.members[0].centre is None, "unknown members"
+        )
+        require(
+            self.weights.shape == (len(self.members),) and self.weights.any(), "the weights do not match the members"
+        )
 
     @property
     def trees(self) -> tuple[Tree, ...]:
@@ -55,7 +59,9 @@ class AutoFit(Fit):
         return self.blend(lambda member: member.forecast(encoded, self.limits))
 
 
-def _weigh(members: list[Member], training: Training, limits: tuple[float, float], seed: int) -> tuple[Floats, Floats, float]:
+def _weigh(
+    members: list[Member], training: Training, limits: tuple[float, float], seed: int
+) -> tuple[Floats, Floats, float]:
     """Each member's weight and out-of-bag loss, and the blend's loss."""
     targets = members[0].ensemble.targets
     rows = _rng.deal(seed, targets.rows[: len(targets.y)], [min(_SCORED_ROWS, len(targets.y))])[0]
@@ -115,7 +121,7 @@ class AutoForestRegressor(Forecaster[AutoFit]):
             members = _auto.grow_all(training.encoded, training.schema.n_labels, training.y, training.w, seed, workers)
         weights, losses, blend_loss = _weigh(members, training, limits, _rng.word(seed, 6))
         guide = int(losses[1] < losses[0])
-        kept = [guide, *(index for index in np.flatnonzero(weights) if index != guide)]
+        kept = [guide, *(index for index in np.flatnonzero(weights).tolist() if index != guide)]
         self._fit = AutoFit(
             training.schema,
             tuple(members[index] for index in kept),

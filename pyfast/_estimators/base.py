@@ -36,7 +36,7 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     _fit_class: ClassVar[type[Stored]]
 
     def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
+        cast(Any, super()).__init_subclass__(**options)
         if cls.__module__.startswith(__package__) and "_fit_class" in vars(cls):
             _storage.ESTIMATORS[cls.__name__] = cls
 
@@ -44,7 +44,7 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
         return "_fit" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags = cast(Any, super()).__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 

@@ -173,7 +173,7 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
 
     @property
     def rates_(self) -> Rates:
-        """Per region: `probability`, `difficulty`, `exponent`, `noise`, and the power law's `r_squared` and `quality`."""
+        """Per region: `probability`, `difficulty`, `exponent`, `noise`, and the fit's `r_squared` and `quality`."""
         return self._fitted.rates
 
     @property

@@ -49,7 +49,8 @@ class SingleFit(Fit):
     def settings(self) -> dict[str, Any]:
         """The options of the growth, as plain data."""
         options = self.options._fields()
-        return options.pop("loss")._fields() | options | {"quantiles": list(self.options.loss.quantiles)}
+        del options["loss"]
+        return self.options.loss._fields() | options | {"quantiles": list(self.options.loss.quantiles)}
 
 
 OneTreeFit = TypeVar("OneTreeFit", bound=SingleFit)

@@ -1,0 +1,108 @@
+# Every target makes its own environment in .venv, and rebuilds the C extension when csrc/ has changed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+
+SOURCES := $(wildcard csrc/*.c)
+HEADERS := $(wildcard csrc/*.h)
+EXTENSION := pyfast/_core.abi3.so
+WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
+# Fused multiply-adds would make the bits depend on the processor.
+EXACT := -ffp-contract=off -fPIC -Icsrc
+
+.PHONY: test test-deep test-oldest test-packaging demo lint warnings sanitize coverage mutate docs bench lib clean
+.SECONDARY:
+
+test: $(VENV)/with-test $(EXTENSION)
+	$(PYTEST)
+
+test-deep: $(VENV)/with-test $(EXTENSION)
+	$(PYTEST) tests/spec tests/differential --hypothesis-profile deep
+
+# The oldest releases that pyproject.toml admits, in front of the environment's own.
+test-oldest: $(VENV)/with-test $(EXTENSION)
+	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 scikit-learn==1.6.0 scipy==1.11.3 pandas==2.2.0 \
+		pytz narwhals==2.0.0 matplotlib==3.8.0 contourpy==1.2.0
+	PYTHONPATH=build/oldest $(PYTEST) tests/api -m "not slow"
+
+test-packaging: $(VENV)/with-test $(EXTENSION)
+	$(PIP) build
+	$(PYTEST) tests/api/packaging.py
+
+demo: $(VENV)/with-demo $(EXTENSION)
+	$(BIN)/python docs/examples/flights.py build/flights.png
+
+lint: $(VENV)/with-lint $(EXTENSION)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict pyfast pyref
+	$(BIN)/clang-format --dry-run --Werror csrc/*.[ch] tests/native/*.[ch] docs/examples/*.c
+
+warnings:
+	mkdir -p build
+	$(CC) $(WARNINGS) $(EXACT) -O2 -shared $(SOURCES) -o build/warnings.so
+	$(CC) $(WARNINGS) $(EXACT) -O2 -shared -DSW_NO_VECTOR $(SOURCES) -o build/warnings.so
+
+lib: build/libscorewood.so
+build/libscorewood.so: $(SOURCES) $(HEADERS)
+	mkdir -p build
+	$(CC) -std=c99 -O3 $(EXACT) -shared $(SOURCES) -lm -o $@
+
+docs: $(VENV)/with-docs $(EXTENSION)
+	$(BIN)/sphinx-build -q -W --keep-going -E -b doctest docs build/doctest
+	$(BIN)/sphinx-build -q -W --keep-going -E -b html docs build/html
+
+# BENCH names the parts to run, such as "speed scale"; DATA is a folder of further CSV files for "accuracy".
+bench: $(VENV)/with-bench $(EXTENSION)
+	$(BIN)/python tests/benchmarks/run.py $(BENCH) $(if $(DATA),--data $(DATA))
+
+# ---- Instrumented builds. The tests load the extension that SCOREWOOD_EXTENSION names. ----
+
+FLAGS_sanitize := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+FLAGS_coverage := -O0 --coverage -fprofile-update=atomic
+
+build/binding.o: csrc/scorewood.h csrc/build_ext.py | $(VENV)/with-test
+	$(BIN)/python csrc/build_ext.py build/binding.c
+	$(CC) $(EXACT) -I$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_path('include'))") -c build/binding.c -o $@
+
+build/%/core.so: $(SOURCES) $(HEADERS) build/binding.o
+	rm -rf $(@D) && mkdir -p $(@D)
+	cd $(@D) && $(CC) -std=c99 $(EXACT) $(FLAGS_$*) -c $(abspath $(SOURCES))
+	$(CC) $(FLAGS_$*) -shared $(@D)/*.o build/binding.o -lm -o $@
+
+# Python itself leaks by design, so only the C drivers are checked for leaks.
+sanitize: CC := gcc
+sanitize: build/sanitize/core.so
+	SCOREWOOD_OBJECTS=build/sanitize SCOREWOOD_CFLAGS="$(FLAGS_sanitize)" CC=gcc $(PYTEST) tests/native/test_drivers.py
+	SCOREWOOD_EXTENSION=$< ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=pymalloc \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		$(PYTEST) tests/differential
+
+coverage: CC := gcc
+coverage: build/coverage/core.so $(VENV)/with-coverage
+	rm -f build/coverage/*.gcda
+	SCOREWOOD_EXTENSION=$< SCOREWOOD_OBJECTS=build/coverage SCOREWOOD_CFLAGS="$(FLAGS_coverage)" CC=gcc \
+		$(PYTEST) --cov --cov-report=
+	$(BIN)/coverage json -q -o build/coverage/python.json
+	$(BIN)/gcovr build/coverage --filter csrc --merge-lines --txt-metric branch --txt --json-summary build/coverage/c.json
+	$(BIN)/python tests/branches.py build/coverage
+
+mutate: build/binding.o
+	$(BIN)/python tests/mutation/run.py
+
+# ---- The environment ----
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/with-%: pyproject.toml | $(BIN)/python
+	$(PIP) --editable ".[$*]"
+	touch $@
+
+$(EXTENSION): $(SOURCES) $(HEADERS) csrc/build_ext.py | $(BIN)/python
+	$(PIP) --no-deps --editable .
+
+clean:
+	rm -rf build dist $(VENV) $(EXTENSION) *.egg-info

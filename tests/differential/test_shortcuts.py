@@ -1,0 +1,93 @@
+"""On tables too large for fractions, no shortcut may change a tree: not the bounds that skip features, not vector
+code, and not threads. The textbook path takes none of them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyfast import DistributionTreeRegressor
+from support import strategies as s
+
+TARGETS = {
+    "noise": lambda rng, X: rng.standard_normal(len(X)),
+    "signal": lambda rng, X: np.sin(6 * X[:, 0]) + X[:, 1] * rng.standard_normal(len(X)),
+    "heavy tails": lambda rng, X: X[:, 2] + rng.standard_cauchy(len(X)),
+    "zeros": lambda rng, X: (rng.random(len(X)) < X[:, 0] / 3) * rng.exponential(5, len(X)),
+    "counts far from zero": lambda rng, X: 1e9 + rng.poisson(3 * X[:, 1]),
+    "one outlier": lambda rng, X: np.append(X[1:, 0] + rng.random(len(X) - 1), 1e7),
+    "tiny": lambda rng, X: 1e-90 * (X[:, 0] + rng.random(len(X))),
+}
+WEIGHTS = {
+    "none": lambda rng, n: None,
+    "mild": lambda rng, n: rng.uniform(0.2, 3, n),
+    "uneven": lambda rng, n: rng.lognormal(0, 2.5, n),
+    "one heavy row": lambda rng, n: np.append(np.ones(n - 1), 20 * n),
+}
+
+
+def table(seed, n, target, weights, gaps):
+    """The near copies of column 0 score within a hair of it, which is what a loose bound would get wrong."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, 7))
+    X[:, 3:5] = X[:, :1] + rng.normal(0, 0.003, (n, 2))
+    X[:, 5] = np.round(4 * X[:, 1])
+    y = TARGETS[target](rng, X)
+    X[rng.random(X.shape) < gaps] = np.nan
+    return X, y, WEIGHTS[weights](rng, n)
+
+
+def nodes(X, y, w, **options):
+    fit = DistributionTreeRegressor(random_state=0, **options).fit(X, y, w)._fitted
+    return (
+        fit.tree.partition.nodes.tobytes(),
+        fit.tree.partition.labels.tolist(),
+        fit.tree.leaf_of.tolist(),
+        fit.gains.tolist(),
+    )
+
+
+def assert_paths_agree(data, **options):
+    vector, portable, textbook = (nodes(*data, algorithm=name, **options) for name in s.ALGORITHMS)
+    assert vector == portable
+    assert vector[:3] == textbook[:3]
+    assert vector[3] == pytest.approx(textbook[3], rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_kind_of_target_and_weight(target, weights):
+    for seed, criterion in enumerate(s.CRITERIA):
+        for left_out in (False, True):
+            data = table(seed, 700, target, weights, gaps=0.05 * (seed % 2 == left_out))
+            assert_paths_agree(
+                data, criterion=criterion, quantiles=[0.3, 0.8], leave_one_out=left_out, min_samples_leaf=1 + 2 * seed
+            )
+
+
+@given(
+    s.seeds, st.integers(28, 300), st.sampled_from([*TARGETS]), st.sampled_from([*WEIGHTS]), st.booleans(), s.growth()
+)
+def test_any_options(seed, n, target, weights, gaps, growth):
+    assert_paths_agree(table(seed, n, target, weights, 0.1 * gaps), **growth | {"ccp_alpha": 0})
+
+
+@pytest.mark.parametrize("algorithm", s.ALGORITHMS)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"max_leaf_nodes": 9},
+        {"splitter": "random", "max_features": 2},
+        {"criterion": "squared_error", "max_depth": 2},
+    ],
+)
+def test_lanes_change_no_bit(options, algorithm):
+    data = table(0, 9000, "signal", "mild" if options else "none", 0.02)
+    options = {"algorithm": algorithm, "categorical_features": [5], "min_samples_leaf": 100} | options
+    assert nodes(*data, n_jobs=1, **options) == nodes(*data, n_jobs=3, **options)
+
+
+def test_an_outlier_among_many_rows_takes_the_two_pass_scan():
+    X, y, _ = table(0, 12_000, "one outlier", "none", 0)
+    assert_paths_agree((X[:, :3], y, None), max_depth=3, min_samples_leaf=50)

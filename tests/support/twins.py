@@ -1,0 +1,62 @@
+"""Putting the same problem to both packages, and comparing their answers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pyref.audit import read_tree
+from pyref.losses import Loss
+from pyref.split import Options
+from pyref.table import Table
+
+LEVELS = [0, 0.07, 0.25, 1 / 3, 0.5, 0.7, 0.9, 1]
+
+
+def close(expected, scale=1.0):
+    """Within rounding of an exact answer, at the scale of the problem."""
+    return pytest.approx(np.array(expected, float), rel=1e-9, abs=1e-10 * float(scale), nan_ok=True)
+
+
+def ref_table(data):
+    return Table.of(data.X, data.y, data.w, data.categorical)
+
+
+def ref_options(growth):
+    rest = {name: value for name, value in growth.items() if name not in Loss.__dataclass_fields__}
+    return Options(Loss(**{name: growth[name] for name in growth.keys() - rest.keys()}), **rest)
+
+
+def fitted(estimator, data):
+    return estimator.set_params(categorical_features=data.categorical).fit(data.X, data.y, data.w)
+
+
+def queries(data):
+    """A few training rows, then rows that are missing, new, and between the training values."""
+    d = len(data.X[0])
+    return [*data.X[:4], [np.nan] * d, [99.0] * d, [1.5] * d]
+
+
+def assert_same_tree(estimator, expected):
+    tree = read_tree(estimator.to_dict())
+    assert [replace(node, gain=0) for node in tree] == [replace(node, gain=0) for node in expected]
+    assert [node.gain for node in tree] == close([node.gain for node in expected])
+
+
+def assert_same_forecasts(forecast, expected, at, scale=10.0):
+    """Every summary of a Forecast against pyref's distributions, where None is a row with no forecast."""
+
+    def each(summary, width=()):
+        return [np.full(width, np.nan) if one is None else summary(one) for one in expected]
+
+    assert len(forecast) == len(expected)
+    assert forecast.ppf(LEVELS) == close(each(lambda one: [one.ppf(q) for q in LEVELS], len(LEVELS)), scale)
+    assert forecast.mean() == close(each(lambda one: one.mean()), scale)
+    assert forecast.var() == close(each(lambda one: one.var()), scale**2)
+    for y in at:
+        assert forecast.crps(y) == close(each(lambda one, y=y: one.crps(y)), scale)
+        assert forecast.cdf(y) == close(each(lambda one, y=y: one.cdf(y)))
+        assert forecast.sf(y) == close(each(lambda one, y=y: one.sf(y)))
+        draws = iter(np.random.default_rng(0).random(len(expected)))
+        pits = [np.nan if one is None else one.pit(y, u) for one, u in zip(expected, draws, strict=True)]
+        assert forecast.pit(y, random_state=0) == close(pits)
