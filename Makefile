@@ -29,7 +29,7 @@ test-oldest: $(VENV)/with-test $(EXTENSION)
 
 test-packaging: $(VENV)/with-test $(EXTENSION)
 	$(PIP) build
-	$(PYTEST) tests/api/packaging.py
+	$(PYTEST) tests/api/installs.py
 
 demo: $(VENV)/with-demo $(EXTENSION)
 	$(BIN)/python docs/examples/flights.py build/flights.png

@@ -1,6 +1,7 @@
 """The recipe of AutoForestRegressor: plain forests, forests around centres, and the weights that blend them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,31 +32,37 @@ def _with_column(encoded: Encoded, column: Floats) -> Encoded:
     return Encoded(np.column_stack([encoded.x, column]), encoded.complete)
 
 
+def _held_out(centres: Sequence[Centre], rows: Index = slice(None)) -> Floats:
+    return np.asarray(np.mean([centre.held_out[rows] for centre in centres], axis=0))
+
+
 @dataclass(frozen=True, eq=False)
 class Member(Stored):
-    """A forest of the targets or, if it has a centre, of their residuals, with the centre as a last feature."""
+    """A forest of the targets or, if it has centres, of the residuals from their mean, which is then a last feature."""
 
     name: str
     ensemble: Ensemble
     importances: Floats
-    centre: Centre | None = None
+    centres: tuple[Centre, ...] = ()
 
     def __post_init__(self) -> None:
         require(type(self.ensemble) is Ensemble, "a member without trees")
-        if self.centre is not None:
-            widths = {partition.n_features + 1 for partition in self.centre.partitions}
-            require(widths <= {self.ensemble.n_features}, "a centre of other columns")
+        require(all(type(centre) is Centre for centre in self.centres), "an unknown centre")
+        widths = {partition.n_features + 1 for centre in self.centres for partition in centre.partitions}
+        require(widths <= {self.ensemble.n_features}, "a centre of other columns")
 
-    def forecast(self, encoded: Encoded, limits: tuple[float, float]) -> Distributions:
-        if self.centre is None:
+    def forecast(self, encoded: Encoded, limits: tuple[float, float], known: dict[Centre, Floats]) -> Distributions:
+        """`known` keeps each centre's prediction of these rows for the other members."""
+        if not self.centres:
             return Mixture(self.ensemble, self.ensemble.apply(encoded))
         require(encoded.x.shape[1] + 1 == self.ensemble.n_features, "trees do not match the columns")
-        shift = self.centre.predict(encoded)
+        known.update({centre: centre.predict(encoded) for centre in self.centres if centre not in known})
+        shift = np.mean([known[centre] for centre in self.centres], axis=0)
         return Shifted(Mixture(self.ensemble, self.ensemble.apply(_with_column(encoded, shift))), shift, *limits)
 
     def out_of_bag(self, rows: Index, limits: tuple[float, float]) -> Distributions:
         mixture = Mixture(self.ensemble, self.ensemble.out_of_bag(rows))
-        return mixture if self.centre is None else Shifted(mixture, self.centre.held_out[rows], *limits)
+        return Shifted(mixture, _held_out(self.centres, rows), *limits) if self.centres else mixture
 
 
 class Cook:
@@ -79,15 +86,10 @@ class Cook:
     def _job(self, part: int, table: Table, y: Floats, w: Floats | None, options: Options, share: float) -> Job:
         return Job(table, y, w, options, _rng.word(self.seed, part), min(_TREE_ROWS, max(1, int(share * self.n))))
 
-    def _forest(self, name: str, job: Job, targets: Targets, count: int, centre: Centre | None = None) -> Member:
+    def _forest(self, name: str, job: Job, targets: Targets, count: int, *centres: Centre) -> Member:
         self.workers.stage(f"Growing {name}", self._trees(count), "tree")
-        grown = grow_members(job, targets, range(self._trees(count)), self.workers)
-        return Member(
-            name,
-            Ensemble(tuple(member.tree for member in grown)),
-            shares(np.sum([member.importances for member in grown], axis=0)),
-            centre,
-        )
+        trees, importances = zip(*grow_members(job, targets, range(self._trees(count)), self.workers), strict=True)
+        return Member(name, Ensemble(trees), shares(np.sum(importances, axis=0)), centres)
 
     def plain(self, name: str, part: int, options: Options, share: float) -> Member:
         return self._forest(
@@ -106,24 +108,23 @@ class Cook:
         return self._centre(*_centres.chain_forests(job, self._trees(60), 6, self.workers))
 
     def boosted(self) -> Centre:
+        """Random thresholds are cheap and smooth; every fourth tree takes the best ones, which find sharp edges."""
         best = Options(_SQUARED, math.ceil(self.d / 2), max(1, min(5, self.n // 20)), max_leaf_nodes=16)
-        drawn = Options(
-            _SQUARED, math.ceil(0.8 * self.d), min(3, best.min_samples_leaf), max_leaf_nodes=32, splitter="random"
-        )
+        drawn = Options(_SQUARED, self.d, min(3, best.min_samples_leaf), max_leaf_nodes=24, splitter="random")
         if self.n >= _MANY_ROWS:
             best, drawn = (replace(options, max_leaf_nodes=255) for options in (best, drawn))
-        job = self._job(3, self.table, self.targets.y - self.base, self.targets.w, best, 0.56)
-        schedule = Schedule((drawn, drawn, drawn, best), 0.1, min(5, self.n), 600 if self.n < _MANY_ROWS else 100, 30)
+        job = self._job(3, self.table, self.targets.y - self.base, self.targets.w, best, 0.7)
+        schedule = Schedule((drawn, drawn, drawn, best), 0.12, min(5, self.n), 600 if self.n < _MANY_ROWS else 100, 40)
         self.workers.stage("Boosting", None, "tree")
         return self._centre(*_centres.boost(job, schedule, self.workers))
 
-    def around(self, name: str, part: int, centre: Centre, n_trees: int = 80) -> Member:
-        targets, options = Targets.of(self.y - centre.held_out, self.w), self.smooth(self.d + 1)
-        table = Table.of(
-            _with_column(self.encoded, centre.held_out), np.append(self.n_labels, np.uint32(0)), targets.rows
+    def around(self, name: str, part: int, *centres: Centre, n_trees: int = 80) -> Member:
+        shift, n_labels = _held_out(centres), np.append(self.n_labels, np.uint32(0))
+        targets, options = Targets.of(self.y - shift, self.w), self.smooth(self.d + 1)
+        table = options.prepare(Table.of(_with_column(self.encoded, shift), n_labels, targets.rows), self.workers)
+        return self._forest(
+            name, self._job(part, table, targets.y, targets.w, options, 0.5), targets, n_trees, *centres
         )
-        job = self._job(part, options.prepare(table, self.workers), targets.y, targets.w, options, 0.5)
-        return self._forest(name, job, targets, n_trees, centre)
 
 
 def grow_all(
@@ -136,7 +137,8 @@ def grow_all(
         cook.plain("smooth", 1, cook.smooth(cook.d), 0.5),
     ]
     if cook.n > 1:
-        members += [cook.around("chained", 4, cook.chained()), cook.around("boosted", 5, cook.boosted())]
+        boosted = cook.boosted()
+        members += [cook.around("boosted", 5, boosted), cook.around("combined", 4, boosted, cook.chained())]
     return members
 
 

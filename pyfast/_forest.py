@@ -10,7 +10,7 @@ from ._grow import Grown, Options, Sample, grow
 from ._model import Tree
 from ._native import Array, Floats
 from ._table import Table, Targets
-from ._workers import Workers
+from ._workers import Shipped, Workers
 
 # Words of a tree's random stream.
 _ROWS, _HONESTY, _GROWTH = range(3)
@@ -21,7 +21,7 @@ def growth_seed(seed: int, index: int = 0) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Job(Shipped):
     """All that a worker needs to grow any tree of a forest."""
 
     table: Table

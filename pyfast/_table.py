@@ -8,7 +8,7 @@ import numpy as np
 from ._frames import Encoded
 from ._native import Array, Floats, check, ffi, lib, pointer
 from ._stored import Stored, frozen, narrowed, require
-from ._workers import Workers
+from ._workers import Shipped, Workers
 
 _BLOCK_CELLS = 2**15
 
@@ -65,7 +65,7 @@ class Targets(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Shipped):
     """Features by rows, with the rows in the order of `Targets.rows`; `order` sorts each numeric feature."""
 
     x: Floats

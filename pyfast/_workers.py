@@ -23,6 +23,14 @@ def new_flag() -> Array:
     return np.zeros(1, np.intc)
 
 
+class Shipped:
+    """Data that travels to Dask workers. Its arrays arrive as views of a network buffer, at any alignment."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            self.__dict__[name] = np.require(value, None, ("C", "A")) if isinstance(value, np.ndarray) else value
+
+
 def _run_remotely(item: T, job: Job, task: Callable[[Job, T, Array], R]) -> R:
     return task(job, item, new_flag())
 

@@ -29,3 +29,11 @@ def unwrap(estimator: Any, X: Any) -> tuple[Any, Any]:
                 X = X if step in (None, "passthrough") else step.transform(X)
         estimator = inner
     return estimator, X
+
+
+def call(estimator: Any, method: str, X: Any, *arguments: Any) -> Any:
+    """A method of that estimator, on X as it reaches it."""
+    inner, X = unwrap(estimator, X)
+    if not hasattr(inner, method):
+        raise TypeError(f"this needs an estimator with {method}; got {type(inner).__name__}")
+    return getattr(inner, method)(X, *arguments)

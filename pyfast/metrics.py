@@ -117,28 +117,25 @@ def coverage_by_group(
     }
 
 
-def _call(estimator: Any, method: str, X: Any, *arguments: Any) -> Any:
-    inner, X = _wrappers.unwrap(estimator, X)
-    if not hasattr(inner, method):
-        raise TypeError(f"this scorer needs an estimator with {method}; got {type(inner).__name__}")
-    return getattr(inner, method)(X, *arguments)
-
-
 def crps_scorer(estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """A scikit-learn scorer, the negated CRPS. Pass the function itself as ``scoring``; it also works on a Pipeline."""
-    return -crps(y, _call(estimator, "predict_distribution", X), sample_weight=sample_weight)
+    return -crps(y, _wrappers.call(estimator, "predict_distribution", X), sample_weight=sample_weight)
 
 
 def _pinball_scorer(
     levels: list[float], estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
-    return -pinball_loss(y, _call(estimator, "predict_quantiles", X, levels), levels, sample_weight=sample_weight)
+    return -pinball_loss(
+        y, _wrappers.call(estimator, "predict_quantiles", X, levels), levels, sample_weight=sample_weight
+    )
 
 
 def _interval_scorer(
     level: float, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
-    return -interval_score(y, _call(estimator, "predict_interval", X, level), level, sample_weight=sample_weight)
+    return -interval_score(
+        y, _wrappers.call(estimator, "predict_interval", X, level), level, sample_weight=sample_weight
+    )
 
 
 def make_pinball_scorer(quantiles: ArrayLike) -> Callable[..., float]:

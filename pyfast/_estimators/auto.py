@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _auto, _checks, _rng, _text
 from .._auto import Member
 from .._blends import Anchored, Average
+from .._centres import Centre
 from .._distributions import Distributions
 from .._forecast import Forecast
 from .._frames import Encoded
@@ -37,7 +38,7 @@ class AutoFit(Fit):
 
     def __post_init__(self) -> None:
         require(
-            all(type(member) is Member for member in self.members) and self.members[0].centre is None, "unknown members"
+            all(type(member) is Member for member in self.members) and not self.members[0].centres, "unknown members"
         )
         require(
             self.weights.shape == (len(self.members),) and self.weights.any(), "the weights do not match the members"
@@ -56,7 +57,8 @@ class AutoFit(Fit):
         return Anchored(average, parts[0] if used[0] == 0 else forecast(self.members[0]), np.zeros(1))
 
     def distributions(self, encoded: Encoded) -> Distributions:
-        return self.blend(lambda member: member.forecast(encoded, self.limits))
+        known: dict[Centre, Floats] = {}
+        return self.blend(lambda member: member.forecast(encoded, self.limits, known))
 
 
 def _weigh(
@@ -81,7 +83,7 @@ class AutoForestRegressor(Forecaster[AutoFit]):
     """Four forests of different habits, blended by their out-of-bag scores. Start with this estimator.
 
     Two forecast the target directly, with fine and with smooth leaves. The other two forecast what remains around
-    a centre, which comes from chained forests or from gradient boosting.
+    a centre: one from gradient boosting, and one that averages it with a chain of forests.
 
     Parameters
     ----------
@@ -147,7 +149,8 @@ class AutoForestRegressor(Forecaster[AutoFit]):
     def oob_distribution(self) -> Forecast:
         """Each training row's forecast from the trees that never saw it, in training order.
 
-        It flatters the model slightly: the weights, and other rows' residuals, have seen the row's target.
+        It is a rough guide. The weights and other rows' residuals have seen the row's target, which flatters it; and
+        its centre comes from fewer trees than a new row's, which does the opposite.
         """
         fit = self._fitted
         return Forecast(fit.blend(lambda member: member.out_of_bag(slice(None), fit.limits)))
@@ -157,7 +160,7 @@ class AutoForestRegressor(Forecaster[AutoFit]):
         fit = self._fitted
         table = _text.table(("member", "out-of-bag loss", "weight"), [*fit.report, ("blend", fit.blend_loss, 1.0)])
         notes = [
-            "The loss is the mean pinball loss at 19 levels. It flatters the chained and boosted members slightly.",
+            "The loss is the mean pinball loss at 19 levels. For the two members with centres it is approximate.",
             "Forecasts lie within [{:g}, {:g}].".format(*fit.limits) + " The mass at zero is kept." * fit.keeps_zero,
         ]
         return "\n".join([table, "", *notes, ""])

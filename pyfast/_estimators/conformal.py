@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from .. import _checks, _groups, _methods, _rng, _wrappers
 from .._calibration import Calibration
+from .._forecast import Forecast
 from .._frames import Input
 from .._grow import count_or_share
 from .._native import Array, Floats
@@ -231,11 +232,19 @@ class ConformalRegressor(Estimator[Calibration]):
 
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
         """The estimator's own means or quantiles, which calibration does not change."""
-        estimator, X = _wrappers.unwrap(self._fitted.estimator, X)
         if quantiles is None:
-            return np.asarray(estimator.predict(X))
-        predicted = np.asarray(estimator.predict_quantiles(X, _checks.levels("quantiles", quantiles).tolist()))
+            return np.asarray(_wrappers.call(self.estimator_, "predict", X))
+        predicted = self.predict_quantiles(X, quantiles)
         return predicted if np.ndim(quantiles) else predicted[:, 0]
+
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
+        """The estimator's own quantiles, uncalibrated."""
+        levels = _checks.levels("quantiles", quantiles).tolist()
+        return np.asarray(_wrappers.call(self.estimator_, "predict_quantiles", X, levels))
+
+    def predict_distribution(self, X: Any) -> Forecast:
+        """The estimator's own distributions, uncalibrated."""
+        return cast(Forecast, _wrappers.call(self.estimator_, "predict_distribution", X))
 
     @property
     def estimator_(self) -> Any:

@@ -92,7 +92,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         algorithm: str = "auto",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 3,
+        min_samples_leaf: float = 2,
         max_features: float | str | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,

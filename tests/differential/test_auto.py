@@ -85,14 +85,14 @@ def test_a_forest_around_a_centre(data):
     X, y, w = data
     with Workers() as workers:
         cook = _auto.Cook(Encoded(X), np.zeros(2, np.uint32), y, w, SEED, workers)
-        centre = cook.chained()
-        member = cook.around("chained", 4, centre, n_trees=5)
+        a, b = cook.boosted(), cook.chained()
+        member = cook.around("combined", 4, a, b, n_trees=5)
     options = ref_options({"leave_one_out": True, "max_features": 2, "min_samples_leaf": 2})
-    held_out = list(map(Fraction, centre.held_out))
+    held_out = list(map(Fraction, (a.held_out + b.held_out) / 2))
     forest = ref.forest_around(ref_table(data), held_out, options, 5, cook.n // 2, rng.word(SEED, 4))
-    shifts = centre.predict(Encoded(NEW_ROWS))
+    shifts = (a.predict(Encoded(NEW_ROWS)) + b.predict(Encoded(NEW_ROWS))) / 2
     expected = [ref.shifted(forest.forecast([*row, by]), by, -1, 2) for row, by in zip(NEW_ROWS, shifts, strict=True)]
-    assert_same_forecasts(Forecast(member.forecast(Encoded(NEW_ROWS), (-1, 2))), expected, at=[-1, 0.3])
+    assert_same_forecasts(Forecast(member.forecast(Encoded(NEW_ROWS), (-1, 2), {})), expected, at=[-1, 0.3])
 
 
 @given(

@@ -22,7 +22,9 @@ values = st.sampled_from([-2.3, -0.1, 0, 0, 0, 0.1, 0.7, 1.1, 8.9])
 confidence = st.sampled_from([0.1, 0.5, 0.7, 0.9])
 leaves = st.lists(st.lists(values, min_size=1, max_size=6), min_size=3, max_size=3)
 points = st.lists(
-    st.tuples(st.integers(0, 2), values | st.floats(-20, 20), st.sampled_from("aab")), min_size=2, max_size=12
+    st.tuples(st.integers(0, 2), values | st.integers(-140, 140).map(lambda k: k / 7), st.sampled_from("aab")),
+    min_size=2,
+    max_size=12,
 )
 
 

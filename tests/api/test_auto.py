@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, _auto, metrics
+from support.data import numbers
+
+LEVELS = np.arange(21) / 20
+
+
+def auto(**options):
+    return AutoForestRegressor(random_state=0, **options)
+
+
+def test_a_smooth_trend_is_forecast_better_than_by_a_plain_forest():
+    (X, noise), (Z, other) = numbers(400, 4), numbers(400, 4, seed=1)
+    y, z = 9 * X.sum(axis=1) + noise / 4, 9 * Z.sum(axis=1) + other / 4
+    model, plain = auto().fit(X, y), DistributionForestRegressor(random_state=0).fit(X, y)
+    forecast = model.predict_distribution(Z)
+    assert metrics.crps(z, forecast) < 0.6 * metrics.crps(z, plain.predict_distribution(Z))
+    assert np.array_equal(forecast.ppf(LEVELS), model.predict_quantiles(Z, LEVELS))
+    assert (np.diff(forecast.ppf(LEVELS)) >= 0).all()
+    assert (forecast.cdf(forecast.ppf(0.3)[:, 0]) >= 0.3 - 1e-9).all()
+    assert sum(model.weights_.values()) == pytest.approx(1)
+    assert all(name in model.summary() for name in model.weights_)
+    assert model.feature_importances_.sum() == pytest.approx(1)
+    seen, unseen, unseen_by_plain = model.predict_distribution(X), model.oob_distribution(), plain.oob_distribution()
+    assert metrics.crps(y, seen) < metrics.crps(y, unseen) < metrics.crps(y, unseen_by_plain)
+
+
+def test_a_mass_at_zero_survives_and_nothing_falls_below_it():
+    X, latent = numbers(500)
+    y = np.maximum(latent - 2, 0)
+    forecast = auto().fit(X[:300], y[:300]).predict_distribution(X[300:])
+    assert forecast.ppf(0).min() == 0
+    assert forecast.cdf(0).mean() == pytest.approx((y[300:] == 0).mean(), abs=0.07)
+
+
+def test_bounds_hold_and_can_be_lifted():
+    X, _ = numbers(150)
+    y = X[:, 0] * X[:, 1]
+    assert auto(y_bounds=(0, y.max())).fit(X, y).predict_quantiles(X, 1).max() <= y.max()
+    assert auto().fit(X, y).predict_quantiles(X, 0).min() >= 0
+    assert auto(y_bounds=(None, None)).fit(X, y).predict_quantiles(X, 0).min() < 0
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 20])
+def test_few_rows_and_a_constant_target(n):
+    X, y = numbers(n)
+    assert np.isfinite(auto().fit(X, y).predict_quantiles(X, LEVELS)).all()
+    constant = auto().fit(X, np.full(n, 0.1))
+    assert {*constant.predict_quantiles(X, LEVELS).flat, *constant.predict(X)} == {0.1}
+
+
+def test_the_recipe_for_large_tables(monkeypatch):
+    monkeypatch.setattr(_auto, "_MANY_ROWS", 300)
+    monkeypatch.setattr(_auto, "_TREE_ROWS", 100)
+    assert auto().fit(*numbers(400)).score(*numbers(400, seed=1)) > 0.6
+
+
+@pytest.mark.parametrize("calibration", ["split", "oob"])
+@pytest.mark.parametrize("method", ["cqr", "distributional"])
+def test_inside_conformal_intervals(method, calibration):
+    model = ConformalRegressor(auto(), method=method, calibration=calibration, random_state=0).fit(*numbers(600))
+    Z, z = numbers(1000, seed=1)
+    assert metrics.coverage(z, model.predict_interval(Z)) == pytest.approx(0.9, abs=0.06)

@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from pyfast import ConformalRegressor, DistributionTreeRegressor, metrics
+from pyref.conformal import METHODS
+from support.data import forest, numbers
+
+(X, y), (Z, z) = numbers(2000), numbers(3000, seed=1)
+
+
+def conformal(estimator=None, **options):
+    return ConformalRegressor(forest() if estimator is None else estimator, random_state=0, **options)
+
+
+class Foreign:
+    """Quantiles that cross and are far too narrow."""
+
+    def fit(self, X, y):
+        return self
+
+    def predict_quantiles(self, X, levels):
+        return 4 * np.asarray(X)[:, :1] - 0.1 * np.array(levels)
+
+
+@pytest.mark.parametrize("calibration", ["split", "oob"])
+@pytest.mark.parametrize("method", METHODS)
+def test_any_level_is_covered_with_no_refit(method, calibration):
+    model = conformal(forest(n_estimators=40), method=method, calibration=calibration).fit(X, y - 50)
+    for level in 0.5, 0.9, 0.97:
+        assert metrics.coverage(z - 50, model.predict_interval(Z, level)) == pytest.approx(level, abs=0.05)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_mass_of_zeros_and_bounds(method):
+    intervals = conformal(method=method, y_bounds=(0, None)).fit(X, np.maximum(y - 3, 0)).predict_interval(Z)
+    assert metrics.coverage(np.maximum(z - 3, 0), intervals) >= 0.88
+    assert intervals.min() == 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_recalibration_follows_targets_outside_the_support(method):
+    model = conformal(method=method).fit(X, y).conformalize(Z[:1500], z[:1500] + 100)
+    assert metrics.coverage(z[1500:] + 100, model.predict_interval(Z[1500:])) == pytest.approx(0.9, abs=0.03)
+
+
+def test_each_labelled_group_is_covered_and_an_unseen_one_is_infinite():
+    def labels(table):
+        return pd.Series(np.where(table[:, 2] > 0.5, "wild", None))
+
+    model = conformal(DistributionTreeRegressor(max_depth=1)).fit(X, y, labels(X))
+    found = metrics.coverage_by_group(z, model.predict_interval(Z, groups=labels(Z)), labels(Z))
+    assert found == pytest.approx({"wild": 0.9, None: 0.9}, abs=0.04)
+    with pytest.warns(UserWarning, match="unseen or have fewer: 'new'"):
+        assert np.isinf(model.predict_interval(Z[:2], groups=["new", "wild"])).tolist() == [[True] * 2, [False] * 2]
+    with pytest.raises(ValueError, match="needs groups"):
+        model.predict_interval(Z)
+
+
+@pytest.mark.parametrize("prefit", [False, True])
+def test_learned_groups_widen_where_the_spread_is(prefit):
+    target, flat = np.where(X[:, 2] > 0.5, 5, 1) * (y - 4 * X[:, 0]), DistributionTreeRegressor(max_depth=0)
+    model = conformal(flat.fit(X, target), group_depth=1, prefit=prefit).fit(X, target)
+    for each in model, clone(model).set_params(prefit=False).fit(X, target).conformalize(X, target):
+        [[calm], [wild]] = np.diff(each.predict_interval([[0.5, 0.5, 0.1], [0.5, 0.5, 0.9]]))
+        assert wild > 4 * calm
+
+
+def test_too_few_rows_give_an_infinite_interval():
+    with pytest.warns(UserWarning, match="needs 9 calibration rows, and there are only 8"):
+        assert np.isinf(conformal(calibration_size=8).fit(X, y).predict_interval(Z)).all()
+
+
+def test_a_prefit_estimator_is_left_alone():
+    inner = forest().fit(X[:1000], y[:1000])
+    model = conformal(inner, prefit=True).fit(X[1000:], y[1000:])
+    frozen = clone(conformal(FrozenEstimator(inner), prefit=True)).fit(X[1000:], y[1000:]).predict_interval(Z)
+    inner.fit(X, -y)
+    assert np.array_equal(model.predict_interval(Z), frozen)
+
+
+def test_a_pipeline_with_weights():
+    w, pipeline = 1.0 + np.arange(2000) % 3, make_pipeline(StandardScaler(), "passthrough", forest())
+    scaled, plain = (conformal(inner, method="distributional").fit(X, y, sample_weight=w) for inner in (pipeline, None))
+    assert np.array_equal(scaled.predict_interval(Z), plain.predict_interval(Z))
+    assert np.array_equal(scaled.predict(Z, quantiles=0.5), plain.estimator_.predict(Z, quantiles=0.5))
+    assert metrics.crps_scorer(scaled, Z, z) == metrics.crps_scorer(plain.estimator_, Z, z)
+
+
+@pytest.mark.parametrize("method", METHODS[:3])
+def test_any_object_with_predict_quantiles(method):
+    intervals = conformal(Foreign(), method=method).fit(X.tolist(), y).predict_interval(Z, 0.8)
+    assert metrics.coverage(z, intervals) == pytest.approx(0.8, abs=0.04)
+
+
+def test_the_default_estimator_is_seeded():
+    first, again = (ConformalRegressor(random_state=0).fit(X[:200], y[:200]).predict_interval(Z) for _ in range(2))
+    assert np.array_equal(first, again)
+
+
+def test_what_cannot_be_calibrated():
+    broken = Foreign()
+    broken.predict_quantiles = lambda X, levels: np.full((len(X), 2), np.nan)
+    for call, cause in [
+        (lambda: conformal(LinearRegression()).fit(X, y), "predict_quantiles"),
+        (lambda: conformal(Foreign(), method="distributional").fit(X, y), "one of scorewood's estimators"),
+        (lambda: conformal(broken).fit(X, y), "finite values"),
+        (lambda: conformal(DistributionTreeRegressor(), calibration="oob").fit(X, y), "needs a forest"),
+        (lambda: conformal(forest(max_samples=1.0), calibration="oob").fit(X, y), "no row that a tree left out"),
+        (lambda: conformal(calibration="oob", prefit=True).fit(X, y), "cannot be combined"),
+        (lambda: conformal(group_depth=1).fit(X, y, y > 0), "not both"),
+        (lambda: conformal(prefit=True).fit(X, y, sample_weight=y**2), "sample_weight affects only"),
+        (lambda: conformal().fit(X[:1], y[:1]), "too few rows"),
+        (lambda: conformal().fit(X, y).predict_interval(X, groups=y > 0), "takes no groups"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=cause):
+            call()
+    for model in conformal(), conformal(prefit=True), ConformalRegressor(prefit=True):
+        with pytest.raises(NotFittedError):
+            model.conformalize(X, y)

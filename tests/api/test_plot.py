@@ -1,0 +1,66 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+
+from pyfast import DistributionTreeRegressor, RegionalTreeRegressor, ValidatedTreeRegressor, plot
+from support.data import forest, frame
+
+PRICE = r"$\nonsense{ or $"  # cannot be rendered as mathematics
+X, y = frame()
+X = X.rename(columns={"size": PRICE}).replace({"Oslo": PRICE})
+FORECAST = forest().fit(X, y).oob_distribution()
+
+PLOTS = {
+    "fan": lambda **ax: plot.fan_chart(FORECAST, **ax),
+    "fan against x": lambda **ax: plot.fan_chart(FORECAST, pd.Series(y, name=PRICE), x=X[PRICE], **ax),
+    "fan against dates": lambda **ax: plot.fan_chart(FORECAST, y, x=X["when"], **ax),
+    "pit": lambda **ax: plot.pit_histogram(y, FORECAST, **ax),
+    "calibration": lambda **ax: plot.calibration_curve(y, FORECAST, **ax),
+    "tree": lambda **ax: plot.tree(DistributionTreeRegressor().fit(X, y, 1 + X["new"]), **ax),
+    "one leaf": lambda **ax: plot.tree(DistributionTreeRegressor().fit(X, 0 * y), **ax),
+    "allocation": lambda **ax: plot.allocation(RegionalTreeRegressor(12, region_column="city").fit(X, y), **ax),
+    "path": lambda **ax: plot.selection_path(ValidatedTreeRegressor(leaf_penalty=1).fit(X, y), **ax),
+    "tight path": lambda **ax: plot.selection_path(ValidatedTreeRegressor().fit(X, X["new"]), **ax),
+}
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_each_plot_renders_with_a_labelled_axis(name):
+    ax = PLOTS[name]()
+    ax.figure.savefig(io.BytesIO())
+    assert ax.get_xlabel()
+    given = plt.subplots()[1]
+    assert PLOTS[name](ax=given) is given
+
+
+@pytest.mark.parametrize("name", ["fan against x", "tree", "allocation"])
+def test_names_stay_text(name):
+    assert any(r"\$" in text.get_text() for text in PLOTS[name]().findobj(Text))
+
+
+def test_the_plots_show_the_forecast():
+    assert np.array_equal(PLOTS["fan"]().lines[0].get_ydata(), np.sort(FORECAST.ppf(0.5)[:, 0]), equal_nan=True)
+    pit = FORECAST.pit(y, random_state=0)
+    bars = plot.pit_histogram(y, FORECAST, bins=4, random_state=0).containers[0]
+    assert bars.datavalues == pytest.approx(np.histogram(pit[~np.isnan(pit)], 4, (0, 1), density=True)[0])
+
+
+def test_bad_arguments():
+    for call, cause in [
+        (lambda: plot.tree(forest()), "single-tree"),
+        (lambda: plot.fan_chart(FORECAST, x=[1]), "one value for each"),
+        (lambda: plot.fan_chart(FORECAST, x=X["city"]), "not text"),
+        (lambda: plot.pit_histogram([], FORECAST[:0]), "no rows"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=cause):
+            call()

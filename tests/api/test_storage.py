@@ -1,0 +1,141 @@
+"""Model files: they keep everything, old ones still open, and damaged ones are refused."""
+
+import contextlib
+import hashlib
+import json
+import os
+import pickle
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+
+import pyfast
+from pyfast import _storage
+from support.data import forest, numbers
+from support.saved_models import FOLDER, behaviour, models, table
+
+NAMES = [*models()]
+X, y = numbers(50)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_round_trip_keeps_parameters_and_behaviour(name, tmp_path):
+    features, targets, weights = table()
+    model = models()[name].fit(features, targets, sample_weight=weights)
+    model.save(tmp_path / "model")
+    assert os.listdir(tmp_path) == ["model"]
+    for copy in pyfast.load(str(tmp_path / "model")), pickle.loads(pickle.dumps(model)):
+        assert behaviour(copy) == behaviour(model)
+        assert copy.get_params().keys() == model.get_params().keys()
+    refits = (each.fit(features, targets) for each in (pyfast.load(tmp_path / "model"), model))
+    assert behaviour(next(refits)) == behaviour(next(refits))
+
+
+@pytest.mark.parametrize("version", range(1, _storage.VERSION + 1))
+@pytest.mark.parametrize("name", NAMES)
+def test_the_files_of_every_version_still_open(name, version):
+    path = FOLDER / f"v{version}" / f"{name}.scorewood"
+    found = behaviour(pyfast.load(path))
+    for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        assert found[key] == (pytest.approx(np.array(expected)) if key in ("crps", "importances") else expected)
+
+
+def test_parameters_of_any_plain_kind(tmp_path):
+    model = forest(categorical_features=np.array([], str), quantiles=[np.float32(0.5)], n_jobs=np.int8(1)).fit(X, y)
+    model.save(tmp_path / "model")
+    copy = pyfast.load(tmp_path / "model")
+    assert (copy.categorical_features, copy.quantiles, copy.n_jobs) == ([], [0.5], 1)
+    more = copy.set_params(warm_start=True, n_estimators=9).fit(X, y)
+    assert np.array_equal(more.apply(X), forest(n_estimators=9).fit(X, y).apply(X))
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    path, model = tmp_path / "model", forest().fit(X, y)
+    path.write_bytes(b"old")
+    with pytest.raises(TypeError, match="not a Pipeline; use pickle"):
+        pyfast.ConformalRegressor(make_pipeline(forest())).fit(X, y).save(path)
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        model.save(tmp_path / "nowhere" / "model")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space left"):
+        model.save(path)
+    monkeypatch.setattr(_storage, "MAX_ARRAY_BYTES", 10)
+    with pytest.raises(ValueError, match="holds at most"):
+        model.save(path)
+    assert (os.listdir(tmp_path), path.read_bytes()) == (["model"], b"old")
+
+
+def load(content, folder):
+    (folder / "model").write_bytes(content)
+    return pyfast.load(folder / "model")
+
+
+def saved(name):
+    return (FOLDER / "v1" / f"{name}.scorewood").read_bytes()
+
+
+def sealed(text, arrays):
+    content = saved("tree")[:16] + struct.pack("<QQ", len(text), len(arrays)) + zlib.compress(text + arrays, 1)
+    return content + hashlib.sha256(content).digest()
+
+
+def test_any_cut_or_flipped_bit_is_refused(tmp_path):
+    content, rng = saved("forest"), np.random.default_rng(0)
+    for at in [*range(40), *rng.integers(0, len(content), 150), len(content) - 1]:
+        flipped = bytes([content[at] ^ 1 << rng.integers(8)])
+        for damaged in content[:at], content[:at] + flipped + content[at + 1 :], content + b"\0":
+            with pytest.raises(ValueError, match=r"damaged|cut short"):
+                load(damaged, tmp_path)
+
+
+def test_foreign_newer_and_empty_files_are_named(tmp_path):
+    header = saved("tree")[:32] + b"not zlib"
+    for content, cause in [
+        (pickle.dumps(forest()), "not a scorewood model"),
+        (saved("tree")[:12] + struct.pack("<I", 99) + saved("tree")[16:], "format version 99"),
+        (header + hashlib.sha256(header).digest(), "damaged"),
+        (sealed(b"[" * 100_000, b""), "does not hold a valid model"),
+        (sealed(b'{"pieces": [], "model": {"tuple": []}}', b""), "no estimator"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            load(content, tmp_path)
+
+
+def leaves(value):
+    """Every place in a JSON document that holds a plain value."""
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(item) if isinstance(item, dict | list) else [(value, key)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_forged_file_with_a_right_checksum_cannot_crash_the_interpreter(name, tmp_path):
+    content, rng, refused = saved(name), np.random.default_rng(0), 0
+    body, size, rounds = (
+        zlib.decompress(content[32:-32]),
+        struct.unpack_from("<Q", content, 16)[0],
+        20 if "auto" in name else 150,
+    )
+    for round_ in range(rounds):
+        document, arrays = json.loads(body[:size]), bytearray(body[size:])
+        if round_ % 2:
+            places = list(leaves(document))
+            holder, key = places[rng.integers(len(places))]
+            holder[key] = [0, 1, -1, 7, 2**40, 0.5, None, "<f8", []][rng.integers(9)]
+        else:
+            for at in rng.integers(0, len(arrays), 3):
+                arrays[at] = rng.integers(256)
+        try:
+            model = load(sealed(json.dumps(document).encode(), arrays), tmp_path)
+        except ValueError:
+            refused += 1
+            continue
+        with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+            behaviour(model)
+    assert refused > rounds / 4

@@ -1,0 +1,80 @@
+"""The public names and signatures, which every later release must keep, and the separation of the two packages."""
+
+import ast
+import inspect
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import pyfast
+import pyfast.plot
+import pyref
+
+PROMISED = Path(__file__).with_name("public.txt")
+
+# Estimators and their forecasts are specified by functions. Every other algorithm has the same name in pyref.
+COUNTERPARTS = {
+    "AutoForestRegressor": ["auto.chain_forests", "auto.boost", "auto.forest_around", "auto.blend_counts"],
+    "ConformalRegressor": ["conformal.Method"],
+    "DistributionForestRegressor": ["forest.grow_forest"],
+    "DistributionTreeRegressor": ["grow.grow", "prune.pruning_path", "prune.best_subtree"],
+    "Forecast": ["forecast.Distribution"],
+    "RegionalTreeRegressor": ["regional.learn_rate", "regional.grow_regions"],
+    "ValidatedTreeRegressor": ["validated.validate"],
+}
+NOT_ALGORITHMS = re.compile(r"load|plot\..*|metrics\..*_scorer")
+
+
+def exported(module):
+    for name in module.__all__:
+        value = getattr(module, name)
+        yield from exported(value) if inspect.ismodule(value) else [(f"{module.__name__}.{name}", value)]
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters if one.name != "self"]))
+
+
+def surface():
+    for name, value in [*exported(pyfast), *exported(pyfast.plot), *exported(pyref)]:
+        yield name + signature(value)
+        for base in value.__mro__ if inspect.isclass(value) else ():
+            for member, content in vars(base).items() if base.__module__.startswith(("pyfast", "pyref")) else ():
+                if not member.startswith("_") and isinstance(content, property):
+                    yield f"{name}.{member}"
+                elif not member.startswith("_") and inspect.isfunction(content):
+                    yield f"{name}.{member}{signature(content)}"
+
+
+def test_the_public_surface_is_the_promised_one():
+    """A line of public.txt may be added, or gain an optional argument. None may go."""
+    assert sorted(set(surface())) == PROMISED.read_text().splitlines()
+
+
+def test_every_public_algorithm_has_its_specification():
+    for name in (name.removeprefix("pyfast.") for name, _ in exported(pyfast)):
+        for twin in () if NOT_ALGORITHMS.fullmatch(name) else COUNTERPARTS.get(name, [name]):
+            module, _, attribute = f"pyref.{twin}".rpartition(".")
+            assert callable(getattr(import_module(module), attribute))
+
+
+def imports(package):
+    for path in Path(package.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module
+
+
+@pytest.mark.parametrize(
+    ("package", "allowed"),
+    [(pyref, set()), (pyfast, {"joblib", "matplotlib", "narwhals", "numpy", "scipy", "sklearn", "tqdm"})],
+)
+def test_what_each_package_imports(package, allowed):
+    assert {name.split(".")[0] for name in imports(package)} - sys.stdlib_module_names == allowed
+    assert not [name for name in imports(package) if "._" in name]

@@ -1,0 +1,110 @@
+/* Runs the whole library with its n-th allocation failing, for every n. Each run must end in SW_NO_MEMORY with
+ * nothing leaked. This file stands in for alloc.c, and fills fresh memory with rubbish. */
+#include "check.h"
+#include "common.h"
+
+enum { ROWS = 150, FEATURES = 3, LABELS = 5, QUERIES = 6 };
+
+static long made, failing, live;
+
+void *sw_alloc(size_t bytes)
+{
+    if (++made == failing) return NULL;
+    live++;
+    return memset(malloc(bytes + !bytes), failing % 2 ? 0xff : 0x5a, bytes);
+}
+
+void *sw_alloc_zeroed(size_t bytes)
+{
+    void *memory = sw_alloc(bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+void sw_free(void *memory)
+{
+    live -= memory != NULL;
+    free(memory);
+}
+
+static double x[FEATURES * ROWS], y[ROWS], w[ROWS];
+static uint32_t rows[ROWS];
+static const double levels[] = {0.2, 0.7};
+
+static sw_status forecast(const sw_grown *grown, const uint32_t *leaf_of, const double *weights, double *checksum)
+{
+    sw_span spans[2 * ROWS];
+    double means[2 * ROWS], running[ROWS], out[3 * QUERIES], mass[QUERIES * ROWS], cumulative[QUERIES * ROWS];
+    uint32_t members[ROWS], leaves[QUERIES], ranks[QUERIES * ROWS];
+    uint8_t ascending[2 * ROWS], counts[ROWS];
+    int64_t offsets[QUERIES + 1], starts[] = {0, 1};
+    sw_tree tree = {grown->n_nodes, grown->n_labels,          grown->nodes, grown->labels, spans, means,
+                    members,        weights ? running : NULL, ascending};
+    sw_mixture mixture = {{ROWS, y, weights}, 1, &tree, QUERIES, leaves};
+    sw_status status;
+    memset(counts, 1, sizeof counts);
+    if ((status = sw_check_tree(&tree, FEATURES))) return status;
+    CHECK(sw_fill(&tree, &mixture.targets, leaf_of, counts) == SW_OK);
+    sw_route(&tree, 1, &(sw_rows){x, 1, ROWS, QUERIES, NULL, 0}, leaves);
+    CHECK(!memcmp(leaves, leaf_of, sizeof leaves));
+    if ((status = sw_mixture_quantiles(&mixture, levels, 2, 0, out))) return status;
+    for (int i = 0; i < 2 * QUERIES; i++) *checksum += out[i];
+    if ((status = sw_mixture_atoms(&mixture, offsets, ranks, mass, cumulative))) return status;
+    return sw_judge_steps(&(sw_steps){offsets, cumulative}, y, 1, starts, y, out);
+}
+
+static sw_status run(sw_loss loss, const double *weights, int variant, double *checksum)
+{
+    uint32_t order[FEATURES * ROWS], leaf_of[ROWS], n_labels[] = {0, 0, LABELS};
+    double prefixes[ROWS];
+    sw_table table = {ROWS, FEATURES, x, n_labels, variant == 1 ? NULL : order};
+    sw_options options = {loss, variant == 2, 3, 2, 2, FEATURES, variant == 1 ? 5 : 0, 0};
+    sw_grown grown;
+    sw_status status;
+    if ((status = sw_prefix_losses(&loss, y, weights, ROWS, prefixes))) return status;
+    for (int f = 0; f < 2; f++)
+        if ((status = sw_sort_column(x + f * ROWS, ROWS, order + f * ROWS))) return status;
+    status = sw_grow(&table, &(sw_sample){ROWS, rows, y, weights}, &options, 1, NULL, &grown, leaf_of);
+    *checksum = prefixes[ROWS - 1];
+    for (uint32_t node = 0; status == SW_OK && node < grown.n_nodes; node++) *checksum += grown.gains[node];
+    CHECK(status != SW_OK || grown.n_labels > 0);
+    if (status == SW_OK) status = forecast(&grown, leaf_of, weights, checksum);
+    sw_grown_free(&grown);
+    return status;
+}
+
+static long fail_each(sw_loss loss, const double *weights, int variant)
+{
+    double checksum, again;
+    for (failing = 1;; failing++) {
+        made = 0;
+        sw_status status = run(loss, weights, variant, &checksum);
+        CHECK(live == 0);
+        CHECK(status == (made < failing ? SW_OK : SW_NO_MEMORY));
+        if (status == SW_OK) break;
+    }
+    long count = made;
+    made = 0, failing++; /* other rubbish: nothing may depend on memory that was never written */
+    CHECK(run(loss, weights, variant, &again) == SW_OK && again == checksum);
+    return count;
+}
+
+int main(void)
+{
+    long failures = 0;
+    for (uint32_t i = 0; i < ROWS; i++) {
+        rows[i] = i;
+        y[i] = i / 2;
+        w[i] = 1 + i % 3;
+        x[i] = i % 11 ? i + 150 * sw_uniform(0, i) : NAN;
+        x[ROWS + i] = sw_uniform(1, i);
+        x[2 * ROWS + i] = i * LABELS / ROWS * 2 % LABELS;
+    }
+    for (int criterion = SW_CRPS; criterion <= SW_SQUARED_ERROR; criterion++)
+        for (int algorithm = SW_AUTO; algorithm <= SW_TEXTBOOK; algorithm++)
+            for (int mix = 0; mix < 12; mix++) {
+                sw_loss loss = {(sw_criterion)criterion, (sw_algorithm)algorithm, mix % 2, 2, levels};
+                failures += fail_each(loss, mix / 2 % 2 ? w : NULL, mix / 4);
+            }
+    printf("ok: %ld allocations failed in turn\n", failures);
+    return 0;
+}

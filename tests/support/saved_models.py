@@ -1,0 +1,66 @@
+"""One small model of each kind. As a script, it saves them and their forecasts for a new format version.
+
+The files of earlier versions are never rewritten: they stand for what users have on disk.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import pyfast
+
+FOLDER = Path(__file__).parents[1] / "api" / "saved"
+
+
+def table():
+    """Made by arithmetic alone, so that no library's random stream matters."""
+    i = np.arange(60)
+    X = pd.DataFrame(
+        {
+            "size": np.where(i % 11, i * 37 % 60 / 4, np.nan),
+            "city": np.array(["Oslo", "Lima", "Bakı"], object)[i % 3],
+            "when": np.datetime64("2020-01-01", "s") + i * np.timedelta64(1, "D"),
+        }
+    )
+    return X, np.maximum(i * 37 % 60 / 4 + 5 * (i % 3 == 1) + i % 7 - 5, 0), 1.0 + i % 2
+
+
+def models():
+    forest = pyfast.DistributionForestRegressor(4, random_state=0)
+    return {
+        "tree": pyfast.DistributionTreeRegressor("pinball", quantiles=np.array([0.2, 0.8]), min_samples_leaf=4),
+        "forest": pyfast.DistributionForestRegressor(
+            3, honest=True, bootstrap=True, aggregation="quantile_average", random_state=np.random.RandomState(0)
+        ),
+        "validated": pyfast.ValidatedTreeRegressor("crps", y_bounds=(0, None), random_state=np.random.default_rng(0)),
+        "regional": pyfast.RegionalTreeRegressor(6, region_column="city", min_samples_leaf=2, random_state=0),
+        "conformal": pyfast.ConformalRegressor(forest, confidence_level=0.5, group_depth=1, random_state=0),
+        "conformal-auto": pyfast.ConformalRegressor(
+            pyfast.AutoForestRegressor(random_state=0), method="distributional", random_state=0
+        ),
+    }
+
+
+def behaviour(model):
+    """What a user can see of a model, as plain data."""
+    X, y, _ = table()
+    inner = getattr(model, "estimator_", model)
+    seen = {
+        "class": type(model).__name__,
+        "names": model.feature_names_in_.tolist(),
+        "intervals": model.predict_interval(X[::6], 0.6).tolist(),
+        "crps": inner.predict_distribution(X[::6]).crps(y[::6]).tolist(),
+        "importances": inner.feature_importances_.tolist(),
+    }
+    return seen | {name: getattr(inner, name)() for name in ("summary", "export_text") if hasattr(inner, name)}
+
+
+if __name__ == "__main__":
+    folder, (X, y, w) = FOLDER / f"v{sys.argv[1]}", table()
+    folder.mkdir(parents=True)
+    for name, model in models().items():
+        model.fit(X, y, sample_weight=w).save(folder / f"{name}.scorewood")
+        (folder / f"{name}.json").write_text(json.dumps(behaviour(model)) + "\n")
