@@ -10,7 +10,7 @@ HEADERS := $(wildcard csrc/*.h)
 EXTENSION := pyfast/_core.abi3.so
 WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
-EXACT := -ffp-contract=off -fPIC -Icsrc
+EXACT := -ffp-contract=off -fPIC
 
 .PHONY: test test-deep test-oldest test-packaging demo lint warnings sanitize coverage mutate docs bench lib clean
 .SECONDARY:
@@ -65,7 +65,7 @@ FLAGS_coverage := -O0 --coverage -fprofile-update=atomic
 
 build/binding.o: csrc/scorewood.h csrc/build_ext.py | $(VENV)/with-test
 	$(BIN)/python csrc/build_ext.py build/binding.c
-	$(CC) $(EXACT) -I$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_path('include'))") -c build/binding.c -o $@
+	$(CC) $(EXACT) -Icsrc -I$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_path('include'))") -c build/binding.c -o $@
 
 build/%/core.so: $(SOURCES) $(HEADERS) build/binding.o
 	rm -rf $(@D) && mkdir -p $(@D)

@@ -1,4 +1,4 @@
-/* What the three ways of scanning the pinball loss share. */
+/* What the ways of scanning the pinball loss share. */
 #ifndef SW_PINBALL_H
 #define SW_PINBALL_H
 
@@ -16,10 +16,26 @@ SW_INLINE double sw_pinball_at(double level, double z, const sw_cursor *all, con
     return level * (all->sum - all->weight * z) + (below->weight * z - below->sum);
 }
 
+enum { SW_GROUP = 4 }; /* levels that share one pass over a list */
+
+/* to[0], to[1] and to[2] are the previous, same and next position, each plus one; 0 and n + 1 are the ends. */
+typedef struct {
+    uint32_t to[4];
+} sw_link;
+
+SW_INLINE void sw_unlink(sw_link *links, uint32_t gone)
+{
+    uint32_t before = links[gone].to[0], after = links[gone].to[2];
+    links[before].to[2] = after;
+    links[after].to[0] = before;
+}
+
 void sw_fill_rank_steps(sw_rules *rules);
 
-/* Each writes out[k], the loss of the first k entries, for k in 1..n. */
+/* Each writes out[k], the loss of the first k entries, for k in 1..n. The weighted list returns 0 if the weights
+ * are too uneven for it. */
 void sw_pinball_by_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
+int sw_pinball_by_weighted_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
 sw_status sw_pinball_by_cursors(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
 sw_status sw_pinball_by_heaps(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
 

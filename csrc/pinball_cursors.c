@@ -1,4 +1,4 @@
-/* Pinball prefixes with weights. Rows are added to one slot per distinct y, and a cursor per quantile walks
+/* Pinball prefixes with any weights. Rows are added to one slot per distinct y, and a cursor per quantile walks
  * over the occupied slots. Very uneven weights can swing a cursor across the node at every row, so once the
  * walks exceed a linear budget the scan descends a Fenwick tree instead.
  */

@@ -5,13 +5,6 @@
  */
 #include "pinball.h"
 
-enum { GROUP = 4 }; /* levels that share one pass */
-
-/* to[0], to[1] and to[2] are the previous, same and next position, each plus one; 0 and n + 1 are the ends. */
-typedef struct {
-    uint32_t to[4];
-} link;
-
 void sw_fill_rank_steps(sw_rules *rules)
 {
     const sw_loss *loss = &rules->loss;
@@ -25,15 +18,15 @@ void sw_fill_rank_steps(sw_rules *rules)
     }
 }
 
-SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, link *links, uint32_t first, uint32_t count,
-                         int leave_one_out, double *restrict out)
+SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, sw_link *links, uint32_t first,
+                         uint32_t count, int leave_one_out, double *restrict out)
 {
     const double *y = node->y;
     size_t n = node->n, n_levels = node->rules->loss.n_levels;
     const uint8_t *steps = node->rules->rank_steps + first;
-    double level[GROUP], z[GROUP], plain = 0, level_sum = 0;
-    uint32_t at[GROUP], rank[GROUP];
-    for (uint32_t i = 1; i <= n; i++) links[i] = (link){{i - 1, i, i + 1, 0}};
+    double level[SW_GROUP], z[SW_GROUP], plain = 0, level_sum = 0;
+    uint32_t at[SW_GROUP], rank[SW_GROUP];
+    for (uint32_t i = 1; i <= n; i++) links[i] = (sw_link){{i - 1, i, i + 1, 0}};
     for (uint32_t m = 0; m < count; m++) {
         level[m] = node->rules->loss.levels[first + m];
         at[m] = rank[m] = node->level_rank[first + m];
@@ -47,10 +40,9 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, link
             total += (1 - level[m]) * rank[m] * (y[links[at[m]].to[2] - 1] - z[m]);
         out[k] += total;
 
-        uint32_t gone = sw_position(entries[k - 1]) + 1, before = links[gone].to[0], after = links[gone].to[2];
+        uint32_t gone = sw_position(entries[k - 1]) + 1;
         double value = y[gone - 1], change = (count - level_sum) * value;
-        links[before].to[2] = after;
-        links[after].to[0] = before;
+        sw_unlink(links, gone);
         for (uint32_t m = 0; m < count; m++) {
             uint32_t stays = 1u - steps[k * n_levels + m];
             at[m] = links[at[m]].to[stays + (gone < at[m] + stays)];
@@ -64,23 +56,23 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, link
     }
 }
 
-SW_INLINE void add_levels(const sw_node_rows *node, const sw_entry *entries, link *links, int leave_one_out,
+SW_INLINE void add_levels(const sw_node_rows *node, const sw_entry *entries, sw_link *links, int leave_one_out,
                           double *out)
 {
     uint32_t n_levels = node->rules->loss.n_levels;
-    for (uint32_t first = 0; first < n_levels && !sw_cancelled(node->rules); first += GROUP) {
+    for (uint32_t first = 0; first < n_levels && !sw_cancelled(node->rules); first += SW_GROUP) {
         switch (n_levels - first) {
         case 1: add_group(node, entries, links, first, 1, leave_one_out, out); break;
         case 2: add_group(node, entries, links, first, 2, leave_one_out, out); break;
         case 3: add_group(node, entries, links, first, 3, leave_one_out, out); break;
-        default: add_group(node, entries, links, first, GROUP, leave_one_out, out);
+        default: add_group(node, entries, links, first, SW_GROUP, leave_one_out, out);
         }
     }
 }
 
 void sw_pinball_by_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out)
 {
-    link *links = (void *)space->cells[0];
+    sw_link *links = (void *)space->cells[0];
     memset(out, 0, (node->n + 1) * sizeof *out);
     if (node->n == 1) return;
     if (node->rules->loss.leave_one_out)

@@ -29,9 +29,10 @@ typedef struct {
     double sum, squares;  /* squared error: of w y and of w y^2 */
     double *distance;     /* CRPS: each row's weighted distance to all the others */
     int one_pass;         /* CRPS: whether `distance` is small enough to subtract from */
-    double *level_loss;   /* pinball without weights: each level's plain loss at its own rank */
+    double *level_loss;   /* pinball: each level's plain loss at its own rank */
     uint32_t *level_rank; /* and that rank */
-    uint32_t *last_tie;   /* pinball otherwise: the last position that has the same y */
+    double lightest;      /* pinball with weights: the least */
+    uint32_t *last_tie;   /* and the last position that has the same y */
 } sw_node_rows;
 
 /* Memory that one scan may overwrite. */

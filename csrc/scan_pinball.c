@@ -1,13 +1,13 @@
-/* The pinball loss summed over levels: a node's own loss, and the choice among three ways to scan it. */
+/* The pinball loss summed over levels: a node's own loss, and the choice among four ways to scan it. */
 #include "pinball.h"
 
-/* The list takes the leave-one-out `hi` to be the row after `lo`, which fails for a level near the rank tolerance. */
+/* The lists take every target to be positive, which fails for a level near the rank tolerance. */
 #define LEAST_LIST_LEVEL 1e-9
 
 static int uses_list(const sw_node_rows *node)
 {
     const sw_loss *loss = &node->rules->loss;
-    return !node->w && loss->algorithm != SW_TEXTBOOK && loss->levels[0] >= LEAST_LIST_LEVEL;
+    return loss->algorithm != SW_TEXTBOOK && loss->levels[0] >= LEAST_LIST_LEVEL;
 }
 
 /* L(y[at]) for one level. */
@@ -51,7 +51,10 @@ static void prepare(sw_node_rows *node, const double *y)
 {
     sw_centre_on_median(node, y);
     node->loss = summed_loss(&node->rules->loss, node->y, node->w, node->n, node);
-    if (uses_list(node)) return;
+    if (uses_list(node) && !node->w) return;
+    node->lightest = INFINITY;
+    for (uint32_t i = 0; node->w && i < node->n; i++)
+        if (node->w[i] < node->lightest) node->lightest = node->w[i];
     for (uint32_t i = node->n; i--;)
         node->last_tie[i] = i + 1 < node->n && node->y[i] == node->y[i + 1] ? node->last_tie[i + 1] : i;
 }
@@ -59,8 +62,10 @@ static void prepare(sw_node_rows *node, const double *y)
 static sw_status prefixes(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out)
 {
     if (node->rules->loss.algorithm == SW_TEXTBOOK) return sw_pinball_by_heaps(node, entries, space, out);
-    if (!uses_list(node)) return sw_pinball_by_cursors(node, entries, space, out);
-    sw_pinball_by_list(node, entries, space, out);
+    if (uses_list(node) && !node->w)
+        sw_pinball_by_list(node, entries, space, out);
+    else if (!uses_list(node) || !sw_pinball_by_weighted_list(node, entries, space, out))
+        return sw_pinball_by_cursors(node, entries, space, out);
     return sw_cancelled(node->rules) ? SW_CANCELLED : SW_OK;
 }
 

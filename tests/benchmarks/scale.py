@@ -62,8 +62,8 @@ def growth(X: Any, y: Any) -> Rows:
 
 def threads(X: Any, y: Any) -> Rows:
     one, two = (forest(20, n_jobs=count) for count in (1, 2))
-    yield "two threads' speed-up: forest fit", ratio(*(partial(m.fit, X[:100_000], y[:100_000]) for m in (one, two)))
-    yield "two threads' speed-up: prediction", ratio(*(partial(m.predict, X[:300_000], LEVELS) for m in (one, two)))
+    yield "two threads' speed-up: forest fit", ratio(*(partial(m.fit, X[:100_000], y[:100_000]) for m in (one, two)), 5)
+    yield "two threads' speed-up: prediction", ratio(*(partial(m.predict, X[:300_000], LEVELS) for m in (one, two)), 5)
     yield "two threads' speed-up: one tree", ratio(*(partial(tree(n_jobs=count).fit, X, y) for count in (1, 2)))
 
 

@@ -88,3 +88,13 @@ def test_a_cursor_crosses_long_gaps_between_the_rows_seen(order):
     y = np.column_stack([np.arange(100), 400 - np.arange(100)]).ravel()[order].tolist()
     options = {"quantiles": [0.5], "sample_weight": [1.5, 2.5] * 100, "leave_one_out": True}
     assert_close(on_every_path(y, "pinball", **options), pyref.prefix_losses(y, "pinball", **options))
+
+
+@pytest.mark.parametrize("left_out", [False, True])
+@pytest.mark.parametrize("heavy", [200, 1e7])
+def test_weights_that_swing_the_median_across_the_node_at_every_row(heavy, left_out):
+    """Such walks exhaust the budget of the list and of the cursors, and the scan ends on a Fenwick tree."""
+    middle = np.random.default_rng(0).integers(-40, 40, 90).tolist()
+    y, w = [*middle, -50, *[50, -50] * 30, *middle[:9]], [1] * 90 + [heavy] + [2 * heavy] * 60 + [1.5] * 9
+    options = {"quantiles": [0.01, 0.5, 0.501], "sample_weight": w, "leave_one_out": left_out}
+    assert_close(on_every_path(y, "pinball", **options), pyref.prefix_losses(y, "pinball", **options))

@@ -1,0 +1,86 @@
+"""Changes the C sources one token at a time, and checks that the tests notice.
+
+A mutant is caught if a test fails, crashes or hangs, or if a C driver trips a sanitizer. A survivor either gets a
+new test, or a line in equivalent.txt that says why it cannot change a result.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from mutants import Mutant, sample
+
+SOURCES, BUILD = Path("csrc").resolve(), Path("build").resolve()
+FLAGS = {"plain": "-O1", "checked": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"}
+SUBJECTS = ["structures", "sort", "grow", "scan", "forest", "shortcuts", "auto"]
+DRIVERS = "tests/native/test_drivers.py::test_driver"
+HANG_SECONDS = 300
+
+
+def compile_into(folder: Path, build: str, sources: list[Path]) -> bool:
+    folder.mkdir(parents=True, exist_ok=True)
+    command = ["gcc", "-std=c99", "-ffp-contract=off", "-fPIC", "-w", *FLAGS[build].split(), "-c", *sources]
+    return not subprocess.run(command, cwd=folder, capture_output=True).returncode
+
+
+def passes(tests: list[str], **variables: object) -> bool:
+    command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", "--hypothesis-profile", "unshrunk"]
+    environment = os.environ | {f"SCOREWOOD_{name}": str(value) for name, value in variables.items()} | {"CC": "gcc"}
+    limited = ["timeout", "--signal=KILL", str(HANG_SECONDS), *command, *tests]
+    return not subprocess.run(limited, env=environment, capture_output=True).returncode
+
+
+def fate(mutant: Mutant | None) -> str:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        sources, changed = Path(shutil.copytree(SOURCES, folder / "csrc")), []
+        if mutant:
+            (sources / mutant.path.name).write_text(mutant.source())
+            changed = list(sources.glob(mutant.path.name if mutant.path.suffix == ".c" else "*.c"))
+        for build, flags in FLAGS.items():
+            objects = Path(shutil.copytree(BUILD / "mutation" / build, folder / build))
+            if changed and not compile_into(objects, build, changed):
+                return "not valid C"
+            if build == "plain":
+                linked = [*objects.glob("*.o"), BUILD / "binding.o"]
+                subprocess.run(["gcc", "-shared", *linked, "-lm", "-o", folder / "core.so"], check=True)
+                tests = [f"tests/differential/test_{subject}.py" for subject in SUBJECTS]
+                if not passes(tests, EXTENSION=folder / "core.so"):
+                    return "caught"
+            elif not passes([DRIVERS], OBJECTS=objects, CFLAGS=flags):
+                return "caught"
+    return "survived"
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=130)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="run only the mutants whose name holds this text")
+    arguments = parser.parse_args()
+    lines = Path(__file__).with_name("equivalent.txt").read_text(encoding="utf-8").splitlines()
+    equivalent = {line for line in lines if line and not line.startswith(("#", " "))}
+    shutil.rmtree(BUILD / "mutation", ignore_errors=True)
+    built = all(compile_into(BUILD / "mutation" / build, build, list(SOURCES.glob("*.c"))) for build in FLAGS)
+    if not built or fate(None) != "survived":
+        sys.exit("the tests must pass on the unchanged sources")
+    mutants = [mutant for mutant in sample(SOURCES, arguments.count, arguments.seed) if arguments.only in mutant.name]
+    counts = Counter[str]()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        fates = pool.map(lambda mutant: "equivalent" if mutant.name in equivalent else fate(mutant), mutants)
+        for mutant, found in zip(mutants, fates, strict=True):
+            counts[found] += 1
+            print(f"{found:12}{mutant.name}", flush=True)
+    share = counts["caught"] / max(1, counts["caught"] + counts["survived"])
+    print(f"{len(mutants)} mutants: {dict(counts)}. Caught {share:.1%} of those that change behaviour; 95% is needed.")
+    return share >= 0.95
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
