@@ -61,7 +61,8 @@ bench: $(VENV)/with-bench $(EXTENSION)
 # ---- Instrumented builds. The tests load the extension that SCOREWOOD_EXTENSION names. ----
 
 FLAGS_sanitize := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-FLAGS_coverage := -O0 --coverage -fprofile-update=atomic
+# Without forced inlining, so that each branch of the source counts once.
+FLAGS_coverage := -O0 --coverage -fprofile-update=atomic -Dalways_inline=unused
 
 build/binding.o: csrc/scorewood.h csrc/build_ext.py | $(VENV)/with-test
 	$(BIN)/python csrc/build_ext.py build/binding.c

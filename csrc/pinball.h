@@ -33,7 +33,7 @@ SW_INLINE void sw_unlink(sw_link *links, uint32_t gone)
 void sw_fill_rank_steps(sw_rules *rules);
 
 /* Each writes out[k], the loss of the first k entries, for k in 1..n. The weighted list returns 0 if the weights
- * are too uneven for it. */
+ * are too uneven or too light for it. */
 void sw_pinball_by_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
 int sw_pinball_by_weighted_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
 sw_status sw_pinball_by_cursors(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);

@@ -106,8 +106,8 @@ SW_INLINE void add_levels(const sw_node_rows *node, const sw_entry *entries, lis
 
 int sw_pinball_by_weighted_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out)
 {
-    if (!(node->lightest >= LIGHTEST_SHARE * node->weight && node->weight > 1e-9)) return 0;
-    list s = {(void *)space->cells[0], (void *)space->cells[1], ldexp(1, 60 - ilogb(node->weight + 1)),
+    if (!(node->lightest >= LIGHTEST_SHARE * node->weight && node->weight >= 1)) return 0;
+    list s = {(void *)space->cells[0], (void *)space->cells[1], ldexp(1, 60 - ilogb(node->weight)),
               (int64_t)EXTRA_STEPS * node->n * node->rules->loss.n_levels};
     memset(out, 0, (node->n + 1) * sizeof *out);
     if (node->rules->loss.leave_one_out)
