@@ -195,7 +195,7 @@ def allocate_proportional(
     probability: Sequence[Number], difficulty: PerRegion, exponent: PerRegion, budget: Number, *, integer: bool = True
 ) -> Allocation:
     """k = K·p, ignoring difficulty. Whole counts round by largest remainder, after any region whose share is
-    below one leaf has been given one."""
+    below one leaf has been given one. Of remainders that agree to 12 places, the earlier wins."""
     regions = _regions(probability, difficulty, exponent, integer)
     _check_budget(regions, budget, integer)
     shares, raised = [Fraction(p) for p in probability], set[int]()
@@ -208,6 +208,6 @@ def allocate_proportional(
     if not integer:
         return _result(regions, quotas, integer)
     leaves = [floor(quota) for quota in quotas]
-    for j in sorted(range(len(quotas)), key=lambda j: -(quotas[j] % 1))[: int(budget) - sum(leaves)]:
+    for j in sorted(range(len(quotas)), key=lambda j: -round(quotas[j] % 1, 12))[: int(budget) - sum(leaves)]:
         leaves[j] += 1
     return _result(regions, leaves, integer)

@@ -98,3 +98,8 @@ def test_learned_rates_and_counts(criterion, weighted):
     assert model.leaves_per_region_.tolist() == list(
         map(n_leaves, regional.grow_regions(table, members, options, 12, 5))
     )
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_remainders_that_tie_but_for_rounding_go_to_the_earlier_region(package):
+    assert list(package.allocate_proportional([9 / 68, 41 / 68, 7 / 68, 11 / 68], 1, 1, 14).leaves) == [2, 9, 1, 2]
