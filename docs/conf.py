@@ -17,6 +17,10 @@ default_role = "literal"
 myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-autodoc_default_options = {"members": True, "inherited-members": "RegressorMixin, BaseEstimator"}
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "RegressorMixin, BaseEstimator",
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+}
 plot_formats = [("png", 100)]
 plot_html_show_formats = plot_html_show_source_link = False

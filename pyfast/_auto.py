@@ -11,11 +11,11 @@ from ._blends import Shifted
 from ._centres import Centre, Schedule
 from ._distributions import Distributions, Index, Mixture
 from ._forest import Job, grow_members, shares
-from ._frames import Encoded
 from ._grow import Options
 from ._model import Ensemble
 from ._native import Array, Floats
 from ._scan import Loss
+from ._schema import Encoded
 from ._stored import Stored, require
 from ._table import Table, Targets
 from ._workers import Workers

@@ -8,10 +8,10 @@ import numpy as np
 
 from . import _rng
 from ._forest import Job, grow_member
-from ._frames import Encoded
 from ._grow import Grown, Options, Sample, grow
 from ._native import Array, Floats, ffi, lib, pointer
 from ._partition import Partition, rows_struct
+from ._schema import Encoded
 from ._stored import Stored, frozen, require
 from ._workers import Workers
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from . import _columns
-from ._frames import Schema
 from ._model import Tree
 from ._native import Floats, lib
+from ._schema import Schema
 
 _MAX_INDENT = 30  # deeper nodes show their depth as a number, so that text grows linearly with the tree
 _MAX_LABELS = 8

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ._frames import Encoded
 from ._native import NONE, SPAN, Array, Floats, check, ffi, lib, pointer
 from ._partition import Partition, route
+from ._schema import Encoded
 from ._stored import Stored, frozen, narrowed, require
 from ._table import Targets
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._frames import Encoded
 from ._native import NODE, Array, check, ffi, lib, pointer
+from ._schema import Encoded
 from ._stored import Stored, frozen, narrowed, require
 
 _FLAG_SHIFT = 29

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._frames import Encoded
 from ._native import Array, Floats, check, ffi, lib, pointer
+from ._schema import Encoded
 from ._stored import Stored, frozen, narrowed, require
 from ._workers import Shipped, Workers
 

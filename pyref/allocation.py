@@ -5,12 +5,12 @@ approximation bound. Each term is convex and falls ever more slowly, so at the b
 more from one more leaf than another loses from one fewer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil, exp, expm1, floor, inf, isclose, log, log1p
 
-from .ranks import Number
+from .ranks import Number, exact
 
 __all__ = [
     "Allocation",
@@ -64,7 +64,7 @@ class Region:
 
 
 def _each(name: str, values: PerRegion, count: int) -> list[Number]:
-    listed = list(values) if isinstance(values, Sequence) else [values] * count
+    listed = list(values) if isinstance(values, Iterable) else [values] * count
     if len(listed) != count:
         raise ValueError(f"{name} needs one value, or one for each of the {count} regions")
     return listed
@@ -91,8 +91,8 @@ def _regions(
         lows, highs = [ceil(low) for low in lows], [high if high == inf else floor(high) for high in highs]
     if not all(integer <= low <= high and high > 0 for low, high in zip(lows, highs, strict=True)):
         raise ValueError("min_leaves and max_leaves leave some region no positive count")
-    rows = zip(probability, constants, exponents, lows, highs, strict=True)
-    return [Region(Fraction(p) * Fraction(c), Fraction(alpha), low, high) for p, c, alpha, low, high in rows]
+    rows = zip(exact(probability), exact(constants), exact(exponents), lows, highs, strict=True)
+    return [Region(p * c, alpha, low, high) for p, c, alpha, low, high in rows]
 
 
 def _result(regions: Sequence[Region], leaves: Sequence[Number], integer: bool, leaf_cost: Number = 0) -> Allocation:
@@ -123,7 +123,7 @@ def approximation_bound(
     counts = _each("leaves", leaves, len(probability))
     if min(counts) <= 0:
         raise ValueError("leaves must be positive")
-    return _result(_regions(probability, difficulty, exponent), counts, integer=False).bound
+    return _result(_regions(probability, difficulty, exponent), exact(counts), integer=False).bound
 
 
 def shared_exponent_optimum(a: Sequence[Number], exponent: Number, budget: Number) -> tuple[list[float], float]:

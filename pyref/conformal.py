@@ -68,7 +68,9 @@ class Method:
         self, forecasts: Sequence[Distribution], outcomes: Sequence[Number], groups: Sequence[Hashable] | None = None
     ) -> dict[Hashable, Number]:
         """One threshold per group, each from that group's rows alone. Without groups, all rows are in group None."""
-        rows = list(zip(map(self.score, forecasts, outcomes), groups or [None] * len(outcomes), strict=True))
+        rows = list(
+            zip(map(self.score, forecasts, outcomes), [None] * len(outcomes) if groups is None else groups, strict=True)
+        )
         return {
             group: conformal_quantile([score for score, other in rows if other == group], self.confidence_level)
             for group in {group for _, group in rows}

@@ -23,7 +23,11 @@ Rows = Sequence[Numbers]
 
 def _average(values: Iterable[Number], weights: Numbers | None) -> Number:
     listed = list(values)
-    pairs = [(value, w) for value, w in zip(listed, exact(weights or [1] * len(listed)), strict=True) if w]
+    pairs = [
+        (value, w)
+        for value, w in zip(listed, exact([1] * len(listed) if weights is None else weights), strict=True)
+        if w
+    ]
     return sum(value * w for value, w in pairs) / add(w for _, w in pairs)
 
 
@@ -77,7 +81,7 @@ def coverage_by_group(
     y: Numbers, intervals: Rows, groups: Sequence[Hashable], *, sample_weight: Numbers | None = None
 ) -> dict[Hashable, Number]:
     """The coverage among the rows of each label."""
-    rows = list(zip(groups, sample_weight or [1] * len(y), strict=True))
+    rows = list(zip(groups, [1] * len(y) if sample_weight is None else sample_weight, strict=True))
     return {
         group: coverage(y, intervals, sample_weight=[w if other == group else 0 for other, w in rows])
         for group in {group for group, w in rows if w}

@@ -12,8 +12,9 @@ RANK_TOLERANCE = Fraction(1, 10**12)
 
 
 def exact(values: Iterable[Number]) -> list[Fraction]:
-    """Every finite float is a fraction, so nothing is lost here and nothing is rounded later."""
-    return [Fraction(value) for value in values]
+    """Every finite float is a fraction, so nothing is lost here and nothing is rounded later. An array's scalars
+    give up their fixed width first."""
+    return [Fraction(value.item() if hasattr(value, "item") else value) for value in values]
 
 
 def add(terms: Iterable[Fraction]) -> Fraction:

@@ -81,7 +81,9 @@ def expected_risk_bound(
     penalties: Sequence[Number] | None = None,
 ) -> Fraction:
     """min_T {E R(f_T) + pen(T)} + 2ε + δ·C_R: the oracle inequality where it holds, and C_R where it fails."""
-    pairs = zip(exact(expected_risks), exact(penalties or [0] * len(expected_risks)), strict=True)
+    pairs = zip(
+        exact(expected_risks), exact([0] * len(expected_risks) if penalties is None else penalties), strict=True
+    )
     return (
         min(risk + penalty for risk, penalty in pairs) + 2 * Fraction(epsilon) + Fraction(delta) * Fraction(risk_bound)
     )
@@ -96,7 +98,7 @@ def loss_bound(
     """The largest loss C of one row, for targets and forecasts (by default alike) within bounds."""
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {CRITERIA}")
-    (y_low, y_high), (f_low, f_high) = exact(y_bounds), exact(forecast_bounds or y_bounds)
+    (y_low, y_high), (f_low, f_high) = exact(y_bounds), exact(y_bounds if forecast_bounds is None else forecast_bounds)
     under, over, levels = y_high - f_low, f_high - y_low, exact(quantiles)
     if criterion == "pinball":
         return max(under * add(levels), over * add(1 - level for level in levels))

@@ -13,9 +13,9 @@ from .._blends import Anchored, Average
 from .._centres import Centre
 from .._distributions import Distributions
 from .._forecast import Forecast
-from .._frames import Encoded
 from .._model import Tree
 from .._native import Floats
+from .._schema import Encoded
 from .._stored import require
 from .base import Fit, Forecaster, Training
 
@@ -160,7 +160,8 @@ class AutoForestRegressor(Forecaster[AutoFit]):
         fit = self._fitted
         table = _text.table(("member", "out-of-bag loss", "weight"), [*fit.report, ("blend", fit.blend_loss, 1.0)])
         notes = [
-            "The loss is the mean pinball loss at 19 levels. For the two members with centres it is approximate.",
+            "The loss is the mean pinball loss at 19 levels.",
+            "For the two members with centres it is approximate.",
             "Forecasts lie within [{:g}, {:g}].".format(*fit.limits) + " The mass at zero is kept." * fit.keeps_zero,
         ]
         return "\n".join([table, "", *notes, ""])

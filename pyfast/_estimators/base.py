@@ -14,9 +14,10 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from .. import _checks, _storage
 from .._distributions import Distributions, Index
 from .._forecast import Forecast, quantiles_of
-from .._frames import Encoded, Input, Schema
+from .._frames import Input
 from .._model import Tree
 from .._native import Array, Floats
+from .._schema import Encoded, Schema
 from .._stored import Stored, require
 from .._table import Table, Targets
 from .._workers import Workers

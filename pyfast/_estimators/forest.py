@@ -13,11 +13,11 @@ from .._blends import Average
 from .._distributions import Distributions, Mixture
 from .._forecast import Forecast
 from .._forest import Job, grow_members, shares
-from .._frames import Encoded, Schema
 from .._grow import Options, count_or_share
 from .._model import Ensemble, Tree
 from .._native import Array, Floats
 from .._scan import DEFAULT_LEVELS
+from .._schema import Encoded, Schema
 from .._stored import frozen, require
 from .._table import Table, Targets
 from .base import Fit, Forecaster

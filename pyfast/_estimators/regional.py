@@ -197,4 +197,4 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         note = "The bounds hold under the fitted power laws. A greedy tree is not promised to reach them."
         if doubtful := sum(quality != _rates.GOOD for quality in fit.rates.quality):
             note += f" The fit is poor or absent in {doubtful} of {len(names)} regions, so read their rates as rough."
-        return f"{_text.table(header, rows)}\n\n{textwrap.fill(note, 100)}\n"
+        return f"{_text.table(header, rows)}\n\n{textwrap.fill(note, 80)}\n"

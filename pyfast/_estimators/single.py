@@ -10,10 +10,10 @@ from .. import _checks, _export
 from .._distributions import Mixture
 from .._forecast import Forecast
 from .._forest import importances
-from .._frames import Encoded
 from .._grow import Grown, Options
 from .._model import Ensemble, Tree
 from .._native import Array, Floats
+from .._schema import Encoded
 from .._stored import frozen, require
 from .base import Fit, Forecaster
 

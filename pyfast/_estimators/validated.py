@@ -230,7 +230,7 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         marks = ["chosen" * (index == chosen.index) for index in range(len(found))]
         rows = zip(found.n_leaves, found.loss, found.penalty, found.n_empty_leaves, marks, strict=True)
         table = _text.table(("leaves", "validation loss", "penalty", "empty leaves", ""), rows)
-        return "\n\n".join([table, *(textwrap.fill(text, 100) for text in _statements(fit))]) + "\n"
+        return "\n\n".join([table, *(textwrap.fill(text, 80) for text in _statements(fit))]) + "\n"
 
 
 def _statements(fit: ValidatedFit) -> list[str]:

@@ -12,9 +12,9 @@ from pyfast import DistributionTreeRegressor, Forecast, _auto, _centres
 from pyfast._blends import Anchored, Average, Shifted
 from pyfast._centres import Centre, Schedule
 from pyfast._forest import Job
-from pyfast._frames import Encoded
 from pyfast._grow import Options
 from pyfast._scan import Loss
+from pyfast._schema import Encoded
 from pyfast._table import Table, Targets
 from pyfast._workers import Workers
 from pyref import Distribution, rng

@@ -20,7 +20,7 @@ SOURCES, BUILD = Path("csrc").resolve(), Path("build").resolve()
 FLAGS = {"plain": "-O1", "checked": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"}
 SUBJECTS = ["structures", "sort", "grow", "scan", "forest", "shortcuts", "auto"]
 DRIVERS = "tests/native/test_drivers.py::test_driver"
-HANG_SECONDS = 300
+HANG = ["-o", "faulthandler_timeout=40", "-o", "faulthandler_exit_on_timeout=true"]
 
 
 def compile_into(folder: Path, build: str, sources: list[Path]) -> bool:
@@ -32,8 +32,7 @@ def compile_into(folder: Path, build: str, sources: list[Path]) -> bool:
 def passes(tests: list[str], **variables: object) -> bool:
     command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", "--hypothesis-profile", "unshrunk"]
     environment = os.environ | {f"SCOREWOOD_{name}": str(value) for name, value in variables.items()} | {"CC": "gcc"}
-    limited = ["timeout", "--signal=KILL", str(HANG_SECONDS), *command, *tests]
-    return not subprocess.run(limited, env=environment, capture_output=True).returncode
+    return not subprocess.run([*command, *tests], env=environment, capture_output=True).returncode
 
 
 def fate(mutant: Mutant | None) -> str:
@@ -51,7 +50,7 @@ def fate(mutant: Mutant | None) -> str:
                 linked = [*objects.glob("*.o"), BUILD / "binding.o"]
                 subprocess.run(["gcc", "-shared", *linked, "-lm", "-o", folder / "core.so"], check=True)
                 tests = [f"tests/differential/test_{subject}.py" for subject in SUBJECTS]
-                if not passes(tests, EXTENSION=folder / "core.so"):
+                if not passes([*HANG, *tests], EXTENSION=folder / "core.so"):
                     return "caught"
             elif not passes([DRIVERS], OBJECTS=objects, CFLAGS=flags):
                 return "caught"

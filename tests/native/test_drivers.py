@@ -21,7 +21,7 @@ def run(driver, objects, folder):
     linked = [path for path in objects.glob("*.o") if (driver, path.stem) != ("memory", "alloc")]
     flags = ["-pedantic", "-Wall", "-Wextra", "-Werror", *shlex.split(os.environ.get("SCOREWOOD_CFLAGS", ""))]
     subprocess.run([*COMPILE, *flags, HERE / f"{driver}.c", *linked, "-lm", "-o", folder / driver], check=True)
-    result = subprocess.run([folder / driver], capture_output=True, text=True)
+    result = subprocess.run([folder / driver], capture_output=True, text=True, timeout=120)
     assert (result.returncode, result.stdout[:3]) == (0, "ok:"), result.stdout + result.stderr
     return result.stdout
 

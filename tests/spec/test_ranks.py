@@ -1,9 +1,11 @@
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pyref
 from pyref import ranks, rng
 
 
@@ -46,3 +48,12 @@ def test_every_row_is_drawn_equally_often(replace):
     draws = [rng.draw_rows(seed, 5, 2, replace) for seed in range(2000)]
     assert {sum(counts) for counts in draws} == {2}
     assert [sum(row) / 2000 for row in zip(*draws, strict=True)] == pytest.approx([0.4] * 5, abs=0.04)
+
+
+def test_arrays_count_as_sequences_and_their_integers_do_not_overflow():
+    big, pair = np.array([0, 2**62]), np.array([1, 3], np.float32)
+    assert pyref.prefix_losses(big, "squared_error", sample_weight=pair) == [0, 3 * 2**122]
+    assert pyref.metrics.mean_width(np.array([[0, 4], [0, 8]]), sample_weight=pair) == 7
+    assert pyref.allocation.approximation_bound(pair / 4, pair, np.array([1, 40]), np.array([1, 4])) == Fraction(
+        1, 4
+    ) + Fraction(9, 4**41)

@@ -55,7 +55,9 @@ def behaviour(model):
         "crps": inner.predict_distribution(X[::6]).crps(y[::6]).tolist(),
         "importances": inner.feature_importances_.tolist(),
     }
-    return seen | {name: getattr(inner, name)() for name in ("summary", "export_text") if hasattr(inner, name)}
+    if hasattr(inner, "summary"):
+        seen["summary table"] = inner.summary().split("\n\n")[0]
+    return seen | {"thresholds": inner.to_dict()["threshold"]} if hasattr(inner, "to_dict") else seen
 
 
 if __name__ == "__main__":
