@@ -84,3 +84,9 @@ def test_routing_in_blocks_and_groups_equals_routing_one_row(n, order, gaps):
     distinct, which = np.unique(np.nan_to_num(X[:n], nan=-1), axis=0, return_inverse=True)
     alone = np.vstack([forest.apply(np.where(row < 0, np.nan, row)[None]) for row in distinct])
     assert np.array_equal(forest.apply(np.array(X[:n], order=order)), alone[which])
+
+
+@pytest.mark.parametrize("n", [2, 64, 1024])
+def test_a_level_exactly_one_tolerance_above_a_step_still_belongs_to_it(n):
+    forest = DistributionForestRegressor(2, max_samples=1.0).fit(np.zeros((n, 1)), np.arange(1, n + 1))
+    assert forest.predict_quantiles([[0]], [0.5 + 1e-12, 0.5 + 2e-12]).tolist() == [[n / 2, n / 2 + 1]]

@@ -89,11 +89,35 @@ def test_few_features_out_of_many_are_sorted_in_each_node(criterion):
 
 @pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("start", [1.0, nextafter(1, 2), 0.0, -1e-323, nextafter(sys.float_info.max, 0)])
-def test_thresholds_between_neighbouring_floats(start, splitter):
-    data = s.Data([[start], [nextafter(start, np.inf)]], [0, 1], None, [])
+@pytest.mark.parametrize("missing", [[], [0], [1]])
+def test_thresholds_between_neighbouring_floats(start, splitter, missing):
+    data = s.Data([[start], [nextafter(start, np.inf)]] + [[np.nan]] * len(missing), [0, 1, *missing], None, [])
     for seed in range(6):
         tree, _ = assert_identical(data, {"splitter": splitter, "leave_one_out": False, "min_samples_leaf": 1}, seed)
-        assert tree.predict(data.X).tolist() == [0, 1]
+        assert tree.predict(data.X).tolist() == data.y
+
+
+@pytest.mark.parametrize("leaves", [1, 2, 3, 4, 5, 8, 9])
+def test_best_first_stops_at_each_number_of_leaves(leaves):
+    data = s.Data([[x] for x in range(8)], list(range(8)), None, [])
+    tree, _ = assert_identical(data, {"leave_one_out": False, "min_samples_leaf": 1, "max_leaf_nodes": leaves})
+    assert tree.get_n_leaves() == min(leaves, 8)
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("criterion", s.CRITERIA)
+def test_an_offset_so_large_that_no_mean_is_exact(criterion, splitter):
+    random = np.random.default_rng(0)
+    data = s.Data(random.integers(0, 9, (15, 2)).tolist(), (2.0**52 + random.integers(0, 9, 15)).tolist(), None, [])
+    growth = {"criterion": criterion, "splitter": splitter, "leave_one_out": False, "min_samples_leaf": 1}
+    assert_identical(data, growth)
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_node_whose_tolerance_underflows_to_zero(side, splitter):
+    data = s.Data([[0, 0], [0, 1], [0, np.nan], [1, 0]], [0, 3e-320, 3e-320 * side, 1], None, [])
+    assert_identical(data, {"splitter": splitter, "leave_one_out": False, "min_samples_leaf": 1})
 
 
 @given(s.tables(most=14), s.criteria, st.integers(1, 8))

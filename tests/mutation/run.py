@@ -6,6 +6,7 @@ new test, or a line in equivalent.txt that says why it cannot change a result.
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 from mutants import Mutant, sample
 
 SOURCES, BUILD = Path("csrc").resolve(), Path("build").resolve()
-FLAGS = {"plain": "-O1", "checked": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"}
+FLAGS = {"plain": "-O1", "checked": "-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"}
 SUBJECTS = ["structures", "sort", "grow", "scan", "forest", "shortcuts", "auto"]
 DRIVERS = "tests/native/test_drivers.py::test_driver"
 HANG = ["-o", "faulthandler_timeout=40", "-o", "faulthandler_exit_on_timeout=true"]
@@ -61,7 +62,7 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=130)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", default="", help="run only the mutants whose name holds this text")
+    parser.add_argument("--only", default="", help="a regular expression: run only the mutants whose name matches")
     arguments = parser.parse_args()
     lines = Path(__file__).with_name("equivalent.txt").read_text(encoding="utf-8").splitlines()
     equivalent = {line for line in lines if line and not line.startswith(("#", " "))}
@@ -69,7 +70,9 @@ def main() -> bool:
     built = all(compile_into(BUILD / "mutation" / build, build, list(SOURCES.glob("*.c"))) for build in FLAGS)
     if not built or fate(None) != "survived":
         sys.exit("the tests must pass on the unchanged sources")
-    mutants = [mutant for mutant in sample(SOURCES, arguments.count, arguments.seed) if arguments.only in mutant.name]
+    mutants = [
+        mutant for mutant in sample(SOURCES, arguments.count, arguments.seed) if re.search(arguments.only, mutant.name)
+    ]
     counts = Counter[str]()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         fates = pool.map(lambda mutant: "equivalent" if mutant.name in equivalent else fate(mutant), mutants)

@@ -15,6 +15,7 @@ static sw_status grow(const sw_host *host, double *gain)
     sw_grown grown;
     sw_status status = sw_grow(&table, &sample, &options, 0, host, &grown, leaf_of);
     for (uint32_t node = 0; gain && node < grown.n_nodes; node++) *gain += node * grown.gains[node];
+    CHECK(status == SW_OK || (!grown.n_nodes && !grown.n_labels));
     sw_grown_free(&grown);
     CHECK(!grown.nodes && !grown.n_nodes);
     return status;
@@ -101,6 +102,19 @@ static void damaged_trees(void)
     FILLING_REFUSES(uint8_t, copies, 0);
 }
 
+/* Inputs whose only risk is undefined behaviour, which the sanitizers watch for. */
+static void extremes(void)
+{
+    enum { TALL = 32769 };
+    static double values[TALL], losses[TALL];
+    static uint32_t sorted[TALL];
+    for (uint32_t i = 0; i < TALL; i++) values[i] = i % 2;
+    CHECK(sw_prefix_losses(&(sw_loss){SW_CRPS, SW_AUTO, 0, 0, NULL}, values, NULL, TALL, losses) == SW_OK);
+    CHECK(losses[TALL - 2] == (TALL - 1) / 4);
+    for (uint32_t i = 0; i < TALL; i++) values[i] = (1 - 2.0 * i / TALL) * DBL_MAX;
+    CHECK(sw_sort_column(values, TALL, sorted) == SW_OK && sorted[0] == TALL - 1);
+}
+
 static int cancel, calls_before_cancel;
 
 /* Runs only the last lane, and leaves the others to the library. */
@@ -145,6 +159,7 @@ int main(void)
     for (uint32_t f = 0; f < FEATURES; f++) CHECK(sw_sort_column(x + f * ROWS, ROWS, order + f * ROWS) == SW_OK);
     arguments();
     damaged_trees();
+    extremes();
     hosts();
     printf("ok: vector code %s\n", sw_has_vector_code() ? "on" : "off");
     return 0;

@@ -89,7 +89,7 @@ def growth():
             "min_samples_split": st.sampled_from([2, 2, 5]),
             "max_depth": st.sampled_from([None, None, None, 1, 2]),
             "max_features": st.sampled_from([None, None, 1, 2]),
-            "max_leaf_nodes": st.sampled_from([None, None, None, None, 1, 3, 6]),
+            "max_leaf_nodes": st.sampled_from([None, None, None, None, 1, 2, 3, 6]),
             "min_impurity_decrease": st.sampled_from([0, 0, 0, 0.125]),
             "ccp_alpha": st.sampled_from([0, 0, 0, 0.0625]),
         }
