@@ -77,9 +77,7 @@ static void extend_side(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t
     for (; count--; next += step) {
         uint32_t position = sw_position(*next);
         float y = sketch->y[position], weight = sketch->weighted ? sketch->w[position] : 1;
-        if (sketch->linear) run[0] += weight * y;
-        float norm =
-            sketch->linear ? (base[0] + run[0]) * (base[0] + run[0]) : add_to_intervals(sketch, y, weight, base, run);
+        float norm = add_to_intervals(sketch, y, weight, base, run);
         side->count++;
         side->weight += weight;
         if (sketch->unit > 0) side->share += sketch->share[position];

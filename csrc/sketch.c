@@ -72,6 +72,8 @@ int sw_sketch_node(const sw_node_rows *node, uint32_t least, sw_sketch *sketch)
     const sw_loss *loss = &node->rules->loss;
     double per_weight = node->n / node->weight, lightest = 1;
     if (node->n < SW_SKETCH_ROWS || loss->algorithm == SW_TEXTBOOK || loss->criterion == SW_PINBALL) return 0;
+    /* Without vector code, the exact scan of squared error is quicker than its bound. */
+    if (loss->criterion == SW_SQUARED_ERROR && node->rules->kernels != sw_vector_kernels()) return 0;
     for (uint32_t i = 0; node->w && i < node->n; i++) {
         sketch->w[i] = (float)(node->w[i] * per_weight);
         lightest = sketch->w[i] < lightest ? sketch->w[i] : lightest;

@@ -182,9 +182,14 @@ class Mixture(Distributions):
         lib.sw_mixture_means(self._struct(), pointer(out))
         return out
 
+    def _below(self, stops: Array) -> Floats:
+        out = np.empty(len(self))
+        lib.sw_mixture_below(self._struct(), pointer(stops.astype(np.uint32), "uint32_t"), pointer(out))
+        return out
+
     def around(self, y: Floats) -> Floats:
-        out = np.empty((2, len(self)))
-        ranked = self.ensemble.targets.y
-        for row, stops in zip(out, (ranked.searchsorted(y, "left"), ranked.searchsorted(y, "right")), strict=True):
-            lib.sw_mixture_below(self._struct(), pointer(stops.astype(np.uint32), "uint32_t"), pointer(row))
-        return out.T
+        """The two differ only where y equals a training target."""
+        starts, stops = self.ensemble.targets.y.searchsorted(y), self.ensemble.targets.y.searchsorted(y, "right")
+        out, tied = np.tile(self._below(starts)[:, None], 2), np.flatnonzero(starts < stops)
+        out[tied, 1] = self.take(tied)._below(stops[tied])
+        return out
