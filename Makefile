@@ -25,7 +25,7 @@ test-deep: $(VENV)/with-test $(EXTENSION)
 test-oldest: $(VENV)/with-test $(EXTENSION)
 	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 scikit-learn==1.6.0 scipy==1.11.3 pandas==2.2.0 \
 		pytz narwhals==2.0.0 matplotlib==3.8.0 contourpy==1.2.0
-	PYTHONPATH=build/oldest $(PYTEST) tests/api -m "not slow"
+	PYTHONPATH=build/oldest $(PYTEST) tests/api -m "not slow" --disable-warnings
 
 test-packaging: $(VENV)/with-test $(EXTENSION)
 	$(PIP) build

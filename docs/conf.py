@@ -20,7 +20,7 @@ autodoc_member_order = "bysource"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "RegressorMixin, BaseEstimator",
-    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+    "exclude-members": "get_metadata_routing, set_fit_request, set_predict_request, set_score_request",
 }
 plot_formats = [("png", 100)]
 plot_html_show_formats = plot_html_show_source_link = False
