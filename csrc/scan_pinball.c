@@ -4,10 +4,11 @@
 /* The lists take every target to be positive, which fails for a level near the rank tolerance. */
 #define LEAST_LIST_LEVEL 1e-9
 
+/* A list starts from the node's own quantiles, which a node too light to leave a row out does not have. */
 static int uses_list(const sw_node_rows *node)
 {
     const sw_loss *loss = &node->rules->loss;
-    return loss->algorithm != SW_TEXTBOOK && loss->levels[0] >= LEAST_LIST_LEVEL;
+    return loss->algorithm != SW_TEXTBOOK && loss->levels[0] >= LEAST_LIST_LEVEL && node->loss < INFINITY;
 }
 
 /* L(y[at]) for one level. */
@@ -74,7 +75,7 @@ static sw_status scan(const sw_node_rows *node, const sw_entry *entries, sw_scan
     sw_status status = prefixes(node, entries, space, space->left);
     if (status == SW_OK) status = prefixes(node, sw_reverse(entries, node->n, space), space, space->b);
     if (status != SW_OK) return status;
-    for (uint32_t k = 0; k < node->n; k++) space->right[k] = space->b[node->n - k];
+    for (size_t k = 0; k < node->n; k++) space->right[k] = space->b[node->n - k];
     return SW_OK;
 }
 

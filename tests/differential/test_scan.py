@@ -98,3 +98,18 @@ def test_weights_that_swing_the_median_across_the_node_at_every_row(heavy, left_
     y, w = [*middle, -50, *[50, -50] * 30, *middle[:9]], [1] * 90 + [heavy] + [2 * heavy] * 60 + [1.5] * 9
     options = {"quantiles": [0.01, 0.5, 0.501], "sample_weight": w, "leave_one_out": left_out}
     assert_close(on_every_path(y, "pinball", **options), pyref.prefix_losses(y, "pinball", **options))
+
+
+@pytest.mark.parametrize("criterion", s.CRITERIA)
+def test_a_total_weight_that_only_rounding_parts_from_the_least_with_a_loss(criterion):
+    """Sums taken in different orders may disagree on whether a row can be left out. Either answer must be sound."""
+    rng = np.random.default_rng(0)
+    for _ in range(1500):
+        n = rng.integers(2, 12)
+        y, w = np.arange(n), rng.random(n) + 0.01
+        w *= (2 - 1e-9) / w.sum()
+        found = on_every_path(y, criterion, sample_weight=w, leave_one_out=True)
+        nearby = pyfast.prefix_losses(y, criterion, sample_weight=w * (1 + 1e-12), leave_one_out=True)[-1]
+        assert np.isinf(found[:, :-1]).all()
+        assert np.isfinite(nearby)
+        assert all(loss == np.inf or loss == pytest.approx(nearby) for loss in found[:, -1])
