@@ -197,7 +197,7 @@ sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_optio
     sw_status status = sw_grower_open(&grower, table, sample, options, host);
     if (status != SW_OK) return status;
 
-    grower.records[0] = (sw_record){0, sample->n, 0, 0, seed, 0, 0, 0, 0, NULL};
+    grower.records[0] = (sw_record){.n = sample->n, .seed = seed};
     out->root_loss = grower.rules.ops->loss(&grower.rules.loss, sample->y, sample->w, sample->n);
     if (grower.lists) sw_build_lists(&grower, is_shared(&grower, grower.n));
     status = status_of(&grower);

@@ -37,6 +37,7 @@ typedef struct {
     double gain; /* positive if the node has a split, made or not */
     double threshold;
     uint32_t test;
+    uint32_t last_left_key; /* in the feature's list, if it has one */
     int missing_is_settled; /* else the partition sends missing values to the heavier child */
     uint32_t *labels;       /* a count, then codes */
 } sw_record;
@@ -106,6 +107,11 @@ SW_INLINE uint32_t sw_label_count(const sw_table *table, uint32_t feature)
 SW_INLINE const double *sw_column(const sw_table *table, uint32_t feature)
 {
     return table->x + (size_t)feature * table->n_rows;
+}
+
+SW_INLINE sw_entry *sw_list(const sw_grower *grower, uint32_t feature, const sw_record *record)
+{
+    return grower->lists + (size_t)feature * grower->n + record->start;
 }
 
 SW_INLINE int sw_may_split(const sw_grower *grower, const sw_record *record)

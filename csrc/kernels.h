@@ -33,7 +33,7 @@ typedef struct {
     double (*score_cuts)(const sw_entry *entries, const double *left, const double *right, uint32_t low, uint32_t high,
                          double *score);
     /* Moves `count` rows to the side, from next[0], next[step] and so on, and bounds the cut after each.
-     * `count` is a multiple of 8, up to SW_RUN. Only the vector form takes a linear sketch. */
+     * `count` is a multiple of 8, up to a run. Only the vector form takes a linear sketch. */
     void (*extend_side)(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
     /* Renumbers the entries, keeps the left ones in `list`, moves the others to `spare` and counts them.
      * moves[position] is 2 * (that position XOR the new one), plus 1 if it goes right. */

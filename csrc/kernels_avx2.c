@@ -156,19 +156,35 @@ static const int32_t to_front[16][8] = {PICK(0, 1, 2, 3), PICK(0, 1, 2, 3), PICK
                                         PICK(3, 0, 1, 2), PICK(0, 3, 1, 2), PICK(1, 3, 0, 2), PICK(0, 1, 3, 2),
                                         PICK(2, 3, 0, 1), PICK(0, 2, 3, 1), PICK(1, 2, 3, 0), PICK(0, 1, 2, 3)};
 
+/* Deals `groups` times four entries. All are read before any is written, as a read may wait on a write's address. */
+AVX2 SW_INLINE size_t deal_groups(sw_entry *list, size_t first, size_t groups, const uint32_t *moves, sw_entry *spare,
+                                  size_t right)
+{
+    __m256i lefts[4], rights[4];
+    unsigned sides[4];
+    for (size_t g = 0; g < groups; g++) {
+        const sw_entry *four = list + first + 4 * g;
+        __m256i move =
+            _mm256_cvtepu32_epi64(_mm_setr_epi32((int)moves[sw_position(four[0])], (int)moves[sw_position(four[1])],
+                                                 (int)moves[sw_position(four[2])], (int)moves[sw_position(four[3])]));
+        __m256i moved = _mm256_xor_si256(load(four), _mm256_srli_epi64(move, 1));
+        sides[g] = (unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64(move, 63)));
+        lefts[g] = _mm256_permutevar8x32_epi32(moved, load(to_front[15 - sides[g]]));
+        rights[g] = _mm256_permutevar8x32_epi32(moved, load(to_front[sides[g]]));
+    }
+    for (size_t g = 0; g < groups; g++) {
+        _mm256_storeu_si256((void *)(list + first + 4 * g - right), lefts[g]);
+        _mm256_storeu_si256((void *)(spare + right), rights[g]);
+        right += (size_t)__builtin_popcount(sides[g]);
+    }
+    return right;
+}
+
 AVX2 static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare)
 {
     size_t i = 0, right = 0;
-    for (; i + 4 <= n; i += 4) {
-        __m256i move = _mm256_cvtepu32_epi64(
-            _mm_setr_epi32((int)moves[sw_position(list[i])], (int)moves[sw_position(list[i + 1])],
-                           (int)moves[sw_position(list[i + 2])], (int)moves[sw_position(list[i + 3])]));
-        __m256i moved = _mm256_xor_si256(load(list + i), _mm256_srli_epi64(move, 1));
-        unsigned sides = (unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64(move, 63)));
-        _mm256_storeu_si256((void *)(list + i - right), _mm256_permutevar8x32_epi32(moved, load(to_front[15 - sides])));
-        _mm256_storeu_si256((void *)(spare + right), _mm256_permutevar8x32_epi32(moved, load(to_front[sides])));
-        right += (size_t)__builtin_popcount(sides);
-    }
+    for (; i + 16 <= n; i += 16) right = deal_groups(list, i, 4, moves, spare, right);
+    for (; i + 4 <= n; i += 4) right = deal_groups(list, i, 1, moves, spare, right);
     return sw_deal_from(list, i, n, moves, spare, right);
 }
 

@@ -38,7 +38,7 @@ static void partition_lists(void *context, sw_lane *lane, uint32_t first, uint32
     const uint32_t *moves = node->moves;
     size_t n = node->record->n;
     for (uint32_t feature = first; feature < grower->table->n_features; feature += step) {
-        sw_entry *list = grower->lists + (size_t)feature * grower->n + node->record->start, *spare = lane->spare;
+        sw_entry *list = sw_list(grower, feature, node->record), *spare = lane->spare;
         /* A constant list stays constant in every part, and its positions are never read again. */
         if (sw_label_count(grower->table, feature) || sw_key(list[0]) == sw_key(list[n - 1])) continue;
         size_t right = grower->rules.kernels->deal_entries(list, n, moves, spare);
@@ -56,18 +56,30 @@ static void partition_doubles(double *values, double *spare, const uint32_t *mov
     memcpy(values + n - right, spare, right * sizeof *values);
 }
 
+/* moves[position] = 1 if that row goes right. The feature's list says so without a visit to the table. */
+static void mark_sides(const sw_grower *grower, const sw_record *record, uint32_t *moves)
+{
+    const uint32_t *labels = record->labels, *rows = grower->rows + record->start, test = record->test, n = record->n;
+    const double *column = sw_column(grower->table, test & SW_FEATURE_MASK), threshold = record->threshold;
+    if (labels) {
+        for (uint32_t i = 0; i < n; i++) moves[i] = sw_label_goes_right(column[rows[i]], labels, test);
+    } else if (grower->lists) {
+        const sw_entry *list = sw_list(grower, test & SW_FEATURE_MASK, record);
+        uint32_t wrap = !(test & SW_MISSING_RIGHT), last = record->last_left_key + wrap; /* SW_NONE + 1 is 0 */
+        for (uint32_t i = 0; i < n; i++) moves[sw_position(list[i])] = sw_key(list[i]) + wrap > last;
+    } else if (test & SW_MISSING_RIGHT) {
+        for (uint32_t i = 0; i < n; i++) moves[i] = !(column[rows[i]] <= threshold);
+    } else {
+        for (uint32_t i = 0; i < n; i++) moves[i] = column[rows[i]] > threshold;
+    }
+}
+
 void sw_partition(sw_grower *grower, sw_lane *lane, sw_record *record, int shared)
 {
-    const double *column = sw_column(grower->table, record->test & SW_FEATURE_MASK), threshold = record->threshold;
-    const uint32_t *labels = record->labels, test = record->test, n = record->n, start = record->start;
+    const uint32_t n = record->n, start = record->start;
     uint32_t *rows = grower->rows + start, *moves = lane->moves, *spare = lane->codes, right = 0;
     double *y = grower->y + start, *spare_y = lane->x;
-    if (labels)
-        for (uint32_t i = 0; i < n; i++) moves[i] = sw_label_goes_right(column[rows[i]], labels, test);
-    else if (test & SW_MISSING_RIGHT)
-        for (uint32_t i = 0; i < n; i++) moves[i] = !(column[rows[i]] <= threshold);
-    else
-        for (uint32_t i = 0; i < n; i++) moves[i] = column[rows[i]] > threshold;
+    mark_sides(grower, record, moves);
     for (uint32_t i = 0; i < n; i++) {
         uint32_t side = moves[i], left = i - right;
         rows[left] = spare[right] = rows[i];
@@ -87,8 +99,11 @@ void sw_partition(sw_grower *grower, sw_lane *lane, sw_record *record, int share
     /* Cuts are at least min_leaf rows apart, so a cut names its own pair of records, whichever lane makes it. */
     record->children = 2 * ((start + left) / grower->min_leaf) - 1;
     sw_record *children = grower->records + record->children;
-    children[0] = (sw_record){start, left, record->depth + 1, 0, sw_random(record->seed, 0), 0, 0, 0, 0, NULL};
-    children[1] = (sw_record){start + left, right, record->depth + 1, 0, sw_random(record->seed, 1), 0, 0, 0, 0, NULL};
+    for (uint32_t side = 0; side < 2; side++)
+        children[side] = (sw_record){.start = start + side * left,
+                                     .n = side ? right : left,
+                                     .depth = record->depth + 1,
+                                     .seed = sw_random(record->seed, side)};
     if (grower->lists && (sw_may_split(grower, children) || sw_may_split(grower, children + 1))) {
         node_lists node = {grower, record, moves};
         sw_share(grower, lane, shared, partition_lists, &node);

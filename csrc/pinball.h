@@ -23,6 +23,12 @@ typedef struct {
     uint32_t to[4];
 } sw_link;
 
+SW_INLINE void sw_link_all(sw_link *links, size_t n)
+{
+    for (size_t i = 1; i <= n; i++)
+        for (uint32_t j = 0; j < 4; j++) links[i].to[j] = (uint32_t)i - 1 + j;
+}
+
 SW_INLINE void sw_unlink(sw_link *links, uint32_t gone)
 {
     uint32_t before = links[gone].to[0], after = links[gone].to[2];
@@ -32,7 +38,7 @@ SW_INLINE void sw_unlink(sw_link *links, uint32_t gone)
 
 void sw_fill_rank_steps(sw_rules *rules);
 
-/* Each writes out[k], the loss of the first k entries, for k in 1..n. The weighted list returns 0 if the weights
+/* Each writes out[k], the loss of the first k entries, for k in least..n. The weighted list returns 0 if the weights
  * are too uneven or too light for it. */
 void sw_pinball_by_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);
 int sw_pinball_by_weighted_list(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, double *out);

@@ -26,7 +26,7 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, sw_l
     const uint8_t *steps = node->rules->rank_steps + first;
     double level[SW_GROUP], z[SW_GROUP], plain = 0, level_sum = 0;
     uint32_t at[SW_GROUP], rank[SW_GROUP];
-    for (uint32_t i = 1; i <= n; i++) links[i] = (sw_link){{i - 1, i, i + 1, 0}};
+    sw_link_all(links, n);
     for (uint32_t m = 0; m < count; m++) {
         level[m] = node->rules->loss.levels[first + m];
         at[m] = rank[m] = node->level_rank[first + m];
@@ -34,7 +34,7 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, sw_l
         plain += node->level_loss[first + m];
         level_sum += level[m];
     }
-    for (size_t k = n; k > 1; k--) {
+    for (size_t k = n, least = sw_max(2, node->rules->least); k >= least; k--) {
         double total = plain, size = (double)(int64_t)k;
         for (uint32_t m = 0; leave_one_out && m < count; m++)
             total += (1 - level[m]) * rank[m] * (y[links[at[m]].to[2] - 1] - z[m]);
@@ -74,7 +74,6 @@ void sw_pinball_by_list(const sw_node_rows *node, const sw_entry *entries, sw_sc
 {
     sw_link *links = (void *)space->cells[0];
     memset(out, 0, (node->n + 1) * sizeof *out);
-    if (node->n == 1) return;
     if (node->rules->loss.leave_one_out)
         add_levels(node, entries, links, 1, out);
     else

@@ -49,13 +49,13 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, list
         at[m] = node->level_rank[first + m];
         plain += node->level_loss[first + m] * s.unit;
     }
+    sw_link_all(s.links, node->n);
     for (uint32_t i = 1; i <= node->n; i++) {
-        s.links[i] = (sw_link){{i - 1, i, i + 1, 0}};
         rows[i] = (row){node->y[i - 1], (int64_t)(node->w[i - 1] * s.unit + 0.5)};
         total += rows[i].weight;
         for (uint32_t m = 0; m < count; m++) below[m] += i <= at[m] ? rows[i].weight : 0;
     }
-    for (size_t k = node->n; k > 0 && s.budget > 0; k--) {
+    for (size_t k = node->n, least = node->rules->least; k >= least && s.budget > 0; k--) {
         double weight = (double)total, extra = 0;
         if (leave_one_out && weight < SW_TWO_UNITS * s.unit) {
             out[k] = INFINITY;

@@ -21,6 +21,7 @@ void sw_rules_layout(sw_rules *rules, sw_block *block, const sw_loss *loss, uint
     rules->ops = criteria[loss->criterion];
     rules->kernels = sw_choose_kernels(loss->algorithm);
     rules->capacity = capacity;
+    rules->least = 1;
     rules->inverse = sw_take(block, capacity + 1, sizeof(double));
     rules->inflation = sw_take(block, capacity + 1, sizeof(double));
     rules->rank_steps = sw_take(block, capacity + 1, rules->loss.n_levels);
@@ -92,8 +93,9 @@ void sw_prepare(sw_node_rows *node, const double *y, const double *w, uint32_t n
 
 const sw_entry *sw_reverse(const sw_entry *entries, uint32_t n, sw_scan_space *space)
 {
-    for (uint32_t i = 0; i < n; i++) space->reversed[i] = entries[n - 1 - i];
-    return space->reversed;
+    sw_entry *reversed = space->reversed;
+    for (size_t i = 0; i < n; i++) reversed[i] = entries[n - 1 - i];
+    return reversed;
 }
 
 sw_status sw_prefix_losses(const sw_loss *loss, const double *y, const double *w, uint32_t n, double *out)

@@ -70,6 +70,7 @@ static void write_split(const sw_search *search, sw_lane *lane, uint32_t feature
         return;
     }
     record->threshold = sw_offer_threshold(search, feature, offer);
+    record->last_left_key = sw_key(offer->below);
     record->test = feature | (offer->missing == SW_MISSING_GO_RIGHT ? SW_MISSING_RIGHT : 0);
     record->missing_is_settled = offer->missing != SW_NO_MISSING;
 }

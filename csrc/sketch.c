@@ -11,16 +11,18 @@ enum { KNOT_CHOICES = 128 };
 /* An interval's remainder loss goes as its rows times its width, so each gets an equal share of sqrt(rows * width). */
 static void choose_knots(const float *y, uint32_t n, uint32_t *knots)
 {
-    float reached[2 * KNOT_CHOICES + 2] = {0};
+    float middle[KNOT_CHOICES], reached = 0;
     uint32_t stride = n / KNOT_CHOICES + 1, count = 0;
-    for (uint32_t at = 0; at + 1 < n; at += stride, count++)
-        reached[count + 1] = reached[count] + sqrtf(y[sw_min(at + stride, n - 1)] - y[at]);
-    knots[0] = 0;
-    for (uint32_t b = 1, k = 0; b < SW_INTERVALS; b++) {
-        float twice = reached[count] * (float)b * (2.0f / SW_INTERVALS);
-        while (k < count && reached[k] + reached[k + 1] < twice) k++;
-        knots[b] = sw_min(k * stride, n - 1);
+    for (uint32_t at = 0; at + 1 < n; at += stride) {
+        float length = sqrtf(y[sw_min(at + stride, n - 1)] - y[at]);
+        middle[count++] = reached + length / 2;
+        reached += length;
     }
+    /* Each stride joins the interval that holds its middle. */
+    float scale = (SW_INTERVALS - 0.01f) / (reached + FLT_EPSILON);
+    memset(knots, 0, SW_INTERVALS * sizeof *knots);
+    for (uint32_t k = 0; k < count; k++) knots[(int)(middle[k] * scale) + 1] = (k + 1) * stride;
+    for (uint32_t b = 1; b < SW_INTERVALS; b++) knots[b] = sw_min(sw_max(knots[b - 1], knots[b]), n - 1);
     knots[SW_INTERVALS] = n - 1;
 }
 
@@ -91,15 +93,14 @@ int sw_sketch_node(const sw_node_rows *node, uint32_t least, sw_sketch *sketch)
 /* Each half of the cuts is reached from its own end, so that a small side is never the difference of large ones. */
 sw_bounds sw_bound_listing(const sw_node_rows *node, const sw_sketch *sketch, const sw_entry *entries)
 {
-    uint32_t n = sketch->n, half = (n / 2 + 7) / 8 * 8;
+    uint32_t n = sketch->n, half = (n / 2 + 7) / 8 * 8, run = sketch->linear ? SW_LINEAR_RUN : SW_RUN;
     float floor = INFINITY, ceiling = INFINITY;
     for (int backwards = 0; backwards < 2; backwards++) {
         sw_side side = {0, {0}, 0, 0, floor, ceiling};
         uint32_t rows = backwards ? (n - half + 6) / 8 * 8 : half;
         while (side.count < rows) {
             const sw_entry *next = entries + (backwards ? n - 1 - side.count : side.count);
-            node->rules->kernels->extend_side(sketch, next, backwards ? -1 : 1, sw_min(SW_RUN, rows - side.count),
-                                              &side);
+            node->rules->kernels->extend_side(sketch, next, backwards ? -1 : 1, sw_min(run, rows - side.count), &side);
         }
         if (side.weight > HEAVIEST_SIDE * n) return (sw_bounds){-INFINITY, INFINITY};
         floor = side.floor;

@@ -16,7 +16,8 @@
 enum {
     SW_INTERVALS = 16,
     SW_SKETCH_ROWS = 32, /* a smaller node is scanned outright */
-    SW_RUN = 64          /* rows summed in single precision before the total moves to double */
+    SW_RUN = 64,         /* rows summed in single precision before the total moves to double */
+    SW_LINEAR_RUN = 256  /* the same under squared error, whose rows join the total eight at a time */
 };
 
 /* One node, in units where the weights and the plain loss both sum to n. */

@@ -71,7 +71,7 @@ FMA SW_INLINE float least_lane(__m256 values)
 
 /* A run's sums after each row. The weights and shares count from the start of the run. */
 typedef struct {
-    float norms[SW_RUN], weights[SW_RUN], shares[SW_RUN];
+    float norms[SW_LINEAR_RUN], weights[SW_LINEAR_RUN], shares[SW_LINEAR_RUN];
 } run_sums;
 
 FMA SW_INLINE void sum_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side,
@@ -169,8 +169,8 @@ FMA SW_INLINE void extend(const sw_sketch *sketch, const sw_entry *next, ptrdiff
     if (left_out) side->share += run.shares[count - 1];
 }
 
-FMA void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
-                             sw_side *side)
+FMA SW_INLINE void extend_towards(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                                  sw_side *side)
 {
     switch (2 * sketch->weighted + (sketch->unit > 0)) {
     case 0: extend(sketch, next, step, count, side, 0, 0); break;
@@ -178,6 +178,15 @@ FMA void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrd
     case 2: extend(sketch, next, step, count, side, 1, 0); break;
     default: extend(sketch, next, step, count, side, 1, 1);
     }
+}
+
+FMA void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                             sw_side *side)
+{
+    if (step > 0)
+        extend_towards(sketch, next, 1, count, side);
+    else
+        extend_towards(sketch, next, -1, count, side);
 }
 
 #endif

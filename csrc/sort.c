@@ -81,12 +81,17 @@ static void sort_run(const double *x, sw_entry *entries, sw_entry *spare, uint32
         entries[i] = sw_make_entry(key, position);
     }
     radix_sort(entries, spare, n, digit);
-    for (uint32_t start = 0, stop; start < n; start = stop) {
-        for (stop = start + 1; stop < n && sw_key(entries[stop]) == sw_key(entries[start]);) stop++;
-        if (stop - start == 1)
-            entries[start] = sw_make_entry(first_key + start, sw_position(entries[start]));
-        else
-            sort_run(x, entries + start, spare, stop - start, first_key + start, 0);
+    /* Most runs hold one value, however often, and pass without a branch on their length. */
+    for (uint32_t i = 0, start = 0, last = SW_NONE; i < n; i++) {
+        uint32_t key = sw_key(entries[i]), position = sw_position(entries[i]);
+        start = key == last ? start : i;
+        last = key;
+        if (x[position] == x[sw_position(entries[start])]) {
+            entries[i] = sw_make_entry(first_key + start, position);
+            continue;
+        }
+        while (i + 1 < n && sw_key(entries[i + 1]) == key) i++;
+        sort_run(x, entries + start, spare, i + 1 - start, first_key + start, 0);
     }
 }
 

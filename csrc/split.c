@@ -33,14 +33,9 @@ static uint32_t list_missing_first(sw_lane *lane, const sw_entry *entries, uint3
     return n - present;
 }
 
-static const sw_entry *list_of(const sw_search *search, uint32_t feature)
-{
-    return search->grower->lists + (size_t)feature * search->grower->n + search->record->start;
-}
-
 sw_bounds sw_bound_number(const sw_search *search, sw_lane *lane, const sw_sketch *sketch, uint32_t feature)
 {
-    const sw_entry *entries = list_of(search, feature);
+    const sw_entry *entries = sw_list(search->grower, feature, search->record);
     uint32_t n = search->node->n;
     if (sw_key(entries[0]) == sw_key(entries[n - 1])) return (sw_bounds){INFINITY, INFINITY};
     sw_bounds right = sw_bound_listing(search->node, sketch, entries);
@@ -116,7 +111,7 @@ sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t featur
 {
     const sw_grower *grower = search->grower;
     uint32_t n = search->node->n, start = search->record->start;
-    if (grower->lists) return sw_best_cut(search, lane, list_of(search, feature), bar);
+    if (grower->lists) return sw_best_cut(search, lane, sw_list(search->grower, feature, search->record), bar);
 
     const double *column = sw_column(grower->table, feature);
     const uint32_t *rows = grower->rows + start;

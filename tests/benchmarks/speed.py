@@ -50,7 +50,9 @@ def bare_partition() -> float:
     sources = here.parents[1] / "csrc"
     with tempfile.TemporaryDirectory() as folder:
         files = [here / "partition.c", sources / "rng.c", *sources.glob("kernels_*.c"), sources / "sketch_avx2.c"]
-        subprocess.run(["cc", "-O3", f"-I{sources}", *files, "-lm", "-o", f"{folder}/partition"], check=True)
+        subprocess.run(
+            ["cc", "-O3", "-funroll-loops", f"-I{sources}", *files, "-lm", "-o", f"{folder}/partition"], check=True
+        )
         return float(subprocess.check_output(f"{folder}/partition"))
 
 
