@@ -62,9 +62,6 @@ static int sketch_squared(const sw_node_rows *node, sw_sketch *sketch)
 {
     double mean = node->sum / node->weight, per_y = sqrt(node->weight / node->plain);
     for (uint32_t i = 0; i < node->n; i++) sketch->y[i] = (float)((node->y[i] - mean) * per_y);
-    if (sketch->unit > 0)
-        for (uint32_t i = 0; i < node->n; i++)
-            sketch->share[i] = (node->w ? sketch->w[i] : 1) * sketch->y[i] * sketch->y[i];
     sketch->remainder = 0;
     return 1;
 }

@@ -27,7 +27,7 @@ typedef struct {
     float scale[SW_INTERVALS]; /* 1 / sqrt(width), or 0 */
     float remainder;
     float unit;       /* the weight that leave-one-out removes, or 0 */
-    float *y, *share; /* per position; its share of the plain loss is needed only under leave-one-out */
+    float *y, *share; /* per position; its share of the plain loss is kept only for leave-one-out CRPS */
     float *w;
     int weighted, linear; /* `linear`: squared error, which has no intervals */
 } sw_sketch;
