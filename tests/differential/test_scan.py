@@ -113,3 +113,11 @@ def test_a_total_weight_that_only_rounding_parts_from_the_least_with_a_loss(crit
         assert np.isinf(found[:, :-1]).all()
         assert np.isfinite(nearby)
         assert all(loss == np.inf or loss == pytest.approx(nearby) for loss in found[:, -1])
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_a_level_exactly_one_tolerance_above_a_step_still_belongs_to_it(order):
+    y, level = [0, 1, 5, 20][order], (2 + 4e-12) / 3
+    assert level * 3 - 1e-12 * 4 == 2
+    found = on_every_path(y, "pinball", quantiles=[level], leave_one_out=True)
+    assert_close(found[:, -1], pyref.prefix_losses(y, "pinball", quantiles=[level - 1e-15], leave_one_out=True)[-1])

@@ -15,9 +15,9 @@ static sw_status grow(const sw_host *host, double *gain)
     sw_grown grown;
     sw_status status = sw_grow(&table, &sample, &options, 0, host, &grown, leaf_of);
     for (uint32_t node = 0; gain && node < grown.n_nodes; node++) *gain += node * grown.gains[node];
-    CHECK(status == SW_OK || (!grown.n_nodes && !grown.n_labels));
+    CHECK(status == SW_OK || (!grown.n_nodes && !grown.n_labels && (status != SW_INVALID || grown.root_loss == 0)));
     sw_grown_free(&grown);
-    CHECK(!grown.nodes && !grown.n_nodes);
+    CHECK(!grown.nodes && !grown.n_nodes && grown.root_loss == 0);
     return status;
 }
 

@@ -88,6 +88,25 @@ static long fail_each(sw_loss loss, const double *weights, int variant)
     return count;
 }
 
+/* A split of all the labels from the missing rows has the longest list of labels. */
+static long fail_with_every_label_listed(void)
+{
+    double codes[ROWS];
+    uint32_t leaf_of[ROWS], n_labels = 3;
+    sw_options options = {{SW_CRPS, SW_AUTO, 0, 0, NULL}, 0, 1, 2, 2, 1, 0, 0};
+    for (uint32_t i = 0; i < ROWS; i++) codes[i] = i < ROWS / 2 ? 1 + i % 2 : n_labels;
+    for (failing = 1;; failing++) {
+        sw_grown grown;
+        made = 0;
+        sw_status status = sw_grow(&(sw_table){ROWS, 1, codes, &n_labels, NULL}, &(sw_sample){ROWS, rows, y, NULL},
+                                   &options, 1, NULL, &grown, leaf_of);
+        CHECK(status == (made < failing ? SW_OK : SW_NO_MEMORY) && (status != SW_OK || grown.labels[0] == 2));
+        sw_grown_free(&grown);
+        CHECK(live == 0);
+        if (status == SW_OK) return made;
+    }
+}
+
 int main(void)
 {
     long failures = 0;
@@ -105,6 +124,7 @@ int main(void)
                 sw_loss loss = {(sw_criterion)criterion, (sw_algorithm)algorithm, mix % 2, 2, levels};
                 failures += fail_each(loss, mix / 2 % 2 ? w : NULL, mix / 4);
             }
+    failures += fail_with_every_label_listed();
     printf("ok: %ld allocations failed in turn\n", failures);
     return 0;
 }
