@@ -72,15 +72,20 @@ static sw_status run(sw_loss loss, const double *weights, int variant, double *c
     return status;
 }
 
+/* A run must leak nothing, and fail exactly when one of its allocations did. */
+static int succeeded(sw_status status)
+{
+    CHECK(live == 0);
+    CHECK(status == (made < failing ? SW_OK : SW_NO_MEMORY));
+    return status == SW_OK;
+}
+
 static long fail_each(sw_loss loss, const double *weights, int variant)
 {
     double checksum, again;
     for (failing = 1;; failing++) {
         made = 0;
-        sw_status status = run(loss, weights, variant, &checksum);
-        CHECK(live == 0);
-        CHECK(status == (made < failing ? SW_OK : SW_NO_MEMORY));
-        if (status == SW_OK) break;
+        if (succeeded(run(loss, weights, variant, &checksum))) break;
     }
     long count = made;
     made = 0, failing++; /* other rubbish: nothing may depend on memory that was never written */
@@ -100,10 +105,9 @@ static long fail_with_every_label_listed(void)
         made = 0;
         sw_status status = sw_grow(&(sw_table){ROWS, 1, codes, &n_labels, NULL}, &(sw_sample){ROWS, rows, y, NULL},
                                    &options, 1, NULL, &grown, leaf_of);
-        CHECK(status == (made < failing ? SW_OK : SW_NO_MEMORY) && (status != SW_OK || grown.labels[0] == 2));
+        CHECK(status != SW_OK || grown.labels[0] == 2);
         sw_grown_free(&grown);
-        CHECK(live == 0);
-        if (status == SW_OK) return made;
+        if (succeeded(status)) return made;
     }
 }
 
