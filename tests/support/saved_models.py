@@ -1,14 +1,17 @@
-"""One small model of each kind. As a script, it saves them and their forecasts for a new format version.
+"""One small model of each kind. As a script, it saves and pickles them, with their forecasts, for a new format version.
 
 The files of earlier versions are never rewritten: they stand for what users have on disk.
 """
 
+import gzip
 import json
+import pickle
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 import pyfast
 
@@ -44,14 +47,22 @@ def models():
     }
 
 
+def models_to_pickle():
+    pipeline = Pipeline([("same", "passthrough"), ("forest", pyfast.DistributionForestRegressor(4, random_state=0))])
+    return models() | {"conformal-pipeline": pyfast.ConformalRegressor(pipeline, random_state=0)}
+
+
 def behaviour(model):
     """What a user can see of a model, as plain data."""
     X, y, _ = table()
     inner = getattr(model, "estimator_", model)
+    inner = inner[-1] if isinstance(inner, Pipeline) else inner
     seen = {
         "class": type(model).__name__,
-        "names": model.feature_names_in_.tolist(),
+        "names": inner.feature_names_in_.tolist(),
         "intervals": model.predict_interval(X[::6], 0.6).tolist(),
+        "means": model.predict(X[::6]).tolist(),
+        "unfamiliar means": model.predict(X[:3].assign(city=["Kobe", None, "Oslo"], when=pd.NaT)).tolist(),
         "crps": inner.predict_distribution(X[::6]).crps(y[::6]).tolist(),
         "importances": inner.feature_importances_.tolist(),
     }
@@ -60,9 +71,32 @@ def behaviour(model):
     return seen | {"thresholds": inner.to_dict()["threshold"]} if hasattr(inner, "to_dict") else seen
 
 
-if __name__ == "__main__":
-    folder, (X, y, w) = FOLDER / f"v{sys.argv[1]}", table()
-    folder.mkdir(parents=True)
+def write_files(folder):
+    X, y, w = table()
     for name, model in models().items():
         model.fit(X, y, sample_weight=w).save(folder / f"{name}.scorewood")
         (folder / f"{name}.json").write_text(json.dumps(behaviour(model)) + "\n")
+
+
+def write_pickles(folder):
+    """Protocol 5 holds arrays as plain buffers."""
+    X, y, w = table()
+    fitted = {name: model.fit(X, y, sample_weight=w) for name, model in models_to_pickle().items()}
+    others = {
+        "forecast": fitted["conformal-auto"].predict_distribution(X[::6]),
+        "scorers": [
+            pyfast.metrics.crps_scorer,
+            pyfast.metrics.make_pinball_scorer([0.2]),
+            pyfast.metrics.make_interval_scorer(0.6),
+        ],
+        "structures": [pyfast.MinMaxHeap([3, 1, 2]), pyfast.FenwickTree(4)],
+    }
+    content = {"models": fitted, "behaviour": {name: behaviour(model) for name, model in fitted.items()}} | others
+    (folder / "all.pickle.gz").write_bytes(gzip.compress(pickle.dumps(content, protocol=5), mtime=0))
+
+
+if __name__ == "__main__":
+    version = FOLDER / f"v{sys.argv[1]}"
+    version.mkdir(parents=True)
+    write_files(version)
+    write_pickles(version)
