@@ -5,8 +5,8 @@ BIN := $(VENV)/bin
 PIP := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 
-SOURCES := $(wildcard csrc/*.c)
-HEADERS := $(wildcard csrc/*.h)
+SOURCES := $(wildcard csrc/*/*.c)
+HEADERS := $(wildcard csrc/*.h csrc/*/*.h)
 EXTENSION := pyfast/_core.abi3.so
 WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
@@ -23,7 +23,7 @@ test-deep: $(VENV)/with-test $(EXTENSION)
 
 # The oldest releases that pyproject.toml admits, in front of the environment's own.
 test-oldest: $(VENV)/with-test $(EXTENSION)
-	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 scikit-learn==1.6.0 scipy==1.11.3 pandas==2.2.0 \
+	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 scikit-learn==1.6.0 scipy==1.12.0 pandas==2.2.0 \
 		pytz narwhals==2.0.0 matplotlib==3.8.0 contourpy==1.2.0
 	PYTHONPATH=build/oldest $(PYTEST) tests/api -m "not slow" --disable-warnings
 
@@ -38,7 +38,7 @@ lint: $(VENV)/with-lint $(EXTENSION)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict pyfast pyref
-	$(BIN)/clang-format --dry-run --Werror csrc/*.[ch] tests/native/*.[ch] docs/examples/*.c
+	$(BIN)/clang-format --dry-run --Werror $(SOURCES) $(HEADERS) tests/native/*.[ch] docs/examples/*.c
 
 warnings:
 	mkdir -p build
@@ -90,8 +90,10 @@ coverage: build/coverage/core.so $(VENV)/with-coverage
 	$(BIN)/gcovr build/coverage --filter csrc --merge-lines --txt-metric branch --txt --json-summary build/coverage/c.json
 	$(BIN)/python tests/branches.py build/coverage
 
-mutate: build/binding.o
-	$(BIN)/python tests/mutation/run.py
+# MUTATE passes options, such as "--count 30 --seed 2".
+mutate: mutate-csrc mutate-pyref mutate-pyfast
+mutate-%: build/binding.o $(EXTENSION)
+	$(BIN)/python tests/mutation/run.py $* $(MUTATE)
 
 # ---- The environment ----
 

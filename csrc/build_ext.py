@@ -21,15 +21,15 @@ def write_binding(path: Path) -> None:
 
 
 class BuildExtension(build_ext):
-    """Generates the binding from scorewood.h and compiles it with every C file beside it."""
+    """Generates the binding from scorewood.h and compiles it with every C file below it."""
 
     def get_source_files(self) -> list[str]:
-        return sorted(str(path) for pattern in ("*.c", "*.h", "*.py") for path in SOURCES.glob(pattern))
+        return sorted(str(path) for pattern in ("*.c", "*.h", "*.py") for path in SOURCES.rglob(pattern))
 
     def build_extension(self, ext: Extension) -> None:
         binding = Path(self.build_temp, "binding.c")
         write_binding(binding)
-        ext.sources = [str(binding), *sorted(map(str, SOURCES.glob("*.c")))]
+        ext.sources = [str(binding), *sorted(map(str, SOURCES.rglob("*.c")))]
         self.force = True
         super().build_extension(ext)
 

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
-from ._native import Array, Floats
-from ._stored import Stored
+from ._base import checks
+from ._base.native import Array, Floats
+from ._base.reference import documented
+from ._base.stored import Stored
 
 __all__ = [
     "Allocation",
@@ -28,6 +29,13 @@ __all__ = [
 _MAX_LEAVES = 1e15  # whole numbers up to here, and their neighbours, are exact in float64
 _MAX_EXPONENT = 1000
 _LOG_COST_RANGE = 1e6  # holds the logarithm of every gain within those limits
+_MAX_REAL_LEAVES = 1e34
+_LOG_LEAVES_CAP = 80  # just past that, so that a demand never overflows
+_PROBABILITY_SLACK = 1e-6  # by which probabilities may miss a sum of 1
+_SUM_ROUNDING = 4e-16  # relative: what adding up the limits may lose
+_LOG_GAIN_ROUNDING = 4e-15  # relative: a gain that equals the cost but for this does not buy a whole leaf
+_LOG_COST_RESOLUTION = 3e-16  # relative: two costs this close are neighbouring floats
+_REMAINDER_DIGITS = 12  # remainders that agree this far tie
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +53,7 @@ class Allocation(Stored):
 
 
 def _each(name: str, values: Any, count: int) -> Floats:
-    array = _checks.floats(name, values)
+    array = checks.floats(name, values)
     if array.shape not in ((), (count,)):
         raise ValueError(f"{name} needs one value, or one for each of the {count:,} regions; got shape {array.shape}")
     return np.broadcast_to(array, count)
@@ -62,14 +70,14 @@ class _Regions:
     def __init__(
         self, probability: Any, difficulty: Any, exponent: Any, integer: Any, low: Any = None, high: Any = None
     ) -> None:
-        count = len(_checks.vector("probability", probability))
+        count = len(checks.vector("probability", probability))
         self.p = _positive("probability", np.ravel(probability), count)
-        if abs(self.p.sum() - 1) > 1e-6:
+        if abs(self.p.sum() - 1) > _PROBABILITY_SLACK:
             raise ValueError(f"probability must sum to 1; it sums to {self.p.sum():.9g}")
         self.log_a = np.log(self.p) + np.log(_positive("difficulty", difficulty, count))
         self.alpha = _positive("exponent", exponent, count, _MAX_EXPONENT)
         self.log_slope = self.log_a + np.log(self.alpha)
-        self.integer = _checks.flag("integer", integer)
+        self.integer = checks.flag("integer", integer)
         self.low = _each("min_leaves", int(self.integer) if low is None else low, count)
         self.high = _each("max_leaves", math.inf if high is None else high, count)
         if self.integer:
@@ -79,10 +87,10 @@ class _Regions:
             raise ValueError(f"min_leaves and max_leaves leave region {feasible.argmin()} no positive count")
 
     def budget(self, value: Any) -> float:
-        budget = _checks.real("budget", value, 0, _MAX_LEAVES, "(]")
+        budget = checks.real("budget", value, 0, _MAX_LEAVES, "(]")
         if self.integer and budget % 1:
             raise ValueError(f"budget must be whole when leaves are; got {value!r}")
-        if not self.low.sum() * (1 - 4e-16) <= budget <= self.high.sum() * (1 + 4e-16):
+        if not self.low.sum() * (1 - _SUM_ROUNDING) <= budget <= self.high.sum() * (1 + _SUM_ROUNDING):
             limits = f"at least {self.low.sum():g} and at most {self.high.sum():g}"
             raise ValueError(f"budget {value!r} is infeasible: by min_leaves and max_leaves the regions take {limits}")
         return budget
@@ -93,7 +101,7 @@ class _Regions:
 
     def demand(self, log_cost: float) -> Floats:
         """What each region takes at this cost of a leaf. Whole leaves end next to the real optimum."""
-        k = np.exp(np.minimum((self.log_slope - log_cost) / (self.alpha + 1), 80))
+        k = np.exp(np.minimum((self.log_slope - log_cost) / (self.alpha + 1), _LOG_LEAVES_CAP))
         if self.integer:
             k = np.maximum(np.floor(k), 1)
             k += self.log_gain(k) > log_cost
@@ -108,17 +116,34 @@ class _Regions:
         return Allocation(counts, bound, bound + leaf_cost * float(leaves.sum()), gains)
 
 
+@documented
 def approximation_exponent(smoothness: float, dimension: int) -> float:
-    """α = 2s/d, the exponent that smoothness s in d dimensions suggests."""
-    return 2 * _checks.real("smoothness", smoothness, 0, ends="()") / _checks.whole("dimension", dimension, 1)
+    """Returns α = 2s/d, the exponent that smoothness s in d dimensions suggests.
+
+    Parameters
+    ----------
+    smoothness
+        The smoothness s of the regression function.
+    dimension
+        The number of features, d.
+    """
+    return 2 * checks.real("smoothness", smoothness, 0, ends="()") / checks.whole("dimension", dimension, 1)
 
 
+@documented
 def approximation_bound(probability: ArrayLike, difficulty: ArrayLike, exponent: ArrayLike, leaves: ArrayLike) -> float:
-    """The bound Σ p·C·k^(−α) at these numbers of leaves."""
+    """Returns the bound Σ p·C·k^(−α) at these numbers of leaves.
+
+    Parameters
+    ----------
+    leaves
+        The leaves k of each region.
+    """
     regions = _Regions(probability, difficulty, exponent, False)
     return regions.result(_positive("leaves", leaves, len(regions.p))).bound
 
 
+@documented
 def allocate_penalized(
     probability: ArrayLike,
     difficulty: ArrayLike,
@@ -129,12 +154,23 @@ def allocate_penalized(
     min_leaves: ArrayLike | None = None,
     max_leaves: ArrayLike | None = None,
 ) -> Allocation:
-    """Minimise the bound plus `leaf_cost` per leaf. `min_leaves` is by default 1 for whole leaves, else 0."""
+    """Minimise the bound plus a cost for each leaf.
+
+    Parameters
+    ----------
+    leaf_cost
+        The cost λ of one leaf.
+
+    Returns
+    -------
+    Allocation
+        The leaves of each region, and what they achieve.
+    """
     regions = _Regions(probability, difficulty, exponent, integer, min_leaves, max_leaves)
-    cost = _checks.real("leaf_cost", leaf_cost, 0, ends="()")
-    # A gain that equals the cost but for rounding does not buy a whole leaf.
-    leaves = regions.demand(math.log(cost) + regions.integer * 4e-15 * (1 + abs(math.log(cost))))
-    if leaves.max() > (_MAX_LEAVES if regions.integer else 1e34):
+    cost = checks.real("leaf_cost", leaf_cost, 0, ends="()")
+    rounding = _LOG_GAIN_ROUNDING * (1 + abs(math.log(cost))) if regions.integer else 0
+    leaves = regions.demand(math.log(cost) + rounding)
+    if leaves.max() > (_MAX_LEAVES if regions.integer else _MAX_REAL_LEAVES):
         raise ValueError(
             f"leaf_cost {leaf_cost!r} asks for more leaves than can be counted; raise it or set max_leaves"
         )
@@ -144,13 +180,17 @@ def allocate_penalized(
 def _spend(demand: Callable[[float], Floats], budget: float) -> tuple[Floats, Floats]:
     """The demands at two costs, as close as floats allow, whose totals lie on each side of the budget."""
     cheap, dear = -_LOG_COST_RANGE, _LOG_COST_RANGE
-    while dear - cheap > 3e-16 * (1 + abs(dear)):
+    while dear - cheap > _LOG_COST_RESOLUTION * (1 + abs(dear)):
         middle = (cheap + dear) / 2
         total = demand(middle).sum()
-        cheap, dear = cheap if total < budget else middle, dear if total > budget else middle
+        if total >= budget:
+            cheap = middle
+        if total <= budget:
+            dear = middle
     return demand(dear), demand(cheap)
 
 
+@documented
 def allocate_budget(
     probability: ArrayLike,
     difficulty: ArrayLike,
@@ -161,7 +201,13 @@ def allocate_budget(
     min_leaves: ArrayLike | None = None,
     max_leaves: ArrayLike | None = None,
 ) -> Allocation:
-    """Minimise the bound with exactly `budget` leaves in all. Whole leaves are optimal, not rounded."""
+    """Minimise the bound with exactly `budget` leaves in all. Whole leaves are optimal, not rounded.
+
+    Returns
+    -------
+    Allocation
+        The leaves of each region, and what they achieve.
+    """
     regions = _Regions(probability, difficulty, exponent, integer, min_leaves, max_leaves)
     total = regions.budget(budget)
     if not integer and min_leaves is None and max_leaves is None and np.ptp(regions.alpha) == 0:
@@ -173,11 +219,13 @@ def allocate_budget(
     return regions.result(fewer + np.clip(total - fewer.sum() - (np.cumsum(room) - room), 0, room))
 
 
+@documented
 def allocate_proportional(
     probability: ArrayLike, difficulty: ArrayLike, exponent: ArrayLike, budget: float, *, integer: bool = True
 ) -> Allocation:
-    """Leaves in proportion to probability, for comparison. Whole counts round by largest remainder, after any
-    region whose share is below one leaf has been given one."""
+    """Returns leaves in proportion to probability, for comparison. Whole counts round by largest remainder, after
+    any region whose share is below one leaf has been given one.
+    """
     regions = _Regions(probability, difficulty, exponent, integer)
     total, p = regions.budget(budget), regions.p
     if not integer:
@@ -186,7 +234,7 @@ def allocate_proportional(
     scales = (total - np.arange(len(p))) / np.cumsum(np.sort(p)[::-1])[::-1]
     quotas = np.maximum(p * scales.min(), 1)
     leaves = np.floor(quotas)
-    order = np.argsort(np.round(leaves - quotas, 12), kind="stable")
+    order = np.argsort(np.round(leaves - quotas, _REMAINDER_DIGITS), kind="stable")
     each, extra = divmod(int(total - leaves.sum()), len(p))
     leaves[order] += each + (np.arange(len(p)) < extra)
     return regions.result(leaves)

@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks, _groups, _wrappers
-from ._forecast import Forecast
-from ._native import Floats
+from ._base import checks
+from ._base.native import Floats
+from ._base.reference import documented
+from ._data.groups import read_groups
+from ._forecasts import wrappers
+from ._forecasts.forecast import Forecast
+from ._trees.losses import pinball_losses
 
 __all__ = [
     "coverage",
@@ -28,12 +32,12 @@ __all__ = [
 def _average(values: Any, sample_weight: Any) -> float:
     if not len(values):
         raise ValueError("there are no rows to score")
-    w = _checks.weights(sample_weight, len(values))
+    w = checks.weights(sample_weight, len(values))
     return float(values.mean() if w is None else np.average(values[w > 0], weights=w[w > 0] / w.max()))
 
 
 def _ends(intervals: Any) -> tuple[Floats, Floats]:
-    array = _checks.floats("intervals", intervals)
+    array = checks.floats("intervals", intervals)
     if array.shape[1:] != (2,):
         raise ValueError(f"intervals must have shape (rows, 2); got {array.shape}")
     low, high = array.T
@@ -46,69 +50,75 @@ def _ends(intervals: Any) -> tuple[Floats, Floats]:
 
 def _covered(y: Any, intervals: Any) -> Any:
     low, high = _ends(intervals)
-    values = _checks.vector("y", y, len(low))
+    values = checks.vector("y", y, len(low))
     return (low <= values) & (values <= high)
 
 
+@documented
 def crps(y: ArrayLike, forecast: Forecast, *, sample_weight: ArrayLike | None = None) -> float:
-    """The continuous ranked probability score, exactly."""
+    """Returns the continuous ranked probability score, exactly."""
     if not isinstance(forecast, Forecast):
         raise TypeError(f"forecast must come from predict_distribution; got {type(forecast).__name__}")
-    return _average(forecast.crps(_checks.vector("y", y, len(forecast))), sample_weight)
+    return _average(forecast.crps(checks.vector("y", y, len(forecast))), sample_weight)
 
 
+@documented
 def pinball_loss(
     y: ArrayLike, predicted: ArrayLike, quantiles: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
-    """The pinball loss, averaged over the levels too. `predicted` has a column per level."""
+    """Returns the pinball loss, averaged over the levels too. `predicted` has a column per level."""
     values, levels, table = (
-        _checks.vector("y", y),
-        _checks.levels("quantiles", quantiles),
-        _checks.floats("predicted", predicted),
+        checks.vector("y", y),
+        checks.levels("quantiles", quantiles),
+        checks.floats("predicted", predicted),
     )
     table = table[:, None] if table.ndim == 1 else table
     if table.shape != (len(values), len(levels)) or not np.isfinite(table).all():
         raise ValueError(f"predicted must be finite, of shape {(len(values), len(levels))}; got shape {table.shape}")
-    errors = values[:, None] - table
-    return _average(np.maximum(levels * errors, (levels - 1) * errors).mean(axis=1), sample_weight)
+    return _average(pinball_losses(values, table, levels).mean(axis=1), sample_weight)
 
 
+@documented
 def weighted_interval_score(
     y: ArrayLike, predicted: ArrayLike, quantiles: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
-    """For the median and K central intervals, the sum of the 2K + 1 pinball losses over K + ½."""
-    levels = np.sort(_checks.levels("quantiles", quantiles))
+    """Returns, for the median and K central intervals, the sum of the 2K + 1 pinball losses over K + ½."""
+    levels = np.sort(checks.levels("quantiles", quantiles))
     if len(levels) % 2 == 0 or np.abs(levels + levels[::-1] - 1).max() > 1e-9:
         raise ValueError("quantiles must be the median and pairs of levels that sum to 1")
     return 2 * pinball_loss(y, predicted, quantiles, sample_weight=sample_weight)
 
 
+@documented
 def interval_score(
     y: ArrayLike, intervals: ArrayLike, confidence_level: float, *, sample_weight: ArrayLike | None = None
 ) -> float:
-    """The width, plus 2/(1 − `confidence_level`) times the distance by which the interval misses."""
-    (low, high), rate = _ends(intervals), 2 / (1 - _checks.probability("confidence_level", confidence_level))
-    values = _checks.vector("y", y, len(low))
+    """Returns the width, plus 2/(1 − `confidence_level`) times the distance by which the interval misses."""
+    (low, high), rate = _ends(intervals), 2 / (1 - checks.probability("confidence_level", confidence_level))
+    values = checks.vector("y", y, len(low))
     return _average(high - low + rate * np.maximum(np.maximum(low - values, values - high), 0), sample_weight)
 
 
+@documented
 def coverage(y: ArrayLike, intervals: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-    """The share of outcomes inside their closed intervals."""
+    """Returns the share of outcomes inside their closed intervals."""
     return _average(_covered(y, intervals), sample_weight)
 
 
+@documented
 def mean_width(intervals: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-    """The mean length of the intervals."""
+    """Returns the mean length of the intervals."""
     low, high = _ends(intervals)
     return _average(high - low, sample_weight)
 
 
+@documented
 def coverage_by_group(
     y: ArrayLike, intervals: ArrayLike, groups: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> dict[Any, float]:
-    """Each label's coverage, in sorted order; missing labels come last, as None."""
+    """Returns each label's coverage, in sorted order; missing labels come last, as None."""
     covered = _covered(y, intervals)
-    (labels, codes), w = _groups.read(groups, len(covered)), _checks.weights(sample_weight, len(covered))
+    (labels, codes), w = read_groups(groups, len(covered)), checks.weights(sample_weight, len(covered))
     given = np.asarray(groups, None if isinstance(groups, np.ndarray) else object).ravel()[np.unique(codes, True)[1]]
     names = list(given) if given.dtype.kind in "mM" else given.tolist()
     hits, totals = np.bincount(codes, covered if w is None else covered * w), np.bincount(codes, w)
@@ -117,16 +127,23 @@ def coverage_by_group(
     }
 
 
+@documented
 def crps_scorer(estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """A scikit-learn scorer, the negated CRPS. Pass the function itself as ``scoring``; it also works on a Pipeline."""
-    return -crps(y, _wrappers.call(estimator, "predict_distribution", X), sample_weight=sample_weight)
+    """Returns the negated CRPS. Pass the function itself to scikit-learn as ``scoring``.
+
+    Parameters
+    ----------
+    estimator
+        A fitted estimator, or a wrapper of one.
+    """
+    return -crps(y, wrappers.call(estimator, "predict_distribution", X), sample_weight=sample_weight)
 
 
 def _pinball_scorer(
     levels: list[float], estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
     return -pinball_loss(
-        y, _wrappers.call(estimator, "predict_quantiles", X, levels), levels, sample_weight=sample_weight
+        y, wrappers.call(estimator, "predict_quantiles", X, levels), levels, sample_weight=sample_weight
     )
 
 
@@ -134,15 +151,17 @@ def _interval_scorer(
     level: float, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
     return -interval_score(
-        y, _wrappers.call(estimator, "predict_interval", X, level), level, sample_weight=sample_weight
+        y, wrappers.call(estimator, "predict_interval", X, level), level, sample_weight=sample_weight
     )
 
 
+@documented
 def make_pinball_scorer(quantiles: ArrayLike) -> Callable[..., float]:
-    """A scikit-learn scorer of the negated pinball loss at these levels."""
-    return partial(_pinball_scorer, _checks.levels("quantiles", quantiles).tolist())
+    """Returns a scikit-learn scorer of the negated pinball loss at these levels."""
+    return partial(_pinball_scorer, checks.levels("quantiles", quantiles).tolist())
 
 
+@documented
 def make_interval_scorer(confidence_level: float = 0.9) -> Callable[..., float]:
-    """A scikit-learn scorer of the negated interval score at this level."""
-    return partial(_interval_scorer, _checks.probability("confidence_level", confidence_level))
+    """Returns a scikit-learn scorer of the negated interval score at this level."""
+    return partial(_interval_scorer, checks.probability("confidence_level", confidence_level))

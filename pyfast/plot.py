@@ -8,13 +8,15 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
-from . import _checks, _tree_plot
+from ._base import checks
+from ._base.native import Floats
+from ._base.reference import documented
 from ._estimators.regional import RegionalTreeRegressor
 from ._estimators.single import SingleTree
 from ._estimators.validated import ValidatedTreeRegressor
-from ._forecast import Forecast
-from ._native import Floats
-from ._tree_plot import BLUE, GREY, ORANGE, as_text
+from ._forecasts.forecast import Forecast
+from ._views import tree_plot
+from ._views.tree_plot import BLUE, GREY, ORANGE, as_text
 
 __all__ = ["allocation", "calibration_curve", "fan_chart", "pit_histogram", "selection_path", "tree"]
 
@@ -30,7 +32,7 @@ def _expect(name: str, value: Any, kind: type, description: str) -> None:
         raise TypeError(f"{name} must be {description}; got {type(value).__name__}")
 
 
-def _pit(y: ArrayLike, forecast: Forecast, random_state: _checks.RandomState) -> Floats:
+def _pit(y: ArrayLike, forecast: Forecast, random_state: checks.RandomState) -> Floats:
     _expect("forecast", forecast, Forecast, "the result of predict_distribution")
     values = forecast.pit(y, random_state)
     if np.isnan(values).all():
@@ -38,6 +40,7 @@ def _pit(y: ArrayLike, forecast: Forecast, random_state: _checks.RandomState) ->
     return values[~np.isnan(values)]
 
 
+@documented
 def fan_chart(
     forecast: Forecast,
     y: ArrayLike | None = None,
@@ -46,11 +49,24 @@ def fan_chart(
     confidence_levels: ArrayLike = (0.5, 0.8, 0.95),
     ax: Axes | None = None,
 ) -> Axes:
-    """The median and central intervals of each row, with the outcomes `y`, against `x` or by rising median."""
+    """The median and central intervals of each row, with the outcomes `y`, against `x` or by rising median.
+
+    Parameters
+    ----------
+    x
+        A number or a date for each row.
+    confidence_levels
+        The probability of each band.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
     _expect("forecast", forecast, Forecast, "the result of predict_distribution")
-    levels = np.sort(_checks.levels("confidence_levels", confidence_levels, criterion=True))[::-1]
+    levels = np.sort(checks.levels("confidence_levels", confidence_levels, criterion=True))[::-1]
     quantiles = forecast.ppf(np.concatenate([[0.5], (1 - levels) / 2, (1 + levels) / 2]))
-    outcomes = None if y is None else _checks.vector("y", y, len(forecast))
+    outcomes = None if y is None else checks.vector("y", y, len(forecast))
     if x is not None and np.shape(x) not in ((len(forecast),), (len(forecast), 1)):
         raise ValueError(f"x needs one value for each of the {len(forecast):,} rows; got shape {np.shape(x)}")
     order = np.argsort(quantiles[:, 0] if x is None else np.ravel(x), kind="stable")
@@ -71,16 +87,28 @@ def fan_chart(
     return ax
 
 
+@documented
 def pit_histogram(
     y: ArrayLike,
     forecast: Forecast,
     *,
     bins: int = 10,
-    random_state: _checks.RandomState = None,
+    random_state: checks.RandomState = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The randomised PIT. It is flat for a calibrated forecast, U-shaped for a narrow one and humped for a wide one."""
-    values, count = _pit(y, forecast, random_state), _checks.whole("bins", bins, 1, 1000)
+    """The randomised PIT. It is flat for a calibrated forecast, U-shaped for a narrow one and humped for a wide one.
+
+    Parameters
+    ----------
+    bins
+        The number of bars.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
+    values, count = _pit(y, forecast, random_state), checks.whole("bins", bins, 1, 1000)
     low, high = np.array(binom.interval(0.95, len(values), 1 / count)) * count / len(values)
     ax = _axes(ax)
     ax.hist(values, bins=count, range=(0, 1), density=True, color=BLUE, edgecolor="white")
@@ -91,10 +119,17 @@ def pit_histogram(
     return ax
 
 
+@documented
 def calibration_curve(
-    y: ArrayLike, forecast: Forecast, *, random_state: _checks.RandomState = None, ax: Axes | None = None
+    y: ArrayLike, forecast: Forecast, *, random_state: checks.RandomState = None, ax: Axes | None = None
 ) -> Axes:
-    """The share of outcomes below each quantile, counting atoms at random, with its pointwise sampling band."""
+    """The share of outcomes below each quantile, counting atoms at random, with its pointwise sampling band.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
     values, levels = np.sort(_pit(y, forecast, random_state)), np.linspace(0, 1, 101)
     low, high = np.array(binom.interval(0.95, len(values), levels)) / len(values)
     ax = _axes(ax)
@@ -106,15 +141,42 @@ def calibration_curve(
     return ax
 
 
+@documented
 def tree(estimator: SingleTree[Any], *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
-    """A fitted tree down to `max_depth` (at most 6), with the distribution at each end on one axis of the target."""
+    """A fitted tree down to `max_depth` (at most 6), with the distribution at each end on one axis of the target.
+
+    Parameters
+    ----------
+    estimator
+        A fitted single-tree estimator.
+    max_depth
+        The deepest level to draw.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
     _expect("estimator", estimator, SingleTree, "one of the single-tree estimators")
-    layout = _tree_plot.lay_out(estimator._fitted, _checks.whole("max_depth", max_depth, 0, 6))
-    return _tree_plot.draw(estimator._fitted, layout, _axes(ax, layout.size()))
+    fit = estimator._fitted
+    layout = tree_plot.lay_out(fit.tree, checks.whole("max_depth", max_depth, 0, 6))
+    return tree_plot.draw(fit.tree, fit.schema, layout, _axes(ax, layout.size()))
 
 
+@documented
 def allocation(estimator: RegionalTreeRegressor, *, ax: Axes | None = None) -> Axes:
-    """The oracle's leaves beside the proportional ones and those realised, for up to 30 of the largest regions."""
+    """The oracle's leaves beside the proportional ones and those realised, for up to 30 of the largest regions.
+
+    Parameters
+    ----------
+    estimator
+        A fitted `RegionalTreeRegressor`.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
     _expect("estimator", estimator, RegionalTreeRegressor, "a RegionalTreeRegressor")
     fit = estimator._fitted
     shown = np.sort(np.argsort(-np.maximum(fit.oracle.leaves, fit.realised), kind="stable")[:_MAX_BARS])
@@ -129,15 +191,27 @@ def allocation(estimator: RegionalTreeRegressor, *, ax: Axes | None = None) -> A
     ax.set_yticks(
         range(len(shown)), [as_text("(missing)" if fit.regions[j] is None else fit.regions[j], 30) for j in shown]
     )
-    cut = f" ({len(shown)} of {len(fit.regions):,})" * (len(shown) < len(fit.regions))
+    cut = f" ({len(shown)} of {len(fit.regions):,})" if len(shown) < len(fit.regions) else ""
     ax.set(xlabel="leaves", ylabel="region" + cut, ylim=(len(shown) - 0.4, -0.6))
     ax.locator_params("x", integer=True)
     ax.legend()
     return ax
 
 
+@documented
 def selection_path(estimator: ValidatedTreeRegressor, *, ax: Axes | None = None) -> Axes:
-    """Each candidate's validation loss, within ε of its expectation, and the one chosen."""
+    """Each candidate's validation loss, within ε of its expectation, and the one chosen.
+
+    Parameters
+    ----------
+    estimator
+        A fitted `ValidatedTreeRegressor`.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
     _expect("estimator", estimator, ValidatedTreeRegressor, "a ValidatedTreeRegressor")
     found, chosen = estimator.candidates_, estimator.selection_
     ax = _axes(ax)
@@ -148,7 +222,7 @@ def selection_path(estimator: ValidatedTreeRegressor, *, ax: Axes | None = None)
     ax.plot(leaves, found.loss[chosen.index], "*", color=ORANGE, markersize=15, label=f"chosen: {leaves} leaves")
     view, too_wide = ax.get_ylim(), chosen.epsilon > 2 * np.ptp(found.loss)
     band = np.maximum(found.loss - chosen.epsilon, 0), found.loss + chosen.epsilon
-    label = f"± ε = {chosen.epsilon:.3g}" + " (wider than the plot)" * int(too_wide)
+    label = f"± ε = {chosen.epsilon:.3g}" + (" (wider than the plot)" if too_wide else "")
     ax.fill_between(found.n_leaves, *band, color=BLUE, alpha=0.12, linewidth=0, label=label)
     if too_wide:
         ax.set_ylim(view)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
-from ._native import Floats
-from ._scan import DEFAULT_LEVELS, Loss
-from ._stored import Stored
+from ._base import checks
+from ._base.native import Floats
+from ._base.reference import documented
+from ._base.stored import Stored
+from ._trees.losses import DEFAULT_LEVELS, Loss
 
 __all__ = [
     "Selection",
@@ -42,64 +43,104 @@ class Selection(Stored):
 
 
 def _positive(name: str, value: Any) -> float:
-    return _checks.real(name, value, 0, ends="()")
+    return checks.real(name, value, 0, ends="()")
 
 
 def _not_negative(name: str, values: Any, count: int | None = None) -> Floats:
-    array = _checks.vector(name, values)
+    array = checks.vector(name, values)
     if count not in (None, len(array)) or not len(array) or array.min() < 0:
         raise ValueError(f"{name} needs {count or 'one or more'} values, none of them negative")
     return array
 
 
 def _confidence_term(n_candidates: Any, delta: Any) -> float:
-    return math.log(2 * _checks.whole("n_candidates", n_candidates, 1)) - math.log(_checks.probability("delta", delta))
+    return math.log(2 * checks.whole("n_candidates", n_candidates, 1)) - math.log(checks.probability("delta", delta))
 
 
+@documented
 def validation_deviation(loss_bound: float, n_candidates: int, n_validation: int, delta: float) -> float:
-    """ε = C·sqrt(log(2M/δ)/(2m)), for M candidates whose losses on m rows lie in [0, C]."""
-    rows = _checks.whole("n_validation", n_validation, 1)
+    """Returns ε = C·sqrt(log(2M/δ)/(2m)), for M candidates whose losses on m rows lie in [0, C].
+
+    Parameters
+    ----------
+    n_validation
+        The number of validation rows, m.
+    """
+    rows = checks.whole("n_validation", n_validation, 1)
     return _positive("loss_bound", loss_bound) * math.sqrt(_confidence_term(n_candidates, delta) / (2 * rows))
 
 
+@documented
 def required_validation_size(loss_bound: float, n_candidates: int, epsilon: float, delta: float) -> int:
-    """The fewest validation rows that bring the deviation down to `epsilon`."""
-    ratio = _checks.real(
+    """Returns the fewest validation rows that bring the deviation down to `epsilon`."""
+    ratio = checks.real(
         "loss_bound / epsilon", _positive("loss_bound", loss_bound) / _positive("epsilon", epsilon), 0, 1e150
     )
     return max(1, math.ceil(_confidence_term(n_candidates, delta) * ratio**2 / 2 * (1 - 1e-14)))
 
 
+@documented
 def expected_fit_risk(
     approximation_error: float, leaf_probability: ArrayLike, leaf_variance: ArrayLike, leaf_count: ArrayLike
 ) -> float:
-    """A + Σ q·v/n: the expected risk of a partition whose leaves are fitted on independent rows."""
+    """Returns a + Σ q·v/n: the expected risk of a partition whose leaves are fitted on independent rows.
+
+    Parameters
+    ----------
+    approximation_error
+        The risk A of the true leaf means.
+    leaf_probability
+        Each leaf's probability q.
+    leaf_variance
+        Each leaf's variance v of the target.
+    leaf_count
+        Each leaf's number n of fitting rows.
+    """
     q = _not_negative("leaf_probability", leaf_probability)
     v, n = _not_negative("leaf_variance", leaf_variance, len(q)), _not_negative("leaf_count", leaf_count, len(q))
     if abs(q.sum() - 1) > 1e-6:
         raise ValueError(f"leaf_probability must sum to 1; it sums to {q.sum():.9g}")
     if n.min() < 1:
         raise ValueError("leaf_count must be at least 1 in every leaf")
-    return _checks.real("approximation_error", approximation_error, 0) + float((q * v / n).sum())
+    return checks.real("approximation_error", approximation_error, 0) + float((q * v / n).sum())
 
 
+@documented
 def expected_risk_bound(
     expected_risks: ArrayLike, epsilon: float, delta: float, risk_bound: float, penalties: ArrayLike | None = None
 ) -> float:
-    """min {expected risk + penalty} + 2ε + δ·`risk_bound`, a bound on the expected risk of the chosen candidate."""
+    """Returns min {expected risk + penalty} + 2ε + δ·`risk_bound`, which bounds the chosen expected risk.
+
+    Parameters
+    ----------
+    expected_risks
+        Each candidate's expected risk.
+    risk_bound
+        The largest risk that any candidate can have.
+    """
     risks = _not_negative("expected_risks", expected_risks)
     best = float((risks if penalties is None else risks + _not_negative("penalties", penalties, len(risks))).min())
-    failure = _checks.probability("delta", delta) * _positive("risk_bound", risk_bound)
-    return best + 2 * _checks.real("epsilon", epsilon, 0) + failure
+    failure = checks.probability("delta", delta) * _positive("risk_bound", risk_bound)
+    return best + 2 * checks.real("epsilon", epsilon, 0) + failure
 
 
+@documented
 def loss_bound(
     criterion: str, y_bounds: ArrayLike, quantiles: ArrayLike = DEFAULT_LEVELS, forecast_bounds: ArrayLike | None = None
 ) -> float:
-    """The largest loss of one row, for targets within `y_bounds` and forecasts within `forecast_bounds`, which
-    are by default the same. The pinball loss is summed over `quantiles`."""
-    loss, targets = Loss.of(criterion, quantiles), _checks.bounds(y_bounds)
-    forecasts = targets if forecast_bounds is None else _checks.bounds(forecast_bounds, "forecast_bounds")
+    """Returns the largest loss of one row.
+
+    Parameters
+    ----------
+    y_bounds
+        The limits (low, high) of the target.
+    quantiles
+        The levels over which the pinball loss is summed.
+    forecast_bounds
+        The limits of the forecasts; by default those of the target.
+    """
+    loss, targets = Loss.of(criterion, quantiles), checks.bounds(y_bounds)
+    forecasts = targets if forecast_bounds is None else checks.bounds(forecast_bounds, "forecast_bounds")
     under, over = targets[1] - forecasts[0], forecasts[1] - targets[0]
     if not (widest := max(under, over)) < 1e150:
         raise ValueError("y_bounds and forecast_bounds must be finite, and less than 1e150 apart")
@@ -108,6 +149,7 @@ def loss_bound(
     return widest * widest if loss.criterion == "squared_error" else widest
 
 
+@documented
 def select_candidate(
     losses: ArrayLike,
     *,
@@ -116,12 +158,22 @@ def select_candidate(
     delta: float = 0.05,
     difference_bounds: ArrayLike | None = None,
 ) -> Selection:
-    """Choose the column of `losses` (rows by candidates) with the least mean plus penalty; the first wins a tie.
+    """Choose the candidate with the least mean loss plus penalty; the first wins a tie.
 
-    ``difference_bounds[s][t]``, if known beforehand, bounds the difference between the losses of candidates s and t
-    on any row, and tightens `regret_bound`.
+    Parameters
+    ----------
+    losses
+        Validation rows by candidates.
+    difference_bounds
+        Entry [s][t], if known beforehand, bounds the difference between the losses of candidates s and t on any row,
+        and tightens `regret_bound`.
+
+    Returns
+    -------
+    Selection
+        The choice and its certificates.
     """
-    table = _checks.floats("losses", losses)
+    table = checks.floats("losses", losses)
     if table.ndim != 2 or not table.size:
         raise ValueError(
             f"losses must be validation rows by candidates, with at least one of each; got shape {table.shape}"
@@ -136,7 +188,7 @@ def select_candidate(
     given = (
         np.full((count, count), np.inf)
         if difference_bounds is None
-        else _checks.floats("difference_bounds", difference_bounds)
+        else checks.floats("difference_bounds", difference_bounds)
     )
     if given.shape != (count, count) or not given.min() >= 0:
         raise ValueError(f"difference_bounds must be {count} by {count}, with no negative or missing value")

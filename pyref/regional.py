@@ -6,13 +6,13 @@ from fractions import Fraction
 from math import sqrt
 
 from . import rng
-from .allocation import allocate_budget
+from .allocation import allocate_budget, allocate_penalized, allocate_proportional
 from .forest import FilledTree
 from .grow import grow
 from .ranks import Number, add, mean
 from .split import Options
 from .table import Table
-from .tree import Tree, n_leaves, splits, subtree
+from .tree import Tree, n_leaves, path, splits, subtree
 from .validated import ladder, row_loss
 
 FOLDS = 3
@@ -87,19 +87,60 @@ def learn_rate(table: Table, rows: Sequence[int], options: Options, seed: int) -
     return fit_power_law({count: risk for count, risk in risks.items() if count <= 2 * best})
 
 
+def learn_regions(table: Table, options: Options, n_regions: int) -> list[list[int]]:
+    """With no column to name them, the regions are the leaves of a small best-first tree, by node number. Each must
+    hold an eighth of an even share of the rows, so that its rate can be learned."""
+    rows = table.rows()
+    least = max(options.min_samples_leaf, len(rows) // (8 * n_regions))
+    top = grow(table, rows, replace(options, max_leaf_nodes=n_regions, min_samples_leaf=least))
+    leaf_of = {row: path(top, table.X[row])[-1] for row in rows}
+    return [[row for row in rows if leaf_of[row] == leaf] for leaf in sorted(set(leaf_of.values()))]
+
+
+def proportional_within(probability: Sequence[Fraction], budget: int, capacity: Sequence[int]) -> list[int]:
+    """Leaves in proportion to weight. A region that cannot use its share keeps what it can, and the others share
+    the rest again."""
+    full: dict[int, int] = {}
+    while True:
+        others = [j for j in range(len(capacity)) if j not in full]
+        shares = [probability[j] / add(probability[k] for k in others) for j in others]
+        leaves = allocate_proportional(shares, 1, 1, budget - sum(full.values())).leaves
+        offered = {j: int(count) for j, count in zip(others, leaves, strict=True)}
+        over = {j: capacity[j] for j in others if offered[j] > capacity[j]}
+        if not over:
+            return [(full | offered)[j] for j in range(len(capacity))]
+        full |= over
+
+
 def grow_regions(
-    table: Table, regions: Sequence[Sequence[int]], options: Options, budget: int, seed: int
+    table: Table,
+    regions: Sequence[Sequence[int]],
+    options: Options,
+    budget: int,
+    seed: int,
+    *,
+    leaf_cost: Number | None = None,
+    proportional: bool = False,
 ) -> list[Tree]:
-    """One tree per region. No region is given more leaves than its tree can have."""
-    options = replace(options, max_leaf_nodes=budget)
+    """One tree per region. No region is given more leaves than its tree can have.
+
+    A `leaf_cost` replaces the budget: each region takes leaves while they gain more than that. The `proportional`
+    rule spends as many leaves as the oracle would, but shares them by weight alone.
+    """
+    options = replace(options, max_leaf_nodes=budget if leaf_cost is None else len(table.rows()))
     rates = [learn_rate(table, rows, options, rng.word(seed, j)) for j, rows in enumerate(regions)]
     trees = [grow(table, rows, options) for rows in regions]
+    capacity = [n_leaves(tree) for tree in trees]
+
+    # A flat region gets a difficulty too small to compete with any other.
     least = 1e-15 * (max(rate.difficulty for rate in rates) or max(rate.noise for rate in rates) or 1)
-    counts = allocate_budget(
-        [table.weight(rows) / table.weight(table.rows()) for rows in regions],
-        [max(rate.difficulty, least) for rate in rates],
-        [rate.exponent for rate in rates],
-        min(budget, sum(map(n_leaves, trees))),
-        max_leaves=[n_leaves(tree) for tree in trees],
-    ).leaves
-    return [first_leaves(tree, int(count)) for tree, count in zip(trees, counts, strict=True)]
+    probability = [table.weight(rows) / table.weight(table.rows()) for rows in regions]
+    model = probability, [max(rate.difficulty, least) for rate in rates], [rate.exponent for rate in rates]
+    if leaf_cost is None:
+        allocation = allocate_budget(*model, min(budget, sum(capacity)), max_leaves=capacity)
+    else:
+        allocation = allocate_penalized(*model, leaf_cost, max_leaves=capacity)
+    counts = [int(count) for count in allocation.leaves]
+    if proportional:
+        counts = proportional_within(probability, sum(counts), capacity)
+    return [first_leaves(tree, count) for tree, count in zip(trees, counts, strict=True)]

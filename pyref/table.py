@@ -54,6 +54,11 @@ class Table:
         """The rows that weigh anything, by ascending target. Random draws of rows count along this list."""
         return sorted((row for row, weight in enumerate(self.w) if weight > 0), key=lambda row: self.y[row])
 
+    def take(self, rows: Sequence[int]) -> "Table":
+        """A table of these rows alone."""
+        X = [self.X[row] for row in rows]
+        return Table.of(X, [self.y[row] for row in rows], [self.w[row] for row in rows], self.categorical)
+
     def sample(self, rows: Iterable[int]) -> Sample:
         return [(self.y[row], self.w[row]) for row in rows]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from . import rng
 from .forecast import Distribution
 from .forest import FilledTree
 from .grow import grow
@@ -43,6 +44,14 @@ def candidates(tree: Tree, count: int) -> list[Tree]:
     sizes = [n_leaves(step) for step in path]
     kept = {min(size for size in sizes if size >= rung) for rung in ladder(sizes[-1], count)}
     return [step for step in path if n_leaves(step) in kept]
+
+
+def divide(table: Table, fractions: Sequence[Number], seed: int) -> list[Table]:
+    """The structure, fitting and validation samples. Rows are dealt whatever they weigh, and keep their weights;
+    `validate` then counts each validation row once, since the bounds are about independent rows."""
+    rows = table.rows()
+    sizes = [int(len(rows) * share + Fraction(1, 2)) for share in fractions[:2]]
+    return [table.take(part) for part in rng.deal(seed, rows, sizes)]
 
 
 def validate(

@@ -7,16 +7,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _auto, _checks, _rng, _text
-from .._auto import Member
-from .._blends import Anchored, Average
-from .._centres import Centre
-from .._distributions import Distributions
-from .._forecast import Forecast
-from .._model import Tree
-from .._native import Floats
-from .._schema import Encoded
-from .._stored import require
+from .._base import checks, rng
+from .._base.native import Floats
+from .._base.reference import documented
+from .._base.stored import public, require
+from .._base.text import text_table
+from .._data.schema import Encoded
+from .._forecasts.blends import Anchored, Average
+from .._forecasts.distributions import Distributions
+from .._forecasts.forecast import Forecast
+from .._recipe.centre import Centre
+from .._recipe.members import BLEND_STEPS, LEVELS, Member, blend_counts, grow_all, pinball
+from .._trees.filled import Tree
 from .base import Fit, Forecaster, Training
 
 _SCORED_ROWS = 20_000
@@ -66,19 +68,21 @@ def _weigh(
 ) -> tuple[Floats, Floats, float]:
     """Each member's weight and out-of-bag loss, and the blend's loss."""
     targets = members[0].ensemble.targets
-    rows = _rng.deal(seed, targets.rows[: len(targets.y)], [min(_SCORED_ROWS, len(targets.y))])[0]
-    quantiles = np.array([member.out_of_bag(rows, limits).ppf(_auto.LEVELS) for member in members])
+    rows = rng.deal(seed, targets.rows[: len(targets.y)], [min(_SCORED_ROWS, len(targets.y))])[0]
+    quantiles = np.array([member.out_of_bag(rows, limits).ppf(LEVELS) for member in members])
     scored = ~np.isnan(quantiles[:, :, 0]).any(axis=0)
     if not scored.any():
         return np.eye(len(members))[0], np.full(len(members), np.nan), np.nan
     centre = targets.y[len(targets.y) // 2]
     quantiles, y = quantiles[:, scored] - centre, training.y[rows[scored]] - centre
     w = None if training.w is None else training.w[rows[scored]]
-    weights = _auto.blend_counts(list(quantiles), y, w) / _auto.BLEND_STEPS
+    weights = blend_counts(list(quantiles), y, w) / BLEND_STEPS
     blended = (weights[:, None, None] * quantiles).sum(axis=0)
-    return weights, np.array([_auto.pinball(own, y, w) for own in quantiles]), _auto.pinball(blended, y, w)
+    return weights, np.array([pinball(own, y, w) for own in quantiles]), pinball(blended, y, w)
 
 
+@public
+@documented
 class AutoForestRegressor(Forecaster[AutoFit]):
     """Four forests of different habits, blended by their out-of-bag scores. Start with this estimator.
 
@@ -90,8 +94,13 @@ class AutoForestRegressor(Forecaster[AutoFit]):
     y_bounds
         Known limits (low, high) of the target. By default a target that never went below zero is not forecast
         below zero; ``(None, None)`` lifts that.
-    categorical_features, n_jobs, random_state, verbose
-        As for `DistributionForestRegressor`.
+
+    Examples
+    --------
+    >>> import pyfast
+    >>> X, y = [[0], [0], [1], [1]] * 25, [1, 2, 8, 9] * 25
+    >>> pyfast.AutoForestRegressor(random_state=0).fit(X, y).predict_quantiles([[1]], [0.1, 0.9])
+    array([[8., 9.]])
     """
 
     _fit_class = AutoFit
@@ -102,7 +111,7 @@ class AutoForestRegressor(Forecaster[AutoFit]):
         *,
         categorical_features: ArrayLike | None = "from_dtype",
         n_jobs: int | None = None,
-        random_state: _checks.RandomState = None,
+        random_state: checks.RandomState = None,
         verbose: bool = False,
     ) -> None:
         self.y_bounds = y_bounds
@@ -112,16 +121,22 @@ class AutoForestRegressor(Forecaster[AutoFit]):
         self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the members and weigh them. Weights are frequencies; rows are drawn without regard to them."""
-        limits, seed = _checks.bounds(self.y_bounds), _checks.seed(self.random_state)
+        """Grow the members and weigh them. Weights are frequencies; rows are drawn without regard to them.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        limits, seed = checks.bounds(self.y_bounds), checks.seed(self.random_state)
         training = self._read(X, y, sample_weight)
         counted = training.y if training.w is None else training.y[training.w > 0]
-        _checks.within_bounds(counted, limits)
+        checks.within_bounds(counted, limits)
         if self.y_bounds is None and counted.min() >= 0:
             limits = 0.0, limits[1]
         with self._workers() as workers:
-            members = _auto.grow_all(training.encoded, training.schema.n_labels, training.y, training.w, seed, workers)
-        weights, losses, blend_loss = _weigh(members, training, limits, _rng.word(seed, 6))
+            members = grow_all(training.encoded, training.schema.n_labels, training.y, training.w, seed, workers)
+        weights, losses, blend_loss = _weigh(members, training, limits, rng.word(seed, 6))
         guide = int(losses[1] < losses[0])
         kept = [guide, *(index for index in np.flatnonzero(weights).tolist() if index != guide)]
         self._fit = AutoFit(
@@ -147,7 +162,7 @@ class AutoForestRegressor(Forecaster[AutoFit]):
         return self._fitted.importances.copy()
 
     def oob_distribution(self) -> Forecast:
-        """Each training row's forecast from the trees that never saw it, in training order.
+        """Returns each training row's forecast from the trees that never saw it, in training order.
 
         It is a rough guide. The weights and other rows' residuals have seen the row's target, which flatters it; and
         its centre comes from fewer trees than a new row's, which does the opposite.
@@ -156,12 +171,13 @@ class AutoForestRegressor(Forecaster[AutoFit]):
         return Forecast(fit.blend(lambda member: member.out_of_bag(slice(None), fit.limits)))
 
     def summary(self) -> str:
-        """The members, with their out-of-bag pinball losses and weights."""
+        """Returns the members, with their out-of-bag pinball losses and weights."""
         fit = self._fitted
-        table = _text.table(("member", "out-of-bag loss", "weight"), [*fit.report, ("blend", fit.blend_loss, 1.0)])
+        table = text_table(("member", "out-of-bag loss", "weight"), [*fit.report, ("blend", fit.blend_loss, 1.0)])
         notes = [
             "The loss is the mean pinball loss at 19 levels.",
             "For the two members with centres it is approximate.",
-            "Forecasts lie within [{:g}, {:g}].".format(*fit.limits) + " The mass at zero is kept." * fit.keeps_zero,
+            "Forecasts lie within [{:g}, {:g}].".format(*fit.limits)
+            + (" The mass at zero is kept." if fit.keeps_zero else ""),
         ]
         return "\n".join([table, "", *notes, ""])

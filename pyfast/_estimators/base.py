@@ -1,5 +1,6 @@
 """What the estimators share: reading training data, forecasting in blocks, and saving."""
 
+import inspect
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,16 +12,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from .. import _checks, _storage
-from .._distributions import Distributions, Index
-from .._forecast import Forecast, quantiles_of
-from .._frames import Input
-from .._model import Tree
-from .._native import Array, Floats
-from .._schema import Encoded, Schema
-from .._stored import Stored, require
-from .._table import Table, Targets
-from .._workers import Workers
+from .._base import checks
+from .._base.native import Array, Floats
+from .._base.reference import documented
+from .._base.stored import Stored, require
+from .._base.workers import Workers
+from .._data.frames import Input
+from .._data.schema import Encoded, Schema
+from .._data.table import Table, Targets
+from .._forecasts.distributions import Distributions, Index
+from .._forecasts.forecast import Forecast, quantiles_of
+from .._trees.filled import Tree
+from . import model_file
 
 _BLOCK_CELLS = 2**21
 _SHARED_ROWS = 256  # fewer rows than this are not worth another thread
@@ -30,6 +33,7 @@ _LARGE_PREDICTION = 10_000
 StoredFit = TypeVar("StoredFit", bound=Stored)
 
 
+@documented
 class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     """All that fitting learns is one immutable object, assigned last, so a failed fit changes nothing."""
 
@@ -39,7 +43,13 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     def __init_subclass__(cls, **options: Any) -> None:
         cast(Any, super()).__init_subclass__(**options)
         if cls.__module__.startswith(__package__) and "_fit_class" in vars(cls):
-            _storage.ESTIMATORS[cls.__name__] = cls
+            model_file.ESTIMATORS[cls.__name__] = cls
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is newer than the pickle takes its default."""
+        parameters = inspect.signature(type(self)).parameters.values()
+        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        cast(Any, super()).__setstate__(defaults | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
@@ -64,16 +74,16 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     def _read_targets(self, y: Any, n: int) -> Floats:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        values = _checks.floats("y", y)
+        values = checks.floats("y", y)
         if values.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected; it is read as one value per row"
             warnings.warn(message, DataConversionWarning, stacklevel=4)
-        return _checks.targets(values, n)
+        return checks.targets(values, n)
 
-    def save(self, path: _storage.FilePath) -> None:
+    def save(self, path: model_file.FilePath) -> None:
         """Write the fitted model to one file at exactly `path`. If that fails, any earlier file is left whole."""
         _ = self._fitted
-        _storage.save(self, path)
+        model_file.save(self, path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +128,7 @@ class Training(NamedTuple):
 ForecastFit = TypeVar("ForecastFit", bound=Fit)
 
 
+@documented
 class Forecaster(Estimator[ForecastFit]):
     """An estimator that forecasts whole distributions."""
 
@@ -125,7 +136,7 @@ class Forecaster(Estimator[ForecastFit]):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, label_column: Any = None) -> Training:
         table = Input(X)
-        values, w = self._read_targets(y, len(table)), _checks.weights(sample_weight, len(table))
+        values, w = self._read_targets(y, len(table)), checks.weights(sample_weight, len(table))
         categorical = table.declared(self.categorical_features)
         feature = None if label_column is None else table.position(label_column, "region_column")
         return Training(
@@ -179,21 +190,21 @@ class Forecaster(Estimator[ForecastFit]):
         return np.array(self._fitted.schema.names, object)
 
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
-        """The means, shape (n,); or the `quantiles`, shape (n, len(quantiles)), or (n,) for one given as a number."""
+        """Returns the means, shape (n,); or the `quantiles`, shape (n, levels), or (n,) for one given as a number."""
         if quantiles is None:
             return self._in_blocks(X, lambda fit, rows, _: fit.distributions(rows).mean())
         predicted = self.predict_quantiles(X, quantiles)
         return predicted if np.ndim(quantiles) else predicted[:, 0]
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
-        """The quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
-        levels = _checks.levels("quantiles", quantiles)
+        """Returns the quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
+        levels = checks.levels("quantiles", quantiles)
         return self._in_blocks(X, lambda fit, rows, _: quantiles_of(fit.distributions(rows), levels), len(levels))
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
-        """The central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""
-        return self.predict_quantiles(X, _checks.central_levels(confidence_level))
+        """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""
+        return self.predict_quantiles(X, checks.central_levels(confidence_level))
 
     def predict_distribution(self, X: Any) -> Forecast:
-        """The whole distribution of each row."""
+        """Returns the whole distribution of each row."""
         return Forecast(self._fitted.distributions(self._encode(X)))

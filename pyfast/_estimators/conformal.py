@@ -12,12 +12,18 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
-from .. import _checks, _groups, _methods, _rng, _wrappers
-from .._calibration import Calibration
-from .._forecast import Forecast
-from .._frames import Input
-from .._grow import count_or_share
-from .._native import Array, Floats
+from .._base import checks, rng
+from .._base.native import Array, Floats
+from .._base.reference import documented
+from .._base.stored import public
+from .._conformal.calibration import Calibration
+from .._conformal.scores import METHODS
+from .._data.frames import Input
+from .._data.groups import read_groups
+from .._data.holdout import RandomRows
+from .._forecasts import wrappers
+from .._forecasts.forecast import Forecast
+from .._trees.grow import count_or_share
 from .base import Estimator, Forecaster
 from .forest import DistributionForestRegressor
 from .tree import DistributionTreeRegressor
@@ -46,7 +52,8 @@ def _divide(rows: Array, count: int, seed: int) -> list[Array]:
         raise ValueError(
             f"n_samples={len(rows)} is too few rows to set {count} aside for calibration and keep the rest"
         )
-    return _rng.deal(seed, rows, [count])
+    kept, held = RandomRows(len(rows)).split(seed, rows, count)
+    return [held, kept]
 
 
 def _weight_argument(estimator: Any) -> str:
@@ -55,6 +62,8 @@ def _weight_argument(estimator: Any) -> str:
     return "sample_weight"
 
 
+@public
+@documented
 class ConformalRegressor(Estimator[Calibration]):
     """Intervals that cover a new row with at least the stated probability, if it is exchangeable with the
     calibration rows.
@@ -84,6 +93,13 @@ class ConformalRegressor(Estimator[Calibration]):
         Known limits (low, high) of the target, to which intervals are clipped.
     random_state
         Seeds the division of the rows, and the default estimator.
+
+    Examples
+    --------
+    >>> import pyfast
+    >>> X, y = [[0], [0], [1], [1]] * 25, [1, 2, 8, 9] * 25
+    >>> pyfast.ConformalRegressor(random_state=0).fit(X, y).predict_interval([[1]]).round(6)
+    array([[8., 9.]])
     """
 
     _fit_class = Calibration
@@ -99,7 +115,7 @@ class ConformalRegressor(Estimator[Calibration]):
         prefit: bool = False,
         group_depth: int | None = None,
         y_bounds: ArrayLike | None = None,
-        random_state: _checks.RandomState = None,
+        random_state: checks.RandomState = None,
     ) -> None:
         self.estimator = estimator
         self.method = method
@@ -113,13 +129,13 @@ class ConformalRegressor(Estimator[Calibration]):
 
     def _check(self, estimator: Any, X: Any, y: Any, groups: Any) -> tuple[Any, Floats, Any]:
         """Checks the settings and the data before any long work. Returns X, y, and the groups as read."""
-        _checks.choice("method", self.method, _methods.METHODS)
-        _checks.probability("confidence_level", self.confidence_level)
-        if _checks.choice("calibration", self.calibration, ("split", "oob")) == "oob" and self.prefit:
+        checks.choice("method", self.method, METHODS)
+        checks.probability("confidence_level", self.confidence_level)
+        if checks.choice("calibration", self.calibration, ("split", "oob")) == "oob" and self.prefit:
             raise ValueError("calibration='oob' fits the forest itself, so it cannot be combined with prefit=True")
         if (
             self.group_depth is not None
-            and _checks.whole("group_depth", self.group_depth, 0) >= 0
+            and checks.whole("group_depth", self.group_depth, 0) >= 0
             and groups is not None
         ):
             raise ValueError("give either groups or group_depth, not both")
@@ -127,13 +143,13 @@ class ConformalRegressor(Estimator[Calibration]):
         values = self._read_targets(y, n)
         if not n:
             raise ValueError("X has 0 rows, while a minimum of 1 is required")
-        _checks.within_bounds(values, _checks.bounds(self.y_bounds))
-        return X, values, None if groups is None else _groups.read(groups, n)
+        checks.within_bounds(values, checks.bounds(self.y_bounds))
+        return X, values, None if groups is None else read_groups(groups, n)
 
     def _learn_groups(self, estimator: Any, X: Any, y: Floats, n_calibration: int) -> DistributionTreeRegressor | None:
         if self.group_depth is None:
             return None
-        inner, X = _wrappers.unwrap(estimator, X)
+        inner, X = wrappers.unwrap(estimator, X)
         least = math.ceil(_ROWS_PER_MISS / (1 - self.confidence_level) * len(y) / n_calibration)
         declared = getattr(inner, "categorical_features", None) if isinstance(inner, Forecaster) else None
         return DistributionTreeRegressor(
@@ -144,11 +160,11 @@ class ConformalRegressor(Estimator[Calibration]):
         self, estimator: Any, X: Any, y: Floats, rows: Array, groups: Any, grouper: Any, scale: float, oob: bool = False
     ) -> Self:
         """On X, which holds these rows of `y` and `groups`."""
-        inner, X = _wrappers.unwrap(estimator, X)
+        inner, X = wrappers.unwrap(estimator, X)
         labels, codes = groups or (None, np.zeros(len(y), np.intp))
         codes, y = codes[rows], y[rows]
         if grouper is not None:
-            labels, codes = _groups.read(grouper.apply(X), len(y))
+            labels, codes = read_groups(grouper.apply(X), len(y))
         if isinstance(inner, Forecaster):
             scale = float(np.ptp(inner._fitted.targets.y))
         elif self.method == "distributional" or not hasattr(inner, "predict_quantiles"):
@@ -168,7 +184,7 @@ class ConformalRegressor(Estimator[Calibration]):
             source = inner.predict_distribution(X)._distributions if isinstance(inner, Forecaster) else copy.deepcopy(X)
         names = None if labels is None else tuple(labels)
         fit = Calibration(
-            estimator, self.method, scale or 1.0, _checks.bounds(self.y_bounds), source, y, codes, names, grouper
+            estimator, self.method, scale or 1.0, checks.bounds(self.y_bounds), source, y, codes, names, grouper
         )
         fit.thresholds(float(self.confidence_level))
         self._fit = fit
@@ -181,25 +197,30 @@ class ConformalRegressor(Estimator[Calibration]):
 
         Weights go to the estimator's own fit, and a row of weight 0 is dropped. Every other calibration row counts
         once, so the guarantee is about a new row drawn as these were, not about a weighted population.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        if _checks.flag("prefit", self.prefit):
+        if checks.flag("prefit", self.prefit):
             if sample_weight is not None:
                 raise ValueError("sample_weight affects only the estimator's fit, and prefit=True skips that")
             return self.conformalize(X, y, groups)
-        seed = _checks.seed(self.random_state)
+        seed = checks.seed(self.random_state)
         estimator = (
             DistributionForestRegressor(random_state=seed)
             if self.estimator is None
             else clone(self.estimator, safe=False)
         )
         X, values, labelled = self._check(estimator, X, y, groups)
-        w = _checks.weights(sample_weight, len(values))
+        w = checks.weights(sample_weight, len(values))
         rows = np.arange(len(values)) if w is None else np.flatnonzero(w)
         oob = self.calibration == "oob"
-        if oob and not hasattr(_wrappers.core(estimator), "oob_distribution"):
-            raise TypeError(f"calibration='oob' needs a forest; got {type(_wrappers.core(estimator)).__name__}")
+        if oob and not hasattr(wrappers.core(estimator), "oob_distribution"):
+            raise TypeError(f"calibration='oob' needs a forest; got {type(wrappers.core(estimator)).__name__}")
         count = count_or_share("calibration_size", self.calibration_size, len(rows), 1)
-        held, fitting = (rows, rows) if oob else _divide(rows, count, _rng.word(seed, 2**32))
+        held, fitting = (rows, rows) if oob else _divide(rows, count, rng.word(seed, 2**32))
         X_fit = _take(X, fitting)
         X_held = X_fit if oob else _take(X, held)
         estimator.fit(X_fit, values[fitting], **({} if w is None else {_weight_argument(estimator): w[fitting]}))
@@ -207,8 +228,14 @@ class ConformalRegressor(Estimator[Calibration]):
         return self._calibrate(estimator, X_held, values, held, labelled, grouper, float(np.ptp(values[fitting])), oob)
 
     def conformalize(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Calibrate on rows that the estimator has not seen, in place of any earlier calibration."""
-        prefit = _checks.flag("prefit", self.prefit)
+        """Calibrate on rows that the estimator has not seen, in place of any earlier calibration.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        prefit = checks.flag("prefit", self.prefit)
         if prefit and self.estimator is None:
             raise NotFittedError("prefit=True needs a fitted estimator")
         estimator = copy.deepcopy(self.estimator) if prefit else self._fitted.estimator
@@ -216,35 +243,35 @@ class ConformalRegressor(Estimator[Calibration]):
         rows = np.arange(len(values))
         grouper = None if prefit or self.group_depth is None else self._fitted.grouper
         if self.group_depth is not None and grouper is None:
-            rows, growing = _divide(rows, len(rows) // 2, _checks.seed(self.random_state))
+            rows, growing = _divide(rows, len(rows) // 2, checks.seed(self.random_state))
             X, grouper = _take(X, rows), self._learn_groups(estimator, _take(X, growing), values[growing], len(rows))
         return self._calibrate(estimator, X, values, rows, labelled, grouper, 1.0 if prefit else self._fitted.scale)
 
     def predict_interval(
         self, X: Any, confidence_level: float | None = None, groups: ArrayLike | None = None
     ) -> Floats:
-        """The closed intervals, shape (n, 2), at any level and with no refit.
+        """Returns the closed intervals, shape (n, 2), at any level and with no refit.
 
         Where there are too few calibration rows, or a group is unseen, the interval is infinite, with a warning.
         """
         fit, level = self._fitted, self.confidence_level if confidence_level is None else confidence_level
-        return fit.intervals(X, _checks.probability("confidence_level", level), groups)
+        return fit.intervals(X, checks.probability("confidence_level", level), groups)
 
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
-        """The estimator's own means or quantiles, which calibration does not change."""
+        """Returns the estimator's own means or quantiles, which calibration does not change."""
         if quantiles is None:
-            return np.asarray(_wrappers.call(self.estimator_, "predict", X))
+            return np.asarray(wrappers.call(self.estimator_, "predict", X))
         predicted = self.predict_quantiles(X, quantiles)
         return predicted if np.ndim(quantiles) else predicted[:, 0]
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
-        """The estimator's own quantiles, uncalibrated."""
-        levels = _checks.levels("quantiles", quantiles).tolist()
-        return np.asarray(_wrappers.call(self.estimator_, "predict_quantiles", X, levels))
+        """Returns the estimator's own quantiles, uncalibrated."""
+        levels = checks.levels("quantiles", quantiles).tolist()
+        return np.asarray(wrappers.call(self.estimator_, "predict_quantiles", X, levels))
 
     def predict_distribution(self, X: Any) -> Forecast:
-        """The estimator's own distributions, uncalibrated."""
-        return cast(Forecast, _wrappers.call(self.estimator_, "predict_distribution", X))
+        """Returns the estimator's own distributions, uncalibrated."""
+        return cast(Forecast, wrappers.call(self.estimator_, "predict_distribution", X))
 
     @property
     def estimator_(self) -> Any:

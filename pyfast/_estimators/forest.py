@@ -8,18 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
-from .. import _checks
-from .._blends import Average
-from .._distributions import Distributions, Mixture
-from .._forecast import Forecast
-from .._forest import Job, grow_members, shares
-from .._grow import Options, count_or_share
-from .._model import Ensemble, Tree
-from .._native import Array, Floats
-from .._scan import DEFAULT_LEVELS
-from .._schema import Encoded, Schema
-from .._stored import frozen, require
-from .._table import Table, Targets
+from .._base import checks
+from .._base.native import Array, Floats
+from .._base.reference import documented
+from .._base.stored import frozen, public, require
+from .._data.holdout import RandomRows
+from .._data.schema import Encoded, Schema
+from .._data.table import Table, Targets
+from .._forecasts.blends import Average
+from .._forecasts.distributions import Distributions, Mixture
+from .._forecasts.forecast import Forecast
+from .._trees.filled import Ensemble, Tree
+from .._trees.forest import Job, grow_trees, shares
+from .._trees.grow import Options, count_or_share
+from .._trees.losses import DEFAULT_LEVELS
 from .base import Fit, Forecaster
 
 AGGREGATIONS = ("mixture", "quantile_average")
@@ -58,25 +60,25 @@ def _checksum(table: Table, targets: Targets) -> int:
     return checksum
 
 
+@public
+@documented
 class DistributionForestRegressor(Forecaster[ForestFit]):
-    """A forest of distributional trees. The options that it shares with `DistributionTreeRegressor` apply to each tree.
+    """A forest of distributional trees, each grown on its own subsample.
 
     Parameters
     ----------
-    n_estimators
-        The number of trees.
-    max_samples
-        The rows drawn for each tree: a count, or a share, where 1.0 or None is as many as there are.
-    bootstrap
-        Draw with replacement. A row drawn twice then weighs double, which weakens `leave_one_out`.
-    honest
-        Choose each tree's splits from half of its rows, and fill its leaves from the other half.
-    aggregation
-        ``"mixture"`` mixes the leaves' distributions; ``"quantile_average"`` averages their quantile functions.
     warm_start
         Keep the trees of the last fit, which must have been on the same data, and add up to `n_estimators`.
-    n_jobs
-        Threads for fitting and prediction; -1 is every core. No result depends on it.
+    quantiles
+        The pinball criterion's levels, in any order.
+
+    Examples
+    --------
+    >>> import pyfast
+    >>> X, y = [[0], [0], [1], [1]] * 25, [1, 2, 8, 9] * 25
+    >>> pyfast.DistributionForestRegressor(random_state=0).fit(X, y).predict_interval([[0], [1]], 0.8)
+    array([[1., 2.],
+           [8., 9.]])
     """
 
     _fit_class = ForestFit
@@ -104,7 +106,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         aggregation: str = "mixture",
         warm_start: bool = False,
         n_jobs: int | None = None,
-        random_state: _checks.RandomState = None,
+        random_state: checks.RandomState = None,
         verbose: bool = False,
     ) -> None:
         self.n_estimators = n_estimators
@@ -131,7 +133,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         self.verbose = verbose
 
     def _earlier_fit(self, count: int, schema: Schema, checksum: int) -> ForestFit | None:
-        if not (_checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
+        if not (checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
             return None
         fit = self._fitted
         if checksum != fit.checksum or schema._fields() != fit.schema._fields():
@@ -143,10 +145,16 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         return fit
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the forest. Weights are frequencies within a tree; rows are drawn without regard to them."""
-        count = _checks.whole("n_estimators", self.n_estimators, 1, _checks.MAX_TREES)
-        aggregation = _checks.choice("aggregation", self.aggregation, AGGREGATIONS)
-        sampling = _checks.flag("bootstrap", self.bootstrap), _checks.flag("honest", self.honest)
+        """Grow the forest. Weights are frequencies within a tree; rows are drawn without regard to them.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        count = checks.whole("n_estimators", self.n_estimators, 1, checks.MAX_TREES)
+        aggregation = checks.choice("aggregation", self.aggregation, AGGREGATIONS)
+        bootstrap, honest = checks.flag("bootstrap", self.bootstrap), checks.flag("honest", self.honest)
         training = self._read(X, y, sample_weight)
         targets, table = training.ranked()
         n, checksum = len(targets.y), _checksum(table, targets)
@@ -155,11 +163,21 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         if earlier := self._earlier_fit(count, training.schema, checksum):
             targets, trees, sums, seed = earlier.targets, earlier.ensemble.trees, earlier.importance_sums, earlier.seed
         else:
-            trees, sums, seed = (), np.zeros(len(table.x)), _checks.seed(self.random_state)
+            trees, sums, seed = (), np.zeros(len(table.x)), checks.seed(self.random_state)
         with self._workers() as workers:
             workers.stage("Growing", count - len(trees), "tree")
-            job = Job(options.prepare(table, workers), targets.y, targets.w, options, seed, size, *sampling)
-            members = grow_members(job, targets, range(len(trees), count), workers)
+            job = Job(
+                options.prepare(table, workers),
+                targets.y,
+                targets.w,
+                options,
+                seed,
+                RandomRows(n),
+                size,
+                bootstrap,
+                honest,
+            )
+            members = grow_trees(job, targets, range(len(trees), count), workers)
         ensemble = Ensemble(trees + tuple(member.tree for member in members))
         sums = sum((member.importances for member in members), sums)
         self._fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum)
@@ -171,11 +189,11 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         return shares(self._fitted.importance_sums)
 
     def apply(self, X: Any) -> Array:
-        """The node number of each row's leaf in each tree, shape (n, trees)."""
+        """Returns the node number of each row's leaf in each tree, shape (n, trees)."""
         return self._in_blocks(X, lambda fit, rows, _: fit.ensemble.apply(rows), len(self._fitted.trees), dtype=np.intp)
 
     def predict_weights(self, X: Any) -> csr_array:
-        """The weight of each training row in each forecast: sparse, shape (n, training rows), rows summing to 1.
+        """Returns each training row's weight in each forecast: sparse, shape (n, training rows), rows summing to 1.
 
         These are the mixture's weights. Under ``"quantile_average"`` they still give the means, but not the quantiles.
         """
@@ -190,6 +208,6 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         return weights
 
     def oob_distribution(self) -> Forecast:
-        """Each training row's forecast from the trees that never saw it, in training order; NaN if there are none."""
+        """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""
         fit = self._fitted
         return Forecast(fit.aggregate(fit.ensemble.out_of_bag()))

@@ -7,14 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _rates, _regions, _rng, _text
-from .._grow import Options, Sample, grow_alone
-from .._model import Tree, every_row_used
-from .._native import Array
-from .._rates import Rates
-from .._scan import DEFAULT_LEVELS, Loss
-from .._stored import require
-from .._table import Table
+from .._base import checks, rng
+from .._base.native import Array
+from .._base.reference import documented
+from .._base.stored import public, require
+from .._base.text import text_table
+from .._data.table import Table
+from .._regional.rates import GOOD, Rates, gather, learn_rate
+from .._regional.regions import by_labels, graft
+from .._trees.filled import Tree
+from .._trees.grow import Options, Sample, grow_alone
+from .._trees.losses import DEFAULT_LEVELS, Loss
 from ..allocation import Allocation, allocate_budget, allocate_penalized, allocate_proportional, approximation_bound
 from .single import SingleFit, SingleTree
 
@@ -52,6 +55,8 @@ def _proportional_within(probability: Array, budget: int, capacity: Array) -> Ar
         leaves = np.minimum(leaves, capacity)
 
 
+@public
+@documented
 class RegionalTreeRegressor(SingleTree[RegionalFit]):
     """One tree that gives each region of the table the leaves it can use best.
 
@@ -71,10 +76,19 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         Without `region_column`, the regions are the leaves of a best-first tree of up to this size.
     allocation
         ``"oracle"`` minimises the approximation bound; ``"proportional"`` follows the regions' weights.
-    criterion, quantiles, min_samples_leaf, categorical_features
-        As for `DistributionTreeRegressor`.
     random_state
         Seeds the folds.
+    quantiles
+        The pinball criterion's levels, in any order.
+    min_samples_leaf
+        The fewest rows in a leaf.
+
+    Examples
+    --------
+    >>> import pyfast
+    >>> X, y = [[0], [0], [1], [1]] * 25, [1, 2, 8, 9] * 25
+    >>> pyfast.RegionalTreeRegressor(4, region_column=0).fit(X, y).regions_
+    [0, 1]
     """
 
     _fit_class = RegionalFit
@@ -91,7 +105,7 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         quantiles: ArrayLike = DEFAULT_LEVELS,
         min_samples_leaf: int = 5,
         categorical_features: ArrayLike | None = "from_dtype",
-        random_state: _checks.RandomState = None,
+        random_state: checks.RandomState = None,
     ) -> None:
         self.n_leaves = n_leaves
         self.leaf_cost = leaf_cost
@@ -116,22 +130,28 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
             oracle = allocate_budget(*_model(rates), self.n_leaves)
             usable = allocate_budget(*_model(rates), min(self.n_leaves, capacity.sum()), max_leaves=capacity).leaves
         else:
-            oracle = allocate_penalized(*_model(rates), self.leaf_cost, max_leaves=_checks.MAX_ROWS)
+            oracle = allocate_penalized(*_model(rates), self.leaf_cost, max_leaves=checks.MAX_ROWS)
             usable = np.minimum(oracle.leaves, capacity)
         if rule == "proportional":
             usable = _proportional_within(rates.probability, usable.sum(), capacity)
         return oracle, allocate_proportional(*_model(rates), oracle.leaves.sum()), usable
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the rates, allocate the leaves and grow the tree. Weights are frequencies."""
-        rule = _checks.choice("allocation", self.allocation, ("oracle", "proportional"))
-        budget = _checks.whole("n_leaves", self.n_leaves, 1, _checks.MAX_ROWS) if self.leaf_cost is None else None
+        """Learn the rates, allocate the leaves and grow the tree. Weights are frequencies.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        rule = checks.choice("allocation", self.allocation, ("oracle", "proportional"))
+        budget = checks.whole("n_leaves", self.n_leaves, 1, checks.MAX_ROWS) if self.leaf_cost is None else None
         if self.leaf_cost is not None:
-            _checks.real("leaf_cost", self.leaf_cost, 0, ends="()")
-        n_regions, seed = _checks.whole("n_regions", self.n_regions, 1, MAX_REGIONS), _checks.seed(self.random_state)
+            checks.real("leaf_cost", self.leaf_cost, 0, ends="()")
+        n_regions, seed = checks.whole("n_regions", self.n_regions, 1, MAX_REGIONS), checks.seed(self.random_state)
         training = self._read(X, y, sample_weight, self.region_column).weighing()
         targets, table = training.ranked()
-        n, d, least = len(targets.y), len(table.x), _checks.whole("min_samples_leaf", self.min_samples_leaf, 1)
+        n, d, least = len(targets.y), len(table.x), checks.whole("min_samples_leaf", self.min_samples_leaf, 1)
         options = Options(Loss.of(self.criterion, self.quantiles), d, least, max_leaf_nodes=budget or n)
         with self._workers() as workers:
             if training.label_feature is None:
@@ -144,24 +164,24 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
                 codes, labels = table.x[training.label_feature], training.schema.labels[training.label_feature] or ()
                 names = tuple(None if np.isnan(code) else labels[int(code)] for code in np.unique(codes))
                 self._check_room(len(names), budget)
-                top, leaves = _regions.by_labels(training.label_feature, d, codes, targets.y, targets.w, options.loss)
+                top, leaves = by_labels(training.label_feature, d, codes, targets.y, targets.w, options.loss)
             rows = [np.flatnonzero(top.leaf_of == leaf) for leaf in leaves]
             found, parts, weights = [], [], []
             for index, members in enumerate(rows):
                 own = options.prepare(Table(table.x.take(members, axis=1), table.n_labels, table.complete), workers)
                 sample = Sample.of(members, targets.y, targets.w)
-                found.append(_rates.learn_rate(own, sample.y, sample.w, options, _rng.word(seed, index), workers))
+                found.append(learn_rate(own, sample.y, sample.w, options, rng.word(seed, index), workers))
                 parts.append(
                     grow_alone(own, Sample.of(np.arange(len(members)), sample.y, sample.w), options, 0, workers)
                 )
                 weights.append(sample.weight)
-        rates = _rates.gather(np.array(weights), found)
+        rates = gather(np.array(weights), found)
         oracle, proportional, counts = self._allocate(
             rates, np.array([part.partition.n_leaves for part in parts]), rule
         )
         parts = [part.pruned(part.partition.first_splits(count - 1)) for part, count in zip(parts, counts, strict=True)]
-        grown = _regions.graft(top, leaves, parts, rows)
-        tree = Tree(grown.partition, targets, grown.leaf_of, every_row_used(targets))
+        grown = graft(top, leaves, parts, rows)
+        tree = Tree.of_every_row(grown.partition, targets, grown.leaf_of)
         learned = names, rates, rule, oracle, proportional, counts
         self._fit = RegionalFit(training.schema, tree, grown.gains, grown.root_loss, options, *learned)
         return self
@@ -187,7 +207,7 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         return self._fitted.realised.copy()
 
     def summary(self) -> str:
-        """The rates, and the oracle's leaves and bound beside the proportional ones and those realised."""
+        """Returns the rates, and the oracle's leaves and bound beside the proportional ones and those realised."""
         fit = self._fitted
         counts = fit.oracle.leaves, fit.proportional.leaves, fit.realised
         names = ["(missing)" if name is None else str(name) for name in fit.regions]
@@ -195,6 +215,6 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         rows.append(("bound", "", "", "", "", *(approximation_bound(*_model(fit.rates), leaves) for leaves in counts)))
         header = "region", "probability", "difficulty", "exponent", "power law", "oracle", "proportional", "realised"
         note = "The bounds hold under the fitted power laws. A greedy tree is not promised to reach them."
-        if doubtful := sum(quality != _rates.GOOD for quality in fit.rates.quality):
+        if doubtful := sum(quality != GOOD for quality in fit.rates.quality):
             note += f" The fit is poor or absent in {doubtful} of {len(names)} regions, so read their rates as rough."
-        return f"{_text.table(header, rows)}\n\n{textwrap.fill(note, 80)}\n"
+        return f"{text_table(header, rows)}\n\n{textwrap.fill(note, 80)}\n"

@@ -6,15 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _checks, _export
-from .._distributions import Mixture
-from .._forecast import Forecast
-from .._forest import importances
-from .._grow import Grown, Options
-from .._model import Ensemble, Tree
-from .._native import Array, Floats
-from .._schema import Encoded
-from .._stored import frozen, require
+from .._base import checks
+from .._base.native import Array, Floats
+from .._base.reference import documented
+from .._base.stored import frozen, require
+from .._data.schema import Encoded
+from .._forecasts.distributions import Mixture
+from .._forecasts.forecast import Forecast
+from .._trees.filled import Ensemble, Tree
+from .._trees.forest import importances
+from .._trees.grow import Grown, Options
+from .._views import export
 from .base import Fit, Forecaster
 
 
@@ -56,35 +58,38 @@ class SingleFit(Fit):
 OneTreeFit = TypeVar("OneTreeFit", bound=SingleFit)
 
 
+@documented
 class SingleTree(Forecaster[OneTreeFit]):
+    """An estimator that ends in one tree."""
+
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the total gain; all zero for a tree with one leaf."""
         return importances(self._fitted.grown())
 
     def apply(self, X: Any) -> Array:
-        """The node number of each row's leaf, shape (n,)."""
+        """Returns the node number of each row's leaf, shape (n,)."""
         return self._in_blocks(X, lambda fit, rows, _: fit.ensemble.apply(rows)[:, 0], dtype=np.intp)
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Returns the number of leaves."""
         return self._fitted.tree.partition.n_leaves
 
     def get_depth(self) -> int:
-        """The greatest number of splits above a leaf."""
+        """Returns the greatest number of splits above a leaf."""
         return int(self._fitted.tree.partition.shape.depth.max())
 
     def to_dict(self) -> dict[str, Any]:
-        """The tree as plain lists and numbers, one entry per node and root first, with the fit's options."""
+        """Returns the tree as plain lists and numbers, one entry per node and root first, with the fit's options."""
         fit = self._fitted
-        return {"options": fit.settings()} | _export.nodes_as_lists(fit.tree, fit.gains, fit.schema)
+        return {"options": fit.settings()} | export.nodes_as_lists(fit.tree, fit.gains, fit.schema)
 
     def export_text(self, max_depth: int | None = None) -> str:
-        """The tree as indented text, one line per node, down to `max_depth`."""
+        """Returns the tree as indented text, one line per node, down to `max_depth`."""
         fit = self._fitted
         leaves = np.flatnonzero(fit.tree.partition.is_leaf())
         quantiles = np.zeros((len(fit.gains), 3))
         quantiles[leaves] = fit.forecast_at(leaves).ppf([0.1, 0.5, 0.9])
-        return _export.as_text(
-            fit.tree, quantiles, fit.schema, None if max_depth is None else _checks.whole("max_depth", max_depth, 0)
+        return export.as_text(
+            fit.tree, quantiles, fit.schema, None if max_depth is None else checks.whole("max_depth", max_depth, 0)
         )

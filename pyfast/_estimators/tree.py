@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from .. import _checks, _prune
-from .._forest import growth_seed
-from .._grow import Options, Sample, grow_alone
-from .._model import Tree, every_row_used
-from .._scan import DEFAULT_LEVELS
+from .._base import checks
+from .._base.reference import documented
+from .._base.stored import public
+from .._trees import prune
+from .._trees.filled import Tree
+from .._trees.forest import growth_seed
+from .._trees.grow import Options, Sample, grow_alone
+from .._trees.losses import DEFAULT_LEVELS
 from .single import SingleFit, SingleTree
 
 
@@ -26,41 +29,24 @@ class TreeFit(SingleFit):
         return super().settings() | {"seed": self.seed, "subtree_leaves": self.subtree_leaves}
 
 
+@public
+@documented
 class DistributionTreeRegressor(SingleTree[TreeFit]):
     """A regression tree whose leaves forecast the distribution of their rows.
 
     Parameters
     ----------
-    criterion
-        The loss that splits minimise: ``"crps"``, ``"pinball"`` or ``"squared_error"``.
     quantiles
         The pinball criterion's levels, in any order.
-    leave_one_out
-        Score each row by the forecast made without it, which discourages small leaves.
-    splitter
-        ``"best"``, or ``"random"`` for one random threshold per feature.
-    algorithm
-        ``"auto"``; ``"portable"``, the same without vector instructions; or ``"textbook"``, which uses
-        min-max heaps and the binary Fenwick tree. All three grow the same trees.
-    max_depth
-        The most splits above a leaf, or None.
-    min_samples_split, min_samples_leaf
-        The fewest rows in a node that splits, and in a leaf: a count, or a share of the rows.
-    max_features
-        How many features a node draws: a count, a share, ``"sqrt"``, ``"log2"``, or None for all.
-        If none of them improves the node, it draws more.
-    max_leaf_nodes
-        Grow best first, up to this many leaves.
-    min_impurity_decrease, ccp_alpha
-        The least gain of a split, and the cost of a leaf in pruning, each per unit of total weight.
-    categorical_features
-        Names, positions or a mask of further categorical columns. Text and category columns always are.
-    n_jobs
-        Threads, for a large table; -1 is every core. The tree does not depend on it.
     random_state
         Seeds the random splitter and the draws of features.
-    verbose
-        Show progress.
+
+    Examples
+    --------
+    >>> import pyfast
+    >>> X, y = [[0], [0], [1], [1]] * 25, [1, 2, 8, 9] * 25
+    >>> pyfast.DistributionTreeRegressor().fit(X, y).predict_quantiles([[1]], [0.1, 0.9])
+    array([[8., 9.]])
     """
 
     _fit_class = TreeFit
@@ -82,7 +68,7 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         ccp_alpha: float = 0.0,
         categorical_features: ArrayLike | None = "from_dtype",
         n_jobs: int | None = None,
-        random_state: _checks.RandomState = None,
+        random_state: checks.RandomState = None,
         verbose: bool = False,
     ) -> None:
         self.criterion = criterion
@@ -103,38 +89,53 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the tree. Weights are frequencies: 2 is a repeated row and 0 a dropped one."""
+        """Grow the tree. Weights are frequencies: 2 is a repeated row and 0 a dropped one.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         training = self._read(X, y, sample_weight)
         targets, table = training.ranked()
         options = Options.of(vars(self), len(targets.y), len(table.x))
-        seed = growth_seed(_checks.seed(self.random_state))
+        seed = growth_seed(checks.seed(self.random_state))
         with self._workers() as workers:
             workers.stage("Growing", 1, "tree")
             grown = grow_alone(table, Sample.whole(targets), options, seed, workers)
             workers.advance()
-        tree = Tree(grown.partition, targets, grown.leaf_of, every_row_used(targets))
+        tree = Tree.of_every_row(grown.partition, targets, grown.leaf_of)
         self._fit = TreeFit(training.schema, tree, grown.gains, grown.root_loss, options, seed)
         return self
 
     def cost_complexity_pruning_path(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Bunch:
         """Grow an unpruned tree on this data, leaving the estimator as it is, and describe its pruning.
 
-        The result has ``ccp_alphas``, the ascending costs at which the best subtree changes, and at each
-        its ``impurities`` (the growth loss per unit of weight) and ``n_leaves``.
+        Returns
+        -------
+        Bunch
+            ``ccp_alphas``, the ascending costs at which the best subtree changes, and at each its ``impurities`` (the
+            growth loss per unit of weight) and ``n_leaves``.
         """
         fit = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
-        strength = _prune.strengths(fit.tree.partition, fit.gains)
-        costs, gains, splits = _prune.path(strength, fit.gains)
+        strength = prune.strengths(fit.tree.partition, fit.gains)
+        costs, gains, splits = prune.path(strength, fit.gains)
         weight = fit.targets.weight
         return Bunch(
             ccp_alphas=costs / weight, impurities=np.maximum(fit.root_loss - gains, 0) / weight, n_leaves=splits + 1
         )
 
     def best_subtree(self, n_leaves: int) -> Self:
-        """A new fitted estimator: the subtree with `n_leaves` leaves, or all there are, that has the least loss."""
-        fit, wanted = self._fitted, _checks.whole("n_leaves", n_leaves, 1)
-        grown = fit.grown().pruned(_prune.best_splits(fit.tree.partition, fit.gains, wanted))
-        tree = Tree(grown.partition, fit.targets, grown.leaf_of, fit.tree.uses)
+        """Returns a new fitted estimator: the subtree of this size that has the least loss.
+
+        Parameters
+        ----------
+        n_leaves
+            Its number of leaves. If the tree has fewer, it is kept whole.
+        """
+        fit, wanted = self._fitted, checks.whole("n_leaves", n_leaves, 1)
+        grown = fit.grown().pruned(prune.best_splits(fit.tree.partition, fit.gains, wanted))
+        tree = Tree.of_every_row(grown.partition, fit.targets, grown.leaf_of)
         return copy.copy(self)._with_fit(
             replace(fit, tree=tree, gains=grown.gains, subtree_leaves=grown.partition.n_leaves)
         )

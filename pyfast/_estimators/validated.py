@@ -8,14 +8,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _prune, _rng, _text, selection
-from .._grow import Grown, Options, Sample, grow_alone
-from .._model import Tree, every_row_used
-from .._native import Array, Floats
-from .._nested import held_out_losses, ladder
-from .._scan import DEFAULT_LEVELS, Loss
-from .._stored import Stored, require
-from .._table import Targets
+from .. import selection
+from .._base import checks, rng
+from .._base.native import Array, Floats
+from .._base.reference import documented
+from .._base.stored import Stored, public, require
+from .._base.text import text_table
+from .._data.table import Targets
+from .._regional.held_out import held_out_losses, ladder
+from .._trees import prune
+from .._trees.filled import Tree
+from .._trees.grow import Grown, Options, Sample, grow_alone
+from .._trees.losses import DEFAULT_LEVELS, Loss
 from .base import Training
 from .single import SingleFit, SingleTree
 
@@ -53,10 +57,10 @@ class ValidatedFit(SingleFit):
 
 def _nested_splits(grown: Grown, count: int) -> list[Array]:
     """Subtrees on the pruning path whose sizes rise about geometrically, from the root alone."""
-    strength = _prune.strengths(grown.partition, grown.gains)
-    costs, _, splits = (column[::-1] for column in _prune.path(strength, grown.gains))
+    strength = prune.strengths(grown.partition, grown.gains)
+    costs, _, splits = (column[::-1] for column in prune.path(strength, grown.gains))
     steps = np.arange(len(costs)) if len(costs) <= count else np.searchsorted(splits + 1, ladder(splits[-1] + 1, count))
-    return [_prune.survivors(strength, cost) for cost in costs[np.unique(steps)]]
+    return [prune.survivors(strength, cost) for cost in costs[np.unique(steps)]]
 
 
 def _empty_leaves(full: Tree, owners: list[Array]) -> Array:
@@ -65,6 +69,8 @@ def _empty_leaves(full: Tree, owners: list[Array]) -> Array:
     return np.array([(before[stop] == before[first])[np.unique(owner)].sum() for owner in owners])
 
 
+@public
+@documented
 class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
     """The tree, among nested candidates, with the least validation loss plus penalty.
 
@@ -73,8 +79,6 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
 
     Parameters
     ----------
-    criterion, quantiles, min_samples_leaf, categorical_features
-        As for `DistributionTreeRegressor`. The criterion is also the validation loss.
     leaf_penalty
         A candidate's penalty is this, times its leaves, over the number of fitting rows.
     delta
@@ -88,6 +92,19 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         The shares of the structure, fitting and validation samples.
     random_state
         Seeds the division of the rows.
+    criterion
+        The loss of both growth and validation: ``"squared_error"``, ``"crps"`` or ``"pinball"``.
+    quantiles
+        The pinball criterion's levels, in any order.
+    min_samples_leaf
+        The fewest structure rows in a leaf.
+
+    Examples
+    --------
+    >>> import pyfast
+    >>> X, y = [[0], [0], [1], [1]] * 25, [1, 2, 8, 9] * 25
+    >>> pyfast.ValidatedTreeRegressor(y_bounds=(0, 10), random_state=0).fit(X, y).get_n_leaves()
+    2
     """
 
     _fit_class = ValidatedFit
@@ -104,7 +121,7 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         fractions: ArrayLike = (0.4, 0.35, 0.25),
         min_samples_leaf: int = 5,
         categorical_features: ArrayLike | None = "from_dtype",
-        random_state: _checks.RandomState = None,
+        random_state: checks.RandomState = None,
     ) -> None:
         self.criterion = criterion
         self.quantiles = quantiles
@@ -121,8 +138,13 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         """Divide the rows at random, then go on as `fit_samples` does.
 
         Weights shape the splits and the leaves. Validation rows count once each, as the bounds require.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        shares = _checks.floats("fractions", self.fractions)
+        shares = checks.floats("fractions", self.fractions)
         if shares.shape != (3,) or not (shares.min() > 0 and abs(shares.sum() - 1) <= 1e-6):
             raise ValueError(f"fractions must be three positive shares that sum to 1; got {self.fractions!r}")
         training = self._read(X, y, sample_weight).weighing()
@@ -130,11 +152,26 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         sizes = [math.floor(n * share + 0.5) for share in shares[:2]]
         if min(*sizes, n - sum(sizes)) < 1:
             raise ValueError(f"n_samples={n} is too few rows for three samples with fractions {self.fractions!r}")
-        parts = _rng.deal(_checks.seed(self.random_state), Targets.of(training.y, None).rows, sizes)
+        parts = rng.deal(checks.seed(self.random_state), Targets.of(training.y, None).rows, sizes)
         return self._select(*map(training.take, parts))
 
     def fit_samples(self, structure: tuple[Any, Any], fitting: tuple[Any, Any], validation: tuple[Any, Any]) -> Self:
-        """Fit on three independent samples of your own, each a pair (X, y)."""
+        """Fit on three independent samples of your own, each a pair (X, y).
+
+        Parameters
+        ----------
+        structure
+            The sample that grows the candidates.
+        fitting
+            The sample that fills their leaves.
+        validation
+            The sample that chooses.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         for name, pair in ("structure", structure), ("fitting", fitting), ("validation", validation):
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise TypeError(f"{name} must be a pair (X, y)")
@@ -148,34 +185,32 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         return self._select(first, *others)
 
     def _select(self, structure: Training, fitting: Training, validation: Training) -> Self:
-        loss, given = Loss.of(self.criterion, self.quantiles), _checks.bounds(self.y_bounds)
-        delta, price = _checks.probability("delta", self.delta), _checks.real("leaf_penalty", self.leaf_penalty, 0)
-        count = _checks.whole("n_candidates", self.n_candidates, 1, MAX_CANDIDATES)
+        loss = Loss.of(self.criterion, self.quantiles)
+        given = checks.bounds(self.y_bounds)
+        delta = checks.probability("delta", self.delta)
+        price = checks.real("leaf_penalty", self.leaf_penalty, 0)
+        count = checks.whole("n_candidates", self.n_candidates, 1, MAX_CANDIDATES)
         seen = np.concatenate([structure.y, fitting.y])
-        _checks.within_bounds(np.concatenate([seen, validation.y]), given)
+        checks.within_bounds(np.concatenate([seen, validation.y]), given)
         low, high = np.where(np.isfinite(given), given, (seen.min(), seen.max())).tolist()
         outcomes = np.clip(validation.y, low, high)
         largest = (selection.loss_bound(loss.criterion, (low, high), self.quantiles) if low < high else 0) or 1e-300
 
         own, table = structure.ranked()
-        options = Options(loss, len(table.x), _checks.whole("min_samples_leaf", self.min_samples_leaf, 1))
+        options = Options(loss, len(table.x), checks.whole("min_samples_leaf", self.min_samples_leaf, 1))
         with self._workers() as workers:
             grown = grow_alone(table, Sample.whole(own), options, 0, workers)
         targets = Targets.of(fitting.y, fitting.w)
         grown = replace(grown, leaf_of=grown.partition.apply(fitting.encoded, targets.rows))
-        full = Tree(grown.partition, targets, grown.leaf_of, every_row_used(targets, 2))
+        full = Tree.of_every_row(grown.partition, targets, grown.leaf_of)
 
         keeps = _nested_splits(grown, count)
-        owners, n_leaves = (
-            [grown.partition.owners(keep) for keep in keeps],
-            np.array([keep.sum() + 1 for keep in keeps]),
-        )
+        owners = [grown.partition.owners(keep) for keep in keeps]
+        n_leaves = np.array([keep.sum() + 1 for keep in keeps])
         columns = held_out_losses(full, owners, grown.partition.apply(validation.encoded), outcomes, loss)
-        losses, penalties, gaps = (
-            np.clip(np.column_stack(list(columns)), 0, largest),
-            price * n_leaves / len(fitting.y),
-            None,
-        )
+        losses = np.clip(np.column_stack(list(columns)), 0, largest)
+        penalties = price * n_leaves / len(fitting.y)
+        gaps = None
         if loss.criterion == "squared_error":
             means = full.means[np.array(owners)]
             gaps = np.array([2 * (high - low) * np.abs(means - one).max(axis=1) for one in means])
@@ -185,13 +220,11 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
 
         best = grown.pruned(keeps[chosen.index])
         self._fit = ValidatedFit(
-            *(
-                structure.schema,
-                Tree(best.partition, targets, best.leaf_of, full.uses),
-                best.gains,
-                best.root_loss,
-                options,
-            ),
+            schema=structure.schema,
+            tree=Tree.of_every_row(best.partition, targets, best.leaf_of),
+            gains=best.gains,
+            root_loss=best.root_loss,
+            options=options,
             selection=chosen,
             candidates=Candidates(n_leaves, losses.mean(axis=0), penalties, _empty_leaves(full, owners)),
             y_bounds=(low, high),
@@ -224,12 +257,12 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         return self._fitted.bounds_given
 
     def summary(self) -> str:
-        """The candidates, and in plain words what is and is not guaranteed."""
+        """Returns the candidates, and in plain words what is and is not guaranteed."""
         fit = self._fitted
         found, chosen = fit.candidates, fit.selection
-        marks = ["chosen" * (index == chosen.index) for index in range(len(found))]
+        marks = ["chosen" if index == chosen.index else "" for index in range(len(found))]
         rows = zip(found.n_leaves, found.loss, found.penalty, found.n_empty_leaves, marks, strict=True)
-        table = _text.table(("leaves", "validation loss", "penalty", "empty leaves", ""), rows)
+        table = text_table(("leaves", "validation loss", "penalty", "empty leaves", ""), rows)
         return "\n\n".join([table, *(textwrap.fill(text, 80) for text in _statements(fit))]) + "\n"
 
 
@@ -249,11 +282,11 @@ def _statements(fit: ValidatedFit) -> list[str]:
         limits += f"the target clipped to them; {fit.n_clipped:,} validation targets were clipped."
     caveats = "Both need independent rows from the law that future rows follow, and each spends its own delta. "
     caveats += "Neither compares the tree with any model outside these candidates."
-    if empty := fit.candidates.n_empty_leaves[chosen.index]:
-        caveats += (
-            f" {empty} chosen leaves had no fitting row and forecast as an ancestor does; the expected-risk bound "
-        )
-        caveats += "assumes there are none."
+    if with_empty := np.count_nonzero(fit.candidates.n_empty_leaves):
+        caveats += f" {with_empty} of the candidates have leaves with no fitting row, which forecast as an ancestor "
+        caveats += "does. The expected-risk bound assumes that no candidate has one."
+    if fit.weighted:
+        caveats += " Risk is unweighted: weights shaped only the splits and leaves."
     return [
         "{:,} rows grew the candidates, {:,} filled their leaves and {:,} chose among them. ".format(*fit.sizes)
         + limits,
@@ -261,5 +294,5 @@ def _statements(fit: ValidatedFit) -> list[str]:
         f"{chosen.oracle_slack:.4g} (epsilon is {chosen.epsilon:.4g})." + verdict(chosen.oracle_slack),
         f"Bernstein certificate. {sure}, its risk exceeds the best candidate's by at most {chosen.regret_bound:.4g}."
         + verdict(chosen.regret_bound),
-        caveats + " Risk is unweighted: weights shaped only the splits and leaves." * fit.weighted,
+        caveats,
     ]

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, _auto, metrics
+from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, metrics
+from pyfast._recipe import members
 from support.data import numbers
 
 LEVELS = np.arange(21) / 20
@@ -52,8 +53,8 @@ def test_few_rows_and_a_constant_target(n):
 
 
 def test_the_recipe_for_large_tables(monkeypatch):
-    monkeypatch.setattr(_auto, "_MANY_ROWS", 300)
-    monkeypatch.setattr(_auto, "_TREE_ROWS", 100)
+    monkeypatch.setattr(members, "_MANY_ROWS", 300)
+    monkeypatch.setattr(members, "_TREE_ROWS", 100)
     assert auto().fit(*numbers(400)).score(*numbers(400, seed=1)) > 0.6
 
 

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import pyfast
-from pyfast._native import pointer
+from pyfast._base.native import pointer
 from support.data import ESTIMATORS, forest, numbers
 
 X, y = numbers(80)

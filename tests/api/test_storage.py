@@ -13,9 +13,9 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import pyfast
-from pyfast import _storage
+from pyfast._estimators import model_file
 from support.data import forest, numbers
-from support.saved_models import FOLDER, behaviour, models, table
+from support.saved_models import FOLDER, assert_behaves, behaviour, models, table
 
 NAMES = [*models()]
 X, y = numbers(50)
@@ -34,13 +34,11 @@ def test_a_round_trip_keeps_parameters_and_behaviour(name, tmp_path):
     assert behaviour(next(refits)) == behaviour(next(refits))
 
 
-@pytest.mark.parametrize("version", range(1, _storage.VERSION + 1))
+@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
 @pytest.mark.parametrize("name", NAMES)
 def test_the_files_of_every_version_still_open(name, version):
     path = FOLDER / f"v{version}" / f"{name}.scorewood"
-    found = behaviour(pyfast.load(path))
-    for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
-        assert found[key] == (pytest.approx(np.array(expected)) if key in ("crps", "importances") else expected)
+    assert_behaves(pyfast.load(path), json.loads(path.with_suffix(".json").read_text()))
 
 
 def test_parameters_of_any_plain_kind(tmp_path):
@@ -65,7 +63,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match="No space left"):
         model.save(path)
-    monkeypatch.setattr(_storage, "MAX_ARRAY_BYTES", 10)
+    monkeypatch.setattr(model_file, "MAX_ARRAY_BYTES", 10)
     with pytest.raises(ValueError, match="holds at most"):
         model.save(path)
     assert (os.listdir(tmp_path), path.read_bytes()) == (["model"], b"old")

@@ -18,14 +18,17 @@ PROMISED = Path(__file__).with_name("public.txt")
 # Estimators and their forecasts are specified by functions. Every other algorithm has the same name in pyref.
 COUNTERPARTS = {
     "AutoForestRegressor": ["auto.chain_forests", "auto.boost", "auto.forest_around", "auto.blend_counts"],
-    "ConformalRegressor": ["conformal.Method"],
+    "ConformalRegressor": ["conformal.Method", "calibration.by_split", "calibration.out_of_bag"],
     "DistributionForestRegressor": ["forest.grow_forest"],
     "DistributionTreeRegressor": ["grow.grow", "prune.pruning_path", "prune.best_subtree"],
     "Forecast": ["forecast.Distribution"],
-    "RegionalTreeRegressor": ["regional.learn_rate", "regional.grow_regions"],
-    "ValidatedTreeRegressor": ["validated.validate"],
+    "RegionalTreeRegressor": ["regional.learn_regions", "regional.learn_rate", "regional.grow_regions"],
+    "ValidatedTreeRegressor": ["validated.divide", "validated.validate"],
 }
-NOT_ALGORITHMS = re.compile(r"load|plot\..*|metrics\..*_scorer")
+BY_PARTS = ("AutoForestRegressor", "Forecast")  # their tests build them from private parts
+NOT_ALGORITHMS = re.compile(
+    r"load|allocation.Allocation|selection.Selection|DataWarning|Explanation|predict_distribution|plot\..*|metrics\..*_scorer"
+)
 
 
 def exported(module):
@@ -55,11 +58,24 @@ def test_the_public_surface_is_the_promised_one():
     assert sorted(set(surface())) == PROMISED.read_text().splitlines()
 
 
-def test_every_public_algorithm_has_its_specification():
+def names_used(path):
+    """Every identifier and string in a file's code. Some tests call both packages by a function's name."""
+    nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+    return {getattr(node, field, None) for node in nodes for field in ("id", "attr", "value")}
+
+
+def test_every_public_algorithm_is_compared_with_its_specification():
+    """Some differential test must use the public name and its counterpart together."""
+    files = [names_used(path) for path in (Path(__file__).parents[1] / "differential").glob("test_*.py")]
+    missing = []
     for name in (name.removeprefix("pyfast.") for name, _ in exported(pyfast)):
         for twin in () if NOT_ALGORITHMS.fullmatch(name) else COUNTERPARTS.get(name, [name]):
             module, _, attribute = f"pyref.{twin}".rpartition(".")
-            assert callable(getattr(import_module(module), attribute))
+            assert hasattr(import_module(module), attribute)
+            wanted = {attribute} if name.startswith(BY_PARTS) else {attribute, name.rpartition(".")[2]}
+            if not any(wanted <= used for used in files):
+                missing.append(twin)
+    assert missing == []
 
 
 def imports(package):

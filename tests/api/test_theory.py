@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pyfast import RegionalTreeRegressor, ValidatedTreeRegressor, allocation
-from pyfast._rates import Curve, fit_rate
+from pyfast._regional.rates import Curve, fit_rate
 from support.data import numbers
 
 
@@ -92,9 +92,12 @@ def test_the_summary_admits_derived_bounds_loose_bounds_and_empty_leaves():
     model = ValidatedTreeRegressor(min_samples_leaf=1).fit_samples((X, X[:, 0]), (X[::3], X[::3, 0]), (X, X[:, 0] + 1))
     text = " ".join(model.summary().split())
     assert (model.bounds_given_, model.y_bounds_) == (False, (0, 39))
-    for statement in "1 validation targets were clipped", "too loose to say anything":
+    for statement in "1 validation targets were clipped", "too loose to say anything", "no candidate has one":
         assert statement in text
     assert model.candidates_.n_empty_leaves[-1] == 26
+    model.set_params(leaf_penalty=1e6).fit_samples((X, X[:, 0]), (X[::3], X[::3, 0]), (X, X[:, 0]))
+    assert model.candidates_.n_empty_leaves[model.selection_.index] == 0
+    assert "no candidate has one" in " ".join(model.summary().split())
 
 
 def test_samples_must_be_pairs_with_rows():

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "kernels.h"
+#include "loss/kernels.h"
 
 enum { ROWS = 4096, FEATURES = 20, PASSES = 2000 };
 

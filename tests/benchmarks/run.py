@@ -12,7 +12,7 @@ import choices
 import scale
 import speed
 
-from pyfast._native import lib
+from pyfast._base.native import lib
 
 parser = argparse.ArgumentParser(description=__doc__)
 parts = {

@@ -49,7 +49,7 @@ def bare_partition() -> float:
     here = Path(__file__).parent
     sources = here.parents[1] / "csrc"
     with tempfile.TemporaryDirectory() as folder:
-        files = [here / "partition.c", sources / "rng.c", *sources.glob("kernels_*.c"), sources / "sketch_avx2.c"]
+        files = [here / "partition.c", *sources.rglob("*.c")]
         subprocess.run(
             ["cc", "-O3", "-funroll-loops", f"-I{sources}", *files, "-lm", "-o", f"{folder}/partition"], check=True
         )

@@ -7,6 +7,7 @@ import pyfast
 import pyref
 from pyfast import RegionalTreeRegressor
 from pyref import regional
+from pyref.forest import FilledTree
 from pyref.losses import Loss
 from pyref.split import Options
 from pyref.table import Table
@@ -103,3 +104,20 @@ def test_learned_rates_and_counts(criterion, weighted):
 @pytest.mark.parametrize("package", PACKAGES)
 def test_remainders_that_tie_but_for_rounding_go_to_the_earlier_region(package):
     assert list(package.allocate_proportional([9 / 68, 41 / 68, 7 / 68, 11 / 68], 1, 1, 14).leaves) == [2, 9, 1, 2]
+
+
+@pytest.mark.parametrize("leaf_cost", [None, 2.345])
+@pytest.mark.parametrize("rule", ["oracle", "proportional"])
+def test_learned_regions_under_each_rule(rule, leaf_cost):
+    rng = np.random.default_rng(2)
+    x = rng.permutation(70)
+    y = np.where(x < 45, x // 30, 200 + 5 * x) + rng.integers(0, 2, 70) * (x >= 45)
+    model = RegionalTreeRegressor(11, n_regions=2, allocation=rule, leaf_cost=leaf_cost, min_samples_leaf=2)
+    model.set_params(random_state=5).fit(x[:, None], y)
+    table, options = Table.of(x[:, None].tolist(), y.tolist()), Options(Loss("squared_error"), min_samples_leaf=2)
+    members = regional.learn_regions(table, options, 2)
+    trees = regional.grow_regions(table, members, options, 11, 5, leaf_cost=leaf_cost, proportional=rule != "oracle")
+    assert model.leaves_per_region_.tolist() == list(map(n_leaves, trees))
+    for rows, tree in zip(members, trees, strict=True):
+        expected = [FilledTree(tree, table, rows).forecast(table.X[row]).mean() for row in rows]
+        assert model.predict(x[rows, None]) == pytest.approx(np.array(expected, float))

@@ -8,15 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyref.auto as ref
-from pyfast import DistributionTreeRegressor, Forecast, _auto, _centres
-from pyfast._blends import Anchored, Average, Shifted
-from pyfast._centres import Centre, Schedule
-from pyfast._forest import Job
-from pyfast._grow import Options
-from pyfast._scan import Loss
-from pyfast._schema import Encoded
-from pyfast._table import Table, Targets
-from pyfast._workers import Workers
+from pyfast import DistributionTreeRegressor, Forecast
+from pyfast._base.workers import Workers
+from pyfast._data.schema import Encoded
+from pyfast._data.table import Table, Targets
+from pyfast._forecasts.blends import Anchored, Average, Shifted
+from pyfast._recipe import members, tree_centres
+from pyfast._recipe.tree_centres import Centre, Schedule
+from pyfast._trees.forest import Job
+from pyfast._trees.grow import Options
+from pyfast._trees.losses import Loss
 from pyref import Distribution, rng
 from pyref.forecast import quantile_average
 from pyref.ranks import weighted
@@ -64,7 +65,7 @@ def test_chained_forests(data):
     for algorithm in s.ALGORITHMS:
         job, rows = job_of(data, settings(algorithm, splitter="random", min_samples_leaf=2)[0])
         with Workers() as workers:
-            assert_same_centre(_centres.chain_forests(job, 6, 4, workers), rows, expected)
+            assert_same_centre(tree_centres.chain_forests(job, 6, 4, workers), rows, expected)
 
 
 @pytest.mark.parametrize(("rate", "rounds"), [(0.25, 10), (1.0, 40)], ids=["to the limit", "stopping early"])
@@ -78,13 +79,13 @@ def test_boosting(data, rate, rounds):
         fast = next(rotation(algorithm))
         job, rows = job_of(data, fast[1])
         with Workers() as workers:
-            assert_same_centre(_centres.boost(job, Schedule(fast, rate, 3, rounds, 5), workers), rows, expected)
+            assert_same_centre(tree_centres.boost(job, Schedule(fast, rate, 3, rounds, 5), workers), rows, expected)
 
 
 def test_a_forest_around_a_centre(data):
     X, y, w = data
     with Workers() as workers:
-        cook = _auto.Cook(Encoded(X), np.zeros(2, np.uint32), y, w, SEED, workers)
+        cook = members.Cook(Encoded(X), np.zeros(2, np.uint32), y, w, SEED, workers)
         a, b = cook.boosted(), cook.chained()
         member = cook.around("combined", 4, a, b, n_trees=5)
     options = ref_options({"leave_one_out": True, "max_features": 2, "min_samples_leaf": 2})
@@ -117,5 +118,5 @@ def test_blend_weights(seed, weighted):
     random = np.random.default_rng(seed)
     quantiles, y = np.sort(random.integers(-9, 9, (3, 4, 19))).astype(float), random.integers(-5, 5, 4).astype(float)
     w = random.integers(1, 4, 4).tolist() if weighted else None
-    expected = ref.blend_counts(quantiles.astype(int).tolist(), y.tolist(), w, _auto.BLEND_STEPS)
-    assert _auto.blend_counts(list(quantiles), y, w).tolist() == expected
+    expected = ref.blend_counts(quantiles.astype(int).tolist(), y.tolist(), w, members.BLEND_STEPS)
+    assert members.blend_counts(list(quantiles), y, w).tolist() == expected

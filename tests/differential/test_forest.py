@@ -57,7 +57,7 @@ def test_every_way_to_read_a_mixture_gives_the_quantiles_of_its_weights(n, leaf,
     weights = forest.fit(X, y, w).predict_weights(rows).toarray()
     leaves, own = forest.apply(rows), forest.apply(X)
     if not honest:
-        used = [tree.uses[np.argsort(tree.targets.rows)] > 0 for tree in forest._fitted.trees]
+        used = [tree.seen[np.argsort(tree.targets.rows)] for tree in forest._fitted.trees]
         mates = (leaves[:, None] == own) * np.transpose(used) * (1 if w is None else w[:, None])
         np.testing.assert_allclose(weights, (mates / mates.sum(axis=1, keepdims=True)).mean(axis=2), atol=1e-14)
 

@@ -1,5 +1,6 @@
 """C's prefix losses against the specification's, on every path and on both sides of every change of method."""
 
+from fractions import Fraction
 from functools import cache
 from itertools import product
 
@@ -10,9 +11,11 @@ from hypothesis import strategies as st
 
 import pyfast
 import pyref
+from pyref.fast_scans import crps_in_one_pass, pinball_by_deletion
 from pyref.losses import Loss, node_loss
 from pyref.ranks import weighted
 from support import strategies as s
+from support.twins import close
 
 
 def on_every_path(y, criterion, **options):
@@ -121,3 +124,15 @@ def test_a_level_exactly_one_tolerance_above_a_step_still_belongs_to_it(order):
     assert level * 3 - 1e-12 * 4 == 2
     found = on_every_path(y, "pinball", quantiles=[level], leave_one_out=True)
     assert_close(found[:, -1], pyref.prefix_losses(y, "pinball", quantiles=[level - 1e-15], leave_one_out=True)[-1])
+
+
+@given(s.samples(), s.level.filter(lambda level: level > 1e-3))
+def test_the_fast_scans_are_those_that_are_specified(sample, level):
+    y, w = sample[0], [1] * len(sample[0]) if sample[1] is None else sample[1]
+    rows, kept = weighted(y, w), np.flatnonzero(w)
+    prefixes, suffixes = crps_in_one_pass(rows)
+    deleted = list(pinball_by_deletion(rows, Fraction(level)))[::-1]
+    y, w, scale = np.take(y, kept), np.take(w, kept), float(max(prefixes[-1], deleted[-1]))
+    assert pyfast.prefix_losses(y, sample_weight=w) == close(prefixes, scale)
+    assert pyfast.prefix_losses(y[::-1], sample_weight=w[::-1]) == close(suffixes, scale)
+    assert pyfast.prefix_losses(y, "pinball", quantiles=[level], sample_weight=w) == close(deleted, scale)

@@ -1,5 +1,6 @@
 from dataclasses import astuple, replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,9 +11,9 @@ from pyfast import ValidatedTreeRegressor
 from pyref.losses import Loss
 from pyref.split import Options
 from pyref.tree import n_leaves, path
-from pyref.validated import validate
+from pyref.validated import divide, validate
 from support import strategies as s
-from support.twins import assert_same_forecasts, assert_same_tree, close, ref_table
+from support.twins import assert_same_forecasts, assert_same_tree, close, fitted, ref_table
 
 PACKAGES = pyfast.selection, pyref.selection
 eighths = st.integers(0, 16).map(lambda k: k / 8)
@@ -84,3 +85,17 @@ def test_the_validated_tree(data, criterion, count, bounded):
 def test_both_refuse_the_same_input(package, name, arguments, options, cause):
     with pytest.raises(ValueError, match=cause):
         getattr(package, name)(*arguments, **options)
+
+
+@given(s.tables(most=36).filter(lambda data: data.w and np.count_nonzero(data.w) > 7), s.criteria, s.seeds)
+@s.examples(0.3)
+def test_the_validated_tree_with_weights(data, criterion, seed):
+    data = replace(data, w=[2 * weight for weight in data.w])  # so that no sample's weights are rescaled
+    parts = divide(ref_table(data), (0.4, 0.35, 0.25), seed)
+    expected = validate(*parts, Options(Loss(criterion, [0.5])), 5, leaf_penalty=0.0123457)
+    model = ValidatedTreeRegressor(criterion, quantiles=[0.5], n_candidates=5, min_samples_leaf=1, random_state=seed)
+    fitted(model.set_params(leaf_penalty=0.0123457), data)
+    chosen = expected.candidates[expected.selection.index]
+    assert astuple(model.selection_) == close(astuple(expected.selection), 100)
+    assert_same_tree(model, chosen.tree)
+    assert_same_forecasts(model.predict_distribution(data.X), list(map(chosen.forecast, data.X)), at=[0])

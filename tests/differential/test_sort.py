@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyfast import _rng
-from pyfast._native import lib, pointer
+from pyfast._base import rng
+from pyfast._base.native import lib, pointer
 from pyref import rng as ref
 from support import strategies as s
 
@@ -43,7 +43,7 @@ def test_any_floats(values):
 @given(s.seeds, st.integers(1, 40), st.floats(0, 1), st.booleans())
 def test_draws(seed, n, share, replace):
     size = int(share * n)
-    assert _rng.word(seed, n) == ref.word(seed, n)
-    assert _rng.draw_rows(seed, n, size, replace).tolist() == ref.draw_rows(seed, n, size, replace)
+    assert rng.word(seed, n) == ref.word(seed, n)
+    assert rng.draw_rows(seed, n, size, replace).tolist() == ref.draw_rows(seed, n, size, replace)
     sizes = [size // 2, size // 3]
-    assert [part.tolist() for part in _rng.deal(seed, np.arange(n), sizes)] == ref.deal(seed, range(n), sizes)
+    assert [part.tolist() for part in rng.deal(seed, np.arange(n), sizes)] == ref.deal(seed, range(n), sizes)

@@ -1,7 +1,7 @@
 /* A feature is skipped on the strength of its bounds, so they must hold its exact best score. They must also be
  * tight, or nothing would be skipped and no other test would notice. */
 #include "check.h"
-#include "scan.h"
+#include "loss/scan.h"
 
 enum { MOST = 3000, CASES = 3000 };
 

@@ -1,6 +1,6 @@
 /* What the public header promises about bad arguments, damaged trees, cancellation and lanes. */
+#include "base/common.h"
 #include "check.h"
-#include "common.h"
 
 enum { ROWS = 9000, FEATURES = 3 };
 

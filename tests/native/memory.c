@@ -1,7 +1,7 @@
 /* Runs the whole library with its n-th allocation failing, for every n. Each run must end in SW_NO_MEMORY with
  * nothing leaked. This file stands in for alloc.c, and fills fresh memory with rubbish. */
+#include "base/common.h"
 #include "check.h"
-#include "common.h"
 
 enum { ROWS = 150, FEATURES = 3, LABELS = 5, QUERIES = 6 };
 

@@ -1,6 +1,6 @@
 /* Results at the edges of double precision, which a comparison within a tolerance would not see. */
+#include "base/common.h"
 #include "check.h"
-#include "common.h"
 
 enum { MOST = 200 };
 

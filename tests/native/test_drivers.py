@@ -13,7 +13,7 @@ COMPILE = [*shlex.split(os.environ.get("CC", "cc")), "-std=c99", "-ffp-contract=
 
 
 def build_objects(folder, *flags):
-    subprocess.run([*COMPILE, *flags, "-c", *SOURCES.glob("*.c")], cwd=folder, check=True)
+    subprocess.run([*COMPILE, *flags, "-c", *SOURCES.rglob("*.c")], cwd=folder, check=True)
     return folder
 
 

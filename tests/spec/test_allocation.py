@@ -71,3 +71,26 @@ def test_rounding_the_real_optimum_is_not_enough():
 def test_proportional_counts_round_by_largest_remainder_with_a_leaf_each():
     assert allocation.allocate_proportional([0.46, 0.34, 0.2], 1, 1, 10).leaves == [5, 3, 2]
     assert allocation.allocate_proportional([0.98, 0.01, 0.01], 1, 1, 5).leaves == [3, 1, 1]
+
+
+def test_a_difficult_region_gets_more_than_its_share():
+    model = [Fraction(4, 5), Fraction(1, 5)], [1, 9], 1
+    best, even = allocation.allocate_budget(*model, 100), allocation.allocate_proportional(*model, 100)
+    assert (best.leaves, best.bound) == ([40, 60], Fraction(1, 20))
+    assert (even.leaves, even.bound) == ([80, 20], Fraction(1, 10))
+
+
+def test_a_smooth_and_a_rough_region_under_a_leaf_cost():
+    model, cost = ([Fraction(1, 2)] * 2, [1, 2], [2, 1]), Fraction(1, 64)
+    best = allocation.allocate_penalized(*model, cost)
+    assert (best.leaves, best.bound, best.objective) == ([4, 8], Fraction(5, 32), Fraction(11, 32))
+    assert allocation.allocate_penalized(*model, cost, integer=False).leaves == pytest.approx([4, 8])
+    assert allocation.approximation_bound(*model, [6, 6]) + 12 * cost == Fraction(53, 144) > best.objective
+
+
+def test_a_budget_in_two_dimensions():
+    model = [Fraction(9, 10), Fraction(1, 10)], [1, 25], allocation.approximation_exponent(1, 2)
+    assert allocation.allocate_budget(*model, 100, integer=False).leaves == pytest.approx([37.5, 62.5])
+    whole, even = allocation.allocate_budget(*model, 100), allocation.allocate_proportional(*model, 100)
+    assert (whole.leaves, whole.bound) == ([38, 62], pytest.approx(0.06400679))
+    assert (even.leaves, even.bound) == ([90, 10], Fraction(13, 50))

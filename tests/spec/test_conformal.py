@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pyref import Distribution
 from pyref.conformal import METHODS, Method, conformal_quantile
-from pyref.ranks import weighted
+from pyref.ranks import quantile, weighted
 from support import strategies as s
 
 values = st.sampled_from([-2.3, -0.1, 0, 0, 0, 0.1, 0.7, 1.1, 8.9])
@@ -58,3 +58,14 @@ def test_ranks_are_never_clipped_or_rounded_up():
     assert conformal_quantile(range(1, 100), 0.07) == 7
     assert conformal_quantile(range(1, 10), 0.9) == 9
     assert conformal_quantile(range(1, 9), 0.9) == inf
+
+
+def test_the_plain_quantile_of_the_scores_covers_too_seldom():
+    """It takes the ⌈γn⌉-th score where the rule takes the ⌈γ(n + 1)⌉-th."""
+    scores, level = range(10), Fraction(3, 4)
+
+    def share(rule):
+        return Fraction(sum(new <= rule([other for other in scores if other != new]) for new in scores), len(scores))
+
+    assert share(lambda others: quantile(weighted(others), level)) < level
+    assert share(lambda others: conformal_quantile(others, level)) >= level

@@ -76,44 +76,76 @@ def test_a_realised_risk_can_exceed_its_expectation():
     assert sum(p for p, leaves in fitting_samples((2, 2)) if split_risk(leaves) > 2 * expected) > Fraction(1, 10)
 
 
+TRUTH, SIZES, DELTA = np.array([1, 2, 1, 3, 19, 17, 18, 19]) / 20, (1, 2, 4, 8), 0.2
+PENALTIES = [leaves / 500 for leaves in SIZES]
+
+
 @pytest.fixture(scope="module")
 def trials():
-    """y is Bernoulli in eight equal cells. Candidates merge them in 1, 2, 4 or 8 leaves, with 24 fitting rows."""
-    rng, truth, sizes, results = np.random.default_rng(0), np.array([1, 2, 1, 3, 7, 9, 6, 8]) / 10, (1, 2, 4, 8), []
-    penalties = [leaves / 500 for leaves in sizes]
-    for _ in range(150):
+    """y is Bernoulli in eight equal cells. Candidates merge them in 1, 2, 4 or 8 leaves, with 24 fitting rows.
+    There are enough validation rows that 2ε is well below the risk of the single leaf."""
+    rng, results = np.random.default_rng(0), []
+    for _ in range(25):
         forecasts = []
-        for leaves in sizes:
-            means = rng.binomial(24 // leaves, truth.reshape(leaves, -1).mean(axis=1)) / (24 // leaves)
+        for leaves in SIZES:
+            means = rng.binomial(24 // leaves, TRUTH.reshape(leaves, -1).mean(axis=1)) / (24 // leaves)
             forecasts.append(np.repeat(means, 8 // leaves))
-        cells = rng.integers(0, 8, 120)
-        losses = (np.array(forecasts).T[cells] - (rng.random(120) < truth[cells])[:, None]) ** 2
-        chosen = selection.select_candidate(losses.tolist(), loss_bound=1, penalties=penalties, delta=0.2)
-        results.append((chosen, ((forecasts - truth) ** 2).mean(axis=1), losses.mean(axis=0)))
-    return truth, sizes, penalties, results
+        cells = rng.integers(0, 8, 1000)
+        losses = (np.array(forecasts).T[cells] - (rng.random(1000) < TRUTH[cells])[:, None]) ** 2
+        chosen = selection.select_candidate(losses.tolist(), loss_bound=1, penalties=PENALTIES, delta=DELTA)
+        results.append((chosen, ((forecasts - TRUTH) ** 2).mean(axis=1), losses))
+    return results
 
 
-def test_the_deviation_the_oracle_inequality_and_the_certificate_hold(trials):
-    truth, _, penalties, results = trials
-    noise = (truth * (1 - truth)).mean()
-    assert np.mean([np.abs(seen - risks - noise).max() > one.epsilon for one, risks, seen in results]) <= 0.2
-    assert np.mean([risks[one.index] > min(risks + penalties) + one.oracle_slack for one, risks, _ in results]) <= 0.2
-    assert np.mean([risks[one.index] - min(risks) > one.regret_bound for one, risks, _ in results]) <= 0.2
-    assert any(risks[one.index] > min(risks) for one, risks, _ in results), "the choice should sometimes be wrong"
+def ours(chosen, losses):
+    return chosen.index
 
 
-def test_the_expected_risk_bound_holds(trials):
-    truth, sizes, penalties, results = trials
+def worst(chosen, losses):
+    return losses.mean(axis=0).argmax()
+
+
+def test_the_deviation_holds_but_not_for_a_fiftieth_of_the_rows(trials):
+    def failures(rows):
+        noise = (TRUTH * (1 - TRUTH)).mean()
+        return np.mean(
+            [abs(seen[:rows].mean(axis=0) - risks - noise).max() > one.epsilon for one, risks, seen in trials]
+        )
+
+    assert failures(1000) <= DELTA < failures(20)
+
+
+def test_the_oracle_inequality_holds_but_not_for_the_worst_candidate(trials):
+    def failures(choose):
+        return np.mean(
+            [risk[choose(one, seen)] > min(risk + PENALTIES) + one.oracle_slack for one, risk, seen in trials]
+        )
+
+    assert failures(ours) <= DELTA < failures(worst)
+
+
+def test_the_certificate_holds_but_not_for_the_worst_candidate(trials):
+    def failures(choose):
+        return np.mean([risks[choose(one, seen)] - min(risks) > one.regret_bound for one, risks, seen in trials])
+
+    assert failures(ours) <= DELTA < failures(worst)
+    assert any(risks[one.index] > min(risks) for one, risks, _ in trials), "the choice should sometimes be wrong"
+
+
+def test_the_expected_risk_bound_holds_but_not_for_the_worst_candidate(trials):
     expected = []
-    for leaves in sizes:
-        means = truth.reshape(leaves, -1).mean(axis=1)
-        error = ((np.repeat(means, 8 // leaves) - truth) ** 2).mean()
+    for leaves in SIZES:
+        means = TRUTH.reshape(leaves, -1).mean(axis=1)
+        error = ((np.repeat(means, 8 // leaves) - TRUTH) ** 2).mean()
         expected.append(
             selection.expected_fit_risk(error, [1 / leaves] * leaves, means * (1 - means), [24 // leaves] * leaves)
         )
-    assert np.mean([risks for _, risks, _ in results], axis=0) == pytest.approx(np.array(expected, float), rel=0.2)
-    bound = selection.expected_risk_bound(expected, results[0][0].epsilon, 0.2, 1, penalties)
-    assert np.mean([risks[one.index] for one, risks, _ in results]) <= bound
+    assert np.mean([risks for _, risks, _ in trials], axis=0) == pytest.approx(np.array(expected, float), rel=0.3)
+    delta = 0.01  # the choice does not depend on it, and the bound pays for it in full
+    epsilon = selection.validation_deviation(1, len(SIZES), 1000, delta)
+    bound = selection.expected_risk_bound(expected, epsilon, delta, 1, PENALTIES)
+    right, wrong = (np.mean([risks[choose(one, seen)] for one, risks, seen in trials]) for choose in (ours, worst))
+    assert right <= bound < wrong
 
 
 @pytest.mark.parametrize("epsilon", [0.5, 0.03, 0.001])

@@ -71,6 +71,16 @@ def behaviour(model):
     return seen | {"thresholds": inner.to_dict()["threshold"]} if hasattr(inner, "to_dict") else seen
 
 
+def assert_behaves(model, expected):
+    """Forecasts must have the same bits. Scores and shares may be summed in another order."""
+    found = behaviour(model)
+    for key, value in expected.items():
+        if key in ("crps", "importances"):
+            np.testing.assert_allclose(found[key], value, rtol=1e-12)
+        else:
+            np.testing.assert_equal(found[key], value, err_msg=key)
+
+
 def write_files(folder):
     X, y, w = table()
     for name, model in models().items():

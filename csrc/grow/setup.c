@@ -1,0 +1,118 @@
+/* Checking sw_grow's arguments and laying out its memory. One allocation holds nearly everything: the system
+ * then reuses it from tree to tree, and parts that a criterion never touches cost nothing. */
+#include "grower.h"
+
+static int arguments_are_valid(const sw_table *table, const sw_sample *sample, const sw_options *options)
+{
+    if (!sw_loss_is_valid(&options->loss) || table->n_rows > SW_MAX_ROWS || table->n_features > SW_MAX_FEATURES)
+        return 0;
+    if (options->max_features < 1 || options->max_features > table->n_features || options->min_samples_leaf < 1)
+        return 0;
+    for (uint32_t i = 0; i < sample->n; i++) {
+        double weight = sw_weight(sample->w, i);
+        if (sample->rows[i] >= table->n_rows || !isfinite(sample->y[i]) || !(weight > 0 && weight < INFINITY)) return 0;
+        if (i > 0 && options->loss.criterion != SW_SQUARED_ERROR && sample->y[i] < sample->y[i - 1]) return 0;
+    }
+    return sample->n > 0;
+}
+
+static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower)
+{
+    size_t padded = (size_t)grower->n + SW_PAD, n_features = grower->table->n_features;
+    double **doubles[] = {&lane->x,     &lane->quantity,  &lane->label_keys, lane->score,     lane->score + 1,
+                          lane->side_y, lane->side_y + 1, lane->side_w,      lane->side_w + 1};
+    uint32_t **words[] = {&lane->moves, &lane->stack, &lane->codes, &lane->seen};
+    sw_node_layout(&lane->node, block, &grower->rules);
+    sw_space_layout(&lane->space, block, &grower->rules);
+    for (size_t i = 0; i < sizeof doubles / sizeof *doubles; i++) *doubles[i] = sw_take(block, padded, sizeof(double));
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) *words[i] = sw_take(block, padded, sizeof(uint32_t));
+    lane->entries = sw_take(block, padded, sizeof(sw_entry));
+    lane->spare = sw_take(block, padded, sizeof(sw_entry));
+    lane->features = sw_take(block, n_features, sizeof(uint32_t));
+    lane->swaps = sw_take(block, n_features, sizeof(uint32_t));
+    lane->sketch.y = sw_take(block, padded, sizeof(float));
+    lane->sketch.w = sw_take(block, padded, sizeof(float));
+    lane->sketch.share = sw_take(block, padded, sizeof(float));
+    lane->bounds = sw_take(block, n_features, sizeof(sw_bounds));
+    lane->offers = sw_take(block, n_features, sizeof(sw_offer));
+    lane->totals = sw_take(block, (size_t)grower->max_labels + 1, sizeof(sw_label_totals));
+}
+
+static void lay_out(sw_grower *grower, sw_block *block, int weighted)
+{
+    const sw_options *options = grower->options;
+    size_t n = grower->n, max_leaves = n / grower->min_leaf + 1;
+    int listed = grower->table->order && !options->random_splitter;
+    grower->width = 1;
+    while (grower->width < 2 * (size_t)sw_min(options->max_leaf_nodes, (uint32_t)max_leaves)) grower->width *= 2;
+    sw_rules_layout(&grower->rules, block, &options->loss, grower->n);
+    grower->rules.least = grower->min_leaf;
+    grower->rows = sw_take(block, n, sizeof(uint32_t));
+    grower->y = sw_take(block, n, sizeof(double));
+    grower->w = weighted ? sw_take(block, n, sizeof(double)) : NULL;
+    grower->lists = listed ? sw_take(block, n * grower->table->n_features, sizeof(sw_entry)) : NULL;
+    grower->records = sw_take(block, 2 * max_leaves, sizeof(sw_record));
+    grower->position_of = sw_take(block, grower->table->n_rows, sizeof(uint32_t));
+    grower->made = sw_take(block, max_leaves, sizeof(uint32_t));
+    grower->number = sw_take(block, 2 * max_leaves, sizeof(uint32_t));
+    grower->gains = sw_take(block, 2 * grower->width, sizeof(double));
+    grower->lanes = sw_take(block, grower->host.lanes, sizeof(sw_lane));
+    for (uint32_t i = 0; i < grower->host.lanes; i++) {
+        sw_lane measured;
+        lay_out_lane(grower->lanes ? grower->lanes + i : &measured, block, grower);
+    }
+}
+
+sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_sample *sample, const sw_options *options,
+                         const sw_host *host)
+{
+    if (!arguments_are_valid(table, sample, options)) return SW_INVALID;
+    grower->table = table;
+    grower->options = options;
+    grower->host = host ? *host : (sw_host){NULL, 1, NULL, NULL};
+    if (!grower->host.run || !grower->host.lanes) grower->host.lanes = 1;
+    grower->n = sample->n;
+    grower->min_leaf = sw_max(options->min_samples_leaf, options->loss.leave_one_out && !sample->w ? 2 : 1);
+    grower->min_gain = options->min_impurity_decrease * sw_total_weight(sample->w, sample->n);
+    grower->max_labels = 0;
+    for (uint32_t f = 0; f < table->n_features; f++)
+        grower->max_labels = sw_max(grower->max_labels, sw_label_count(table, f));
+    if (grower->max_labels > SW_MAX_ROWS) return SW_INVALID;
+
+    sw_block block = {NULL, 0};
+    lay_out(grower, &block, sample->w != NULL);
+    if (!sw_block_open(&block)) return SW_NO_MEMORY;
+    lay_out(grower, &block, sample->w != NULL);
+    grower->memory = block.base;
+
+    for (sw_lane *lane = grower->lanes; lane < grower->lanes + grower->host.lanes; lane++) {
+        lane->status = SW_OK;
+        lane->label_lists = NULL;
+        for (uint32_t f = 0; f < table->n_features; f++) lane->features[f] = f;
+        memset(lane->totals, 0, ((size_t)grower->max_labels + 1) * sizeof *lane->totals);
+    }
+    memset(grower->position_of, 0xff, table->n_rows * sizeof(uint32_t));
+    for (uint32_t i = 0; i < sample->n; i++) {
+        if (grower->position_of[sample->rows[i]] != SW_NONE) {
+            sw_grower_close(grower);
+            return SW_INVALID;
+        }
+        grower->position_of[sample->rows[i]] = i;
+    }
+    memcpy(grower->rows, sample->rows, sample->n * sizeof *sample->rows);
+    memcpy(grower->y, sample->y, sample->n * sizeof *sample->y);
+    if (sample->w) memcpy(grower->w, sample->w, sample->n * sizeof *sample->w);
+    sw_rules_fill(&grower->rules, grower->host.cancel);
+    return SW_OK;
+}
+
+void sw_grower_close(sw_grower *grower)
+{
+    for (uint32_t i = 0; i < grower->host.lanes; i++) {
+        for (sw_label_list *list = grower->lanes[i].label_lists, *next; list; list = next) {
+            next = list->next;
+            sw_free(list);
+        }
+    }
+    sw_free(grower->memory);
+}

@@ -1,0 +1,265 @@
+/* Forecasts from a mixture of leaves. Members' probabilities are added into one array indexed by y rank, and
+ * read back in order through a two-level bitmap of the touched ranks, so a row costs what its leaves hold. */
+#include "bisect.h"
+
+enum {
+    SMALL_LEAF = 16,
+    BATCH = 512,
+    BISECT_SIZE = 24, /* bisect when the mean leaf holds more than this many members for each level, plus two */
+    MEMO_SLOTS = 4096 /* large mixtures remembered per call: discrete features repeat the same leaves */
+};
+
+typedef struct {
+    sw_row_mixture row;
+    double *mass;
+    uint64_t *touched, *touched_words;
+    size_t n_top;
+    uint32_t *cuts, *ranks;
+    size_t *memo; /* a row, plus one */
+    void *zeroed, *plain;
+} workspace;
+
+static int open_workspace(workspace *space, const sw_mixture *mixture)
+{
+    size_t n = mixture->targets.n, words = n / 64 + 1;
+    sw_block zeroed = {NULL, 0}, plain = {NULL, 0};
+    space->n_top = words / 64 + 1;
+    for (;;) {
+        space->mass = sw_take(&zeroed, n, sizeof(double));
+        space->touched = sw_take(&zeroed, words, sizeof(uint64_t));
+        space->touched_words = sw_take(&zeroed, space->n_top, sizeof(uint64_t));
+        space->memo = sw_take(&zeroed, mixture->n > 1 ? MEMO_SLOTS : 0, sizeof(size_t));
+        space->row.parts = sw_take(&plain, mixture->n_trees, sizeof(sw_part));
+        space->cuts = sw_take(&plain, mixture->n_trees, (SW_BISECT_DEPTH + 2) * sizeof(uint32_t));
+        space->ranks = sw_take(&plain, n + 1, sizeof(uint32_t));
+        if (plain.base) return 1;
+        space->zeroed = zeroed.base = sw_alloc_zeroed(zeroed.used);
+        zeroed.used = 0;
+        if (!zeroed.base || !sw_block_open(&plain)) break;
+        space->plain = plain.base;
+    }
+    sw_free(zeroed.base);
+    return 0;
+}
+
+static sw_status close_workspace(workspace *space)
+{
+    sw_free(space->zeroed);
+    sw_free(space->plain);
+    return SW_OK;
+}
+
+static const uint32_t *leaves_of(const sw_mixture *mixture, size_t i) { return mixture->leaves + i * mixture->n_trees; }
+
+static sw_part part_of(const sw_tree *tree, uint32_t node, double share)
+{
+    sw_span span = tree->spans[node];
+    return (sw_part){tree->members + span.start, tree->cumulative ? tree->cumulative + span.start : NULL,
+                     span.stop - span.start, tree->spans->stop - span.start, share / span.weight};
+}
+
+static void read_row(const sw_mixture *mixture, size_t i, sw_row_mixture *row)
+{
+    const uint32_t *leaves = leaves_of(mixture, i), *next = i + 1 < mixture->n ? leaves + mixture->n_trees : leaves;
+    uint32_t count = 0;
+    for (uint32_t t = 0; t < mixture->n_trees; t++) count += leaves[t] != SW_NONE;
+    double share = 1.0 / sw_max(count, 1);
+    row->count = 0;
+    row->size = 0;
+    for (uint32_t t = 0; t < mixture->n_trees; t++) {
+        if (next[t] != SW_NONE) SW_PREFETCH(mixture->trees[t].spans + next[t]);
+        if (leaves[t] == SW_NONE) continue;
+        sw_part part = row->parts[row->count++] = part_of(mixture->trees + t, leaves[t], share);
+        SW_PREFETCH(part.members);
+        row->size += part.size;
+    }
+}
+
+static int all_ascending(const sw_mixture *mixture, size_t i)
+{
+    const uint32_t *leaves = leaves_of(mixture, i);
+    for (uint32_t t = 0; t < mixture->n_trees; t++)
+        if (leaves[t] != SW_NONE && !mixture->trees[t].ascending[leaves[t]]) return 0;
+    return 1;
+}
+
+/* Adds members' probabilities into `mass`, and lists each rank when it first gets any. */
+SW_INLINE size_t add_members(double *mass, const double *w, const uint32_t *members, const double *scales,
+                             size_t scale_step, size_t size, uint32_t *found, size_t count)
+{
+    for (size_t i = 0; i < size; i++) {
+        uint32_t rank = found[count] = members[i];
+        uint64_t before;
+        memcpy(&before, mass + rank, sizeof before);
+        count += before == 0;
+        mass[rank] += w ? scales[i * scale_step] * w[rank] + DBL_MIN : scales[i * scale_step];
+    }
+    return count;
+}
+
+/* Adds the row into `mass`, lists the touched ranks in order, and returns their number. The caller clears `mass`.
+ * Small leaves are first copied end to end, since a loop over each would end in a mispredicted branch. */
+static size_t spread(workspace *space, const double *w, uint32_t *ranks)
+{
+    uint64_t *touched = space->touched, *touched_words = space->touched_words;
+    uint32_t members[BATCH + SMALL_LEAF], *found = space->ranks;
+    double scales[BATCH + SMALL_LEAF];
+    size_t count = 0, waiting = 0;
+    for (const sw_part *part = space->row.parts, *end = part + space->row.count; part < end; part++) {
+        if (part->size <= SMALL_LEAF && part->readable >= SMALL_LEAF) {
+            memcpy(members + waiting, part->members, SMALL_LEAF * sizeof *members);
+            for (size_t i = 0; i < SMALL_LEAF; i++) scales[waiting + i] = part->scale;
+            waiting += part->size;
+        } else {
+            count = add_members(space->mass, w, part->members, &part->scale, 0, part->size, found, count);
+        }
+        if (waiting < BATCH && part + 1 < end) continue;
+        count = add_members(space->mass, w, members, scales, 1, waiting, found, count);
+        waiting = 0;
+    }
+    for (; count; count--) {
+        uint32_t rank = found[count - 1];
+        touched[rank / 64] |= UINT64_C(1) << rank % 64;
+        touched_words[rank / 4096] |= UINT64_C(1) << rank / 64 % 64;
+    }
+    for (uint32_t top = 0; top < space->n_top; top++) {
+        for (uint64_t words = touched_words[top]; words; words &= words - 1) {
+            uint32_t word = 64 * top + sw_lowest_bit(words);
+            for (uint64_t bits = touched[word]; bits; bits &= bits - 1)
+                ranks[count++] = 64 * word + sw_lowest_bit(bits);
+            touched[word] = 0;
+        }
+        touched_words[top] = 0;
+    }
+    return count;
+}
+
+static void spread_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
+                             double *out)
+{
+    const uint32_t *ranks = space->ranks;
+    size_t count = spread(space, targets->w, space->ranks), at = 0;
+    sw_sum cumulative = {space->mass[ranks[0]], 0};
+    for (size_t m = 0; m < n_levels; m++) {
+        double reach = levels[m] < 1 ? sw_reach(levels[m], 1) : INFINITY;
+        while (cumulative.value < reach && at + 1 < count) sw_accumulate(&cumulative, space->mass[ranks[++at]]);
+        out[m] = targets->y[ranks[at]];
+    }
+    for (size_t k = 0; k < count; k++) space->mass[ranks[k]] = 0;
+}
+
+/* An earlier row with the same leaves as row i, or i itself. */
+static size_t recall(const sw_mixture *mixture, size_t i, size_t *memo)
+{
+    const uint32_t *leaves = leaves_of(mixture, i);
+    uint64_t hash = 0;
+    for (uint32_t t = 0; t < mixture->n_trees; t++) hash = hash * 1000003 + leaves[t];
+    size_t *slot = memo + sw_random(hash, 0) % MEMO_SLOTS, earlier = *slot;
+    *slot = i + 1;
+    return earlier && !memcmp(leaves, leaves_of(mixture, earlier - 1), mixture->n_trees * sizeof *leaves) ? earlier - 1
+                                                                                                          : i;
+}
+
+sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step,
+                               double *out)
+{
+    workspace space;
+    if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
+    for (size_t i = 0; i < mixture->n; i++) {
+        const double *asked = levels + i * level_step;
+        double *answers = out + i * n_levels;
+        read_row(mixture, i, &space.row);
+        uint64_t large = (uint64_t)BISECT_SIZE * space.row.count;
+        size_t same = space.row.size > large && mixture->n > 1 ? recall(mixture, i, space.memo) : i;
+        if (space.row.count == 0)
+            for (size_t m = 0; m < n_levels; m++) answers[m] = NAN;
+        else if (same != i && !memcmp(asked, levels + same * level_step, n_levels * sizeof *asked))
+            memcpy(answers, out + same * n_levels, n_levels * sizeof *answers);
+        else if (space.row.size > large * (n_levels + 2) && all_ascending(mixture, i))
+            sw_bisect_quantiles(&space.row, &mixture->targets, asked, n_levels, space.cuts, answers);
+        else
+            spread_quantiles(&space, &mixture->targets, asked, n_levels, answers);
+    }
+    return close_workspace(&space);
+}
+
+sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t *ranks, double *mass,
+                           double *cumulative)
+{
+    workspace space;
+    size_t at = 0;
+    if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
+    offsets[0] = 0;
+    for (size_t i = 0; i < mixture->n; i++) {
+        sw_sum sum = {0, 0};
+        read_row(mixture, i, &space.row);
+        if (space.row.count == 0) {
+            ranks[at] = 0;
+            mass[at] = NAN;
+            cumulative[at++] = 1;
+        }
+        for (size_t stop = at + spread(&space, mixture->targets.w, ranks + at); at < stop; at++) {
+            mass[at] = space.mass[ranks[at]];
+            space.mass[ranks[at]] = 0;
+            cumulative[at] = at + 1 < stop && sw_accumulate(&sum, mass[at]) < 1 ? sum.value : 1;
+        }
+        offsets[i + 1] = (int64_t)at;
+    }
+    return close_workspace(&space);
+}
+
+void sw_mixture_sizes(const sw_mixture *mixture, int64_t *out)
+{
+    for (size_t i = 0; i < mixture->n; i++) {
+        const uint32_t *leaves = leaves_of(mixture, i);
+        int64_t size = 0;
+        for (uint32_t t = 0; t < mixture->n_trees; t++)
+            if (leaves[t] != SW_NONE) size += part_of(mixture->trees + t, leaves[t], 1).size;
+        out[i] = size == 0 ? 1 : size < mixture->targets.n ? size : mixture->targets.n;
+    }
+}
+
+void sw_mixture_means(const sw_mixture *mixture, double *out)
+{
+    for (size_t i = 0; i < mixture->n; i++) {
+        const uint32_t *leaves = leaves_of(mixture, i);
+        double first = NAN, sum = 0; /* measured from the first, so that equal means average exactly */
+        uint32_t count = 0;
+        for (uint32_t t = 0; t < mixture->n_trees; t++) {
+            if (leaves[t] == SW_NONE) continue;
+            double mean = mixture->trees[t].means[leaves[t]];
+            if (count++ == 0) first = mean;
+            sum += mean - first;
+        }
+        out[i] = first + sum / sw_max(count, 1);
+    }
+}
+
+void sw_mixture_below(const sw_mixture *mixture, const uint32_t *stops, double *out)
+{
+    for (size_t i = 0; i < mixture->n; i++) {
+        const uint32_t *leaves = leaves_of(mixture, i);
+        double sum = 0;
+        uint32_t count = 0;
+        for (uint32_t t = 0; t < mixture->n_trees; t++) {
+            if (leaves[t] == SW_NONE) continue;
+            const sw_tree *tree = mixture->trees + t;
+            sw_part part = part_of(tree, leaves[t], 1);
+            uint32_t below = 0;
+            double mass = 0;
+            if (tree->ascending[leaves[t]]) {
+                below = sw_count_below(part.members, part.size, stops[i]);
+                mass = sw_part_mass(&part, below);
+            } else {
+                for (uint32_t k = 0; k < part.size; k++) {
+                    if (part.members[k] >= stops[i]) continue;
+                    below++;
+                    mass += part.scale * sw_weight(mixture->targets.w, part.members[k]);
+                }
+            }
+            sum += below == part.size || mass > 1 ? 1 : mass;
+            count++;
+        }
+        out[i] = count ? sum / count : NAN;
+    }
+}

@@ -1,0 +1,80 @@
+"""The boundary with C: the only importer of the extension, and the only maker of pointers."""
+
+from concurrent.futures import CancelledError
+from threading import Thread
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import ffi as ffi
+from .._core import lib as lib
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+
+NODE = np.dtype([("threshold", np.float64), ("child", np.uint32), ("test", np.uint32)], align=True)
+SPAN = np.dtype([("start", np.uint32), ("stop", np.uint32), ("weight", np.float64)], align=True)
+NONE = 2**32 - 1
+
+_DTYPES: dict[str, np.dtype[Any]] = {
+    "double": np.dtype(np.float64),
+    "int": np.dtype(np.intc),
+    "int64_t": np.dtype(np.int64),
+    "uint8_t": np.dtype(np.uint8),
+    "uint32_t": np.dtype(np.uint32),
+    "sw_node": NODE,
+    "sw_span": SPAN,
+}
+
+
+def pointer(array: Array | None, ctype: str = "double") -> Any:
+    """A C pointer to an array that has exactly this type. A struct field does not keep the array alive."""
+    if array is None:
+        return ffi.NULL
+    if array.dtype != _DTYPES[ctype] or not (array.flags.c_contiguous and array.flags.aligned):
+        raise TypeError(f"expected a contiguous, aligned array of {ctype}, got {array.dtype}")
+    return ffi.from_buffer(ctype + "[]", array)
+
+
+def struct(ctype: str, **fields: Any) -> Any:
+    """A pointer to a new C struct. Fields that are not named are zero."""
+    return ffi.new(ctype + " *", fields)
+
+
+def copy_out(source: Any, count: int, ctype: str) -> Array:
+    """A NumPy copy of an array that C owns."""
+    return np.frombuffer(ffi.buffer(source, count * _DTYPES[ctype].itemsize), _DTYPES[ctype]).copy()
+
+
+def check(status: int, subject: str) -> None:
+    """Turn a C status into an exception."""
+    if status == lib.SW_NO_MEMORY:
+        raise MemoryError(f"not enough memory for {subject}")
+    if status == lib.SW_CANCELLED:
+        raise CancelledError(subject)
+    if status != lib.SW_OK:
+        raise ValueError(f"invalid {subject}")
+
+
+def host(cancel: Array, lanes: int) -> Any:
+    """What C may use while it grows one tree: a cancel flag, and `lanes` threads."""
+    return struct(
+        "sw_host", cancel=pointer(cancel, "int"), lanes=lanes, run=lib.run_lanes, context=ffi.cast("void *", lanes)
+    )
+
+
+def _run_lanes(context: Any, job: Any) -> None:
+    started = []
+    try:
+        for lane in range(1, int(ffi.cast("uintptr_t", context))):
+            thread = Thread(target=lib.sw_run_lane, args=(job, lane))
+            thread.start()
+            started.append(thread)
+        lib.sw_run_lane(job, 0)
+    finally:
+        for thread in started:
+            thread.join()
+
+
+ffi.def_extern("run_lanes")(_run_lanes)

@@ -1,0 +1,81 @@
+"""The base of every immutable piece of a fitted model."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from .migrations import VERSION, upgrade
+from .native import Array
+
+CLASSES: dict[str, type["Stored"]] = {}
+
+Public = TypeVar("Public", bound=Callable[..., Any])
+
+
+def public(item: Public) -> Public:
+    """Name a class or function as ``pyfast`` exports it, so that its pickles outlive any move of its file."""
+    item.__module__ = "pyfast"
+    return item
+
+
+@public
+def _restore(name: str, version: int, fields: dict[str, Any]) -> "Stored":
+    """A piece from its saved form. Every pickle names this function, so its name and arguments must never change."""
+    name, fields = upgrade(name, version, fields)
+    return CLASSES[name]._from_fields(fields)
+
+
+class Stored:
+    """A frozen dataclass whose constructor is the only way in, for `load` and pickle too.
+
+    Class names and the keys of `_fields` are part of the file format.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        if CLASSES.setdefault(cls.__name__, cls) is not cls:
+            raise TypeError(f"two stored classes are named {cls.__name__}, so a model file could not tell them apart")
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.init}
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)
+
+    @classmethod
+    def _restore(cls, fields: dict[str, Any]) -> "Stored":
+        """The way in that pickles of format version 1 name."""
+        return _restore(cls.__name__, 1, fields)
+
+    def _derive(self, **values: Any) -> None:
+        """Set attributes from within the constructor."""
+        self.__dict__.update(values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (type(self).__name__, VERSION, self._fields())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"invalid model: {what}")
+
+
+def frozen(array: Array, dtype: Any, shape: tuple[int, ...] | None = None) -> Array:
+    """A read-only array that C can use. It is a vector, unless a shape is given."""
+    require(array.ndim == 1 if shape is None else array.shape == shape, "an array has the wrong shape")
+    require(np.can_cast(array.dtype, dtype), "an array has the wrong type")
+    result = np.require(array, dtype, ("C", "A"))
+    result.flags.writeable = False
+    return result
+
+
+def narrowed(array: Array) -> Array:
+    """Non-negative whole numbers in the smallest type that holds them."""
+    return array.astype(np.min_scalar_type(int(array.max(initial=0))), copy=False)

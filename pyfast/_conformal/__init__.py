@@ -1,0 +1,1 @@
+"""Calibration: scores, their sources and the rules that turn them into intervals."""

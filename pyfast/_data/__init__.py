@@ -1,0 +1,1 @@
+"""A user's table, down to ranked columns; and which rows may judge which."""

@@ -1,0 +1,213 @@
+"""Model files: a header, compressed JSON and arrays, and a checksum. docs/saving.md describes the format."""
+
+import hashlib
+import json
+import math
+import os
+import secrets
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._base.migrations import VERSION
+from .._base.reference import documented
+from .._base.stored import Stored, _restore, require
+
+MAGIC = b"scorewood\r\n\x1a"
+MAX_JSON_BYTES = 2**31
+MAX_ARRAY_BYTES = 2**40
+
+_HEADER = struct.Struct("<12sIQQ")  # magic, version, bytes of JSON, bytes of arrays
+_DIGEST_BYTES = 32
+_DTYPES = {"|b1", "|u1", "<u2", "<u4", "<u8", "|i1", "<i2", "<i4", "<i8", "<f4", "<f8"}
+_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+ESTIMATORS: dict[str, Any] = {}
+FilePath = str | os.PathLike[str]
+
+
+class _Writer:
+    """Turns a model into JSON values. A piece that is held twice is written once."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Any] = []
+        self.size = 0
+        self.pieces: list[Any] = []
+        self._numbers: dict[int, int] = {}
+
+    def fields(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.value(value) for key, value in values.items()}
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if value is None or isinstance(value, int | float | str):
+            return value
+        if isinstance(value, Stored):
+            if id(value) not in self._numbers:
+                self.pieces.append([type(value).__name__, self.fields(value._fields())])
+                self._numbers[id(value)] = len(self.pieces) - 1
+            return {"piece": self._numbers[id(value)]}
+        if isinstance(value, list | range):
+            return [self.value(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": self.value(list(value))}
+        if isinstance(value, dict):
+            return {"dict": self.fields(value)}
+        if isinstance(value, np.random.RandomState):
+            return {"random_state": self.fields(dict(value.get_state(legacy=False)))}
+        if isinstance(value, np.random.Generator):
+            return {"generator": self.fields(dict(value.bit_generator.state))}
+        if ESTIMATORS.get(type(value).__name__) is type(value):
+            parameters = self.fields(value.get_params(deep=False))
+            return {"estimator": [type(value).__name__, parameters, self.value(getattr(value, "_fit", None))]}
+        if hasattr(value, "__array__"):
+            return self.array(np.asarray(value))
+        raise TypeError(
+            "a model file holds only scorewood's own estimators and plain data, "
+            f"not a {type(value).__name__}; use pickle"
+        )
+
+    def array(self, array: Any) -> Any:
+        dtype = array.dtype.newbyteorder("<")
+        if dtype.str not in _DTYPES:
+            return self.value(array.tolist())
+        self.arrays.append(np.ascontiguousarray(array, dtype))
+        self.size += array.nbytes
+        return {"array": [dtype.str, array.shape, self.size - array.nbytes]}
+
+
+class _Reader:
+    def __init__(self, arrays: memoryview) -> None:
+        self.arrays = arrays
+        self.pieces: list[Stored] = []
+
+    def fields(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.value(value) for key, value in values.items()}
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        [(kind, content)] = value.items()
+        match kind:
+            case "float":
+                return float(content)
+            case "piece":
+                return self.pieces[content]
+            case "tuple":
+                return tuple(self.value(content))
+            case "dict":
+                return self.fields(content)
+            case "array":
+                dtype, shape, offset = content
+                require(
+                    dtype in _DTYPES and all(type(size) is int and size >= 0 for size in shape),
+                    "an unknown kind of array",
+                )
+                return np.frombuffer(self.arrays, dtype, math.prod(shape), offset).reshape(shape).copy()
+            case "estimator":
+                name, parameters, fit = content
+                return ESTIMATORS[name](**self.fields(parameters))._with_fit(self.value(fit))
+        require(kind in ("random_state", "generator"), f"an unknown entry {kind!r}")
+        return _generator(self.fields(content), legacy=kind == "random_state")
+
+
+def _generator(state: dict[str, Any], legacy: bool) -> Any:
+    require(state["bit_generator"] in _GENERATORS, "an unknown random generator")
+    # NumPy indexes its buffers by these positions without checking them.
+    require(
+        0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4, "a random state out of range"
+    )
+    bits = getattr(np.random, state["bit_generator"])()
+    if not legacy:
+        bits.state = state
+        return np.random.Generator(bits)
+    generator = np.random.RandomState(bits)
+    generator.set_state(state)
+    return generator
+
+
+def save(estimator: Any, path: FilePath) -> None:
+    writer = _Writer()
+    model = writer.value(estimator)
+    text = json.dumps({"pieces": writer.pieces, "model": model}, separators=(",", ":"), allow_nan=False).encode()
+    if len(text) > MAX_JSON_BYTES or writer.size > MAX_ARRAY_BYTES:
+        raise ValueError(
+            f"a model file holds at most {MAX_JSON_BYTES:,} bytes of JSON and {MAX_ARRAY_BYTES:,} of arrays"
+        )
+    packer, digest = zlib.compressobj(1), hashlib.sha256()
+    chunks = [
+        _HEADER.pack(MAGIC, VERSION, len(text), writer.size),
+        *map(packer.compress, [text, *writer.arrays]),
+        packer.flush(),
+    ]
+    target = Path(path).resolve()
+    draft = target.with_name(f".scorewood-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            for chunk in chunks:
+                digest.update(chunk)
+                file.write(chunk)
+            file.write(digest.digest())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _contents(path: FilePath) -> tuple[int, bytes, memoryview]:
+    """The format version, the JSON and the arrays."""
+    with Path(path).open("rb") as file:
+        header = file.read(_HEADER.size)
+        if len(header) < _HEADER.size or not header.startswith(MAGIC):
+            raise ValueError(f"{path} is not a scorewood model file, or has been cut short")
+        _, version, json_bytes, array_bytes = _HEADER.unpack(header)
+        if not 1 <= version <= VERSION:
+            raise ValueError(
+                f"{path} has format version {version}, and this release reads up to {VERSION}: it is newer, or damaged"
+            )
+        if json_bytes > MAX_JSON_BYTES or array_bytes > MAX_ARRAY_BYTES:
+            raise ValueError(f"{path} is damaged: it claims a size beyond the limits of a model file")
+        rest = memoryview(file.read())
+    digest = hashlib.sha256(header)
+    digest.update(rest[:-_DIGEST_BYTES])
+    if digest.digest() != rest[-_DIGEST_BYTES:]:
+        raise ValueError(f"{path} is damaged or cut short: its checksum does not match")
+    body = zlib.decompressobj().decompress(rest[:-_DIGEST_BYTES], json_bytes + array_bytes + 1)
+    require(len(body) == json_bytes + array_bytes, "the sizes in the header are wrong")
+    return version, body[:json_bytes], memoryview(body)[json_bytes:]
+
+
+@documented
+def load(path: FilePath) -> Any:
+    """Open a model written by an estimator's ``save``. No code in the file is run.
+
+    Raises `ValueError` if the file is cut short, altered, or in a newer format than this release reads.
+
+    Returns
+    -------
+    estimator
+        The model as it was saved.
+    """
+    try:
+        version, text, arrays = _contents(path)
+    except zlib.error as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    try:
+        document, reader = json.loads(text), _Reader(arrays)
+        for name, fields in document["pieces"]:
+            reader.pieces.append(_restore(name, version, reader.fields(fields)))
+        require("estimator" in document["model"], "no estimator")
+        return reader.value(document["model"])
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(f"{path} does not hold a valid model: {error!r}") from error

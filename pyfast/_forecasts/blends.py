@@ -1,0 +1,156 @@
+"""Distributions made from others by a pointwise, non-decreasing map of their quantile functions.
+
+Each class applies one formula both to quantiles and to atoms, so the two agree to the bit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from .._base.native import Array, Floats, lib, pointer
+from .._base.stored import frozen, require
+from .distributions import Atoms, Distributions, Index, Mixture
+
+T = TypeVar("T")
+
+
+def _aligned(a: Atoms, b: Atoms) -> tuple[Atoms, Floats]:
+    """a, cut at b's levels too, and b's value on each of the new steps."""
+    room = len(a.values) + len(b.values)
+    out = Atoms(np.empty(len(a.offsets), np.int64), a.values, np.empty(room))
+    in_a, in_b = np.empty((2, room), np.int64)
+    lib.sw_align_steps(
+        a.struct(), b.struct(), len(a.offsets) - 1, out.struct(), pointer(in_a, "int64_t"), pointer(in_b, "int64_t")
+    )
+    count = out.offsets[-1]
+    return Atoms(out.offsets, a.values[in_a[:count]], out.cumulative[:count]), b.values[in_b[:count]]
+
+
+def _between(a: Floats, b: Floats, share: Floats) -> Floats:
+    """The point `share` of the way from a to b: exact where they are equal, and the other where one is NaN."""
+    return np.fmin(np.fmax(a * (1 - share) + b * share, np.fmin(a, b)), np.fmax(a, b))
+
+
+@dataclass(frozen=True, eq=False)
+class Average(Distributions):
+    """The weighted average of the parts' quantile functions. A part with no forecast for a row is left out of it."""
+
+    parts: tuple[Distributions, ...]
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        require(len({len(part) for part in self.parts}) == 1, "forecasts of unequal length")
+        require((frozen(self.weights, np.float64, (len(self.parts),)) > 0).all(), "weights are not positive")
+
+    @classmethod
+    def of_trees(cls, mixture: Mixture) -> "Average":
+        columns = np.ascontiguousarray(mixture.leaves.T)[:, :, None]
+        return cls(tuple(map(Mixture, mixture.ensemble.singles, columns)), np.ones(len(columns)))
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    def take(self, index: Index) -> "Average":
+        return Average(tuple(part.take(index) for part in self.parts), self.weights)
+
+    def sizes(self) -> Array:
+        return np.asarray(sum(part.sizes() for part in self.parts))
+
+    def _fold(self, read: Callable[[Distributions], tuple[T, Floats]], merge: Callable[[T, T, Floats], T]) -> T:
+        """Merge the parts in pairs, so that each atom takes part in few merges. `read` also gives a value per row."""
+
+        def span(first: int, stop: int) -> tuple[T, Floats]:
+            if stop - first == 1:
+                result, probe = read(self.parts[first])
+                return result, np.where(np.isnan(probe), 0, self.weights[first])
+            (a, a_weight), (b, b_weight) = span(first, (first + stop) // 2), span((first + stop) // 2, stop)
+            weight = a_weight + b_weight
+            return merge(a, b, b_weight / np.where(weight, weight, 1)), weight
+
+        return span(0, len(self.parts))[0]
+
+    def ppf(self, levels: Floats) -> Floats:
+        def read(part: Distributions) -> tuple[Floats, Floats]:
+            quantiles = part.ppf(levels)
+            return quantiles, quantiles[:, 0]
+
+        return self._fold(read, lambda a, b, share: _between(a, b, share[:, None]))
+
+    def mean(self) -> Floats:
+        return self._fold(lambda part: (mean := part.mean(), mean), _between)
+
+    def atoms(self) -> Atoms:
+        def read(part: Distributions) -> tuple[Atoms, Floats]:
+            atoms = part.atoms()
+            return atoms, atoms.values[atoms.offsets[:-1]]
+
+        def merge(a: Atoms, b: Atoms, share: Floats) -> Atoms:
+            both, other = _aligned(a, b)
+            return both._replace(values=_between(both.values, other, both.spread(share)))
+
+        return self._fold(read, merge)
+
+
+@dataclass(frozen=True, eq=False)
+class Shifted(Distributions):
+    """Each distribution moved by its own amount, then clipped."""
+
+    base: Distributions
+    shift: Floats
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        require(self.shift.shape == (len(self.base),), "forecasts of unequal length")
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def take(self, index: Index) -> "Shifted":
+        return replace(self, base=self.base.take(index), shift=self.shift[index])
+
+    def sizes(self) -> Array:
+        return self.base.sizes()
+
+    def ppf(self, levels: Floats) -> Floats:
+        return np.clip(self.base.ppf(levels) + self.shift[:, None], self.low, self.high)
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms()
+        return atoms._replace(values=np.clip(atoms.values + atoms.spread(self.shift), self.low, self.high))
+
+
+@dataclass(frozen=True, eq=False)
+class Anchored(Distributions):
+    """`base`, changed as little as possible so that each anchor holds at least the levels that it holds in `guide`."""
+
+    base: Distributions
+    guide: Distributions
+    anchors: Floats
+
+    def __post_init__(self) -> None:
+        require(len(self.base) == len(self.guide), "forecasts of unequal length")
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def take(self, index: Index) -> "Anchored":
+        return Anchored(self.base.take(index), self.guide.take(index), self.anchors)
+
+    def sizes(self) -> Array:
+        return np.asarray(self.base.sizes() + self.guide.sizes())
+
+    def _held(self, values: Floats, guide: Floats) -> Floats:
+        for anchor in self.anchors:
+            values = np.where(guide <= anchor, np.minimum(values, anchor), values)
+            values = np.where(guide >= anchor, np.maximum(values, anchor), values)
+        return values
+
+    def ppf(self, levels: Floats) -> Floats:
+        return self._held(self.base.ppf(levels), self.guide.ppf(levels))
+
+    def atoms(self) -> Atoms:
+        both, guide = _aligned(self.base.atoms(), self.guide.atoms())
+        return both._replace(values=self._held(both.values, guide))

@@ -1,0 +1,1 @@
+"""The automatic forest: its centres, its members and their blend."""

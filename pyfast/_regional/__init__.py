@@ -1,0 +1,1 @@
+"""Held-out risk of nested trees, its rates, and regions."""

@@ -1,0 +1,61 @@
+"""The top of a regional tree, whose leaves are the regions, and the grafting of each region's tree onto it."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._base.native import Array, Floats, lib
+from .._trees.grow import Grown
+from .._trees.losses import Loss, prefix_losses
+from .._trees.partition import Partition, leaf_nodes
+
+
+def by_labels(
+    feature: int, n_features: int, codes: Floats, y: Floats, w: Floats | None, loss: Loss
+) -> tuple[Grown, Array]:
+    """A balanced tree with a leaf for each code, missing last, and those leaves in that order.
+
+    A missing or new label ends in the missing region if there is one, and else in the heaviest.
+    """
+    present, region_of = np.unique(codes, return_inverse=True)
+    default = len(present) - 1 if np.isnan(present[-1]) else int(np.bincount(region_of, w).argmax())
+    nodes, labels = leaf_nodes(2 * len(present) - 1), list[int]()
+    losses, leaves = np.zeros(len(nodes)), np.empty(len(present), np.uint32)
+    pending, made = deque([(0, 0, len(present), np.arange(len(y)))]), 1
+    while pending:
+        node, first, stop, rows = pending.popleft()
+        weights = None if w is None else w[rows]
+        losses[node] = prefix_losses(
+            y[rows] - y[0], loss.criterion, quantiles=loss.quantiles or None, sample_weight=weights
+        )[-1]
+        if stop - first == 1:
+            leaves[first] = node
+            continue
+        middle = (first + stop) // 2
+        listed = present[first:middle] if default >= middle else present[middle:stop]
+        nodes[node] = len(labels), made, feature | lib.SW_CATEGORICAL | lib.SW_MISSING_RIGHT * (default >= middle)
+        labels += [len(listed), *map(int, listed)]
+        right = region_of[rows] >= middle
+        pending += [(made, first, middle, rows[~right]), (made + 1, middle, stop, rows[right])]
+        made += 2
+    partition, gains = Partition(nodes, np.array(labels, np.uint32), n_features), np.zeros(len(nodes))
+    gains[partition.splits()] = np.maximum(losses[partition.splits()] - losses[1::2] - losses[2::2], 0)
+    return Grown(partition, gains, losses[0], leaves[region_of]), leaves
+
+
+def graft(top: Grown, leaves: Array, parts: Sequence[Grown], rows: Sequence[Array]) -> Grown:
+    """Put parts[j], grown on rows[j], in place of leaves[j]."""
+    count, n_labels = len(top.gains), len(top.partition.labels)
+    nodes = leaf_nodes(count + sum(len(part.gains) - 1 for part in parts))
+    gains, leaf_of = np.zeros(len(nodes)), top.leaf_of.copy()
+    nodes[:count], gains[:count] = top.partition.nodes, top.gains
+    for leaf, part, members in zip(leaves, parts, rows, strict=True):
+        number = np.append(leaf, np.arange(count, count + len(part.gains) - 1))
+        moved = part.partition.nodes.copy()
+        moved["child"] = number[moved["child"]]
+        moved["threshold"][moved["test"] & lib.SW_CATEGORICAL > 0] += n_labels
+        nodes[number], gains[number], leaf_of[members] = moved, part.gains, number[part.leaf_of]
+        count, n_labels = count + len(moved) - 1, n_labels + len(part.partition.labels)
+    labels = np.concatenate([grown.partition.labels for grown in (top, *parts)])
+    return Grown(Partition(nodes, labels, top.partition.n_features), gains, top.root_loss, leaf_of)

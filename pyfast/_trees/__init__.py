@@ -1,0 +1,1 @@
+"""Losses, growth, pruning, filled trees and forests."""

@@ -1,0 +1,121 @@
+"""Fitted trees: partitions whose leaves are filled with training targets."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._base.native import NONE, SPAN, Array, Floats, check, ffi, lib, pointer
+from .._base.stored import Stored, frozen, narrowed, require
+from .._data.schema import Encoded
+from .._data.table import Targets
+from .partition import Partition, route
+
+
+@dataclass(frozen=True, eq=False)
+class Tree(Stored):
+    """A filled partition. For each of `targets.rows`, it holds the row's leaf, its number of `copies` there, and
+    whether the tree has `seen` it in any role. The other arrays are derived here, so they cannot disagree with these.
+    """
+
+    partition: Partition
+    targets: Targets
+    leaf_of: Array
+    copies: Array
+    seen: Array
+    spans: Array = field(init=False)
+    means: Floats = field(init=False)
+    members: Array = field(init=False)
+    _cumulative: Floats | None = field(init=False)
+    _ascending: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        count = len(self.partition.nodes)
+        leaf_of = frozen(self.leaf_of, np.uint32, self.targets.rows.shape)
+        copies = frozen(self.copies, np.uint8, leaf_of.shape)
+        require(leaf_of.max() < count, "a row lies outside its tree")
+        size = int(copies[: len(self.targets.y)].sum(dtype=np.int64))
+        self._derive(
+            leaf_of=narrowed(leaf_of),
+            copies=copies,
+            seen=frozen(self.seen, bool, leaf_of.shape),
+            spans=np.empty(count, SPAN),
+            means=np.zeros(count),
+            members=np.empty(size, np.uint32),
+            _cumulative=None if self.targets.w is None else np.empty(size),
+            _ascending=np.empty(count, np.uint8),
+        )
+        tree, targets = ffi.new("sw_tree *", self.struct()), ffi.new("sw_targets *", self.targets.struct())
+        check(lib.sw_fill(tree, targets, pointer(leaf_of, "uint32_t"), pointer(copies, "uint8_t")), "leaves")
+
+    @classmethod
+    def of_every_row(cls, partition: Partition, targets: Targets, leaf_of: Array) -> "Tree":
+        """Filled once by each row that has any weight."""
+        weighs = np.arange(len(targets.rows)) < len(targets.y)
+        return cls(partition, targets, leaf_of, weighs.view(np.uint8), weighs)
+
+    def _fields(self) -> dict[str, Any]:
+        """Only honest trees and trees of whole units have seen more rows than they hold."""
+        fields = super()._fields()
+        return fields | {"seen": None} if np.array_equal(self.seen, self.copies > 0) else fields
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {"seen": fields["copies"] > 0} if fields["seen"] is None else fields)
+
+    def struct(self) -> dict[str, Any]:
+        return self.partition.struct() | {
+            "spans": pointer(self.spans, "sw_span"),
+            "means": pointer(self.means),
+            "members": pointer(self.members, "uint32_t"),
+            "cumulative": pointer(self._cumulative),
+            "ascending": pointer(self._ascending, "uint8_t"),
+        }
+
+    def ranks(self, node: int) -> Array:
+        """The y ranks that a node forecasts from, ascending."""
+        return np.sort(self.members[self.spans["start"][node] : self.spans["stop"][node]])
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Stored):
+    """Trees that share their targets."""
+
+    trees: tuple[Tree, ...]
+    structs: Any = field(init=False)
+
+    def __post_init__(self) -> None:
+        require(self.trees and all(type(tree) is Tree for tree in self.trees), "no trees")
+        for tree in self.trees:
+            require(
+                tree.targets is self.targets and tree.partition.n_features == self.n_features,
+                "trees of different tables",
+            )
+        self._derive(structs=ffi.new("sw_tree[]", [tree.struct() for tree in self.trees]))
+
+    @property
+    def targets(self) -> Targets:
+        return self.trees[0].targets
+
+    @property
+    def n_features(self) -> int:
+        return self.trees[0].partition.n_features
+
+    @cached_property
+    def singles(self) -> list["Ensemble"]:
+        return [Ensemble((tree,)) for tree in self.trees]
+
+    def apply(self, encoded: Encoded) -> Array:
+        require(encoded.x.shape[1] == self.n_features, "trees do not match the columns")
+        return route(self.structs, encoded)
+
+    def out_of_bag(self, rows: Array | slice = slice(None)) -> Array:
+        """The leaves of training rows, by their place in the user's table, in the trees that never saw them."""
+        place = np.empty(len(self.targets.rows), np.intp)
+        place[self.targets.rows] = np.arange(len(place))
+        place = place[rows]
+        leaves = np.empty((len(place), len(self.trees)), np.uint32)
+        for t, tree in enumerate(self.trees):
+            leaves[:, t] = np.where(tree.seen[place], np.uint32(NONE), tree.leaf_of[place])
+        return leaves

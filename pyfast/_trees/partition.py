@@ -1,0 +1,163 @@
+"""A tree's splits, apart from whatever fills its leaves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._base.native import NODE, Array, check, ffi, lib, pointer, struct
+from .._base.stored import Stored, frozen, narrowed, require
+from .._data.schema import Encoded
+
+_FLAG_SHIFT = 29
+
+
+def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array]:
+    """An sw_rows, and the memory that must outlive it."""
+    x = encoded.x
+    by_column = x.flags.f_contiguous and x.flags.aligned
+    memory = x.T if by_column else np.require(x, np.float64, ("C", "A"))
+    given = struct(
+        "sw_rows",
+        x=pointer(memory),
+        row_step=1 if by_column else x.shape[1],
+        feature_step=x.shape[0] if by_column else 1,
+        n=len(x if rows is None else rows),
+        rows=pointer(rows, "uint32_t"),
+        complete=encoded.complete,
+    )
+    return given, memory
+
+
+def route(trees: Any, encoded: Encoded, rows: Array | None = None) -> Array:
+    """The leaf of each row in each tree of a C array of trees."""
+    given, _memory = rows_struct(encoded, rows)
+    leaves = np.empty((given.n, len(trees)), np.uint32)
+    lib.sw_route(trees, len(trees), given, pointer(leaves, "uint32_t"))
+    return leaves
+
+
+def leaf_nodes(count: int) -> Array:
+    nodes = np.zeros(count, NODE)
+    nodes["threshold"], nodes["child"] = np.inf, np.arange(count)
+    return nodes
+
+
+class Shape(NamedTuple):
+    """Per node: its parent and depth, and the range of leaves under it, counted from the left."""
+
+    parent: Array
+    depth: Array
+    first: Array
+    stop: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Partition(Stored):
+    """Nodes as scorewood.h describes them. Split j made nodes 2j + 1 and 2j + 2."""
+
+    nodes: Array
+    labels: Array
+    n_features: int
+
+    def __post_init__(self) -> None:
+        self._derive(nodes=frozen(self.nodes, NODE), labels=frozen(self.labels, np.uint32))
+        check(lib.sw_check_tree(ffi.new("sw_tree *", self.struct()), self.n_features), "tree")
+
+    def struct(self) -> dict[str, Any]:
+        return {
+            "n_nodes": len(self.nodes),
+            "n_labels": len(self.labels),
+            "nodes": pointer(self.nodes, "sw_node"),
+            "labels": pointer(self.labels, "uint32_t"),
+        }
+
+    def _fields(self) -> dict[str, Any]:
+        splits = self.nodes[self.splits()]
+        return {
+            "splits": narrowed(self.splits()),
+            "features": narrowed(splits["test"] & lib.SW_FEATURE_MASK),
+            "flags": narrowed(splits["test"] >> _FLAG_SHIFT),
+            "thresholds": splits["threshold"].copy(),
+            "labels": narrowed(self.labels),
+            "n_features": self.n_features,
+        }
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        splits = frozen(fields["splits"], np.uint32)
+        features, flags = (frozen(fields[key], np.uint32, splits.shape) for key in ("features", "flags"))
+        require((splits <= 2 * np.arange(len(splits))).all(), "a child comes before its parent")
+        nodes = leaf_nodes(2 * len(splits) + 1)
+        nodes["child"][splits] = 2 * np.arange(len(splits)) + 1
+        nodes["test"][splits] = features | flags << _FLAG_SHIFT
+        nodes["threshold"][splits] = frozen(fields["thresholds"], np.float64, splits.shape)
+        return cls(nodes, fields["labels"], fields["n_features"])
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.nodes) // 2 + 1
+
+    def is_leaf(self) -> Array:
+        return np.asarray(self.nodes["child"] == np.arange(len(self.nodes)))
+
+    def features(self) -> Array:
+        return np.asarray(self.nodes["test"] & lib.SW_FEATURE_MASK)
+
+    def splits(self) -> Array:
+        """The split nodes, in the order they were split."""
+        split = np.flatnonzero(~self.is_leaf())
+        order = np.empty_like(split)
+        order[self.nodes["child"][split] // 2] = split
+        return order
+
+    def first_splits(self, count: int) -> Array:
+        """A mask of the nodes that were among the first `count` to be split."""
+        return ~self.is_leaf() & (self.nodes["child"] < 2 * count)
+
+    def listed_codes(self, node: int) -> list[int] | None:
+        """At a categorical split, the codes that do not follow the missing values."""
+        if not self.nodes["test"][node] & lib.SW_CATEGORICAL:
+            return None
+        at = int(self.nodes["threshold"][node])
+        return list(map(int, self.labels[at + 1 : at + 1 + int(self.labels[at])]))
+
+    @cached_property
+    def shape(self) -> Shape:
+        count = len(self.nodes)
+        splits = self.splits().tolist()
+        parent, depth, first, width = [0] * count, [0] * count, [0] * count, [1] * count
+        for j in reversed(range(len(splits))):
+            width[splits[j]] = width[2 * j + 1] + width[2 * j + 2]
+        for j, node in enumerate(splits):
+            left, right = 2 * j + 1, 2 * j + 2
+            parent[left] = parent[right] = node
+            depth[left] = depth[right] = depth[node] + 1
+            first[left], first[right] = first[node], first[node] + width[left]
+        return Shape(np.array(parent), np.array(depth), np.array(first), np.add(first, width))
+
+    def apply(self, encoded: Encoded, rows: Array | None = None) -> Array:
+        return route(ffi.new("sw_tree[]", [self.struct()]), encoded, rows)[:, 0]
+
+    def owners(self, keep: Array) -> Array:
+        """For each leaf, counted from the left, the node that holds it once only the splits in `keep` remain."""
+        parent, _, first, stop = self.shape
+        reached = keep[parent]
+        reached[0] = True
+        leaves = np.flatnonzero(reached & ~keep)
+        leaves = leaves[np.argsort(first[leaves])]
+        return np.repeat(leaves, stop[leaves] - first[leaves])
+
+    def subtree(self, keep: Array) -> tuple["Partition", Array, Array]:
+        """The tree of the splits in `keep`, which holds the parent of each. Also returns each new node's old
+        number, and each old leaf's new one."""
+        splits = self.splits()
+        kept = splits[keep[splits]]
+        old = np.concatenate([[0], (self.nodes["child"][kept, None] + np.arange(2)).ravel()])
+        new = np.zeros(len(self.nodes), np.uint32)
+        new[old] = np.arange(len(old))
+        nodes = leaf_nodes(len(old))
+        nodes[new[kept]] = self.nodes[kept]
+        nodes["child"][new[kept]] = 2 * np.arange(len(kept)) + 1
+        return Partition(nodes, self.labels, self.n_features), old, new[self.owners(keep)[self.shape.first]]

@@ -1,0 +1,1 @@
+"""Fitted trees as data, text and pictures."""

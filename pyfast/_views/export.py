@@ -1,0 +1,82 @@
+"""A fitted tree as plain data and as text."""
+
+import datetime
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._base.native import Floats, lib
+from .._base.text import some_of
+from .._data import columns
+from .._data.schema import Schema
+from .._trees.filled import Tree
+
+_MAX_INDENT = 30  # deeper nodes show their depth as a number, so that text grows linearly with the tree
+_MAX_LABELS = 8
+
+
+def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
+    partition, targets = tree.partition, tree.targets
+    nodes, leaf, features = partition.nodes, partition.is_leaf(), partition.features().tolist()
+    codes = [partition.listed_codes(node) for node in range(len(nodes))]
+    ranks = [tree.ranks(node) if leaf[node] else np.empty(0, int) for node in range(len(nodes))]
+    child = nodes["child"].astype(int)
+    return {
+        "feature_names": None if schema.names is None else list(schema.names),
+        "labels": [None if labels is None else list(labels) for labels in schema.labels],
+        "left": np.where(leaf, -1, child).tolist(),
+        "right": np.where(leaf, -1, child + 1).tolist(),
+        "feature": np.where(leaf, -1, features).tolist(),
+        "threshold": np.where(leaf | (nodes["test"] & lib.SW_CATEGORICAL > 0), 0.0, nodes["threshold"]).tolist(),
+        "missing_right": (nodes["test"] & lib.SW_MISSING_RIGHT > 0).tolist(),
+        "codes": [listed or [] for listed in codes],
+        "gain": gains.tolist(),
+        "mean": tree.means.tolist(),
+        "values": [targets.y[members].tolist() for members in ranks],
+        "weights": [[1.0] * len(members) if targets.w is None else targets.w[members].tolist() for members in ranks],
+    }
+
+
+def _threshold_text(threshold: float, kind: str, digits: int) -> str:
+    if kind in (columns.DATE, columns.ZONED_DATE) and abs(threshold) < 6e10:
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=threshold)
+        return f"{moment} UTC" if kind == columns.ZONED_DATE else str(moment)
+    return f"{threshold:.{digits}g}" + (" s" if kind == columns.DURATION else "")
+
+
+def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> tuple[str, str]:
+    """What holds for the rows that a split sends left, and for those it sends right."""
+    threshold, _, test = tree.partition.nodes[node].item()
+    feature, missing_right = test & lib.SW_FEATURE_MASK, bool(test & lib.SW_MISSING_RIGHT)
+    name = schema.name(feature)
+    name = name if name.isprintable() else repr(name)
+    codes, labels = tree.partition.listed_codes(node), schema.labels[feature]
+    if codes is not None and labels is not None:
+        shown = some_of([labels[code] for code in codes], _MAX_LABELS)
+        inside, outside = f"{name} in {{{shown}}}", f"{name} not in {{{shown}}}"
+        return (inside, outside) if missing_right else (outside, inside)
+    if threshold == sys.float_info.max:
+        return f"{name} is present", f"{name} is missing"
+    value = _threshold_text(threshold, schema.kinds[feature], digits)
+    left, right = f"{name} <= {value}", f"{name} > {value}"
+    return (left, f"{right} or missing") if missing_right else (f"{left} or missing", right)
+
+
+def as_text(tree: Tree, quantiles: Floats, schema: Schema, max_depth: int | None) -> str:
+    """One line per node; `quantiles` holds each leaf's 10%, 50% and 90% points."""
+    lines, pending = [], [(0, 0, "all rows")]
+    while pending:
+        node, depth, condition = pending.pop()
+        child = int(tree.partition.nodes["child"][node])
+        line = "|   " * min(depth, _MAX_INDENT) + (f"[depth {depth}] " if depth > _MAX_INDENT else "") + condition
+        line += f": weight {tree.spans['weight'][node]:.6g}, mean {tree.means[node]:.6g}"
+        if child == node:
+            line += ", 10% {:.6g}, median {:.6g}, 90% {:.6g}".format(*quantiles[node]) + f" (leaf {node})"
+        elif depth == max_depth:
+            line += " ..."
+        else:
+            left, right = conditions(tree, node, schema)
+            pending += [(child + 1, depth + 1, right), (child, depth + 1, left)]
+        lines.append(line)
+    return "\n".join(lines) + "\n"

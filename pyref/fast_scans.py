@@ -1,0 +1,73 @@
+"""The scans that the fast path runs. They give the losses of scan.py by using one more fact: all of a node's rows
+are known before any feature is scanned."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import accumulate
+
+from .losses import pinball, pinball_at
+from .ranks import Sample, add, reaches, total_weight
+from .scan import PairSums
+
+
+def distances_to_all(sample: Sample) -> list[Fraction]:
+    """Each row's weighted distance to the whole node. No feature changes it, so a node works it out once."""
+    return [add(w * abs(y - other) for other, w in sample) for y, _ in sample]
+
+
+def crps_in_one_pass(sample: Sample) -> tuple[list[Fraction], list[Fraction]]:
+    """The CRPS loss of every prefix, and of every suffix from the shortest, with one Fenwick pass and not two.
+
+    A row that joins a prefix adds its distance to the earlier rows, which the pass finds. A row that joins a suffix
+    adds its distance to the later rows, and that is its distance to all less its distance to the earlier ones.
+    """
+    sums, to_earlier = PairSums(sample), []
+    for y, w in sample:
+        before = sums.pairs
+        sums.add(y, w)
+        to_earlier.append((sums.pairs - before) / w)
+    to_later = [whole - part for whole, part in zip(distances_to_all(sample), to_earlier, strict=True)]
+
+    def losses(distances: list[Fraction], weights: list[Fraction]) -> list[Fraction]:
+        pairs = accumulate(w * distance for w, distance in zip(weights, distances, strict=True))
+        return [g / weight for g, weight in zip(pairs, accumulate(weights), strict=True)]
+
+    weights = [w for _, w in sample]
+    return losses(to_earlier, weights), losses(to_later[::-1], weights[::-1])
+
+
+def pinball_by_deletion(sample: Sample, level: Fraction) -> Iterator[Fraction]:
+    """The pinball loss of every prefix, from the longest down, with no heap.
+
+    Inserting a row into sorted order needs a search, but deleting one from a linked list does not. So link the
+    whole node in order of y, and delete its rows from the last back. The quantile walks along the links. Between two
+    neighbours L(z) is a line of slope (weight at or below the lower one) − τW, so each step updates the loss in O(1).
+    Without weights the quantile takes at most one step for each deletion.
+    """
+    order = sorted(range(len(sample)), key=lambda row: sample[row][0])
+    following = dict(zip(order, [*order[1:], None], strict=True))
+    preceding = dict(zip(order, [None, *order[:-1]], strict=True))
+    y, w = [value for value, _ in sample], [weight for _, weight in sample]
+    at, total = order[0], total_weight(sample)
+    through, loss = w[at], pinball_at(sample, level, y[at])  # `through` is the weight up to and including `at`
+
+    for gone in reversed(range(len(sample))):
+        while (up := following[at]) is not None and not reaches(through, level * total, total):
+            loss += (through - level * total) * (y[up] - y[at])
+            at, through = up, through + w[up]
+        while (down := preceding[at]) is not None and reaches(through - w[at], level * total, total):
+            through -= w[at]
+            loss += (through - level * total) * (y[down] - y[at])
+            at = down
+        yield loss
+
+        loss -= w[gone] * pinball(y[gone] - y[at], level)
+        if (y[gone], gone) <= (y[at], at):
+            through -= w[gone]
+        # A quantile that sits on the deleted row finds it weightless, and steps off by its old links.
+        total, w[gone] = total - w[gone], Fraction(0)
+        before, after = preceding[gone], following[gone]
+        if before is not None:
+            following[before] = after
+        if after is not None:
+            preceding[after] = before

@@ -1,0 +1,68 @@
+"""Pickles of every release load, answer as they did, and refit."""
+
+import gzip
+import pickle
+import pickletools
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import pyfast
+from pyfast._base import migrations
+from pyfast._base.stored import Stored
+from support.saved_models import FOLDER, assert_behaves, behaviour, models_to_pickle, table
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+    pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot read the random generators that NumPy 2 pickles"),
+]
+X, y, w = table()
+
+
+@pytest.fixture(scope="module", params=range(1, migrations.VERSION + 1))
+def old(request):
+    return pickle.loads(gzip.decompress((FOLDER / f"v{request.param}" / "all.pickle.gz").read_bytes()))
+
+
+def test_models_answer_the_same_and_refit(old):
+    assert len(old["models"]) >= 7
+    for name, model in old["models"].items():
+        for copy in model, pickle.loads(pickle.dumps(model)):
+            assert_behaves(copy, old["behaviour"][name])
+        assert model.get_params().keys() == models_to_pickle()[name].get_params().keys()
+        fresh = clone(model)
+        assert behaviour(pickle.loads(pickle.dumps(model)).fit(X, y)) == behaviour(fresh.fit(X, y))
+
+
+def test_forecasts_scorers_and_structures(old):
+    model = old["models"]["conformal-auto"]
+    assert np.array_equal(old["forecast"].ppf([0.1, 0.9]), model.predict_quantiles(X[::6], [0.1, 0.9]))
+    metrics = pyfast.metrics
+    scorers = metrics.crps_scorer, metrics.make_pinball_scorer([0.2]), metrics.make_interval_scorer(0.6)
+    assert [scorer(model, X, y) for scorer in old["scorers"]] == [scorer(model, X, y) for scorer in scorers]
+    heap, sums = old["structures"]
+    assert (heap.min(), heap.max(), len(sums)) == (1, 3, 4)
+
+
+@pytest.mark.parametrize("name", models_to_pickle())
+def test_a_new_pickle_names_no_private_module(name):
+    model = models_to_pickle()[name].fit(X, y, sample_weight=w)
+    content = pickle.dumps([model, model.predict_distribution(X), pyfast.MinMaxHeap()])
+    texts = {value for _, value, _ in pickletools.genops(content) if isinstance(value, str)}
+    assert {text for text in texts if re.match(r"pyfast(\._|$)", text)} == {"pyfast"}
+
+
+def test_a_pickle_from_a_later_release_is_refused():
+    with pytest.raises(ValueError, match="format version 99"):
+        pyfast._restore("Tree", 99, {})
+
+
+def test_two_stored_classes_cannot_share_a_name():
+    with pytest.raises(TypeError, match="two stored classes are named Tree"):
+
+        @dataclass(frozen=True)
+        class Tree(Stored):
+            pass
