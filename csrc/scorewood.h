@@ -71,6 +71,14 @@ typedef struct {
     const uint32_t *order;    /* sw_sort_column of each numeric column, laid out like x; NULL sorts in each node */
 } sw_table;
 
+/* Feature f of row i is x[i * row_step + f * feature_step], where i is rows[k], or k if `rows` is NULL. */
+typedef struct {
+    const double *x;
+    size_t row_step, feature_step, n;
+    const uint32_t *rows;
+    int complete; /* nonzero promises that no value is NaN, which is faster */
+} sw_rows;
+
 /* The rows that one tree grows on. */
 typedef struct {
     uint32_t n;
@@ -102,11 +110,16 @@ typedef struct {
 } sw_host;
 void sw_run_lane(sw_job *job, uint32_t lane);
 
-enum { SW_FEATURE_MASK = 0x0fffffff, SW_CATEGORICAL = 0x20000000, SW_MISSING_RIGHT = 0x40000000 };
+enum {
+    SW_FEATURE_MASK = 0x0fffffff,
+    SW_UNSEEN_APART = 0x10000000, /* labels that the node never saw go to the side that missing values do not */
+    SW_CATEGORICAL = 0x20000000,
+    SW_MISSING_RIGHT = 0x40000000
+};
 
 /* The children of a split are `child` and `child + 1`, and follow it. A row goes left if x <= threshold.
  * A categorical threshold is an offset into the tree's labels: a count, then the ascending codes that go to
- * the side that missing values do not. A leaf is its own child, with test 0 and an infinite threshold. */
+ * the side that unseen labels do not. A leaf is its own child, with test 0 and an infinite threshold. */
 typedef struct {
     double threshold;
     uint32_t child;
@@ -128,6 +141,21 @@ typedef struct {
 sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_options *options, uint64_t seed,
                   const sw_host *host, sw_grown *out, uint32_t *leaf_of);
 void sw_grown_free(sw_grown *grown);
+
+/* Further choices about one growth. All zero is what sw_grow does. */
+typedef struct {
+    /* A gap or a label that a node never saw follows its heavier child. In an ensemble each node instead draws their
+     * sides in proportion to its children's weights, so that the trees average over them. */
+    int in_ensemble;
+    /* With no `order`, sort each feature once at the root, and not in each node. */
+    int sorts_once;
+    /* NULL, or the table's cells where they lie, in place of its `x`: table row k is the k-th of these rows. It needs
+     * the best splitter, no labels, and `order` or `sorts_once`. */
+    const sw_rows *cells;
+} sw_manner;
+
+sw_status sw_grow_with(const sw_table *table, const sw_sample *sample, const sw_options *options,
+                       const sw_manner *manner, uint64_t seed, const sw_host *host, sw_grown *out, uint32_t *leaf_of);
 
 /* ---- Routing and leaves ---- */
 
@@ -153,19 +181,23 @@ typedef struct {
 /* SW_OK only if the nodes form a tree that is safe to route through. Check any tree read from outside. */
 sw_status sw_check_tree(const sw_tree *tree, uint32_t n_features);
 
-/* Feature f of row i is x[i * row_step + f * feature_step], where i is rows[k], or k if `rows` is NULL. */
-typedef struct {
-    const double *x;
-    size_t row_step, feature_step, n;
-    const uint32_t *rows;
-    int complete; /* nonzero promises that no value is NaN, which is faster */
-} sw_rows;
-
 /* leaves[k * n_trees + t] receives the leaf of the k-th row in tree t. */
 void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves);
 
 /* Adds to out[k] the `means` of the k-th row's leaves, in the order of the trees. */
 void sw_add_trees(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, double *out);
+
+/* Many trees, end to end. Each one's children and label offsets count from its own start. */
+typedef struct {
+    uint32_t n_trees;
+    const int64_t *node_ends, *label_ends;
+    const sw_node *nodes;
+    const uint32_t *labels;
+    double *values; /* per node */
+} sw_packed;
+
+/* Checks each tree as sw_check_tree does, and describes it in out[t] for sw_add_trees. The ends must ascend. */
+sw_status sw_unpack(const sw_packed *packed, uint32_t n_features, sw_tree *out);
 
 /* The training targets, indexed by rank. Only sw_fill's means tolerate a y that is not ascending. */
 typedef struct {
@@ -177,6 +209,43 @@ typedef struct {
 /* Puts counts[r] copies of rank r in leaf leaf_of[r]; `members` holds the sum of the counts. An empty node
  * takes the span of its nearest non-empty ancestor. */
 sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t *leaf_of, const uint8_t *counts);
+
+/* ---- Centres ---- */
+
+/* Gradient boosting of squared error. Round r draws each unit with probability `share`, grows a tree of the residuals
+ * by rotation[r % n_options], and adds `rate` times its leaf means. */
+typedef struct {
+    const sw_table *table;
+    int complete;          /* as in sw_rows */
+    sw_sample kept, held;  /* the rows that are fitted, and those whose error is reported */
+    const uint32_t *units; /* per kept row */
+    const sw_options *rotation;
+    uint32_t n_options;
+    double share, rate;
+    const int *signs; /* NULL, or per feature: 1 or -1 makes every tree monotone in it */
+    uint64_t seed;
+} sw_booster;
+
+/* Runs n rounds from `first`, given and updating the predictions of every table row. Each round writes one tree, whose
+ * `gains` hold its nodes' values, and the summed squared error of the held rows. `gains` is increased by each feature's
+ * gain. Free every tree, whatever the status. */
+sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
+                   double *gains, double *errors, sw_grown *trees);
+
+typedef enum { SW_LAPLACE, SW_MATERN } sw_kernel_shape;
+
+/* The sum over landmarks j of coefficients[j] * k(|map z - landmark j|), where k(r) is exp(-r) or
+ * (1 + r + r^2 / 3) exp(-r). */
+typedef struct {
+    sw_kernel_shape shape;
+    uint32_t n_inputs, n_axes, n_landmarks;
+    const double *map;       /* n_axes by n_inputs */
+    const double *landmarks; /* n_axes by n_landmarks, mapped already */
+    const double *coefficients;
+} sw_kernel_model;
+
+/* z is n by n_inputs. Each row is summed in one fixed order, so its bits do not depend on its batch. */
+sw_status sw_kernel_predict(const sw_kernel_model *model, const double *z, size_t n, double *out);
 
 /* ---- Forecasts ---- */
 
@@ -206,6 +275,26 @@ void sw_mixture_sizes(const sw_mixture *mixture, int64_t *out);
 sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t *ranks, double *mass,
                            double *cumulative);
 
+/* How the leaves of a row are combined. The sw_mixture functions above are these with SW_EQUAL. Under SW_POOLED, a
+ * training row's probability is its unweighted share of the leaves times its weight, normalised once. */
+typedef enum { SW_EQUAL, SW_POOLED } sw_mixing;
+
+void sw_mix_means(const sw_mixture *mixture, sw_mixing mixing, double *out);
+sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
+                           size_t level_step, double *out);
+void sw_mix_below(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *stops, double *out);
+
+/* last_tie is NULL, or gives for each rank the last one with the same y. Tied targets are then one atom, at that rank,
+ * and a large leaf costs only its distinct values. */
+void sw_mix_sizes(const sw_mixture *mixture, const uint32_t *last_tie, int64_t *out);
+sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, int64_t *offsets,
+                       uint32_t *ranks, double *mass, double *cumulative);
+
+/* Adds to out[i * n_features + f] the Shapley contribution of feature f to the tree's value at row i of x, summed over
+ * the background rows. A leaf's value is its entry of `means`. Both tables are n_features wide, row after row. */
+sw_status sw_add_contributions(const sw_tree *tree, uint32_t n_features, const double *x, size_t n,
+                               const double *background, size_t n_background, double *out);
+
 /* n step functions on [0, 1]: the steps of row i end at the levels cumulative[offsets[i]..offsets[i + 1]). */
 typedef struct {
     int64_t *offsets;
@@ -214,6 +303,13 @@ typedef struct {
 
 /* The common refinement of a and b, with the step of each that covers every new step. */
 void sw_align_steps(const sw_steps *a, const sw_steps *b, size_t n, const sw_steps *out, int64_t *in_a, int64_t *in_b);
+
+/* Fills the cumulative levels of n step functions from the mass of each step. The last of a row is exactly 1. */
+void sw_accumulate_steps(const sw_steps *steps, const double *mass, size_t n);
+
+/* The quantiles of n distributions whose steps have these ascending values; levels as in sw_mixture_quantiles. */
+void sw_step_quantiles(const sw_steps *steps, const double *values, size_t n, const double *levels, size_t n_levels,
+                       size_t level_step, double *out);
 
 /* Judges distribution i, whose steps have these ascending values, at outcomes y[starts[i]..starts[i + 1]).
  * Outcome k writes P(Y < y), P(Y <= y) and the CRPS to out[3k..3k + 3); NaN if the first value is. */

@@ -3,16 +3,22 @@
 from importlib.metadata import version as _installed_version
 
 from . import allocation, conformal, metrics, selection
+from ._base.findings import DataWarning
 from ._base.stored import _restore as _restore
 from ._estimators import old_pickles as _old_pickles
 from ._estimators.auto import AutoForestRegressor
 from ._estimators.conformal import ConformalRegressor
 from ._estimators.forest import DistributionForestRegressor
+from ._estimators.joint import JointForestRegressor
 from ._estimators.model_file import load
 from ._estimators.regional import RegionalTreeRegressor
 from ._estimators.tree import DistributionTreeRegressor
 from ._estimators.validated import ValidatedTreeRegressor
+from ._explain.explain import explain
+from ._explain.explanation import Explanation
 from ._forecasts.forecast import Forecast
+from ._forecasts.joint import JointForecast
+from ._forecasts.wrappers import predict_distribution
 from ._trees.losses import prefix_losses
 from ._trees.structures import FenwickTree, MinMaxHeap
 
@@ -22,17 +28,23 @@ _old_pickles.install()
 __all__ = [
     "AutoForestRegressor",
     "ConformalRegressor",
+    "DataWarning",
     "DistributionForestRegressor",
     "DistributionTreeRegressor",
+    "Explanation",
     "FenwickTree",
     "Forecast",
+    "JointForecast",
+    "JointForestRegressor",
     "MinMaxHeap",
     "RegionalTreeRegressor",
     "ValidatedTreeRegressor",
     "allocation",
     "conformal",
+    "explain",
     "load",
     "metrics",
+    "predict_distribution",
     "prefix_losses",
     "selection",
 ]

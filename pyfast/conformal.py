@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from ._base import checks
 from ._base.reference import documented
-from ._conformal.thresholds import group_thresholds
+from ._conformal.thresholds import Ranked
 
 __all__ = ["conformal_quantile"]
 
@@ -22,4 +22,4 @@ def conformal_quantile(scores: ArrayLike, confidence_level: float) -> float:
     """
     values = checks.vector("scores", scores, finite=False)
     level = checks.probability("confidence_level", confidence_level)
-    return float(group_thresholds(values, np.zeros(len(values), np.intp), 1, level)[0])
+    return float(Ranked.of(values, np.zeros(len(values), np.intp), 1).thresholds(level)[0])

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._base import checks
+from ._base.findings import note
 from ._base.native import Floats
 from ._base.reference import documented
+from ._data.frames import take_rows
 from ._data.groups import read_groups
-from ._forecasts import wrappers
+from ._data.labels import shown
 from ._forecasts.forecast import Forecast
+from ._forecasts.wrappers import predict_distribution, predict_interval, predict_quantiles
 from ._trees.losses import pinball_losses
 
 __all__ = [
@@ -59,7 +63,17 @@ def crps(y: ArrayLike, forecast: Forecast, *, sample_weight: ArrayLike | None = 
     """Returns the continuous ranked probability score, exactly."""
     if not isinstance(forecast, Forecast):
         raise TypeError(f"forecast must come from predict_distribution; got {type(forecast).__name__}")
-    return _average(forecast.crps(checks.vector("y", y, len(forecast))), sample_weight)
+    scores, w = forecast.crps(checks.vector("y", y, len(forecast))), checks.weights(sample_weight, len(forecast))
+    missing = np.isnan(scores)
+    if len(scores) and missing.all():
+        raise ValueError("no row has a forecast to score: no tree left any of them out")
+    if missing.any():
+        note(
+            "no forecast",
+            f"{missing.sum():,} of {len(scores):,} rows have no out-of-bag forecast, such as row {missing.argmax()}, "
+            "and are left out of the mean. Grow more trees or lower max_samples; with a time_column, score later rows.",
+        )
+    return _average(scores[~missing], None if w is None else w[~missing])
 
 
 @documented
@@ -119,49 +133,90 @@ def coverage_by_group(
     """Returns each label's coverage, in sorted order; missing labels come last, as None."""
     covered = _covered(y, intervals)
     (labels, codes), w = read_groups(groups, len(covered)), checks.weights(sample_weight, len(covered))
-    given = np.asarray(groups, None if isinstance(groups, np.ndarray) else object).ravel()[np.unique(codes, True)[1]]
-    names = list(given) if given.dtype.kind in "mM" else given.tolist()
+    first_rows = np.unique(codes, return_index=True)[1]
+    if hasattr(groups, "to_pylist"):
+        names = list(map(shown, labels))
+    elif hasattr(groups, "to_list"):
+        names = list(take_rows(groups, first_rows))
+    else:
+        given = np.asarray(groups, None if isinstance(groups, np.ndarray) else object).ravel()[first_rows]
+        names = list(given) if given.dtype.kind in "mM" else given.tolist()
     hits, totals = np.bincount(codes, covered if w is None else covered * w), np.bincount(codes, w)
     return {
         None if label is None else names[k]: float(hits[k] / totals[k]) for k, label in enumerate(labels) if totals[k]
     }
 
 
-@documented
-def crps_scorer(estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """Returns the negated CRPS. Pass the function itself to scikit-learn as ``scoring``.
-
-    Parameters
-    ----------
-    estimator
-        A fitted estimator, or a wrapper of one.
-    """
-    return -crps(y, wrappers.call(estimator, "predict_distribution", X), sample_weight=sample_weight)
+def _crps_scorer(estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    return -crps(y, predict_distribution(estimator, X), sample_weight=sample_weight)
 
 
 def _pinball_scorer(
     levels: list[float], estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
-    return -pinball_loss(
-        y, wrappers.call(estimator, "predict_quantiles", X, levels), levels, sample_weight=sample_weight
-    )
+    return -pinball_loss(y, predict_quantiles(estimator, X, levels), levels, sample_weight=sample_weight)
 
 
 def _interval_scorer(
     level: float, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
-    return -interval_score(
-        y, wrappers.call(estimator, "predict_interval", X, level), level, sample_weight=sample_weight
-    )
+    return -interval_score(y, predict_interval(estimator, X, level), level, sample_weight=sample_weight)
+
+
+class _Scorer:
+    """Returns a negated loss, for scikit-learn's ``scoring``. It sees through pipelines and the other wrappers.
+
+    Under metadata routing it asks for `sample_weight`, unless ``set_score_request`` says otherwise.
+
+    Parameters
+    ----------
+    estimator
+        A fitted estimator.
+    X
+        A table.
+    y
+        One outcome for each row.
+    sample_weight
+        A weight for each row, or None.
+    """
+
+    def __init__(self, name: str, score: Callable[..., float]) -> None:
+        self.__name__, self._score = name, score
+        self._weight_request: bool | str | None = True
+
+    def __call__(self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return self._score(estimator, X, y, sample_weight)
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn's searches ask this of each scorer in a dict."""
+        return True
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether to take routed weights, or under which name, as with scikit-learn's own scorers."""
+        self._weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request: Any = MetadataRequest(owner=self.__name__)
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return cast(MetadataRequest, request)
+
+
+crps_scorer = _Scorer("crps_scorer", _crps_scorer)
+"""The negated CRPS as a scikit-learn scorer: pass it as ``scoring``, or call it with an estimator, X and y."""
 
 
 @documented
 def make_pinball_scorer(quantiles: ArrayLike) -> Callable[..., float]:
     """Returns a scikit-learn scorer of the negated pinball loss at these levels."""
-    return partial(_pinball_scorer, checks.levels("quantiles", quantiles).tolist())
+    return _Scorer("pinball_scorer", partial(_pinball_scorer, checks.levels("quantiles", quantiles).tolist()))
 
 
 @documented
 def make_interval_scorer(confidence_level: float = 0.9) -> Callable[..., float]:
     """Returns a scikit-learn scorer of the negated interval score at this level."""
-    return partial(_interval_scorer, checks.probability("confidence_level", confidence_level))
+    level = checks.probability("confidence_level", confidence_level)
+    return _Scorer("interval_scorer", partial(_interval_scorer, level))

@@ -11,6 +11,7 @@ from scipy.stats import binom
 from ._base import checks
 from ._base.native import Floats
 from ._base.reference import documented
+from ._data.labels import as_plain
 from ._estimators.regional import RegionalTreeRegressor
 from ._estimators.single import SingleTree
 from ._estimators.validated import ValidatedTreeRegressor
@@ -189,7 +190,8 @@ def allocation(estimator: RegionalTreeRegressor, *, ax: Axes | None = None) -> A
     for k, (label, leaves, colour) in enumerate(bars):
         ax.barh(np.arange(len(shown)) + 0.27 * (k - 1), leaves[shown], 0.27, color=colour, label=label)
     ax.set_yticks(
-        range(len(shown)), [as_text("(missing)" if fit.regions[j] is None else fit.regions[j], 30) for j in shown]
+        range(len(shown)),
+        [as_text("(missing)" if fit.regions[j] is None else as_plain(fit.regions[j]), 30) for j in shown],
     )
     cut = f" ({len(shown)} of {len(fit.regions):,})" if len(shown) < len(fit.regions) else ""
     ax.set(xlabel="leaves", ylabel="region" + cut, ylim=(len(shown) - 0.4, -0.6))

@@ -55,13 +55,10 @@ def read_tree(fitted: Mapping[str, Any]) -> Tree:
             raise ValueError(f"node {index} has impossible children or feature")
         labels = fitted["labels"][feature]
         listed = None if labels is None else frozenset(labels[code] for code in fitted["codes"][index])
-        tree.append(
-            Node(
-                Split(feature, fitted["missing_right"][index], fitted["threshold"][index], listed),
-                left,
-                fitted["gain"][index],
-            )
-        )
+        missing_right = fitted["missing_right"][index]
+        unseen_right = listed is not None and fitted.get("unseen_right", fitted["missing_right"])[index]
+        split = Split(feature, missing_right, fitted["threshold"][index], listed, unseen_right)
+        tree.append(Node(split, left, fitted["gain"][index]))
     if [tree[index].left for index in splits(tree)] != list(range(1, len(tree), 2)) or len(tree) % 2 == 0:
         raise ValueError("the nodes do not form one tree")
     return tree
@@ -76,19 +73,21 @@ def _label_offers(
     """
     if not ordering.informs(Fraction(0)):
         return [], []
-    order, means = ordering.labels(), ordering.means
+    order, means = ordering.places(), ordering.means
     values = [search.table.y[row] for row in search.rows]
     blur = TOLERANCE * (max(values) - min(values))
     offers = search.label_offers(feature, order)
     possible = list(offers)
     if made and made.feature == feature and made.labels is not None:
         # The same order, but with each near tie settled in favour of the split that was made.
-        on_right = {label: (label in made.labels) != made.missing_right for label in order}
-        possible += search.label_offers(feature, sorted(order, key=lambda label: means[label] + blur * on_right[label]))
+        on_right = {place: (place <= made.labels) != made.unseen_right for place in order}
+        possible += search.label_offers(feature, sorted(order, key=lambda place: means[place] + blur * on_right[place]))
     close = [(a, b) for a, b in pairwise(order) if means[b] - means[a] <= blur]
-    certain = [
-        offer for offer in offers if all((a in (listed := offer.split.labels or ())) == (b in listed) for a, b in close)
-    ]
+
+    def keeps_together(listed: frozenset[Cell] | None) -> bool:
+        return listed is None or all((a <= listed) == (b <= listed) for a, b in close)
+
+    certain = [offer for offer in offers if keeps_together(offer.split.labels)]
     return certain if ordering.informs(SLACK) else [], possible
 
 
@@ -201,12 +200,18 @@ def audit(
 ) -> Report:
     """Re-derive every node of ``DistributionTreeRegressor.to_dict()`` from the data that it was fitted on.
 
-    X is rows of numbers, labels and None or NaN; dates and durations are given as seconds.
+    X is rows of numbers, labels and None or NaN; dates and durations are given as seconds. An ordered
+    category is given by its labels, and is split by their places in its order.
     """
     if "seed" not in tree["options"]:
         raise ValueError("only a DistributionTreeRegressor can be audited: other trees are not grown on all their rows")
     if any(len(row) != len(tree["labels"]) for row in X):
         raise ValueError(f"each row of X needs {len(tree['labels'])} values")
+    orders = tree.get("levels") or [None] * len(tree["labels"])
+    X = [
+        [order.index(cell) if order and cell in order else cell for cell, order in zip(row, orders, strict=True)]
+        for row in X
+    ]
     table = Table.of(
         X, y, sample_weight, {feature for feature, labels in enumerate(tree["labels"]) if labels is not None}
     )

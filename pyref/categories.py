@@ -5,22 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from .losses import TWO_UNITS, inflated, squared_loss
-from .ranks import Number, Sample, add, mean, quantile, total_weight
+from .ranks import Sample, add, mean, quantile
 from .table import Cell, Table, is_missing, label_key
+
+Place = frozenset[Cell]
+"""Labels that no split may part."""
 
 
 @dataclass(frozen=True)
 class Ordering:
-    """Each label's mean of some quantity, and that quantity's squared error about the node's mean and about the
-    leave-one-out label means."""
+    """Each place's mean of some quantity. Then, over the rows whose label has others, that quantity's squared error
+    about the node's mean, and about the label's mean without the row."""
 
-    means: dict[Cell, Fraction]
+    means: dict[Place, Fraction]
     by_node: Fraction
-    by_label: Number
+    by_label: Fraction
 
-    def labels(self) -> list[Cell]:
-        return sorted(self.means, key=lambda label: (self.means[label], label_key(label)))
+    def places(self) -> list[Place]:
+        return sorted(self.means, key=lambda place: (self.means[place], min(map(label_key, place))))
 
     def informs(self, margin: Fraction = Fraction(1, 10**10)) -> bool:
         """The gate. Sorting labels by their own targets makes any column look good, even an identifier, so an
@@ -29,19 +31,23 @@ class Ordering:
 
 
 def _ordering(cells: Sequence[Cell], sample: Sample) -> Ordering:
+    """Both rules count rows and not weight, or one weight of 2 would let an identifier in."""
     groups = defaultdict(list)
     for cell, row in zip(cells, sample, strict=True):
         groups[None if is_missing(cell) else cell].append(row)  # in the gate, missing counts as a label
+    shared = [group for group in groups.values() if len(group) > 1]
     centre = mean(sample)
-    by_label = sum(
-        add(w * (z - centre) ** 2 for z, w in group)  # a lone row has only the node's mean to go by
-        if total_weight(group) < TWO_UNITS
-        else inflated(squared_loss(group), total_weight(group))
-        for group in groups.values()
+    by_node = add(w * (z - centre) ** 2 for group in shared for z, w in group)
+    by_label = add(
+        w * (z - mean([*group[:k], *group[k + 1 :]])) ** 2 for group in shared for k, (z, w) in enumerate(group)
     )
-    return Ordering(
-        {label: mean(group) for label, group in groups.items() if label is not None}, squared_loss(sample), by_label
-    )
+
+    # Labels with one row share one place: a lone row must not be sorted by its own target.
+    groups.pop(None, None)
+    means = {frozenset([label]): mean(group) for label, group in groups.items() if len(group) > 1}
+    if lone := frozenset(label for label, group in groups.items() if len(group) == 1):
+        means[lone] = mean([groups[label][0] for label in lone])
+    return Ordering(means, by_node, by_label)
 
 
 def orderings(table: Table, rows: Sequence[int], feature: int, criterion: str) -> list[Ordering]:

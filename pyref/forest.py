@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from . import rng
+from . import holdout, rng
 from .forecast import Distribution, mixture, quantile_average
 from .grow import grow
 from .ranks import Number, add
@@ -46,6 +46,17 @@ class FilledTree:
         return [gain / (sum(gains) or 1) for gain in gains]
 
 
+def tamed(table: Table) -> Table:
+    """Under leave-one-out, one huge target makes every small child costly, and growth stops. So an ensemble chooses
+    its splits on targets clipped to one range's width beyond the range that holds nearly all of them."""
+    y = [table.y[row] for row in table.rows()]
+    beyond = min(max(1, len(y) // 200), len(y) - 1)
+    low, high = y[beyond], y[-1 - beyond]
+    if high <= low:
+        return table
+    return replace(table, y=[max(low - (high - low), min(value, high + (high - low))) for value in table.y])
+
+
 def grow_member(
     table: Table,
     rows: Sequence[int],
@@ -54,17 +65,24 @@ def grow_member(
     size: int,
     bootstrap: bool = False,
     honest: bool = False,
+    units: holdout.Units = None,
+    splitting: Sequence[Fraction] | None = None,
 ) -> FilledTree:
     """One tree from `size` draws of `rows`. A row drawn twice is one row of double weight.
-    An honest tree chooses its splits from half of the rows drawn, and fills its leaves from the others."""
-    counts = dict(zip(rows, rng.draw_rows(rng.word(stream, ROW_STREAM), len(rows), size, bootstrap), strict=True))
+
+    An honest tree chooses its splits from half of the rows drawn, and fills its leaves from the others. The splits
+    are chosen on the targets `splitting`, if given; the leaves always hold the true ones.
+    """
+    counts = holdout.draw(rng.word(stream, ROW_STREAM), rows, units, size, bootstrap)
     table = replace(table, w=[weight * counts.get(row, 0) for row, weight in enumerate(table.w)])
-    drawn = filling = structure = [row for row in rows if counts[row]]
-    if honest and len(drawn) > 1:
-        filling, structure = rng.deal(rng.word(stream, HONESTY_STREAM), drawn, [len(drawn) // 2])
-    return FilledTree(
-        grow(table, structure, options, rng.word(stream, GROWTH_STREAM)), table, filling, frozenset(drawn)
-    )
+    seen = filling = structure = [row for row in rows if counts[row]]
+    if honest and len(holdout.by_unit(seen, units)) > 1:
+        structure, filling = holdout.split(rng.word(stream, HONESTY_STREAM), seen, units, len(seen) // 2)
+    if units is not None:  # a row that weighs nothing is still not a stranger to a tree that saw its unit
+        seen = [row for row, unit in enumerate(units) if unit in {units[other] for other in seen}]
+    chooser = replace(table, y=splitting or table.y)
+    tree = grow(chooser, structure, options, rng.word(stream, GROWTH_STREAM), in_ensemble=True)
+    return FilledTree(tree, table, filling, frozenset(seen))
 
 
 @dataclass(frozen=True)
@@ -72,7 +90,15 @@ class Forest:
     members: Sequence[FilledTree]
     aggregation: str = "mixture"
 
+    def pooled(self, row: Sequence[Cell]) -> Distribution:
+        """Mixing leaves equally cancels uneven weights when leaves are small: a leaf of one row is that row, whatever
+        it weighs. Pooling gives each row its unweighted share of the forest times its weight, and normalises once."""
+        leaves = [member.table.sample(member.members(row)) for member in self.members]
+        return Distribution([(y, w / len(leaf)) for leaf in leaves for y, w in leaf])
+
     def forecast(self, row: Sequence[Cell]) -> Distribution:
+        if self.aggregation == "pooled":
+            return self.pooled(row)
         leaves = [member.forecast(row) for member in self.members]
         return mixture(leaves) if self.aggregation == "mixture" else quantile_average(leaves)
 
@@ -101,6 +127,8 @@ def grow_forest(
     bootstrap: bool = False,
     honest: bool = False,
     aggregation: str = "mixture",
+    units: holdout.Units = None,
 ) -> Forest:
-    streams = (rng.word(seed, index) for index in range(n_trees))
-    return Forest([grow_member(table, table.rows(), options, s, size, bootstrap, honest) for s in streams], aggregation)
+    streams, rows, splitting = (rng.word(seed, index) for index in range(n_trees)), table.rows(), tamed(table).y
+    members = [grow_member(table, rows, options, s, size, bootstrap, honest, units, splitting) for s in streams]
+    return Forest(members, aggregation)

@@ -1,6 +1,7 @@
 """Growing a partition: which leaf is split next, and when growth stops."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from math import inf
 from typing import NamedTuple
@@ -25,7 +26,7 @@ def may_split(options: Options, n_rows: int, depth: int) -> bool:
     return not deep_enough and n_rows >= max(options.min_samples_split, 2 * options.min_samples_leaf)
 
 
-def grow(table: Table, rows: Sequence[int], options: Options, seed: int = 0) -> Tree:
+def grow(table: Table, rows: Sequence[int], options: Options, seed: int = 0, in_ensemble: bool = False) -> Tree:
     """Depth first, left before right; or with `max_leaf_nodes`, best first, so that the first 2K − 1 nodes are the
     K-leaf tree. The result is then pruned by `ccp_alpha`."""
     tree, pending, weight = [Node()], list[_Pending](), table.weight(rows)
@@ -36,7 +37,7 @@ def grow(table: Table, rows: Sequence[int], options: Options, seed: int = 0) -> 
             if gain + TOLERANCE * search.loss(search.rows) >= Fraction(options.min_impurity_decrease) * weight:
                 pending.append(_Pending(node, depth, search, gain, split))
 
-    consider(0, 0, Search(table, rows, options, seed))
+    consider(0, 0, Search(table, rows, options, seed, in_ensemble))
     while pending and n_leaves(tree) < (options.max_leaf_nodes or inf):
         chosen = pending[-1]
         if options.max_leaf_nodes:  # the largest gain; on a tie, the earliest node
@@ -46,7 +47,6 @@ def grow(table: Table, rows: Sequence[int], options: Options, seed: int = 0) -> 
         left = attach(tree, chosen.node, chosen.split, chosen.gain)
         sides = chosen.split.divide(table, chosen.search.rows)
         for side in (1, 0):
-            consider(
-                left + side, chosen.depth + 1, Search(table, sides[side], options, rng.word(chosen.search.seed, side))
-            )
+            child = replace(chosen.search, rows=sides[side], seed=rng.word(chosen.search.seed, side))
+            consider(left + side, chosen.depth + 1, child)
     return prune.prune(tree, Fraction(options.ccp_alpha) * weight)

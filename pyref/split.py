@@ -8,17 +8,20 @@ from math import inf
 from typing import NamedTuple
 
 from . import rng
-from .categories import orderings
+from .categories import Place, orderings
 from .losses import Loss
 from .ranks import Number, reaches
 from .scan import scan
-from .table import ALONE, Cell, Split, Table, is_missing
+from .table import ALONE, Split, Table, is_missing
 
 TOLERANCE = Fraction(1, 10**10)
 """Scores closer than this share of the node's loss tie."""
 
-FEATURE_STREAM, THRESHOLD_STREAM = 2, 3
+FEATURE_STREAM, THRESHOLD_STREAM, UNSEEN_STREAM = 2, 3, 4
 """Words of a node's random stream. Words 0 and 1 seed its children."""
+
+GAP, LABEL = 0, 1
+"""What a node may never have seen. Each has its own word of UNSEEN_STREAM."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,6 @@ def midpoint(low: float, high: float) -> float:
     return middle if low <= middle < high else low
 
 
-def right_is_heavier(left: Fraction, right: Fraction) -> bool:
-    return not reaches(left, right, left + right)
-
-
 @dataclass(frozen=True)
 class Search:
     """The search of one node."""
@@ -59,6 +58,15 @@ class Search:
     rows: Sequence[int]
     options: Options
     seed: int
+    in_ensemble: bool = False
+
+    def unseen_goes_right(self, what: int, left: Fraction) -> bool:
+        """A value that the node never saw has no learned side. In a single tree it follows the heavier child. In an
+        ensemble each node draws its side by the children's weights, so that the trees together average over it."""
+        total = self.table.weight(self.rows)
+        if self.in_ensemble:
+            return Fraction(rng.uniform(rng.word(self.seed, UNSEEN_STREAM), what)) * total < total - left
+        return not reaches(left, total - left, total)
 
     def loss(self, rows: Sequence[int]) -> Number:
         return scan(self.table.sample(rows), self.options.loss)[-1]
@@ -74,15 +82,15 @@ class Search:
         present, missing = sorted(x, key=lambda row: x[row]), [row for row in self.rows if row not in x]
         going_right = self._scores(present + missing)
         going_left = self._scores(missing + present) if missing else []
-        count, left, total = 0, Fraction(0), self.table.weight(self.rows)
+        count, left = 0, Fraction(0)
         for threshold in thresholds:
             while x[present[count]] <= threshold:
                 count, left = count + 1, left + self.table.w[present[count]]
             if missing:
                 yield Offer(going_right[count], Split(feature, True, threshold))
                 yield Offer(going_left[len(missing) + count], Split(feature, False, threshold))
-            else:  # the node saw no missing value: any later one follows the heavier child
-                yield Offer(going_right[count], Split(feature, right_is_heavier(left, total - left), threshold))
+            else:
+                yield Offer(going_right[count], Split(feature, self.unseen_goes_right(GAP, left), threshold))
         if missing:
             yield Offer(going_right[len(present)], Split(feature, True, ALONE))
 
@@ -96,23 +104,25 @@ class Search:
             thresholds = [drawn if low <= drawn < high else low]
         return list(self._cuts(feature, x, thresholds))
 
-    def label_offers(self, feature: int, order: Sequence[Cell]) -> list[Offer]:
-        place = {label: k for k, label in enumerate(order)}
+    def label_offers(self, feature: int, order: Sequence[Place]) -> list[Offer]:
+        place = {label: k for k, labels in enumerate(order) for label in labels}
         x = {row: float(place[self.table.X[row][feature]]) for row in self.rows if self.table.X[row][feature] in place}
         thresholds = list(range(len(order) - 1))
         if thresholds and self.options.splitter == "random":
             thresholds = [rng.below(rng.word(self.seed, THRESHOLD_STREAM), feature, len(thresholds))]
         offers = []
         for score, split in self._cuts(feature, x, thresholds):
-            listed = frozenset(label for label in order if (place[label] > split.threshold) != split.missing_right)
-            offers.append(Offer(score, replace(split, threshold=0.0, labels=listed)))
+            left = [row for row in self.rows if (x[row] <= split.threshold if row in x else not split.missing_right)]
+            unseen_right = self.unseen_goes_right(LABEL, self.table.weight(left))
+            listed = frozenset(label for label in place if (place[label] > split.threshold) != unseen_right)
+            offers.append(Offer(score, replace(split, threshold=0.0, labels=listed, unseen_right=unseen_right)))
         return offers
 
     def feature_offer(self, feature: int, tolerance: Number) -> Offer | None:
         """The feature's best score, with the first split that comes within the tolerance of it."""
         if feature in self.table.categorical:
             found = orderings(self.table, self.rows, feature, self.options.loss.criterion)
-            lists = [self.label_offers(feature, ordering.labels()) for ordering in found if ordering.informs()]
+            lists = [self.label_offers(feature, ordering.places()) for ordering in found if ordering.informs()]
         else:
             lists = [self.number_offers(feature)]
         chosen = None

@@ -68,20 +68,21 @@ class Table:
 
 @dataclass(frozen=True)
 class Split:
-    """x ≤ threshold goes left. For a categorical feature, `labels` go to the side that missing values do not,
-    so that a label the node never saw counts as missing."""
+    """x ≤ threshold goes left. For a categorical feature, a label that the node never saw goes right if
+    `unseen_right`, and `labels` are those that go the other way."""
 
     feature: int
     missing_right: bool
     threshold: float = 0.0
     labels: frozenset[Cell] | None = None
+    unseen_right: bool = False
 
     def goes_right(self, row: Sequence[Cell]) -> bool:
         cell = row[self.feature]
         if is_missing(cell):
             return self.missing_right
         if self.labels is not None:
-            return (cell in self.labels) != self.missing_right
+            return (cell in self.labels) != self.unseen_right
         return float(cell) > self.threshold
 
     def divide(self, table: Table, rows: Sequence[int]) -> tuple[list[int], list[int]]:

@@ -10,6 +10,7 @@
 
 /* The one guard around everything that is not ISO C99. Define SW_NO_VECTOR to build without it. */
 #if defined(__GNUC__) && !defined(SW_NO_VECTOR)
+#define SW_GENERIC_VECTORS
 #if defined(__x86_64__)
 #define SW_AVX2
 #endif

@@ -3,101 +3,163 @@
  */
 #include "grower.h"
 
-/* Reads the node's codes into lane->codes, and the distinct ones other than missing into lane->seen. */
-static void read_codes(const sw_search *search, sw_lane *lane, uint32_t feature)
+enum { LABELS_PER_ROW = 8 }; /* up to here, looking at every label is quicker than sorting a node's own */
+
+SW_INLINE double quantity(const sw_search *search, uint32_t i, int by_spread)
+{
+    const double *raw = search->grower->y + search->record->start;
+    return by_spread ? fabs(search->node->y[i]) : raw[i] - raw[0];
+}
+
+static int n_orders(const sw_search *search)
+{
+    return search->grower->rules.loss.criterion == SW_SQUARED_ERROR ? 1 : 2;
+}
+
+SW_INLINE void add_rows(const sw_search *search, sw_lane *lane, uint32_t feature, const double *w, int orders)
 {
     const double *column = sw_column(search->grower->table, feature);
-    const uint32_t *rows = search->grower->rows + search->record->start;
-    uint32_t n_labels = sw_label_count(search->grower->table, feature), missing = search->grower->max_labels,
-             n_seen = 0;
-    for (uint32_t i = 0; i < search->node->n; i++) {
-        double x = column[rows[i]];
-        uint32_t code = lane->codes[i] = x >= 0 && x < n_labels ? (uint32_t)x : missing;
-        lane->seen[n_seen] = code;
-        n_seen += (lane->totals[code].rows++ == 0) & (code != missing);
+    const double *raw = search->grower->y + search->record->start, *centred = search->node->y, first = raw[0];
+    const double n_labels = sw_label_count(search->grower->table, feature);
+    const uint32_t *rows = search->grower->rows + search->record->start, missing = search->grower->max_labels;
+    uint32_t *codes = lane->codes;
+    sw_label_totals *by_code = lane->totals;
+    for (size_t i = 0, n = search->node->n; i < n; i++) {
+        double x = column[rows[i]], z[2] = {raw[i] - first, fabs(centred[i])};
+        sw_label_totals *totals = by_code + (codes[i] = x >= 0 && x < n_labels ? (uint32_t)x : missing);
+        totals->rows++;
+        if (w) totals->weight += w[i];
+        for (int order = 0; order < orders; order++) {
+            totals->of[order].sum += sw_weight(w, i) * z[order];
+            if (!w) totals->of[order].squares += z[order] * z[order];
+        }
     }
-    lane->n_seen = n_seen;
 }
 
-static void forget_codes(const sw_search *search, sw_lane *lane)
+/* Lists the codes that the node has, other than missing, in ascending order. */
+static void list_seen(const sw_search *search, sw_lane *lane, uint32_t n_labels)
 {
-    for (uint32_t k = 0; k < lane->n_seen; k++) lane->totals[lane->seen[k]].rows = 0;
-    lane->totals[search->grower->max_labels].rows = 0;
+    uint32_t n = search->node->n, count = 0;
+    if (n_labels / LABELS_PER_ROW < n) {
+        for (uint32_t code = 0; code < n_labels; code++) {
+            lane->seen[count] = code;
+            count += lane->totals[code].rows > 0;
+        }
+    } else {
+        double *codes = lane->label_keys;
+        for (uint32_t i = 0; i < n; i++) codes[i] = lane->codes[i];
+        sw_sort(codes, n, lane->entries, lane->spare);
+        for (uint32_t i = 0; i < n; i++) {
+            uint32_t code = lane->seen[count] = lane->codes[sw_position(lane->entries[i])];
+            count += code < n_labels && (i == 0 || sw_key(lane->entries[i]) != sw_key(lane->entries[i - 1]));
+        }
+    }
+    lane->n_seen = count;
 }
 
-static void sort_seen(sw_lane *lane)
+/* Reads the node's codes into lane->codes, and totals each label. lane->seen lists them, and after them missing. */
+static void read_codes(const sw_search *search, sw_lane *lane, uint32_t feature)
 {
-    double *codes = lane->label_keys;
-    for (uint32_t k = 0; k < lane->n_seen; k++) codes[k] = lane->seen[k];
-    sw_sort(codes, lane->n_seen, lane->entries, lane->spare);
-    for (uint32_t k = 0; k < lane->n_seen; k++) lane->seen[k] = (uint32_t)codes[sw_position(lane->entries[k])];
+    const double *w = search->node->w;
+    if (w)
+        add_rows(search, lane, feature, w, 2);
+    else if (n_orders(search) == 2)
+        add_rows(search, lane, feature, NULL, 2);
+    else
+        add_rows(search, lane, feature, NULL, 1);
+    list_seen(search, lane, sw_label_count(search->grower->table, feature));
+    lane->seen[lane->n_seen] = search->grower->max_labels;
+    for (uint32_t k = 0; !w && k <= lane->n_seen; k++)
+        lane->totals[lane->seen[k]].weight = lane->totals[lane->seen[k]].rows;
 }
 
-/* Totals each label, and says whether leave-one-out label means beat the node's mean. Missing counts as a label. */
+static void forget_codes(sw_lane *lane)
+{
+    for (uint32_t k = 0; k <= lane->n_seen; k++) lane->totals[lane->seen[k]] = (sw_label_totals){0};
+}
+
+/* The gate: over the rows whose label has others, the label's mean without that whole row must beat the node's mean.
+ * Missing counts as a label. Without weights, each label's totals give both sums of squared errors. */
 static int labels_inform(const sw_search *search, sw_lane *lane, int by_spread)
 {
     const sw_node_rows *node = search->node;
-    const double *raw = search->grower->y + search->record->start;
-    double *z = lane->quantity, sum = 0;
-    uint32_t missing = search->grower->max_labels, groups = lane->n_seen;
-    if (lane->totals[missing].rows) lane->seen[groups++] = missing;
-    for (uint32_t k = 0; k < groups; k++) lane->totals[lane->seen[k]].weight = lane->totals[lane->seen[k]].sum = 0;
-    for (uint32_t i = 0; i < node->n; i++) {
-        sw_label_totals *totals = lane->totals + lane->codes[i];
-        double weight = sw_weight(node->w, i);
-        z[i] = by_spread ? fabs(node->y[i]) : raw[i] - raw[0];
-        totals->weight += weight;
-        totals->sum += weight * z[i];
-        sum += weight * z[i];
-    }
-    double mean = sum / node->weight, by_node = 0, by_label = 0;
-    for (uint32_t k = 0; k < groups; k++) {
+    double sum = 0, by_node = 0, by_label = 0;
+    for (uint32_t k = 0; k <= lane->n_seen; k++) sum += lane->totals[lane->seen[k]].of[by_spread].sum;
+    double mean = sum / node->weight;
+    for (uint32_t k = 0; k <= lane->n_seen; k++) {
         sw_label_totals *totals = lane->totals + lane->seen[k];
-        int lone = totals->weight < SW_TWO_UNITS;
-        totals->mean = lone ? mean : totals->sum / totals->weight;
-        totals->inflation = sw_inflate(1, totals->weight, !lone);
+        if (totals->rows < 2) continue;
+        totals->mean = totals->of[by_spread].sum / totals->weight;
+        if (node->w) continue;
+        double within = totals->of[by_spread].squares - totals->of[by_spread].sum * totals->mean;
+        within = within > 0 ? within : 0;
+        by_node += within + totals->weight * (totals->mean - mean) * (totals->mean - mean);
+        by_label += sw_inflate(within, totals->weight, 1);
     }
-    for (uint32_t i = 0; i < node->n; i++) {
+    for (uint32_t i = 0; node->w && i < node->n; i++) {
         const sw_label_totals *totals = lane->totals + lane->codes[i];
-        double weight = sw_weight(node->w, i);
-        by_node += weight * (z[i] - mean) * (z[i] - mean);
-        by_label += weight * (z[i] - totals->mean) * (z[i] - totals->mean) * totals->inflation;
+        if (totals->rows < 2) continue;
+        double z = quantity(search, i, by_spread), weight = node->w[i];
+        double left_out = (z - totals->mean) * (totals->weight / (totals->weight - weight));
+        by_node += weight * (z - mean) * (z - mean);
+        by_label += weight * left_out * left_out;
     }
     return by_label < by_node - SW_SCORE_TOLERANCE * by_node;
 }
 
-/* Gives each label its place by mean, ties by code, and lists the labels in that order in lane->entries. */
-static void place_labels(const sw_search *search, sw_lane *lane)
+/* Gives each label its place by mean, ties by code. Labels of one row share one place, at their pooled mean and the
+ * first of their codes: a lone row must not be sorted by its own target. */
+static void place_labels(const sw_search *search, sw_lane *lane, int by_spread)
 {
-    sort_seen(lane);
-    for (uint32_t k = 0; k < lane->n_seen; k++)
-        lane->label_keys[k] = lane->totals[lane->seen[k]].sum / lane->totals[lane->seen[k]].weight;
+    double lone_weight = 0, lone_sum = 0;
+    for (uint32_t k = 0; k < lane->n_seen; k++) {
+        const sw_label_totals *totals = lane->totals + lane->seen[k];
+        if (totals->rows > 1) continue;
+        lone_weight += totals->weight;
+        lone_sum += totals->of[by_spread].sum;
+    }
+    for (uint32_t k = 0; k < lane->n_seen; k++) {
+        const sw_label_totals *totals = lane->totals + lane->seen[k];
+        lane->label_keys[k] = totals->rows > 1 ? totals->mean : lone_sum / lone_weight;
+    }
     sw_sort(lane->label_keys, lane->n_seen, lane->entries, lane->spare);
-    for (uint32_t k = 0; k < lane->n_seen; k++) lane->totals[lane->seen[sw_position(lane->entries[k])]].place = k;
-    lane->totals[search->grower->max_labels].place = lane->n_seen;
+    uint32_t lone_place = SW_NONE;
+    lane->n_places = 0;
+    for (uint32_t k = 0; k < lane->n_seen; k++) {
+        sw_label_totals *totals = lane->totals + lane->seen[sw_position(lane->entries[k])];
+        if (totals->rows == 1 && lone_place == SW_NONE) lone_place = lane->n_places++;
+        totals->place = totals->rows == 1 ? lone_place : lane->n_places++;
+    }
+    lane->totals[search->grower->max_labels].place = lane->n_places;
 }
 
-static sw_offer offer_order(const sw_search *search, sw_lane *lane, uint32_t feature, double bar)
+/* Lists the node's rows in lane->entries by the places of their labels, missing last. */
+static void list_by_place(const sw_search *search, sw_lane *lane)
 {
-    uint32_t n = search->node->n, n_seen = lane->n_seen, missing = search->grower->max_labels;
-    place_labels(search, lane);
-    if (search->grower->options->random_splitter) {
-        for (uint32_t i = 0; i < n; i++)
-            lane->x[i] = lane->codes[i] == missing ? NAN : (double)lane->totals[lane->codes[i]].place;
-        uint32_t last_left = sw_below(sw_random(search->record->seed, SW_STREAM_THRESHOLDS), feature, n_seen - 1);
-        return sw_cut_at(search, lane, last_left, n_seen > 1, lane->totals[missing].rows > 0);
-    }
-    uint64_t *next = lane->spare, at = 0;
-    for (uint32_t k = 0; k < n_seen; k++) {
-        next[k] = at;
-        at += lane->totals[lane->seen[sw_position(lane->entries[k])]].rows;
-    }
-    next[n_seen] = at;
-    for (uint32_t i = 0; i < n; i++) {
+    uint64_t *next = lane->spare;
+    memset(next, 0, (lane->n_places + 1) * sizeof *next);
+    for (uint32_t k = 0; k < lane->n_seen; k++)
+        next[lane->totals[lane->seen[k]].place + 1] += lane->totals[lane->seen[k]].rows;
+    for (uint32_t place = 0; place < lane->n_places; place++) next[place + 1] += next[place];
+    for (uint32_t i = 0; i < search->node->n; i++) {
         uint32_t place = lane->totals[lane->codes[i]].place;
-        lane->entries[next[place]++] = sw_make_entry(place == n_seen ? SW_NONE : place, i);
+        lane->entries[next[place]++] = sw_make_entry(place == lane->n_places ? SW_NONE : place, i);
     }
-    sw_offer offer = sw_best_cut(search, lane, lane->entries, bar);
+}
+
+static sw_offer offer_order(const sw_search *search, sw_lane *lane, uint32_t feature, int by_spread, double bar)
+{
+    uint32_t missing = search->grower->max_labels;
+    place_labels(search, lane, by_spread);
+    if (search->grower->options->random_splitter) {
+        for (uint32_t i = 0; i < search->node->n; i++)
+            lane->x[i] = lane->codes[i] == missing ? NAN : (double)lane->totals[lane->codes[i]].place;
+        uint64_t stream = sw_random(search->record->seed, SW_STREAM_THRESHOLDS);
+        uint32_t last_left = sw_below(stream, feature, lane->n_places - 1);
+        return sw_cut_at(search, lane, last_left, lane->n_places > 1, lane->totals[missing].rows > 0);
+    }
+    list_by_place(search, lane);
+    sw_offer offer = sw_offer_listed(search, lane, lane->entries, bar);
     offer.threshold = sw_key(offer.below);
     return offer;
 }
@@ -105,16 +167,16 @@ static sw_offer offer_order(const sw_search *search, sw_lane *lane, uint32_t fea
 sw_offer sw_offer_labels(const sw_search *search, sw_lane *lane, uint32_t feature, double bar)
 {
     sw_offer best = {INFINITY, 0, 0, 0, SW_NO_MISSING, 0};
-    int orders = search->grower->rules.loss.criterion == SW_SQUARED_ERROR ? 1 : 2;
+    int orders = n_orders(search);
     read_codes(search, lane, feature);
     if (lane->n_seen + (lane->totals[search->grower->max_labels].rows > 0) < 2) orders = 0;
     for (int by_spread = 0; by_spread < orders; by_spread++) {
         if (!labels_inform(search, lane, by_spread)) continue;
-        sw_offer offer = offer_order(search, lane, feature, bar);
+        sw_offer offer = offer_order(search, lane, feature, by_spread, bar);
         offer.by_spread = by_spread;
         if (offer.score < best.score - search->tolerance) best = offer;
     }
-    forget_codes(search, lane);
+    forget_codes(lane);
     return best;
 }
 
@@ -124,27 +186,33 @@ void sw_record_labels(const sw_search *search, sw_lane *lane, uint32_t feature, 
     double weight[2] = {0, 0};
     read_codes(search, lane, feature);
     labels_inform(search, lane, offer->by_spread);
-    place_labels(search, lane);
+    place_labels(search, lane, offer->by_spread);
     for (uint32_t k = 0; k < lane->n_seen; k++) {
         const sw_label_totals *totals = lane->totals + lane->seen[k];
         weight[totals->place > offer->threshold] += totals->weight;
     }
-    int missing_right = offer->missing == SW_NO_MISSING ? sw_right_is_heavier(weight[0], weight[1])
-                                                        : offer->missing == SW_MISSING_GO_RIGHT;
+    const sw_grower *grower = search->grower;
+    int missing_right = offer->missing == SW_MISSING_GO_RIGHT;
+    if (offer->missing == SW_NO_MISSING)
+        missing_right = sw_unseen_goes_right(grower, record, SW_UNSEEN_GAP, weight[0], weight[1]);
+    else
+        weight[missing_right] += lane->totals[grower->max_labels].weight;
+    int unseen_right = sw_unseen_goes_right(grower, record, SW_UNSEEN_LABEL, weight[0], weight[1]);
     sw_label_list *list = sw_alloc(sizeof *list + (lane->n_seen + 1) * sizeof(uint32_t));
     if (list) {
         list->next = lane->label_lists;
         lane->label_lists = list;
         list->codes[0] = 0;
         for (uint32_t k = 0; k < lane->n_seen; k++)
-            if ((lane->totals[lane->seen[k]].place > offer->threshold) != missing_right)
+            if ((lane->totals[lane->seen[k]].place > offer->threshold) != unseen_right)
                 list->codes[++list->codes[0]] = lane->seen[k];
         record->labels = list->codes;
         record->test = feature | SW_CATEGORICAL | (missing_right ? SW_MISSING_RIGHT : 0);
+        if (unseen_right != missing_right) record->test |= SW_UNSEEN_APART;
         record->missing_is_settled = 1;
     } else {
         lane->status = SW_NO_MEMORY;
         record->gain = 0;
     }
-    forget_codes(search, lane);
+    forget_codes(lane);
 }

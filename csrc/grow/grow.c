@@ -164,16 +164,17 @@ void sw_grown_free(sw_grown *grown)
     *grown = (sw_grown){0, 0, 0, NULL, NULL, NULL};
 }
 
-sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_options *options, uint64_t seed,
-                  const sw_host *host, sw_grown *out, uint32_t *leaf_of)
+sw_status sw_grow_with(const sw_table *table, const sw_sample *sample, const sw_options *options,
+                       const sw_manner *manner, uint64_t seed, const sw_host *host, sw_grown *out, uint32_t *leaf_of)
 {
     sw_grower grower;
     *out = (sw_grown){0, 0, 0, NULL, NULL, NULL};
-    sw_status status = sw_grower_open(&grower, table, sample, options, host);
+    sw_status status = sw_grower_open(&grower, table, sample, options, manner, host);
     if (status != SW_OK) return status;
 
     grower.records[0] = (sw_record){.n = sample->n, .seed = seed};
     out->root_loss = grower.rules.ops->loss(&grower.rules.loss, sample->y, sample->w, sample->n);
+    sw_find_few_values(&grower);
     if (grower.lists) sw_build_lists(&grower, is_shared(&grower, grower.n));
     status = status_of(&grower);
     if (status == SW_OK) {
@@ -183,4 +184,10 @@ sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_optio
     }
     sw_grower_close(&grower);
     return status;
+}
+
+sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_options *options, uint64_t seed,
+                  const sw_host *host, sw_grown *out, uint32_t *leaf_of)
+{
+    return sw_grow_with(table, sample, options, &(sw_manner){0, 0, NULL}, seed, host, out, leaf_of);
 }

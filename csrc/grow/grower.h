@@ -7,6 +7,7 @@
  *     setup.c       checking the arguments, and the memory
  *     search.c      which features to try, and which wins
  *     categories.c  the order of one feature's labels
+ *     few_values.c  features with few values, which need no list
  *     split.c       the best or a random threshold of one feature
  *     move_rows.c   moving a node's rows to its children
  *     lanes.c       sharing a step among threads
@@ -20,7 +21,10 @@
 #include "../loss/scan.h"
 
 /* Words of a node's random stream. Words 0 and 1 seed its children. */
-enum { SW_STREAM_FEATURES = 2, SW_STREAM_THRESHOLDS = 3 };
+enum { SW_STREAM_FEATURES = 2, SW_STREAM_THRESHOLDS = 3, SW_STREAM_UNSEEN = 4 };
+
+/* What a node may never have seen: these index its stream SW_STREAM_UNSEEN. */
+typedef enum { SW_UNSEEN_GAP, SW_UNSEEN_LABEL } sw_unseen;
 
 typedef enum { SW_NO_MISSING, SW_MISSING_GO_LEFT, SW_MISSING_GO_RIGHT } sw_missing;
 
@@ -40,13 +44,16 @@ typedef struct {
     double gain; /* positive if the node has a split, made or not */
     double threshold;
     uint32_t test;
-    uint32_t last_left_key; /* in the feature's list, if it has one */
-    int missing_is_settled; /* else the partition sends missing values to the heavier child */
+    uint32_t last_left_key; /* in the feature's list; or for one with few values, the boundary's bit */
+    int missing_is_settled; /* else moving the rows gives missing values their side */
     uint32_t *labels;       /* a count, then codes */
 } sw_record;
 
 typedef struct {
-    double weight, sum, mean, inflation;
+    struct {
+        double sum, squares;
+    } of[2]; /* of y, and of its distance from the median */
+    double weight, mean;
     uint32_t rows, place; /* `place` in the order of labels */
 } sw_label_totals;
 
@@ -56,24 +63,39 @@ typedef struct sw_label_list {
     uint32_t codes[];
 } sw_label_list;
 
+/* A feature with few values has a bit for each boundary between them: bits first..first + count - 1 of all the words.
+ * A row's bit is set if it lies at or below the boundary. */
+typedef struct {
+    uint32_t first, count; /* `first` is SW_NONE for any other feature */
+    const double *values;  /* count + 1, ascending */
+} sw_boundaries;
+
+/* One node's estimates of those boundaries, made a word at a time as they are needed. */
+typedef struct {
+    uint64_t *words;   /* per word, per position */
+    uint8_t *is_ready; /* per word */
+    sw_gaps gaps;
+    sw_cut_estimates *cuts; /* per word */
+} sw_few_estimates;
+
 /* One thread's memory. */
 typedef struct {
     sw_status status;
     int has_run;
     sw_node_rows node;
     sw_sketch sketch;
+    sw_few_estimates few;
     sw_bounds *bounds;
     sw_scan_space space;
     double *x;          /* per position: the feature being tried, or its label's place */
-    double *quantity;   /* per position: what the labels are ordered by */
     double *label_keys; /* per label seen: what it is being sorted by */
     double *score[2], *side_y[2], *side_w[2];
     sw_entry *entries, *spare;
     uint32_t *moves;
     uint32_t *features, *swaps, *stack;
     sw_offer *offers;
-    sw_label_totals *totals; /* by code, then one for missing; `rows` is zero between uses */
-    uint32_t *codes, *seen, n_seen;
+    sw_label_totals *totals; /* by code, then one for missing; zero between uses */
+    uint32_t *codes, *seen, n_seen, n_places;
     sw_label_list *label_lists;
 } sw_lane;
 
@@ -84,9 +106,14 @@ typedef struct {
     sw_rules rules;
     uint32_t n, min_leaf, max_labels;
     double min_gain;
+    sw_manner manner;
     uint32_t *rows;
     double *y, *w;
-    sw_entry *lists; /* n per feature, or NULL */
+    sw_entry *lists;           /* n per feature, or NULL */
+    sw_boundaries *boundaries; /* per feature, or NULL */
+    uint64_t *words;           /* per word of boundaries, per table row */
+    double *few_values;
+    uint32_t n_words;
     sw_record *records;
     uint32_t *position_of; /* per table row: its place in the sample, or SW_NONE */
     uint32_t *made;        /* the records that were split, in order */
@@ -103,6 +130,7 @@ typedef struct {
     const sw_record *record;
     const sw_node_rows *node;
     double tolerance;
+    sw_few_estimates *few;
 } sw_search;
 
 SW_INLINE uint32_t sw_label_count(const sw_table *table, uint32_t feature)
@@ -115,9 +143,34 @@ SW_INLINE const double *sw_column(const sw_table *table, uint32_t feature)
     return table->x + (size_t)feature * table->n_rows;
 }
 
+SW_INLINE double sw_cell(const sw_grower *grower, uint32_t row, uint32_t feature)
+{
+    const sw_rows *cells = grower->manner.cells;
+    if (!cells) return sw_column(grower->table, feature)[row];
+    return cells->x[(cells->rows ? cells->rows[row] : row) * cells->row_step + feature * cells->feature_step];
+}
+
+SW_INLINE int sw_has_few_values(const sw_grower *grower, uint32_t feature)
+{
+    return grower->boundaries && grower->boundaries[feature].first != SW_NONE;
+}
+
+SW_INLINE int sw_is_listed(const sw_grower *grower, uint32_t feature)
+{
+    return grower->lists && !sw_label_count(grower->table, feature) && !sw_has_few_values(grower, feature);
+}
+
 SW_INLINE sw_entry *sw_list(const sw_grower *grower, uint32_t feature, const sw_record *record)
 {
     return grower->lists + (size_t)feature * grower->n + record->start;
+}
+
+/* Halving first cannot overflow. Between neighbouring doubles the middle may round up, and then the lower one serves.
+ */
+SW_INLINE double sw_midpoint(double below, double above)
+{
+    double middle = below / 2 + above / 2;
+    return middle >= below && middle < above ? middle : below;
 }
 
 SW_INLINE int sw_may_split(const sw_grower *grower, const sw_record *record)
@@ -126,7 +179,13 @@ SW_INLINE int sw_may_split(const sw_grower *grower, const sw_record *record)
            record->n / 2 >= grower->min_leaf;
 }
 
-SW_INLINE int sw_right_is_heavier(double left, double right) { return sw_reach(right, left + right) > left; }
+/* The side of a value that the node never saw, given the weights of its children. */
+SW_INLINE int sw_unseen_goes_right(const sw_grower *grower, const sw_record *record, sw_unseen what, double left,
+                                   double right)
+{
+    if (!grower->manner.in_ensemble) return sw_reach(right, left + right) > left;
+    return sw_uniform(sw_random(record->seed, SW_STREAM_UNSEEN), what) * (left + right) < right;
+}
 
 /* lanes.c: calls work(context, lane, first, step) on every lane if `shared`, else on `own` alone. Each call takes items
  * first, first + step, ... */
@@ -135,7 +194,7 @@ void sw_share(const sw_grower *grower, sw_lane *own, int shared, sw_work *work, 
 
 /* setup.c */
 sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_sample *sample, const sw_options *options,
-                         const sw_host *host);
+                         const sw_manner *manner, const sw_host *host);
 void sw_grower_close(sw_grower *grower);
 
 /* search.c: writes the node's best split and its gain into the record, if it has one. */
@@ -147,6 +206,16 @@ sw_bounds sw_bound_number(const sw_search *search, sw_lane *lane, const sw_sketc
 sw_offer sw_best_cut(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
 sw_offer sw_cut_at(const sw_search *search, sw_lane *lane, double threshold, int has_cut, int has_missing);
 double sw_offer_threshold(const sw_search *search, uint32_t feature, const sw_offer *offer);
+
+/* few_values.c. A node is opened, then each feature is bounded by the same lane, and then any lane may ask its offer.
+ */
+enum { SW_FEW_VALUES = 64, SW_MOST_WORDS = 32 };
+void sw_find_few_values(sw_grower *grower);
+void sw_open_few(const sw_search *search);
+sw_bounds sw_bound_few(const sw_search *search, uint32_t feature);
+/* The offer of any listing. One with few cuts in this node is given bits for them, and the rest are scanned. */
+sw_offer sw_offer_listed(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
+sw_offer sw_offer_few(const sw_search *search, uint32_t feature, double bar);
 
 /* categories.c */
 sw_offer sw_offer_labels(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);

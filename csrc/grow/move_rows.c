@@ -6,11 +6,15 @@ static void fill_root_lists(void *context, sw_lane *lane, uint32_t first, uint32
     const sw_grower *grower = context;
     const sw_table *table = grower->table;
     size_t n = grower->n;
-    (void)lane;
     for (uint32_t feature = first; feature < table->n_features && !sw_cancelled(&grower->rules); feature += step) {
-        if (sw_label_count(table, feature)) continue;
-        const uint32_t *order = table->order + (size_t)feature * table->n_rows;
+        if (!sw_is_listed(grower, feature)) continue;
         sw_entry *list = grower->lists + feature * n;
+        if (!table->order) {
+            for (size_t i = 0; i < n; i++) lane->x[i] = sw_cell(grower, grower->rows[i], feature);
+            sw_sort(lane->x, grower->n, list, lane->spare);
+            continue;
+        }
+        const uint32_t *order = table->order + (size_t)feature * table->n_rows;
         uint32_t key = 0;
         for (size_t i = 0, kept = 0; kept < n; i++) {
             uint32_t position = grower->position_of[order[i] & SW_ROW_MASK];
@@ -18,7 +22,7 @@ static void fill_root_lists(void *context, sw_lane *lane, uint32_t first, uint32
             list[kept] = sw_make_entry(key, position);
             kept += position != SW_NONE;
         }
-        if (!isnan(sw_column(table, feature)[grower->rows[sw_position(list[n - 1])]])) continue;
+        if (!isnan(sw_cell(grower, grower->rows[sw_position(list[n - 1])], feature))) continue;
         for (size_t i = n; i-- && sw_key(list[i]) == key;) list[i] = sw_make_entry(SW_NONE, sw_position(list[i]));
     }
 }
@@ -40,7 +44,7 @@ static void partition_lists(void *context, sw_lane *lane, uint32_t first, uint32
     for (uint32_t feature = first; feature < grower->table->n_features; feature += step) {
         sw_entry *list = sw_list(grower, feature, node->record), *spare = lane->spare;
         /* A constant list stays constant in every part, and its positions are never read again. */
-        if (sw_label_count(grower->table, feature) || sw_key(list[0]) == sw_key(list[n - 1])) continue;
+        if (!sw_is_listed(grower, feature) || sw_key(list[0]) == sw_key(list[n - 1])) continue;
         size_t right = grower->rules.kernels->deal_entries(list, n, moves, spare);
         memcpy(list + n - right, spare, right * sizeof *list);
     }
@@ -60,11 +64,17 @@ static void partition_doubles(double *values, double *spare, const uint32_t *mov
 static void mark_sides(const sw_grower *grower, const sw_record *record, uint32_t *moves)
 {
     const uint32_t *labels = record->labels, *rows = grower->rows + record->start, test = record->test, n = record->n;
-    const double *column = sw_column(grower->table, test & SW_FEATURE_MASK), threshold = record->threshold;
+    const uint32_t feature = test & SW_FEATURE_MASK;
+    const double *column = grower->manner.cells ? NULL : sw_column(grower->table, feature),
+                 threshold = record->threshold;
     if (labels) {
         for (uint32_t i = 0; i < n; i++) moves[i] = sw_label_goes_right(column[rows[i]], labels, test);
+    } else if (sw_has_few_values(grower, feature)) {
+        const uint64_t *words = grower->words + (size_t)(record->last_left_key / SW_WORD_BITS) * grower->table->n_rows;
+        for (uint32_t i = 0, bit = record->last_left_key % SW_WORD_BITS; i < n; i++)
+            moves[i] = ~words[rows[i]] >> bit & 1;
     } else if (grower->lists) {
-        const sw_entry *list = sw_list(grower, test & SW_FEATURE_MASK, record);
+        const sw_entry *list = sw_list(grower, feature, record);
         /* The missing key is the greatest. Adding one to every key wraps it round to be the least. */
         uint32_t wrap = !(test & SW_MISSING_RIGHT), last = record->last_left_key + wrap;
         for (uint32_t i = 0; i < n; i++) moves[sw_position(list[i])] = sw_key(list[i]) + wrap > last;
@@ -95,8 +105,8 @@ void sw_partition(sw_grower *grower, sw_lane *lane, sw_record *record, int share
     memcpy(y + left, spare_y, right * sizeof *y);
     double *w = grower->w ? grower->w + start : NULL;
     if (w) partition_doubles(w, lane->x, moves, n);
-    if (!record->missing_is_settled &&
-        sw_right_is_heavier(sw_total_weight(w, left), sw_total_weight(w ? w + left : NULL, right)))
+    if (!record->missing_is_settled && sw_unseen_goes_right(grower, record, SW_UNSEEN_GAP, sw_total_weight(w, left),
+                                                            sw_total_weight(w ? w + left : NULL, right)))
         record->test |= SW_MISSING_RIGHT;
 
     /* Cuts are at least min_leaf rows apart, so a cut names its own pair of records, whichever lane makes it. */

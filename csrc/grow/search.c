@@ -1,6 +1,8 @@
 /* Which features a node tries, and which of their offers wins. */
 #include "grower.h"
 
+enum { LEAST_TO_SKETCH = 3 }; /* features in a round */
+
 typedef struct {
     sw_search search;
     const uint32_t *features;
@@ -15,21 +17,27 @@ static void collect_bounds(void *context, sw_lane *lane, uint32_t first, uint32_
 {
     const round_of_offers *round = context;
     const sw_grower *grower = round->search.grower;
-    for (uint32_t j = first; j < round->count; j += step) {
-        int unknown = sw_label_count(grower->table, round->features[j]) || sw_cancelled(&grower->rules);
-        round->bounds[j] = unknown ? (sw_bounds){-INFINITY, INFINITY}
-                                   : sw_bound_number(&round->search, lane, round->sketch, round->features[j]);
-    }
+    for (uint32_t j = first; j < round->count && !sw_cancelled(&grower->rules); j += step)
+        if (sw_is_listed(grower, round->features[j]))
+            round->bounds[j] = sw_bound_number(&round->search, lane, round->sketch, round->features[j]);
 }
 
 /* Each feature can pass a tie on by one tolerance, so none that is further from the best than that matters. */
 static void bound_round(round_of_offers *round, sw_lane *lane, int shared)
 {
     const sw_grower *grower = round->search.grower;
-    round->bounds = NULL;
-    if (!grower->lists || round->count < 3 || !sw_sketch_node(&lane->node, grower->min_leaf, &lane->sketch)) return;
-    round->bounds = lane->bounds;
-    sw_share(grower, lane, shared, collect_bounds, round);
+    uint32_t n_listed = 0;
+    round->bounds = grower->lists ? lane->bounds : NULL;
+    if (!round->bounds) return;
+    for (uint32_t j = 0; j < round->count; j++) {
+        uint32_t feature = round->features[j];
+        n_listed += (uint32_t)sw_is_listed(grower, feature);
+        round->bounds[j] = sw_has_few_values(grower, feature) ? sw_bound_few(&round->search, feature)
+                                                              : (sw_bounds){-INFINITY, INFINITY};
+    }
+    if (n_listed && round->count >= LEAST_TO_SKETCH &&
+        sw_sketch_node(&lane->node, grower->min_leaf, n_listed, &lane->sketch))
+        sw_share(grower, lane, shared, collect_bounds, round);
     round->ceiling = lane->node.loss;
     for (uint32_t j = 0; j < round->count; j++)
         if (round->bounds[j].ceiling < round->ceiling) round->ceiling = round->bounds[j].ceiling;
@@ -48,8 +56,15 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
             round->offers[j].score = INFINITY;
             continue;
         }
-        round->offers[j] = (sw_label_count(grower->table, feature) ? sw_offer_labels : sw_offer_number)(
-            &round->search, lane, feature, bar);
+        if (sw_has_few_values(grower, feature))
+            round->offers[j] = sw_offer_few(&round->search, feature, bar);
+        else if (sw_label_count(grower->table, feature))
+            round->offers[j] = sw_offer_labels(&round->search, lane, feature, bar);
+        else if (grower->lists)
+            round->offers[j] =
+                sw_offer_listed(&round->search, lane, sw_list(grower, feature, round->search.record), bar);
+        else
+            round->offers[j] = sw_offer_number(&round->search, lane, feature, bar);
         if (round->offers[j].score < bar) bar = round->offers[j].score;
     }
 }
@@ -85,8 +100,10 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
     uint32_t n_features = grower->table->n_features, drawn = 0, winner = SW_NONE;
     int shuffled = grower->options->max_features < n_features;
     uint64_t stream = sw_random(record->seed, SW_STREAM_FEATURES);
-    round_of_offers round = {
-        {grower, record, &lane->node, tolerance}, NULL, grower->options->max_features, NULL, &lane->sketch, NULL, 0};
+    round_of_offers round = {.search = {grower, record, &lane->node, tolerance, &lane->few},
+                             .count = grower->options->max_features,
+                             .sketch = &lane->sketch};
+    if (grower->boundaries) sw_open_few(&round.search);
     /* The first round draws max_features; each later one draws a single feature. */
     for (; winner == SW_NONE && drawn < n_features; drawn += round.count, round.count = 1) {
         for (uint32_t j = drawn; shuffled && j < drawn + round.count; j++) {

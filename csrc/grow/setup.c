@@ -2,8 +2,11 @@
  * then reuses it from tree to tree, and parts that a criterion never touches cost nothing. */
 #include "grower.h"
 
-static int arguments_are_valid(const sw_table *table, const sw_sample *sample, const sw_options *options)
+static int arguments_are_valid(const sw_table *table, const sw_sample *sample, const sw_options *options,
+                               const sw_manner *manner)
 {
+    if (manner->cells && (options->random_splitter || table->n_labels || !(table->order || manner->sorts_once)))
+        return 0;
     if (!sw_loss_is_valid(&options->loss) || table->n_rows > SW_MAX_ROWS || table->n_features > SW_MAX_FEATURES)
         return 0;
     if (options->max_features < 1 || options->max_features > table->n_features || options->min_samples_leaf < 1)
@@ -19,8 +22,8 @@ static int arguments_are_valid(const sw_table *table, const sw_sample *sample, c
 static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower)
 {
     size_t padded = (size_t)grower->n + SW_PAD, n_features = grower->table->n_features;
-    double **doubles[] = {&lane->x,     &lane->quantity,  &lane->label_keys, lane->score,     lane->score + 1,
-                          lane->side_y, lane->side_y + 1, lane->side_w,      lane->side_w + 1};
+    double **doubles[] = {&lane->x,     &lane->label_keys, lane->score,  lane->score + 1,
+                          lane->side_y, lane->side_y + 1,  lane->side_w, lane->side_w + 1};
     uint32_t **words[] = {&lane->moves, &lane->stack, &lane->codes, &lane->seen};
     sw_node_layout(&lane->node, block, &grower->rules);
     sw_space_layout(&lane->space, block, &grower->rules);
@@ -33,6 +36,12 @@ static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower
     lane->sketch.y = sw_take(block, padded, sizeof(float));
     lane->sketch.w = sw_take(block, padded, sizeof(float));
     lane->sketch.share = sw_take(block, padded, sizeof(float));
+    lane->sketch.projections = sw_take(block, sw_min(grower->n, SW_PROJECTED_ROWS), sizeof *lane->sketch.projections);
+    lane->few.words = sw_take(block, (size_t)grower->n_words * grower->n, sizeof(uint64_t));
+    lane->few.is_ready = sw_take(block, grower->n_words, 1);
+    lane->few.gaps.gaps = sw_take(block, padded, sizeof(float));
+    lane->few.gaps.runs = sw_take(block, padded / SW_RUN + 1, sizeof(sw_gap_run));
+    lane->few.cuts = sw_take(block, grower->n_words, sizeof(sw_cut_estimates));
     lane->bounds = sw_take(block, n_features, sizeof(sw_bounds));
     lane->offers = sw_take(block, n_features, sizeof(sw_offer));
     lane->totals = sw_take(block, (size_t)grower->max_labels + 1, sizeof(sw_label_totals));
@@ -42,7 +51,13 @@ static void lay_out(sw_grower *grower, sw_block *block, int weighted)
 {
     const sw_options *options = grower->options;
     size_t n = grower->n, max_leaves = n / grower->min_leaf + 1;
-    int listed = grower->table->order && !options->random_splitter;
+    int listed = (grower->table->order || grower->manner.sorts_once) && !options->random_splitter;
+    int by_boundaries =
+        listed && !weighted && options->loss.criterion == SW_CRPS && options->loss.algorithm != SW_TEXTBOOK;
+    grower->n_words = by_boundaries ? sw_min(grower->table->n_features, SW_MOST_WORDS) : 0;
+    grower->boundaries = by_boundaries ? sw_take(block, grower->table->n_features, sizeof(sw_boundaries)) : NULL;
+    grower->words = sw_take(block, (size_t)grower->n_words * grower->table->n_rows, sizeof(uint64_t));
+    grower->few_values = sw_take(block, grower->n_words, 2 * SW_WORD_BITS * sizeof(double));
     grower->width = 1;
     while (grower->width < 2 * (size_t)sw_min(options->max_leaf_nodes, (uint32_t)max_leaves)) grower->width *= 2;
     sw_rules_layout(&grower->rules, block, &options->loss, grower->n);
@@ -64,11 +79,12 @@ static void lay_out(sw_grower *grower, sw_block *block, int weighted)
 }
 
 sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_sample *sample, const sw_options *options,
-                         const sw_host *host)
+                         const sw_manner *manner, const sw_host *host)
 {
-    if (!arguments_are_valid(table, sample, options)) return SW_INVALID;
+    if (!arguments_are_valid(table, sample, options, manner)) return SW_INVALID;
     grower->table = table;
     grower->options = options;
+    grower->manner = *manner;
     grower->host = host ? *host : (sw_host){NULL, 1, NULL, NULL};
     if (!grower->host.run || !grower->host.lanes) grower->host.lanes = 1;
     grower->n = sample->n;

@@ -111,8 +111,6 @@ sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t featur
 {
     const sw_grower *grower = search->grower;
     uint32_t n = search->node->n, start = search->record->start;
-    if (grower->lists) return sw_best_cut(search, lane, sw_list(search->grower, feature, search->record), bar);
-
     const double *column = sw_column(grower->table, feature);
     const uint32_t *rows = grower->rows + start;
     double low = INFINITY, high = -INFINITY;
@@ -135,11 +133,10 @@ sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t featur
 
 double sw_offer_threshold(const sw_search *search, uint32_t feature, const sw_offer *offer)
 {
-    if (search->grower->options->random_splitter) return offer->threshold;
+    const sw_grower *grower = search->grower;
+    if (grower->options->random_splitter || sw_has_few_values(grower, feature)) return offer->threshold;
     if (sw_key(offer->above) == SW_NONE) return DBL_MAX;
-    const double *column = sw_column(search->grower->table, feature);
-    const uint32_t *rows = search->grower->rows + search->record->start;
-    double below = column[rows[sw_position(offer->below)]], above = column[rows[sw_position(offer->above)]];
-    double middle = below / 2 + above / 2;
-    return middle >= below && middle < above ? middle : below;
+    const uint32_t *rows = grower->rows + search->record->start;
+    return sw_midpoint(sw_cell(grower, rows[sw_position(offer->below)], feature),
+                       sw_cell(grower, rows[sw_position(offer->above)], feature));
 }

@@ -2,7 +2,7 @@
 #ifndef SW_KERNELS_H
 #define SW_KERNELS_H
 
-#include "sketch.h"
+#include "boundaries.h"
 
 enum {
     SW_PAD = 16,       /* kernels may read and write this many values past the end of a scratch array */
@@ -42,10 +42,11 @@ typedef struct {
     double (*score_cuts)(const sw_entry *entries, const double *left, const double *right, uint32_t low, uint32_t high,
                          double *score);
     /* Moves `count` rows to the side, from next[0], next[step] and so on, and bounds the cut after each.
-     * `count` is a multiple of 8, up to a run. Only the vector form takes a linear sketch. */
+     * `count` is a multiple of 8, up to a run. Only the AVX2 form takes a linear sketch. */
     void (*extend_side)(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
     /* Renumbers the entries, keeps the left ones in `list`, moves the others to `spare` and counts them. */
     size_t (*deal_entries)(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare);
+    void (*estimate_cuts)(const sw_gaps *gaps, const uint64_t *words, sw_cut_estimates *out);
 } sw_kernels;
 
 /* Deals entries first..n-1, when `right` of those before went right. */
@@ -65,6 +66,7 @@ const sw_kernels *sw_choose_kernels(sw_algorithm algorithm);
 /* NULL unless this build and this processor both have vector code. */
 const sw_kernels *sw_vector_kernels(void);
 
+void sw_extend_side(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
 #ifdef SW_AVX2
 void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
 #endif

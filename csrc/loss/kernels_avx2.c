@@ -190,7 +190,8 @@ AVX2 static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves,
 
 const sw_kernels *sw_vector_kernels(void)
 {
-    static const sw_kernels avx2 = {distances_direct, distances_wide, score_cuts, sw_extend_side_avx2, deal_entries};
+    static const sw_kernels avx2 = {distances_direct,    distances_wide, score_cuts,
+                                    sw_extend_side_avx2, deal_entries,   sw_estimate_cuts_avx2};
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &avx2 : NULL;
 }
 

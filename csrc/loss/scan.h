@@ -89,8 +89,8 @@ typedef struct {
     double floor, ceiling;
 } sw_bounds;
 
-/* Whether the node could be sketched, for sides of at least `least` rows. */
-int sw_sketch_node(const sw_node_rows *node, uint32_t least, sw_sketch *sketch);
+/* Whether the node could be sketched, for sides of at least `least` rows and this many listings to bound. */
+int sw_sketch_node(const sw_node_rows *node, uint32_t least, uint32_t n_listings, sw_sketch *sketch);
 sw_bounds sw_bound_listing(const sw_node_rows *node, const sw_sketch *sketch, const sw_entry *entries);
 
 SW_INLINE int sw_cancelled(const sw_rules *rules) { return rules->cancel && *rules->cancel; }

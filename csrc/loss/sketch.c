@@ -1,7 +1,8 @@
 /* Building a node's sketch, and bounding one listing by it. sketch.h has the argument. */
+#include "../base/vectors.h"
 #include "scan.h"
 
-enum { KNOT_CHOICES = 128 };
+enum { KNOT_CHOICES = 128, LISTINGS_TO_PROJECT = 3 };
 
 /* Of the plain loss: above the worst that single precision can do to a bound, given the two limits below. */
 #define ROUNDING 5e-4
@@ -24,6 +25,24 @@ static void choose_knots(const float *y, uint32_t n, uint32_t *knots)
     for (uint32_t k = 0; k < count; k++) knots[(int)(middle[k] * scale) + 1] = (k + 1) * stride;
     for (uint32_t b = 1; b < SW_INTERVALS; b++) knots[b] = sw_min(sw_max(knots[b - 1], knots[b]), n - 1);
     knots[SW_INTERVALS] = n - 1;
+}
+
+static void project_rows(sw_sketch *sketch)
+{
+    for (uint32_t b = 0; b < SW_INTERVALS; b += SW_WIDTH) {
+        sw_floats low, high, mean, scale;
+        SW_LOAD(low, sketch->low + b);
+        SW_LOAD(high, sketch->high + b);
+        SW_LOAD(mean, sketch->mean + b);
+        SW_LOAD(scale, sketch->scale + b);
+        const float *y = sketch->y, *w = sketch->weighted ? sketch->w : NULL;
+        float (*projections)[SW_INTERVALS] = sketch->projections;
+        for (size_t i = 0, n = sketch->n; i < n; i++) {
+            sw_floats projection = (sw_lesser(sw_greater(y[i] - (sw_floats){0}, low), high) - mean) * scale;
+            if (w) projection *= w[i];
+            SW_STORE(projections[i] + b, projection);
+        }
+    }
 }
 
 static int sketch_crps(const sw_node_rows *node, double per_weight, sw_sketch *sketch)
@@ -55,6 +74,7 @@ static int sketch_crps(const sw_node_rows *node, double per_weight, sw_sketch *s
         mean_error += (sketch->mean[b] - mean) * (sketch->mean[b] - mean) * inverse;
     }
     sketch->remainder = (float)remainder;
+    if (sketch->is_projected) project_rows(sketch);
     return mean_error <= MEAN_ERROR;
 }
 
@@ -66,7 +86,7 @@ static int sketch_squared(const sw_node_rows *node, sw_sketch *sketch)
     return 1;
 }
 
-int sw_sketch_node(const sw_node_rows *node, uint32_t least, sw_sketch *sketch)
+int sw_sketch_node(const sw_node_rows *node, uint32_t least, uint32_t n_listings, sw_sketch *sketch)
 {
     const sw_loss *loss = &node->rules->loss;
     double per_weight = node->n / node->weight, lightest = 1;
@@ -81,6 +101,7 @@ int sw_sketch_node(const sw_node_rows *node, uint32_t least, sw_sketch *sketch)
     if (!(lightest > 1e-12 && per_weight > 1e-30 && node->plain > 1e-250)) return 0;
     sketch->n = node->n;
     sketch->least = least;
+    sketch->is_projected = node->n <= SW_PROJECTED_ROWS && n_listings >= LISTINGS_TO_PROJECT;
     sketch->weighted = node->w != NULL;
     sketch->linear = loss->criterion == SW_SQUARED_ERROR;
     sketch->unit = loss->leave_one_out ? (float)per_weight : 0;

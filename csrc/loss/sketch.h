@@ -15,9 +15,10 @@
 
 enum {
     SW_INTERVALS = 16,
-    SW_SKETCH_ROWS = 32, /* a smaller node is scanned outright */
-    SW_RUN = 64,         /* rows summed in single precision before the total moves to double */
-    SW_LINEAR_RUN = 256  /* the same under squared error, whose rows join the total eight at a time */
+    SW_SKETCH_ROWS = 32,      /* a smaller node is scanned outright */
+    SW_PROJECTED_ROWS = 4096, /* up to here, every row's projection is worked out once and fits in the cache */
+    SW_RUN = 64,              /* rows summed in single precision before the total moves to double */
+    SW_LINEAR_RUN = 256       /* the same under squared error, whose rows join the total eight at a time */
 };
 
 /* One node, in units where the weights and the plain loss both sum to n. */
@@ -29,6 +30,8 @@ typedef struct {
     float unit;       /* the weight that leave-one-out removes, or 0 */
     float *y, *share; /* per position; its share of the plain loss is kept only for leave-one-out CRPS */
     float *w;
+    float (*projections)[SW_INTERVALS]; /* per position: centred, weighted and scaled */
+    int is_projected;
     int weighted, linear; /* `linear`: squared error, which has no intervals */
 } sw_sketch;
 

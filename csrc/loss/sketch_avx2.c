@@ -82,6 +82,15 @@ FMA SW_INLINE void sum_run(const sw_sketch *sketch, const sw_entry *next, ptrdif
     float weight = 0, share = 0;
     for (uint32_t first = 0; first < count; first += 8) {
         __m256 squares[8];
+        if (!weighted && sw_key(next[0]) == sw_key(next[8 * step])) { /* no cut here, so no norm is needed */
+            for (uint32_t i = 0; i < 8; i++, next += step) {
+                __m256 value = _mm256_broadcast_ss(y + sw_position(*next));
+                add_row(&lower, value, NULL);
+                add_row(&upper, value, NULL);
+                if (left_out) out->shares[first + i] = share += shares[sw_position(*next)];
+            }
+            continue;
+        }
         for (uint32_t i = 0; i < 8; i++, next += step) {
             uint32_t position = sw_position(*next);
             __m256 value = _mm256_broadcast_ss(y + position);
@@ -95,6 +104,31 @@ FMA SW_INLINE void sum_run(const sw_sketch *sketch, const sw_entry *next, ptrdif
     }
     close_intervals(&lower, side->sum);
     close_intervals(&upper, side->sum + 8);
+}
+
+/* The same from projections that are ready. So few rows can be summed in single precision from end to end. */
+FMA SW_INLINE void sum_projected_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                                     sw_side *side, int weighted, int left_out, run_sums *restrict out)
+{
+    __m256 lower = open_intervals(sketch, side, 0).base, upper = open_intervals(sketch, side, 8).base;
+    float (*projections)[SW_INTERVALS] = sketch->projections;
+    const float *w = sketch->w, *shares = sketch->share;
+    float weight = 0, share = 0, sums[SW_INTERVALS];
+    for (uint32_t first = 0; first < count; first += 8) {
+        __m256 squares[8];
+        for (uint32_t i = 0; i < 8; i++, next += step) {
+            uint32_t position = sw_position(*next);
+            lower += _mm256_loadu_ps(projections[position]);
+            upper += _mm256_loadu_ps(projections[position] + 8);
+            squares[i] = _mm256_fmadd_ps(lower, lower, upper * upper);
+            if (weighted) out->weights[first + i] = weight += w[position];
+            if (left_out) out->shares[first + i] = share += shares[position];
+        }
+        _mm256_storeu_ps(out->norms + first, lane_sums(squares));
+    }
+    _mm256_storeu_ps(sums, lower);
+    _mm256_storeu_ps(sums + 8, upper);
+    for (int b = 0; b < SW_INTERVALS; b++) side->sum[b] = sums[b];
 }
 
 /* The running totals of eight values, after the last lane of `before`. */
@@ -134,6 +168,8 @@ FMA SW_INLINE void extend(const sw_sketch *sketch, const sw_entry *next, ptrdiff
     run_sums run;
     if (sketch->linear)
         sum_linear_run(sketch, next, step, count, side, weighted, left_out, &run);
+    else if (sketch->is_projected)
+        sum_projected_run(sketch, next, step, count, side, weighted, left_out, &run);
     else
         sum_run(sketch, next, step, count, side, weighted, left_out, &run);
 
@@ -145,6 +181,7 @@ FMA SW_INLINE void extend(const sw_sketch *sketch, const sw_entry *next, ptrdiff
     const __m256 before = _mm256_set1_ps((float)side->weight);
     __m256 floor = _mm256_set1_ps(side->floor), ceiling = _mm256_set1_ps(side->ceiling);
     for (uint32_t first = 0; first < count; first += 8, rows = _mm256_add_epi32(rows, _mm256_set1_epi32(8))) {
+        if (sw_key(next[first * step]) == sw_key(next[(first + 8) * step])) continue;
         __m256i outside = _mm256_or_si256(_mm256_cmpgt_epi32(least, rows), _mm256_cmpgt_epi32(rows, most));
         __m256 closed = _mm256_or_ps(ties(next + first * step, step), _mm256_castsi256_ps(outside));
         __m256 a = weighted ? _mm256_add_ps(_mm256_loadu_ps(run.weights + first), before) : _mm256_cvtepi32_ps(rows);

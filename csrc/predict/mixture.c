@@ -1,4 +1,4 @@
-/* Forecasts from a mixture of leaves. Members' probabilities are added into one array indexed by y rank, and
+/* Quantiles and atoms of a mixture of leaves. Members' probabilities are added into one array indexed by y rank, and
  * read back in order through a two-level bitmap of the touched ranks, so a row costs what its leaves hold. */
 #include "bisect.h"
 
@@ -49,37 +49,26 @@ static sw_status close_workspace(workspace *space)
     return SW_OK;
 }
 
-static const uint32_t *leaves_of(const sw_mixture *mixture, size_t i) { return mixture->leaves + i * mixture->n_trees; }
-
-static sw_part part_of(const sw_tree *tree, uint32_t node, double share)
+static void read_row(const sw_mixture *mixture, sw_mixing mixing, size_t i, sw_row_mixture *row)
 {
-    sw_span span = tree->spans[node];
-    return (sw_part){tree->members + span.start, tree->cumulative ? tree->cumulative + span.start : NULL,
-                     span.stop - span.start, tree->spans->stop - span.start, share / span.weight};
-}
-
-static void read_row(const sw_mixture *mixture, size_t i, sw_row_mixture *row)
-{
-    const uint32_t *leaves = leaves_of(mixture, i), *next = i + 1 < mixture->n ? leaves + mixture->n_trees : leaves;
-    uint32_t count = 0;
-    for (uint32_t t = 0; t < mixture->n_trees; t++) count += leaves[t] != SW_NONE;
-    double share = 1.0 / sw_max(count, 1);
+    const uint32_t *leaves = sw_leaves_of(mixture, i), *next = i + 1 < mixture->n ? leaves + mixture->n_trees : leaves;
+    double total = sw_total_say(mixture, mixing, leaves), unit = total > 0 ? 1 / total : 1;
     row->count = 0;
     row->size = 0;
     for (uint32_t t = 0; t < mixture->n_trees; t++) {
-        if (next[t] != SW_NONE) SW_PREFETCH(mixture->trees[t].spans + next[t]);
+        const sw_tree *tree = mixture->trees + t;
+        if (next[t] != SW_NONE) SW_PREFETCH(tree->spans + next[t]);
         if (leaves[t] == SW_NONE) continue;
-        sw_part part = row->parts[row->count++] = part_of(mixture->trees + t, leaves[t], share);
+        sw_part part = row->parts[row->count++] = sw_part_of(tree, leaves[t], unit * sw_say(tree, leaves[t], mixing));
         SW_PREFETCH(part.members);
         row->size += part.size;
     }
 }
 
-static int all_ascending(const sw_mixture *mixture, size_t i)
+static int all_ascending(const sw_row_mixture *row)
 {
-    const uint32_t *leaves = leaves_of(mixture, i);
-    for (uint32_t t = 0; t < mixture->n_trees; t++)
-        if (leaves[t] != SW_NONE && !mixture->trees[t].ascending[leaves[t]]) return 0;
+    for (uint32_t p = 0; p < row->count; p++)
+        if (!*row->parts[p].ascending) return 0;
     return 1;
 }
 
@@ -97,11 +86,27 @@ SW_INLINE size_t add_members(double *mass, const double *w, const uint32_t *memb
     return count;
 }
 
-/* Adds the row into `mass`, lists the touched ranks in order, and returns their number. The caller clears `mass`.
- * Small leaves are first copied end to end, since a loop over each would end in a mispredicted branch. */
-static size_t spread(workspace *space, const double *w, uint32_t *ranks)
+/* The same with tied targets as one rank. An ascending part jumps over each run of ties. */
+static size_t add_distinct(double *mass, const double *w, const uint32_t *last_tie, const sw_part *part,
+                           uint32_t *found, size_t count)
 {
-    uint64_t *touched = space->touched, *touched_words = space->touched_words;
+    for (uint32_t at = 0, stop; at < part->size; at = stop) {
+        uint32_t rank = found[count] = last_tie[part->members[at]];
+        stop = sw_end_of_ties(part, at, last_tie);
+        double weight = stop - at;
+        if (w)
+            weight = stop == at + 1 ? w[part->members[at]]
+                                    : part->cumulative[stop - 1] - (at ? part->cumulative[at - 1] : 0);
+        count += mass[rank] == 0;
+        mass[rank] += part->scale * fmax(weight, 0) + DBL_MIN;
+    }
+    return count;
+}
+
+/* Adds the row's members into `mass`, and lists the touched ranks in no order. Small leaves are first copied end to
+ * end, since a loop over each would end in a mispredicted branch. */
+static size_t add_row(workspace *space, const double *w)
+{
     uint32_t members[BATCH + SMALL_LEAF], *found = space->ranks;
     double scales[BATCH + SMALL_LEAF];
     size_t count = 0, waiting = 0;
@@ -117,6 +122,17 @@ static size_t spread(workspace *space, const double *w, uint32_t *ranks)
         count = add_members(space->mass, w, members, scales, 1, waiting, found, count);
         waiting = 0;
     }
+    return count;
+}
+
+/* Adds the row into `mass`, lists the touched ranks in order, and returns their number. The caller clears `mass`. */
+static size_t spread(workspace *space, const double *w, const uint32_t *last_tie, uint32_t *ranks)
+{
+    uint64_t *touched = space->touched, *touched_words = space->touched_words;
+    uint32_t *found = space->ranks;
+    size_t count = last_tie ? 0 : add_row(space, w);
+    for (uint32_t p = 0; last_tie && p < space->row.count; p++)
+        count = add_distinct(space->mass, w, last_tie, space->row.parts + p, found, count);
     for (; count; count--) {
         uint32_t rank = found[count - 1];
         touched[rank / 64] |= UINT64_C(1) << rank % 64;
@@ -138,7 +154,7 @@ static void spread_quantiles(workspace *space, const sw_targets *targets, const 
                              double *out)
 {
     const uint32_t *ranks = space->ranks;
-    size_t count = spread(space, targets->w, space->ranks), at = 0;
+    size_t count = spread(space, targets->w, NULL, space->ranks), at = 0;
     sw_sum cumulative = {space->mass[ranks[0]], 0};
     for (size_t m = 0; m < n_levels; m++) {
         double reach = levels[m] < 1 ? sw_reach(levels[m], 1) : INFINITY;
@@ -151,31 +167,32 @@ static void spread_quantiles(workspace *space, const sw_targets *targets, const 
 /* An earlier row with the same leaves as row i, or i itself. */
 static size_t recall(const sw_mixture *mixture, size_t i, size_t *memo)
 {
-    const uint32_t *leaves = leaves_of(mixture, i);
+    const uint32_t *leaves = sw_leaves_of(mixture, i);
     uint64_t hash = 0;
     for (uint32_t t = 0; t < mixture->n_trees; t++) hash = hash * 1000003 + leaves[t];
     size_t *slot = memo + sw_random(hash, 0) % MEMO_SLOTS, earlier = *slot;
     *slot = i + 1;
-    return earlier && !memcmp(leaves, leaves_of(mixture, earlier - 1), mixture->n_trees * sizeof *leaves) ? earlier - 1
-                                                                                                          : i;
+    return earlier && !memcmp(leaves, sw_leaves_of(mixture, earlier - 1), mixture->n_trees * sizeof *leaves)
+               ? earlier - 1
+               : i;
 }
 
-sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step,
-                               double *out)
+sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
+                           size_t level_step, double *out)
 {
     workspace space;
     if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
     for (size_t i = 0; i < mixture->n; i++) {
         const double *asked = levels + i * level_step;
         double *answers = out + i * n_levels;
-        read_row(mixture, i, &space.row);
+        read_row(mixture, mixing, i, &space.row);
         uint64_t large = (uint64_t)BISECT_SIZE * space.row.count;
         size_t same = space.row.size > large && mixture->n > 1 ? recall(mixture, i, space.memo) : i;
         if (space.row.count == 0)
             for (size_t m = 0; m < n_levels; m++) answers[m] = NAN;
         else if (same != i && !memcmp(asked, levels + same * level_step, n_levels * sizeof *asked))
             memcpy(answers, out + same * n_levels, n_levels * sizeof *answers);
-        else if (space.row.size > large * (n_levels + 2) && all_ascending(mixture, i))
+        else if (space.row.size > large * (n_levels + 2) && all_ascending(&space.row))
             sw_bisect_quantiles(&space.row, &mixture->targets, asked, n_levels, space.cuts, answers);
         else
             spread_quantiles(&space, &mixture->targets, asked, n_levels, answers);
@@ -183,8 +200,8 @@ sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, 
     return close_workspace(&space);
 }
 
-sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t *ranks, double *mass,
-                           double *cumulative)
+sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, int64_t *offsets,
+                       uint32_t *ranks, double *mass, double *cumulative)
 {
     workspace space;
     size_t at = 0;
@@ -192,13 +209,13 @@ sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t
     offsets[0] = 0;
     for (size_t i = 0; i < mixture->n; i++) {
         sw_sum sum = {0, 0};
-        read_row(mixture, i, &space.row);
+        read_row(mixture, mixing, i, &space.row);
         if (space.row.count == 0) {
             ranks[at] = 0;
             mass[at] = NAN;
             cumulative[at++] = 1;
         }
-        for (size_t stop = at + spread(&space, mixture->targets.w, ranks + at); at < stop; at++) {
+        for (size_t stop = at + spread(&space, mixture->targets.w, last_tie, ranks + at); at < stop; at++) {
             mass[at] = space.mass[ranks[at]];
             space.mass[ranks[at]] = 0;
             cumulative[at] = at + 1 < stop && sw_accumulate(&sum, mass[at]) < 1 ? sum.value : 1;
@@ -208,58 +225,14 @@ sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t
     return close_workspace(&space);
 }
 
-void sw_mixture_sizes(const sw_mixture *mixture, int64_t *out)
+sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step,
+                               double *out)
 {
-    for (size_t i = 0; i < mixture->n; i++) {
-        const uint32_t *leaves = leaves_of(mixture, i);
-        int64_t size = 0;
-        for (uint32_t t = 0; t < mixture->n_trees; t++)
-            if (leaves[t] != SW_NONE) size += part_of(mixture->trees + t, leaves[t], 1).size;
-        out[i] = size == 0 ? 1 : size < mixture->targets.n ? size : mixture->targets.n;
-    }
+    return sw_mix_quantiles(mixture, SW_EQUAL, levels, n_levels, level_step, out);
 }
 
-void sw_mixture_means(const sw_mixture *mixture, double *out)
+sw_status sw_mixture_atoms(const sw_mixture *mixture, int64_t *offsets, uint32_t *ranks, double *mass,
+                           double *cumulative)
 {
-    for (size_t i = 0; i < mixture->n; i++) {
-        const uint32_t *leaves = leaves_of(mixture, i);
-        double first = NAN, sum = 0; /* measured from the first, so that equal means average exactly */
-        uint32_t count = 0;
-        for (uint32_t t = 0; t < mixture->n_trees; t++) {
-            if (leaves[t] == SW_NONE) continue;
-            double mean = mixture->trees[t].means[leaves[t]];
-            if (count++ == 0) first = mean;
-            sum += mean - first;
-        }
-        out[i] = first + sum / sw_max(count, 1);
-    }
-}
-
-void sw_mixture_below(const sw_mixture *mixture, const uint32_t *stops, double *out)
-{
-    for (size_t i = 0; i < mixture->n; i++) {
-        const uint32_t *leaves = leaves_of(mixture, i);
-        double sum = 0;
-        uint32_t count = 0;
-        for (uint32_t t = 0; t < mixture->n_trees; t++) {
-            if (leaves[t] == SW_NONE) continue;
-            const sw_tree *tree = mixture->trees + t;
-            sw_part part = part_of(tree, leaves[t], 1);
-            uint32_t below = 0;
-            double mass = 0;
-            if (tree->ascending[leaves[t]]) {
-                below = sw_count_below(part.members, part.size, stops[i]);
-                mass = sw_part_mass(&part, below);
-            } else {
-                for (uint32_t k = 0; k < part.size; k++) {
-                    if (part.members[k] >= stops[i]) continue;
-                    below++;
-                    mass += part.scale * sw_weight(mixture->targets.w, part.members[k]);
-                }
-            }
-            sum += below == part.size || mass > 1 ? 1 : mass;
-            count++;
-        }
-        out[i] = count ? sum / count : NAN;
-    }
+    return sw_mix_atoms(mixture, SW_EQUAL, NULL, offsets, ranks, mass, cumulative);
 }

@@ -7,7 +7,7 @@ static int labels_are_valid(const sw_tree *tree, double offset)
 {
     if (!(offset >= 0 && offset < (double)tree->n_labels) || offset != floor(offset)) return 0;
     const uint32_t *labels = tree->labels + (size_t)offset;
-    if (labels[0] < 1 || labels[0] >= tree->n_labels - (size_t)offset) return 0;
+    if (labels[0] >= tree->n_labels - (size_t)offset) return 0;
     for (uint32_t k = 1; k <= labels[0]; k++)
         if (labels[k] >= SW_MAX_ROWS || (k > 1 && labels[k] <= labels[k - 1])) return 0;
     return 1;
@@ -17,7 +17,7 @@ static int split_is_valid(const sw_tree *tree, uint32_t index, uint32_t n_featur
 {
     const sw_node *node = tree->nodes + index;
     if (node->child < index || node->child % 2 == 0 || node->child >= tree->n_nodes - 1) return 0;
-    if ((node->test & ~(uint32_t)(SW_CATEGORICAL | SW_MISSING_RIGHT)) >= n_features) return 0;
+    if ((node->test & ~(uint32_t)(SW_CATEGORICAL | SW_MISSING_RIGHT | SW_UNSEEN_APART)) >= n_features) return 0;
     return node->test & SW_CATEGORICAL ? labels_are_valid(tree, node->threshold) : isfinite(node->threshold);
 }
 
@@ -44,9 +44,7 @@ SW_INLINE uint32_t descend(const sw_tree *tree, const sw_node *node, const doubl
 {
     double x = row[(node->test & SW_FEATURE_MASK) * feature_step];
     if (plain) return node->child + (x > node->threshold);
-    if (node->test & SW_CATEGORICAL)
-        return node->child + sw_label_goes_right(x, tree->labels + (size_t)node->threshold, node->test);
-    return node->child + sw_number_goes_right(x, node->threshold, node->test);
+    return node->child + sw_goes_right(tree, node, x);
 }
 
 /* Moves a group of rows a few steps down. Their steps are independent, so the processor overlaps the memory reads,
@@ -118,4 +116,21 @@ void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint3
 void sw_add_trees(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, double *out)
 {
     visit(trees, n_trees, rows, NULL, out);
+}
+
+sw_status sw_unpack(const sw_packed *packed, uint32_t n_features, sw_tree *out)
+{
+    int64_t node = 0, label = 0;
+    for (uint32_t t = 0; t < packed->n_trees; t++) {
+        out[t] = (sw_tree){.n_nodes = (uint32_t)(packed->node_ends[t] - node),
+                           .n_labels = (size_t)(packed->label_ends[t] - label),
+                           .nodes = packed->nodes + node,
+                           .labels = packed->labels + label,
+                           .means = packed->values + node};
+        sw_status status = sw_check_tree(out + t, n_features);
+        if (status != SW_OK) return status;
+        node = packed->node_ends[t];
+        label = packed->label_ends[t];
+    }
+    return SW_OK;
 }

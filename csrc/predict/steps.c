@@ -1,4 +1,4 @@
-/* Averaging quantile functions: two step functions are cut at each other's levels, and then combine pointwise. */
+/* Quantile functions as steps: aligning two of them so that they combine pointwise, reading one, and scoring it. */
 #include "../base/common.h"
 
 #define SAME_LEVEL 1e-14 /* two roundings of one level, far inside the rank tolerance */
@@ -37,6 +37,29 @@ static size_t count_up_to(const double *values, size_t n, double y, int closed)
             n = middle;
     }
     return low;
+}
+
+void sw_accumulate_steps(const sw_steps *steps, const double *mass, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        sw_sum sum = {0, 0};
+        for (int64_t at = steps->offsets[i], stop = steps->offsets[i + 1]; at < stop; at++)
+            steps->cumulative[at] = at + 1 < stop && sw_accumulate(&sum, mass[at]) < 1 ? sum.value : 1;
+    }
+}
+
+void sw_step_quantiles(const sw_steps *steps, const double *values, size_t n, const double *levels, size_t n_levels,
+                       size_t level_step, double *out)
+{
+    for (size_t i = 0; i < n; i++) {
+        int64_t start = steps->offsets[i];
+        size_t last = (size_t)(steps->offsets[i + 1] - start) - 1;
+        for (size_t m = 0; m < n_levels; m++) {
+            double level = levels[i * level_step + m];
+            size_t step = level < 1 ? count_up_to(steps->cumulative + start, last, sw_reach(level, 1), 0) : last;
+            out[i * n_levels + m] = (values + start)[step];
+        }
+    }
 }
 
 /* The CRPS is the integral of F^2 up to y plus that of (1 - F)^2 beyond it: positive terms, so nothing cancels. */

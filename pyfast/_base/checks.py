@@ -62,11 +62,12 @@ def floats(name: str, values: Any) -> Floats:
     """Real numbers of any shape as a native, contiguous array. Whatever is missing becomes NaN."""
     try:
         array = np.asarray(values)
+        if array.dtype.kind == "U":
+            array = np.asarray(values, object)
         if array.dtype.kind not in "biufO":
             raise ValueError("Complex data not supported" if array.dtype.kind == "c" else f"its dtype is {array.dtype}")
         if array.dtype.kind == "O":
-            cells = [_number(cell) for cell in array.ravel().tolist()]
-            array = np.array(cells, np.float64).reshape(array.shape)
+            array = np.array(_numbers(array.ravel().tolist()), np.float64).reshape(array.shape)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     if np.ma.isMaskedArray(values):
@@ -82,10 +83,23 @@ def is_missing(cell: Any) -> bool:
         return True
 
 
-def _number(cell: Any) -> float:
-    if isinstance(cell, str | bytes):
-        raise ValueError(f"it holds the text {cell!r}")
-    return math.nan if is_missing(cell) else float(cell)
+def reads_as_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def text_at_fault(texts: list[Any]) -> Any:
+    """One stray cell makes a file's whole column text. This is that cell, or else the first."""
+    return next((text for text in texts if not reads_as_number(text)), texts[0])
+
+
+def _numbers(cells: list[Any]) -> list[float]:
+    if texts := [cell for cell in cells if isinstance(cell, str | bytes)]:
+        raise ValueError(f"it holds the text {text_at_fault(texts)!r}")
+    return [math.nan if is_missing(cell) else float(cell) for cell in cells]
 
 
 def vector(name: str, values: Any, n: int | None = None, *, finite: bool = True) -> Floats:
@@ -105,11 +119,13 @@ def vector(name: str, values: Any, n: int | None = None, *, finite: bool = True)
     return array
 
 
-def targets(values: Any, n: int | None = None) -> Floats:
-    y = vector("y", values, n)
+def targets(values: Any, n: int | None = None, name: str = "y") -> Floats:
+    y = vector(name, values, n)
     largest = np.abs(y).max(initial=0)
     if largest > MAX_TARGET or 0 < largest < 1 / MAX_TARGET:
-        raise ValueError(f"the largest magnitude in y must lie from {1 / MAX_TARGET:g} to {MAX_TARGET:g}; rescale y")
+        raise ValueError(
+            f"the largest magnitude in {name} must lie from {1 / MAX_TARGET:g} to {MAX_TARGET:g}; rescale y"
+        )
     return y
 
 

@@ -18,9 +18,39 @@ def _unpack_uses(fields: Fields) -> Fields:
     return fields | {"copies": uses >> 1, "seen": uses > 0}
 
 
+def _match_by_text(fields: Fields) -> Fields:
+    """Version 1 knew no ordered categories or time zones, and stored any label that is not a number as its text."""
+    nothing = (None,) * len(fields["kinds"])
+    return fields | {"levels": nothing, "zones": nothing, "history": None, "by_text": True}
+
+
+def _make_room_for_a_flag(fields: Fields) -> Fields:
+    """An unseen label went the way of a gap, so the new lowest flag is off."""
+    return fields | {"flags": fields["flags"] << 1}
+
+
+def _keep_ties_apart(fields: Fields) -> Fields:
+    return fields | {"merges_ties": False}
+
+
+def _gather_one_source(fields: Fields) -> Fields:
+    """Version 1 had one source of scores, whose parts lay in the calibration itself."""
+    source = {"estimator": fields["estimator"], "forecasts": fields.pop("source")}
+    source |= {name: fields.pop(name) for name in ("scale", "y", "groups")}
+    return fields | {"sources": (source,), "by_text": True}
+
+
 # By the version that wrote a piece, then by the name of its class there.
-_STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {1: {"Tree": _unpack_uses}}
-_RENAMED: dict[int, dict[str, str]] = {1: {"Centre": "TreeCentre"}}
+_STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
+    1: {
+        "Tree": _unpack_uses,
+        "Schema": _match_by_text,
+        "Calibration": _gather_one_source,
+        "Mixture": _keep_ties_apart,
+        "Partition": _make_room_for_a_flag,
+    }
+}
+_RENAMED: dict[int, dict[str, str]] = {1: {"Centre": "FirstCentre", "Member": "FirstMember", "AutoFit": "FirstAutoFit"}}
 
 
 def upgrade(name: str, version: int, fields: Fields) -> tuple[str, Fields]:

@@ -1,7 +1,8 @@
 """The boundary with C: the only importer of the extension, and the only maker of pointers."""
 
-from concurrent.futures import CancelledError
-from threading import Thread
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -57,24 +58,27 @@ def check(status: int, subject: str) -> None:
         raise ValueError(f"invalid {subject}")
 
 
-def host(cancel: Array, lanes: int) -> Any:
-    """What C may use while it grows one tree: a cancel flag, and `lanes` threads."""
-    return struct(
-        "sw_host", cancel=pointer(cancel, "int"), lanes=lanes, run=lib.run_lanes, context=ffi.cast("void *", lanes)
-    )
+@contextmanager
+def host(cancel: Array, lanes: int) -> Iterator[Any]:
+    """What C may use while it grows trees: a cancel flag, and `lanes` threads that last as long as it does."""
+    if lanes == 1:
+        yield struct("sw_host", cancel=pointer(cancel, "int"), lanes=1)
+        return
+    with ThreadPoolExecutor(lanes - 1) as pool:
+        handle = ffi.new_handle((pool, lanes))
+        yield struct("sw_host", cancel=pointer(cancel, "int"), lanes=lanes, run=lib.run_lanes, context=handle)
 
 
 def _run_lanes(context: Any, job: Any) -> None:
-    started = []
+    (pool, lanes), started = ffi.from_handle(context), []
     try:
-        for lane in range(1, int(ffi.cast("uintptr_t", context))):
-            thread = Thread(target=lib.sw_run_lane, args=(job, lane))
-            thread.start()
-            started.append(thread)
+        for lane in range(1, lanes):
+            started.append(pool.submit(lib.sw_run_lane, job, lane))
         lib.sw_run_lane(job, 0)
-    finally:
-        for thread in started:
-            thread.join()
+    except RuntimeError:  # no thread could start, and a lane is still queued: it must not outlive the job
+        pool.shutdown(cancel_futures=True)
+    else:
+        wait(started)
 
 
 ffi.def_extern("run_lanes")(_run_lanes)

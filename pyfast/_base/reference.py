@@ -41,6 +41,9 @@ SHARED = {
     "bootstrap": "Draw with replacement. A row drawn twice then weighs double, which weakens `leave_one_out`.",
     "honest": "Choose each tree's splits from half of its rows, and fill its leaves from the other half.",
     "aggregation": '``"mixture"`` mixes the leaves\' distributions; ``"quantile_average"`` averages their quantiles.',
+    "unit_column": "The name or position of the column that says which person, site or store a row belongs to. "
+    "Forecasts are then for new units: every subsample and fold keeps a unit whole. The column is no feature, and "
+    "may be absent in prediction.",
     # Running
     "n_jobs": "Threads for fitting and prediction; -1 is every core. No result depends on it.",
     "random_state": "A seed or a NumPy generator for the random draws; None takes a fresh seed.",

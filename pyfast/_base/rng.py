@@ -10,6 +10,11 @@ def word(seed: int, index: int) -> int:
     return int(lib.sw_random(seed, index))
 
 
+def uniform(seed: int, index: int) -> float:
+    """A number in [0, 1), from that word's top 53 bits."""
+    return (word(seed, index) >> 11) / 2**53
+
+
 def draw_rows(seed: int, n: int, size: int, replace: bool = False) -> Array:
     """How often each of n rows is among `size` draws."""
     counts = np.empty(n, np.uint8)

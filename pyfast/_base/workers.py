@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -28,11 +29,25 @@ class Shipped:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            self.__dict__[name] = np.require(value, None, ("C", "A")) if isinstance(value, np.ndarray) else value
+            self.__dict__[name] = (
+                np.require(value, None, ("F" if value.flags.fnc else "C", "A"))
+                if isinstance(value, np.ndarray)
+                else value
+            )
 
 
 def _run_remotely(item: T, job: Job, task: Callable[[Job, T, Array], R]) -> R:
     return task(job, item, new_flag())
+
+
+def _is_dask_task() -> bool:
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
 
 
 class Workers:
@@ -40,13 +55,16 @@ class Workers:
 
     def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
         backend, configured = get_active_backend(prefer="threads")
+        self._client = getattr(backend, "client", None)
+        if self._client is not None and _is_dask_task():
+            # A task that waits for other tasks holds the very slot that they need. The outer level is spread already.
+            self._client = configured = None
         count = checks.whole("n_jobs", (configured or 1) if n_jobs is None else n_jobs, -MAX_THREADS)
         if count == 0:
             raise ValueError("n_jobs must not be 0: use None or 1 for one thread, or -1 for every core")
         self.threads = min(MAX_THREADS, count if count > 0 else max(1, cpu_count() + 1 + count))
         self.cancel = new_flag()
         self._verbose = bool(verbose) if isinstance(verbose, int) else checks.flag("verbose", verbose)
-        self._client = getattr(backend, "client", None)
         self._pool: ThreadPoolExecutor | None = None
         self._bar: Any = None
 
@@ -76,7 +94,8 @@ class Workers:
         if brief and (self.threads == 1 or len(items) == 1):
             return map(task, items)
         self._pool = self._pool or ThreadPoolExecutor(self.threads)
-        return self._pool.map(task, items)
+        context = copy_context()  # so that a task's findings join the caller's
+        return self._pool.map(lambda item: context.copy().run(task, item), items)
 
     def distribute(
         self, task: Callable[[Job, T, Array], Any], job: Job, items: Sequence[T], finish: Callable[[Any], R]
@@ -85,6 +104,8 @@ class Workers:
         if self._client is None:
             yield from self.map(lambda item: finish(task(job, item, self.cancel)), items)
             return
+        # An adaptive cluster starts a worker only for a task, and data cannot be sent until there is one.
+        (awake := self._client.submit(int, pure=False)).result()
         # Every worker holds a copy, so the loss of one costs only the trees that it was growing.
         [shared] = self._client.scatter([job], broadcast=True, hash=False)
         futures = self._client.map(_run_remotely, items, job=shared, task=task, pure=False)
@@ -92,4 +113,4 @@ class Workers:
             for future in futures:
                 yield finish(future.result())
         finally:
-            self._client.cancel([shared, *futures])
+            self._client.cancel([awake, shared, *futures])

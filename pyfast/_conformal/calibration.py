@@ -1,116 +1,201 @@
-"""A calibrated model: an estimator, with what it forecast for the calibration rows and what happened there."""
+"""A calibrated model: an estimator, the sources of its scores, its groups, and what it has learned from updates."""
 
-import warnings
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from .._base import checks
+from .._base.findings import gathered, note, warn
 from .._base.native import Array, Floats
-from .._base.stored import Stored, frozen, require
+from .._base.stored import Stored, require
 from .._base.text import some_of
-from .._data.frames import Input
+from .._data.frames import n_rows, take_rows, without_column
 from .._data.groups import read_groups
+from .._data.labels import Codes, shown
+from .._data.surprises import LATER
 from .._forecasts import wrappers
-from .._forecasts.distributions import Distributions, Index
-from .scores import METHODS, band_intervals, band_levels, band_scores, tail_intervals, tail_scores
-from .thresholds import group_thresholds
+from .._forecasts.distributions import Distributions, Index, row_blocks
+from .._forecasts.forecast import Forecast
+from .._forecasts.maps import Confined
+from .recalibrated import Positions, Recalibrated
+from .scores import METHODS, Score
+from .sources import Source, band_of, distributions_of
+from .thresholds import across_folds, allowance
+from .tracking import Tracker
 
-_REMEMBERED_LEVELS = 64
+_ENDS = {"lower": [(0, -1)], "upper": [(1, 1)], "both": [(0, -1), (1, 1)]}  # the column, and which way is outward
+_ATOMS_AT_ONCE = 2**21
+_CELLS_AT_ONCE = 2**16  # rows times folds
 
 
-def quantile_band(estimator: Any, X: Any, levels: Floats) -> Floats:
-    """From any object with predict_quantiles. Crossed quantiles are put in order."""
-    band = checks.floats("the estimator's quantiles", estimator.predict_quantiles(X, levels.tolist()))
-    if band.shape[1:] != levels.shape or not np.isfinite(band).all():
-        raise ValueError(f"the estimator's predict_quantiles must give finite values of shape (rows, {len(levels)})")
-    return np.sort(band) if (band[:, 1:] < band[:, :-1]).any() else band
+@dataclass(frozen=True, eq=False)
+class UnitColumn(Stored):
+    """Where the unit column is. It is `hidden` from an estimator that does not know it for what it is."""
+
+    name: Any
+    position: int
+    width: int
+    hidden: bool
+
+    def dropped(self, X: Any) -> Any:
+        return without_column(X, self.name, self.position, self.width)
+
+
+def for_estimator(X: Any, unit: UnitColumn | None) -> Any:
+    return unit.dropped(X) if unit is not None and unit.hidden else X
+
+
+def for_grouper(estimator: Any, X: Any, unit: UnitColumn | None) -> Any:
+    """From X as the estimator takes it."""
+    X = wrappers.unwrap(estimator, X).X
+    return X if unit is None or unit.hidden else unit.dropped(X)
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration(Stored):
-    """`source` recomputes the scores at any level: the calibration forecasts or, for a foreign estimator, its X.
+    """There is one source, whose model is `estimator`; or one for each fold, and `estimator` has seen every row.
 
     `labels` is None without groups. `grouper` is the tree whose leaves are the labels, if they were learned.
     """
 
     estimator: Any
     method: str
-    scale: float
     y_bounds: tuple[float, float]
-    source: Any
-    y: Floats
-    groups: Array
+    sources: tuple[Source, ...]
     labels: tuple[Any, ...] | None
     grouper: Any
-    _thresholds: dict[float, Floats] = field(init=False)
+    unit: UnitColumn | None = None
+    expects_later: bool = False
+    tracker: Tracker | None = None
+    by_text: bool = False
 
     def __post_init__(self) -> None:
-        y = frozen(self.y, np.float64)
-        groups = frozen(self.groups, np.int64, y.shape)
-        require(self.method in METHODS and self.scale > 0, "an unknown method or scale")
-        require(((groups >= 0) & (groups < self.n_groups)).all(), "a row lies outside the groups")
-        require(not isinstance(self.source, Distributions) or len(self.source) == len(y), "forecasts of unequal length")
-        self._derive(y=y, groups=groups, _thresholds={})
+        require(self.method in METHODS, "an unknown method")
+        require(self.sources and all(type(source) is Source for source in self.sources), "no scores")
+        require(all(source.groups.max() < self.n_groups for source in self.sources), "a row lies outside the groups")
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> "Calibration":
+        """The migration from format version 1 gives the one source as its fields."""
+        sources = tuple(Source(**each) if isinstance(each, dict) else each for each in fields["sources"])
+        return cls(**fields | {"sources": sources})
 
     @property
     def n_groups(self) -> int:
         return 1 if self.labels is None else len(self.labels)
 
-    def _scores(self, level: float) -> Floats:
-        if self.method == "distributional":
-            return tail_scores(self.source, self.y, self.scale)
-        levels = band_levels(self.method, level)
-        if isinstance(self.source, Distributions):
-            band = self.source.ppf(levels[None])
-        else:
-            band = quantile_band(wrappers.core(self.estimator), self.source, levels)
-        return band_scores(self.method, band, checks.vector("y", self.y, len(band)), self.scale)
+    def score(self, source: Source, level: float, side: str = "both") -> Score:
+        return Score(self.method, level, side, source.scale)
 
-    def thresholds(self, level: float) -> Floats:
-        if (found := self._thresholds.get(level)) is None:
-            found = group_thresholds(self._scores(level), self.groups, self.n_groups, level)
-            if len(self._thresholds) < _REMEMBERED_LEVELS:
-                self._thresholds[level] = found
-        return found
+    def call(self, function: Callable[..., Any], X: Any, *arguments: Any) -> Any:
+        """function(estimator, X as it takes it, ...). Later rows are no surprise if they were declared."""
+        with gathered() as found:
+            result = function(self.estimator, for_estimator(X, self.unit), *arguments)
+        for topic, message in found.items():
+            if topic != LATER or not self.expects_later:
+                note(topic, message)
+        return result
 
-    def _row_thresholds(self, X: Any, n: int, level: float, groups: Any) -> Floats:
-        if (groups is None) != (self.labels is None or self.grouper is not None):
-            need = (
-                "needs groups: it was calibrated with them"
-                if groups is None
-                else "takes no groups: it was calibrated without"
-            )
-            raise ValueError(f"predict_interval {need}")
-        labels: list[Any] = [None]
-        codes = np.zeros(n, np.intp)
-        if self.labels is not None:
-            labels, codes = read_groups(groups if self.grouper is None else self.grouper.apply(X), n)
-        known = {label: code for code, label in enumerate((None,) if self.labels is None else self.labels)}
-        thresholds = self.thresholds(level)[[known.get(label, self.n_groups) for label in labels]]
-        if n and (short := [labels[code] for code in np.flatnonzero(thresholds == np.inf)]):
-            names = some_of(short, 10)
+    def _groups_of(self, X: Any, level: float, groups: Any) -> Array:
+        """Each row's group; one past the last for a new one. Warns of any that cannot have a finite interval."""
+        if groups is None and self.labels is not None and self.grouper is None:
+            raise ValueError("this call needs groups: the model was calibrated with them")
+        if groups is not None and (self.labels is None or self.grouper is not None):
+            raise ValueError("this call takes no groups: the model was calibrated without")
+        n = n_rows(X)
+        if self.grouper is not None:
+            groups = self.grouper.apply(for_grouper(self.estimator, X, self.unit))
+        labels, codes = ([None], np.zeros(n, np.intp)) if groups is None else read_groups(groups, n, self.by_text)
+        known = Codes(self.labels or (None,))
+        places = np.array([known.get(label, self.n_groups) for label in labels], np.intp)
+        totals = np.rint(sum(np.bincount(one.groups, one.masses, self.n_groups + 1) for one in self.sources))
+        if n and (short := np.flatnonzero(allowance(totals[places], level) < 0)).size:
+            names = some_of([shown(labels[k]) for k in short], 10)
             cause = (
-                f"there are only {len(self.y)}"
+                f"there are only {totals[0]:,.0f}"
                 if self.labels is None
                 else f"these groups are unseen or have fewer: {names}"
             )
-            needed = int(np.ceil(level / (1 - level) - 1e-9))
-            message = f"Intervals are infinite: confidence_level {level} needs {needed:,} calibration rows, and {cause}"
-            warnings.warn(message, UserWarning, stacklevel=4)
-        return np.asarray(thresholds[codes])
+            needed = f"{np.ceil(level / (1 - level) - 1e-9):,.0f} calibration {'rows' if self.sources[0].masses is None else 'units'}"
+            warn(f"Intervals are infinite: confidence_level {level} needs {needed}, and {cause}")
+        return np.asarray(places[codes])
 
-    def intervals(self, X: Any, level: float, groups: Any) -> Floats:
-        estimator, X = wrappers.unwrap(self.estimator, X)
-        if self.method == "distributional":
-            thresholds = self._row_thresholds(X, len(Input(X)), level, groups)
+    def _by_one_model(self, X: Any, groups: Array, level: float, side: str) -> Floats:
+        [source] = self.sources
+        score, model = self.score(source, level, side), wrappers.unwrap(source.estimator, X)
+        thresholds = source.ranked(score, self.n_groups).thresholds(level)[groups]
+        if self.method != "distributional":
+            return score.band_intervals(band_of(model, score.band_levels()), thresholds)
 
-            def block(fit: Any, encoded: Any, rows: Index) -> Floats:
-                return tail_intervals(fit.distributions(encoded), thresholds[rows], self.scale)
+        def block(fit: Any, encoded: Any, rows: Index) -> Floats:
+            forecast = model.inverse.of_forecast(Forecast(fit.distributions(encoded)))
+            return score.tail_intervals(forecast._distributions, thresholds[rows])
 
-            intervals = estimator._in_blocks(X, block, 2)
-        else:
-            band = quantile_band(estimator, X, band_levels(self.method, level))
-            intervals = band_intervals(self.method, band, self._row_thresholds(X, len(band), level, groups), self.scale)
+        return np.asarray(model.estimator._in_blocks(model.X, block, 2))
+
+    def _by_folds(self, X: Any, groups: Array, level: float, side: str) -> Floats:
+        """CV+ for a few rows."""
+        scores = [self.score(source, level, side) for source in self.sources]
+        ranked = [source.ranked(score, self.n_groups) for source, score in zip(self.sources, scores, strict=True)]
+        models = [wrappers.unwrap(source.estimator, X) for source in self.sources]
+
+        def select(intervals: list[Callable[[Floats], Floats]], rows: slice) -> Floats:
+            out = np.tile([-np.inf, np.inf], (len(groups[rows]), 1))
+            for column, sign in _ENDS[side]:
+                ends = [partial(_outward, interval, column, sign) for interval in intervals]
+                out[:, column] = sign * across_folds(ranked, ends, groups[rows], level)
+            return out
+
+        if self.method != "distributional":
+            bands = [band_of(model, score.band_levels()) for model, score in zip(models, scores, strict=True)]
+            return select(
+                [partial(score.band_intervals, band) for score, band in zip(scores, bands, strict=True)], slice(None)
+            )
+        forecasts, out = list(map(distributions_of, models)), np.empty((len(groups), 2))
+        for rows in row_blocks(np.sum([forecast.sizes() for forecast in forecasts], axis=0), _ATOMS_AT_ONCE):
+            pairs = zip(scores, forecasts, strict=True)
+            out[rows] = select([partial(score.tail_intervals, own.take(rows).atoms()) for score, own in pairs], rows)
+        return out
+
+    def _static_intervals(self, _: Any, X: Any, level: float, groups: Any, side: str) -> tuple[Floats, Array]:
+        places = self._groups_of(X, level, groups)
+        if len(self.sources) == 1:
+            return self._by_one_model(X, places, level, side), places
+        out, step = np.empty((len(places), 2)), max(256, _CELLS_AT_ONCE // len(self.sources))
+        for start in range(0, len(places), step):
+            rows = np.arange(start, min(start + step, len(places)))
+            out[rows] = self._by_folds(take_rows(X, rows), places[rows], level, side)
+        return out, places
+
+    def intervals(self, X: Any, level: float, groups: Any, side: str) -> Floats:
+        intervals, places = self.call(self._static_intervals, X, level, groups, side)
+        if self.tracker is not None:
+            intervals = self.tracker.adjust(intervals, places)
+        crossed = intervals[:, 0] > intervals[:, 1]
+        intervals[crossed] = intervals[crossed].mean(axis=1, keepdims=True)
         return np.asarray(np.clip(intervals, *self.y_bounds))
+
+    def updated(self, X: Any, y: Floats, level: float, groups: Any) -> "Calibration":
+        tracker = self.tracker
+        if tracker is None:
+            own = np.vstack([source.own_intervals(self.score(source, level), self.n_groups) for source in self.sources])
+            outcomes = np.concatenate([source.y for source in self.sources])
+            places = np.concatenate([source.groups for source in self.sources])
+            tracker = Tracker.start(level, own, outcomes, places, self.n_groups, self.sources[0].scale)
+        intervals, places = self.call(self._static_intervals, X, level, groups, "both")
+        return replace(self, tracker=replace(tracker, level=level).after(intervals, y, places))
+
+    @cached_property
+    def _positions(self) -> Positions:
+        return Positions.of(self.sources)
+
+    def calibrated(self, X: Any) -> Distributions:
+        base = self.call(lambda estimator, rows: distributions_of(wrappers.unwrap(estimator, rows)), X)
+        return Confined(Recalibrated(base, self._positions), *self.y_bounds)
+
+
+def _outward(interval: Callable[[Floats], Floats], column: int, sign: int, thresholds: Floats) -> Floats:
+    """One end of an interval, signed so that it rises with the threshold."""
+    return sign * interval(thresholds)[:, column]

@@ -1,27 +1,18 @@
 """The conformal methods: each one's score, and the interval of outcomes whose score is within a threshold."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from .._base import checks
 from .._base.native import Floats
-from .._forecasts.distributions import Distributions
+from .._forecasts.distributions import Atoms, Distributions
 
 METHODS = ("cqr", "cqr_r", "cqr_m", "distributional")
+SIDES = ("both", "upper", "lower")
 
 _LEAST_UNIT = 1e-6  # of the scale
 _OUTWARD = 4 * 2.0**-52
-
-
-def band_levels(method: str, confidence_level: float) -> Floats:
-    low, high = checks.central_levels(confidence_level)
-    return np.array([low, 0.5, high] if method == "cqr_m" else [low, high])
-
-
-def _units(method: str, band: Floats, scale: float) -> Floats:
-    """What a miss is measured in, below and above."""
-    if method == "cqr":
-        return np.ones((len(band), 2))
-    return np.maximum(np.diff(band), _LEAST_UNIT * scale) * np.ones(2)
 
 
 def _moved(ends: Floats, offsets: Floats) -> Floats:
@@ -30,29 +21,70 @@ def _moved(ends: Floats, offsets: Floats) -> Floats:
     return np.asarray(ends + np.array([-1, 1]) * (offsets + _OUTWARD * (np.abs(ends) + np.abs(finite))))
 
 
-def band_scores(method: str, band: Floats, y: Floats, scale: float) -> Floats:
-    units = _units(method, band, scale)
-    return np.asarray(np.maximum((band[:, 0] - y) / units[:, 0], (y - band[:, -1]) / units[:, 1]))
+@dataclass(frozen=True)
+class Score:
+    """One method at one confidence level. A one-sided score looks only at its own end. `scale` is the range of the
+    training targets."""
 
+    method: str
+    level: float
+    side: str
+    scale: float
 
-def band_intervals(method: str, band: Floats, thresholds: Floats, scale: float) -> Floats:
-    units = _units(method, band, scale)
-    reach = np.maximum(thresholds, (band[:, 0] - band[:, -1]) / (units[:, 0] + units[:, 1]))
-    return _moved(band[:, [0, -1]], reach[:, None] * units)
+    def _of_side(self, lower: Floats, upper: Floats) -> Floats:
+        return {"lower": lower, "upper": upper, "both": np.maximum(lower, upper)}[self.side]
 
+    def _opened(self, intervals: Floats) -> Floats:
+        if self.side == "upper":
+            intervals[:, 0] = -np.inf
+        if self.side == "lower":
+            intervals[:, 1] = np.inf
+        return intervals
 
-def tail_scores(forecasts: Distributions, y: Floats, scale: float) -> Floats:
-    below, through = forecasts.around(y).T
-    scores = -np.minimum(np.minimum(through, 1 - below), 0.5)
-    outside = np.flatnonzero(scores > -checks.RANK_TOLERANCE)
-    least, most = forecasts.take(outside).ppf(np.array([[0.0, 1.0]])).T
-    distance = np.maximum(least - y[outside], y[outside] - most)
-    scores[outside] = np.where(distance > 0, distance / scale, scores[outside])
-    return np.asarray(scores)
+    # ---- The CQR family, which reads a band of quantiles ----
 
+    def band_levels(self) -> Floats:
+        low, high = checks.central_levels(self.level) if self.side == "both" else (1 - self.level, self.level)
+        return np.array([low, 0.5, high] if self.method == "cqr_m" else [low, high])
 
-def tail_intervals(forecasts: Distributions, thresholds: Floats, scale: float) -> Floats:
-    """The upper end is the last value with a tail of t, which is the first whose level is strictly past 1 − t."""
-    tail = np.maximum(-thresholds, 0)
-    ends = forecasts.ppf(np.column_stack([tail, np.minimum(1 - tail + 2 * checks.RANK_TOLERANCE, 1)]))
-    return np.where(thresholds[:, None] >= 0, _moved(ends, thresholds[:, None] * scale), ends)
+    def _units(self, band: Floats) -> Floats:
+        """What a miss is measured in, below and above."""
+        if self.method == "cqr":
+            return np.ones((len(band), 2))
+        return np.maximum(np.abs(np.diff(band)), _LEAST_UNIT * self.scale) * np.ones(2)
+
+    def band_scores(self, band: Floats, y: Floats) -> Floats:
+        units = self._units(band)
+        return self._of_side((band[:, 0] - y) / units[:, 0], (y - band[:, -1]) / units[:, 1])
+
+    def band_intervals(self, band: Floats, thresholds: Floats) -> Floats:
+        units, reach = self._units(band), thresholds
+        if self.side == "both":  # an empty interval becomes the point with the lowest score
+            reach = np.maximum(thresholds, (band[:, 0] - band[:, -1]) / (units[:, 0] + units[:, 1]))
+        return self._opened(_moved(band[:, [0, -1]], reach[:, None] * units))
+
+    # ---- The distributional method, which reads the tails ----
+
+    def tail_scores(self, forecasts: Distributions, y: Floats) -> Floats:
+        """Minus the tail that holds y. Outside the support the distance counts: as a miss, or for the side that y
+        is far from, as room to spare."""
+        below, through = forecasts.around(y).T
+        lower, upper = -through, below - 1
+        outside = np.flatnonzero(np.minimum(through, 1 - below) < checks.RANK_TOLERANCE)
+        least, most = forecasts.take(outside).ppf(np.array([[0.0, 1.0]])).T
+        under, over = (least - y[outside]) / self.scale, (y[outside] - most) / self.scale
+        lower[outside] = np.select([under > 0, over > 0], [under, -1 - over], lower[outside])
+        upper[outside] = np.select([over > 0, under > 0], [over, -1 - under], upper[outside])
+        scores = self._of_side(lower, upper)
+        return np.maximum(scores, -0.5) if self.side == "both" else scores
+
+    def tail_intervals(self, forecasts: Distributions | Atoms, thresholds: Floats) -> Floats:
+        """The upper end is the last value with a tail of t, which is the first whose level is strictly past 1 − t."""
+        tail = np.clip(-thresholds, 0, 1)
+        levels = np.column_stack([tail, np.minimum(1 - tail + 2 * checks.RANK_TOLERANCE, 1)])
+        if self.side != "both":  # so that the levels ascend
+            levels = np.tile(levels[:, 1:] if self.side == "upper" else levels[:, :1], 2)
+        ends = forecasts.ppf(np.ascontiguousarray(levels))
+        beyond = np.where(thresholds >= 0, thresholds, thresholds + 1)[:, None]
+        is_beyond = ((thresholds >= 0) | (thresholds < -1))[:, None]
+        return self._opened(np.where(is_beyond, _moved(ends, beyond * self.scale), ends))

@@ -1,34 +1,59 @@
 """Reading one column of a table, whatever library it came from."""
 
 import datetime
-import math
+import enum
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import repeat
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._base.checks import is_missing
+from .._base.checks import is_missing, text_at_fault
 from .._base.native import Array, Floats
+from .calendar import Zone, zone_of
+from .labels import NANOSECONDS, is_label, nanoseconds
 
 NUMBER, LABEL, EMPTY = "numbers", "labels", "no values"
 DATE, ZONED_DATE, DURATION = "dates without a time zone", "dates with a time zone", "durations"
 KINDS = (NUMBER, LABEL, EMPTY, DATE, ZONED_DATE, DURATION)
 
-Label = str | int | float
+
+class Distinct(NamedTuple):
+    """The different cells of a column, and which of them each row holds: −1 where it is missing."""
+
+    cells: list[Any]
+    which: Array
+
+    def spread(self, per_cell: Any) -> Floats:
+        """One number for each row from one for each cell, and NaN where it is missing."""
+        return np.append(np.asarray(per_cell, np.float64), np.nan)[self.which]
 
 
 @dataclass
 class Column:
-    """A column's kind, with its values as floats (times in seconds) or as Python objects (None if missing)."""
+    """A column's kind, with its values as floats (times in seconds) or as distinct Python objects."""
 
     kind: str
     floats: Callable[[], Floats]
-    cells: Callable[[], list[Any]]
+    distinct: Callable[[], Distinct]
+    is_category: bool = False
+    order: list[Any] | None = None  # the levels of an ordered category
+    zone: Zone = None
+
+
+def _distinct_cells(cells: list[Any]) -> Distinct:
+    present = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
+    place = {cell: k for k, cell in enumerate(present)}
+    return Distinct(present, np.array([place.get(cell, -1) for cell in cells], np.intp))
+
+
+def _distinct_values(values: Array) -> Distinct:
+    present, which = values == values, np.full(len(values), -1)
+    distinct, which[present] = np.unique(values[present], return_inverse=True)
+    return Distinct(list(distinct) if values.dtype.kind in "mM" else distinct.tolist(), which)
 
 
 def _seconds(times: Array) -> Floats:
@@ -41,12 +66,8 @@ def _seconds(times: Array) -> Floats:
     return np.asarray(whole.astype(np.int64) + fraction, np.float64)
 
 
-def _of_times(times: Array, kind: str) -> Column:
-    return Column(kind, lambda: _seconds(times), lambda: _seconds(times).tolist())
-
-
 def _kind_of_cell(cell: Any, name: str) -> str:
-    if isinstance(cell, str):
+    if isinstance(cell, str | enum.Enum) and not isinstance(cell, Real):
         return LABEL
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return DURATION
@@ -54,44 +75,49 @@ def _kind_of_cell(cell: Any, name: str) -> str:
         return NUMBER
     if isinstance(cell, datetime.date | np.datetime64):
         return DATE if getattr(cell, "tzinfo", None) is None else ZONED_DATE
+    if is_label(cell):
+        return LABEL
     raise TypeError(
         f"{name} holds a {type(cell).__name__}; an argument must be a string, a number, a date or a duration"
     )
 
 
-def _as_numpy_time(cell: Any) -> Any:
-    if hasattr(cell, "to_numpy"):  # pandas' scalars, which keep nanoseconds
-        return cell.to_numpy()
-    if getattr(cell, "tzinfo", None) is not None:
-        return cell.astimezone(datetime.UTC).replace(tzinfo=None)
-    return cell
-
-
-def of_cells(cells: list[Any], name: str) -> Column:
-    """A column of Python objects. Text mixed with numbers has no float form, and can only be declared categorical."""
-    cells = [None if is_missing(cell) else cell for cell in cells]
-    examples = {(type(cell), getattr(cell, "tzinfo", None) is None): cell for cell in cells if cell is not None}
-    kinds = {_kind_of_cell(cell, name) for cell in examples.values()} or {EMPTY}
-    if kinds <= {LABEL, NUMBER, EMPTY}:
-        kind = NUMBER if NUMBER in kinds else kinds.copy().pop()
-        return Column(kind, lambda: _floats_of_cells(cells, name), lambda: cells)
-    if len(kinds) > 1:
-        raise ValueError(f"{name} mixes {' and '.join(sorted(kinds))}")
-    times = np.array([_as_numpy_time(cell) for cell in cells], "m8" if kinds == {DURATION} else "M8")
-    return _of_times(times, kinds.pop())
-
-
 def _floats_of_cells(cells: list[Any], name: str) -> Floats:
-    for cell in cells:
-        if isinstance(cell, str):
-            raise ValueError(
-                f"{name} holds the text {cell!r} where numbers are expected; "
-                "convert it, or name it in categorical_features"
-            )
+    if labels := [cell for cell in cells if not isinstance(cell, Real | Decimal | np.bool_)]:
+        raise ValueError(
+            f"{name} holds the text {text_at_fault(labels)!r} where numbers are expected; "
+            "convert it, or name it in categorical_features"
+        )
     try:
         return np.array(cells, np.float64)
     except OverflowError:
         raise ValueError(f"{name} holds a number too large for float64") from None
+
+
+def _of_distinct(distinct: Distinct, name: str) -> Column:
+    """Text mixed with numbers has no float form, and can only be declared categorical."""
+    cells = distinct.cells
+    examples = {(type(cell), getattr(cell, "tzinfo", None) is None): cell for cell in cells}
+    kinds = {_kind_of_cell(cell, name) for cell in examples.values()} or {EMPTY}
+    if kinds <= {LABEL, NUMBER, EMPTY}:
+        kind = NUMBER if NUMBER in kinds else kinds.pop()
+        return Column(kind, lambda: distinct.spread(_floats_of_cells(cells, name)), lambda: distinct)
+    if len(kinds) > 1:
+        raise ValueError(f"{name} mixes {' and '.join(sorted(kinds))}")
+
+    def seconds() -> Floats:
+        parts = (divmod(nanoseconds(cell), NANOSECONDS) for cell in cells)
+        return distinct.spread([whole + rest / NANOSECONDS for whole, rest in parts])
+
+    return Column(kinds.pop(), seconds, lambda: distinct, zone=zone_of(getattr(cells[0], "tzinfo", None)))
+
+
+def of_cells(cells: list[Any], name: str) -> Column:
+    """A column of Python objects."""
+    cells = [None if is_missing(cell) else cell for cell in cells]
+    for cell in {type(cell): cell for cell in cells if cell is not None}.values():
+        _kind_of_cell(cell, name)  # so that what cannot be hashed is named
+    return _of_distinct(_distinct_cells(cells), name)
 
 
 def of_array(values: Array, name: str) -> Column:
@@ -99,64 +125,68 @@ def of_array(values: Array, name: str) -> Column:
     if np.ma.isMaskedArray(values):
         return of_cells(list(values), name)
     if kind in "biuf":
-        return Column(NUMBER, lambda: values.astype(np.float64), values.tolist)
+        return Column(NUMBER, lambda: values.astype(np.float64), lambda: _distinct_values(values))
     if kind in "mM":
-        return _of_times(values, DATE if kind == "M" else DURATION)
+        return Column(DATE if kind == "M" else DURATION, lambda: _seconds(values), lambda: _distinct_values(values))
     if kind == "c":
         raise ValueError(f"Complex data not supported, in {name}")
     return of_cells((values.astype(str) if kind == "S" else values).tolist(), name)
 
 
-def _cells_of_series(series: nw.Series[Any]) -> list[Any]:
-    cells = series.to_list()
-    for at in np.flatnonzero(series.is_null().to_numpy()).tolist():
-        cells[at] = None
-    return cells
+def _distinct_of_series(series: nw.Series[Any]) -> Distinct:
+    native = series.to_native()
+    if nw.dependencies.is_pandas_series(native):
+        which, cells = native.factorize()
+        if not any(map(is_missing, listed := cells.tolist())):
+            return Distinct(listed, which)
+    return _distinct_cells(series.to_list())
 
 
 def _floats_of_series(series: nw.Series[Any], name: str) -> Floats:
     values = series.to_numpy()
-    return (
-        values.astype(np.float64) if values.dtype.kind in "biuf" else _floats_of_cells(_cells_of_series(series), name)
-    )
+    return values.astype(np.float64) if values.dtype.kind in "biuf" else of_cells(series.to_list(), name).floats()
+
+
+def _order_of(series: nw.Series[Any]) -> list[Any] | None:
+    """Only pandas and Arrow record that a category's order was meant. A polars Enum always has one."""
+    native = series.to_native()
+    if nw.dependencies.is_pyarrow_chunked_array(native):
+        return native.combine_chunks().dictionary.to_pylist() if native.type.ordered else None
+    return native.dtype.categories.tolist() if getattr(native.dtype, "ordered", False) else None
 
 
 def of_series(series: nw.Series[Any], name: str) -> Column:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
-        return Column(NUMBER, lambda: _floats_of_series(series, name), lambda: _cells_of_series(series))
+        return Column(NUMBER, lambda: _floats_of_series(series, name), lambda: _distinct_of_series(series))
     if dtype in (nw.Categorical, nw.Enum):
-        cells = _cells_of_series(series)
-        return Column(LABEL, lambda: of_cells(cells, name).floats(), lambda: cells)
+        distinct = _distinct_of_series(series)
+        return Column(LABEL, lambda: _of_distinct(distinct, name).floats(), lambda: distinct, True, _order_of(series))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
-        return _of_times(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy(), ZONED_DATE)
+        in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        pandas_zone = getattr(getattr(series.to_native(), "dtype", None), "tz", None)
+        zone = zone_of(pandas_zone or dtype.time_zone)
+        return Column(ZONED_DATE, of_array(in_utc, name).floats, lambda: _distinct_of_series(series), zone=zone)
     if dtype in (nw.Datetime, nw.Duration, nw.Date):
         return of_array(series.to_numpy(), name)
-    cells = _cells_of_series(series)
-    if dtype == nw.String and set(map(type, cells)) <= {str, type(None)}:
-        return Column(LABEL, lambda: _floats_of_cells(cells, name), lambda: cells)
-    return of_cells(cells, name)
+    if dtype == nw.String and str(getattr(series.to_native(), "dtype", "")) != "object":
+        return replace(_of_distinct(_distinct_of_series(series), name), kind=LABEL)
+    return of_cells(series.to_list(), name)
 
 
-def as_label(cell: Any) -> Label:
-    """The form in which a label is stored: 1, 1.0 and True are one label, and other objects go by their text."""
-    if not isinstance(cell, Real | Decimal | np.bool_):
-        return str(cell)
-    number: Any = cell
-    return int(number) if math.isfinite(number) and number == int(number) else float(number)
+def of_any(values: Any, name: str, rows: slice = slice(None)) -> Column:
+    """Some rows of a series, an array or a list."""
+    if isinstance(values, np.ndarray):
+        if values.ndim != 1:
+            raise ValueError(f"{name} must be one-dimensional; got shape {values.shape}")
+        return of_array(values[rows], name)
+    series = values if isinstance(values, list) else nw.from_native(values, allow_series=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return of_series(series if rows.indices(len(series)) == (0, len(series), 1) else series[rows], name)
+    cells = values[rows]
+    return of_cells(cells.to_pylist() if hasattr(cells, "to_pylist") else list(cells), name)
 
 
-def distinct_labels(cells: list[Any]) -> dict[Any, Label]:
-    """Each distinct cell that is not missing, with its label."""
-    return {cell: as_label(cell) for cell in set(cells) if not is_missing(cell)}
-
-
-def in_order(labels: Any) -> tuple[Label, ...]:
-    """Distinct labels in sorted order, numbers before text."""
-    return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
-
-
-def look_up(cells: list[Any], found: dict[Any, Label], codes: dict[Label, int]) -> Floats:
-    """Each cell's code; NaN if it is missing or its label is new."""
-    by_cell = {cell: codes.get(label, math.nan) for cell, label in found.items()}
-    return np.fromiter(map(by_cell.get, cells, repeat(math.nan)), np.float64, len(cells))
+def without_category(column: Column, name: str) -> Column:
+    """A category column as the plain values that it holds."""
+    return _of_distinct(column.distinct(), name) if column.is_category else column

@@ -1,29 +1,44 @@
-"""Reading one group label per row."""
+"""Reading one label per row: of groups, or of units."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._base.native import Array
 from . import columns
-from .columns import Label
+from .columns import Column
+from .labels import Label, as_label, in_order, label_by_text
 
 
-def read_groups(groups: Any, n: int) -> tuple[list[Label | None], Array]:
+class Groups(NamedTuple):
     """The sorted labels, with None last if any is missing, and each row's place among them."""
-    series = nw.from_native(groups, series_only=True, pass_through=True) if np.ndim(groups) == 1 else groups
-    if isinstance(series, nw.Series):
-        cells = columns.of_series(series, "groups").cells()
-    else:
+
+    labels: list[Label | None]
+    codes: Array
+
+
+def labels_of(column: Column, by_text: bool = False) -> tuple[list[Label], columns.Distinct]:
+    """The label of each distinct cell. `by_text` is the rule of format version 1, which held times as seconds."""
+    if by_text and column.kind in (columns.DATE, columns.ZONED_DATE, columns.DURATION):
+        column = columns.of_array(column.floats(), "times")
+    distinct = column.distinct()
+    return list(map(label_by_text if by_text else as_label, distinct.cells)), distinct
+
+
+def group_column(column: Column, by_text: bool = False) -> Groups:
+    found, distinct = labels_of(column, by_text)
+    labels = in_order(found)
+    place = {label: code for code, label in enumerate(labels)}
+    codes = np.array([*map(place.get, found), len(labels)], np.intp)[distinct.which]
+    return Groups([*labels, None] if (distinct.which < 0).any() else [*labels], codes)
+
+
+def read_groups(groups: Any, n: int, by_text: bool = False) -> Groups:
+    if not (hasattr(groups, "to_list") or hasattr(groups, "to_pylist")):
         array = np.asanyarray(groups, None if hasattr(groups, "dtype") else object)
         if array.ndim == 0 or array.size != len(array):
             raise ValueError(f"groups must be one label for each row; got shape {array.shape}")
-        cells = columns.of_array(array.ravel(), "groups").cells()
-    if len(cells) != n:
-        raise ValueError(f"groups has {len(cells):,} values, but {n:,} are needed: one for each row")
-    found = columns.distinct_labels(cells)
-    labels = columns.in_order(found.values())
-    codes = columns.look_up(cells, found, {label: code for code, label in enumerate(labels)})
-    missing = np.isnan(codes)
-    return [*labels, None] if missing.any() else [*labels], np.where(missing, len(labels), codes).astype(np.intp)
+        groups = array.ravel()
+    if len(groups) != n:
+        raise ValueError(f"groups has {len(groups):,} values, but {n:,} are needed: one for each row")
+    return group_column(columns.of_any(groups, "groups"), by_text)

@@ -1,17 +1,31 @@
 """What a model remembers of its columns, and encoding by it: labels become codes and times become seconds."""
 
 import math
-import warnings
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from .._base.checks import reads_as_number
+from .._base.findings import warn
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
-from . import columns
-from .columns import EMPTY, LABEL, NUMBER, Column, Label
+from . import columns, surprises
+from .calendar import Zone
+from .columns import DATE, EMPTY, LABEL, NUMBER, ZONED_DATE, Column
 from .frames import Input
+from .groups import labels_of
+from .labels import Codes, Label, as_label, family, in_order, shown
+from .surprises import History, Tally
+
+UNKNOWN = -1.0
+"""The code of a label that training never saw. It is not a gap, which is NaN."""
+
+_EXAMPLES = 20  # of unknown labels, kept for a warning
+
+Labels = tuple[Label, ...] | None
+Positions = Sequence[int]
 
 
 @dataclass
@@ -21,130 +35,252 @@ class Encoded:
     x: Floats
     complete: bool = False
 
+    def take(self, rows: Array | slice) -> "Encoded":
+        return Encoded(self.x[rows], self.complete)
 
-def _reads_as_number(label: Label) -> bool:
-    try:
-        float(label)
-    except ValueError:
-        return False
-    return True
+    def with_columns(self, more: Sequence[Floats]) -> "Encoded":
+        """The further columns have gaps only in rows that have one already."""
+        return Encoded(np.column_stack([self.x, *more]), self.complete) if len(more) else self
+
+
+@dataclass(frozen=True)
+class _Learned:
+    """One training column."""
+
+    kind: str
+    labels: Labels = None
+    levels: Labels = None
+    zone: Zone = None
+    n_lone: int = 0
+
+
+def _learn_column(table: Input, position: int, declared: bool, keep_order: bool) -> tuple[_Learned, Floats]:
+    column = table.column(position)
+    if column.kind != LABEL and not declared:
+        return _Learned(column.kind, zone=column.zone), column.floats()
+    found, distinct = labels_of(column)
+    is_ordered = keep_order and column.order is not None
+    known = tuple(dict.fromkeys(map(as_label, column.order or ()))) if is_ordered else in_order(found)
+    if not (declared or column.is_category):
+        if known and table.names is None and all(map(reads_as_number, known)):
+            raise ValueError(
+                f"{table.title(position)} holds numbers as text; convert it, or name it in categorical_features"
+            )
+        surprises.note_text_amounts(table.title(position), known)
+    place = {label: code for code, label in enumerate(known)}
+    codes = distinct.spread([place[label] for label in found])
+    n_lone = int((np.bincount(codes[distinct.which >= 0].astype(np.intp)) == 1).sum())
+    return _Learned(column.kind, None if is_ordered else known, known if is_ordered else None, n_lone=n_lone), codes
 
 
 @dataclass(frozen=True, eq=False)
 class Schema(Stored):
-    """What each training column held. `labels` is None for a column that is not categorical."""
+    """What each training column held.
+
+    `labels` is None for a column that is not categorical. An ordered category has `levels` instead, and is split as a
+    number. The column `unit` is no feature, and may be absent later. Models of format version 1 have no `history`,
+    match `by_text`, and take an unknown label for a gap.
+    """
 
     names: tuple[str, ...] | None
     names_are_text: bool
     kinds: tuple[str, ...]
-    labels: tuple[tuple[Label, ...] | None, ...]
+    labels: tuple[Labels, ...]
+    levels: tuple[Labels, ...]
+    zones: tuple[Zone, ...]
+    history: History | None
+    unit: int | None = None
+    by_text: bool = False
     n_labels: Array = field(init=False)
-    _codes: list[dict[Label, int]] = field(init=False)
+    _codes: list[Codes | None] = field(init=False)
+    _families: list[set[str]] = field(init=False)
+    _dated: dict[int, float] = field(init=False)
     _plain: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        require(len(self.kinds) == len(self.labels) == len(self.names or self.kinds), "columns of unequal length")
+        per_column = self.kinds, self.labels, self.levels, self.zones, self.names or self.kinds
+        require(len(set(map(len, per_column))) == 1, "columns of unequal length")
         require(set(self.kinds) <= set(columns.KINDS), "an unknown kind of column")
+        known = [self.known(feature) for feature in range(len(self.kinds))]
+        latest = () if self.history is None else self.history.latest
         self._derive(
             n_labels=np.array([len(labels or ()) for labels in self.labels], np.uint32),
-            _codes=[{label: code for code, label in enumerate(labels or ())} for labels in self.labels],
-            _plain=set(self.kinds) <= {NUMBER} and not any(self.labels),
+            _codes=[Codes(labels) if labels else None for labels in known],
+            _families=[set(map(family, labels)) for labels in known],
+            _dated={feature: date for feature, date in enumerate(latest) if date is not None},
+            _plain=set(self.kinds) <= {NUMBER} and not any(known),
         )
 
-    @classmethod
-    def learn(cls, table: Input, categorical: set[int]) -> tuple["Schema", Encoded]:
-        """The schema of a training table, and the table encoded. Text and category columns are always categorical."""
-        n, d = table.shape
-        if not (n and d):
-            what = "feature(s)" if n else "rows"
-            raise ValueError(f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required.")
-        names = None if table.names is None else tuple(map(str, table.names))
-        is_text = table.names is not None and all(isinstance(name, str) for name in table.names)
-        if table.is_numeric_array and not categorical:
-            schema = cls(names, is_text, (NUMBER,) * d, (None,) * d)
-            return schema, schema.encode(table, range(d))
-        x = np.empty((n, d), order="F")
-        kinds, labels = [], list[tuple[Label, ...] | None]([None] * d)
-        for position in range(d):
-            column = table.column(position)
-            if column.kind == LABEL or position in categorical:
-                cells = column.cells()
-                found = columns.distinct_labels(cells)
-                labels[position] = ordered = columns.in_order(found.values())
-                if (
-                    ordered
-                    and table.frame is None
-                    and position not in categorical
-                    and all(map(_reads_as_number, ordered))
-                ):
-                    raise ValueError(
-                        f"{table.title(position)} holds numbers as text; convert it, or name it in categorical_features"
-                    )
-                x[:, position] = columns.look_up(cells, found, {label: code for code, label in enumerate(ordered)})
-            else:
-                x[:, position] = column.floats()
-            kinds.append(EMPTY if np.isnan(x[:, position]).all() else column.kind)
-        return cls(names, is_text, tuple(kinds), tuple(labels)), _screened(x, table, range(d))
+    def known(self, feature: int) -> tuple[Label, ...]:
+        return self.labels[feature] or self.levels[feature] or ()
 
-    def match(self, table: Input, estimator: str) -> list[int] | range:
-        """Where each training column is in a new table: by name if both have names, else by position."""
-        d = len(self.kinds)
-        if self.names is not None and table.names is not None:
-            where = {str(name): position for position, name in enumerate(table.names)}
-            missing, extra = [name for name in self.names if name not in where], sorted(where.keys() - set(self.names))
-            if missing or extra:
-                parts = [
-                    f"{what}: {names[:10]}"
-                    for what, names in (("missing", missing), ("not seen in fitting", extra))
-                    if names
-                ]
-                raise ValueError("the columns of X differ from those in fitting; " + "; ".join(parts))
-            return [where[name] for name in self.names]
-        if table.shape[1] != d:
-            raise ValueError(f"X has {table.shape[1]} features, but {estimator} is expecting {d} features as input")
-        if self.names_are_text:
-            message = (
-                f"X does not have valid feature names, but {estimator} was fitted with feature names; going by position"
-            )
-            warnings.warn(message, UserWarning, stacklevel=4)
-        return range(d)
-
-    def read(self, X: Any, estimator: str) -> Encoded:
-        table = Input(X)
-        return self.encode(table, self.match(table, estimator))
-
-    def encode(self, table: Input, positions: list[int] | range, rows: slice = slice(None)) -> Encoded:
-        if self._plain and table.is_numeric_array:
-            return _screened(np.asarray(table.data[rows], np.float64), table, positions)
-        x = np.full((len(range(len(table))[rows]), len(self.kinds)), np.nan, order="F")
-        for feature, position in enumerate(positions):
-            if self.kinds[feature] != EMPTY:
-                x[:, feature] = self._encode_column(feature, table.column(position, rows), table.title(position))
-        return _screened(x, table, positions)
-
-    def _encode_column(self, feature: int, column: Column, title: str) -> Floats | float:
-        kind, labels = self.kinds[feature], self.labels[feature]
-        if labels is None and column.kind == kind:
-            return column.floats()
-        cells = column.cells()
-        found = columns.distinct_labels(cells)
-        if not found:
-            return math.nan
-        if labels is None or (column.kind != kind and not {column.kind, kind} <= {LABEL, NUMBER}):
-            raise ValueError(f"{title} holds {column.kind}, but held {kind} in fitting")
-        known = {isinstance(labels[0], str), isinstance(labels[-1], str)}
-        for label in found.values():
-            if isinstance(label, str) not in known:
-                raise ValueError(
-                    f"{title} holds the label {label!r}, but its labels in fitting were like {labels[0]!r}"
-                )
-        return columns.look_up(cells, found, self._codes[feature])
+    @property
+    def dates(self) -> list[int]:
+        return list(self._dated)
 
     def name(self, feature: int) -> str:
         return f"x[{feature}]" if self.names is None else self.names[feature]
 
+    def title(self, feature: int) -> str:
+        return f"column {feature if self.names is None else self.names[feature]!r} of X"
 
-def _screened(x: Floats, table: Input, positions: list[int] | range) -> Encoded:
+    @classmethod
+    def learn(
+        cls, table: Input, categorical: Collection[int], unordered: Collection[int] = (), unit: int | None = None
+    ) -> tuple["Schema", Encoded]:
+        """The schema of a training table, and the table encoded. Text and category columns are always categorical,
+        and the `unordered` ones whatever they hold."""
+        n, d = table.shape
+        if not (n and d):
+            what = "feature(s)" if n else "rows"
+            raise ValueError(f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required.")
+        if table.is_all_numbers and not categorical and not unordered and unit is None:
+            x, learned = table.numbers(slice(None)), [_Learned(NUMBER)] * d
+        else:
+            x, learned = np.zeros((n, d), order="F"), [_Learned(EMPTY)] * d
+            for position in (position for position in range(d) if position != unit):
+                declared = position in categorical or position in unordered
+                learned[position], x[:, position] = _learn_column(table, position, declared, position not in unordered)
+        encoded = _screened(x, table, range(d))
+        n_gaps = [0] * d if encoded.complete else np.isnan(x).sum(axis=0).tolist()
+        is_plain_array = table.names is None and table.is_all_numbers and not categorical
+        kinds = [
+            EMPTY if gaps == n and not is_plain_array else one.kind for one, gaps in zip(learned, n_gaps, strict=True)
+        ]
+        is_date = [kind in (DATE, ZONED_DATE) and one.labels is None for kind, one in zip(kinds, learned, strict=True)]
+        latest = [float(np.nanmax(x[:, feature])) if is_date[feature] else None for feature in range(d)]
+        schema = cls(
+            names=None if table.names is None else tuple(map(str, table.names)),
+            names_are_text=table.names is not None and all(isinstance(name, str) for name in table.names),
+            kinds=tuple(kinds),
+            labels=tuple(one.labels for one in learned),
+            levels=tuple(one.levels for one in learned),
+            zones=tuple(one.zone for one in learned),
+            history=History(n, tuple(n_gaps), tuple(one.n_lone for one in learned), tuple(latest)),
+            unit=unit,
+        )
+        return schema, encoded
+
+    def match(self, table: Input, estimator: str) -> Positions:
+        """Where each training column is in a new table: by name if both have names, else by position.
+        An absent unit column is at −1."""
+        d = len(self.kinds)
+        if self.names is not None and table.names is not None:
+            where = {str(name): position for position, name in enumerate(table.names)}
+            if self.unit is not None:
+                where.setdefault(self.names[self.unit], -1)
+            missing, extra = [name for name in self.names if name not in where], sorted(where.keys() - set(self.names))
+            if missing or extra:
+                faults = ("missing", missing), ("not seen in fitting", extra)
+                parts = [f"{what}: {names[:10]}" for what, names in faults if names]
+                raise ValueError("the columns of X differ from those in fitting; " + "; ".join(parts))
+            return [where[name] for name in self.names]
+        positions: Positions = range(d)
+        if self.unit is not None and table.shape[1] == d - 1:
+            positions = [*range(self.unit), -1, *range(self.unit, d - 1)]
+        elif table.shape[1] != d:
+            raise ValueError(f"X has {table.shape[1]} features, but {estimator} is expecting {d} features as input")
+        if self.names_are_text:
+            warn(
+                f"X does not have valid feature names, but {estimator} was fitted with feature names; going by position"
+            )
+        return positions
+
+    def encode(self, table: Input, positions: Positions, rows: slice = slice(None)) -> tuple[Encoded, Tally]:
+        """Some rows of a new table, and what was unfamiliar in them."""
+        tally = Tally()
+        cells = table.only_row() if len(table) == 1 else None
+        if cells is not None:
+            x = self._encode_row(cells, table, positions, tally)
+        elif self._plain and table.is_all_numbers:
+            x = table.numbers(rows)
+            x = x if list(positions) == sorted(positions) else x[:, positions]
+        else:
+            x = np.empty((len(range(len(table))[rows]), len(self.kinds)), order="F")
+            for feature, position in enumerate(positions):
+                x[:, feature] = self._encode_column(feature, table, position, rows, tally)
+        encoded = _screened(x, table, positions)
+        tally.count(x, encoded.complete, self._dated)
+        return encoded, tally
+
+    def _encode_row(self, cells: list[Any], table: Input, positions: Positions, tally: Tally) -> Floats:
+        """Plain numbers and known text are taken as they are. Any other cell is read as its whole column would be."""
+        row: list[Any] = []
+        for feature, (position, kind, codes) in enumerate(zip(positions, self.kinds, self._codes, strict=True)):
+            cell = cells[position]
+            if codes is not None and type(cell) is str and cell in codes.exact:
+                row.append(codes.exact[cell])
+            elif (
+                codes is None and kind == NUMBER and (type(cell) is float or (type(cell) is int and abs(cell) < 1e300))
+            ):
+                row.append(cell)
+            else:
+                row.append(np.ravel(self._encode_column(feature, table, position, slice(None), tally))[0])
+        return np.array([row], np.float64)
+
+    def _encode_column(self, feature: int, table: Input, position: int, rows: slice, tally: Tally) -> Floats | float:
+        kind, codes = self.kinds[feature], self._codes[feature]
+        if kind == EMPTY:
+            return 0.0 if feature == self.unit else math.nan
+        column, title = table.column(position, rows), table.title(position)
+        if codes is not None:
+            return self._encode_labels(feature, codes, column, title, tally)
+        column = columns.without_category(column, title)
+        if column.kind == kind:
+            return column.floats()
+        if column.distinct().cells:
+            raise ValueError(f"{title} holds {column.kind}, but held {kind} in fitting")
+        return math.nan
+
+    def _encode_labels(self, feature: int, codes: Codes, column: Column, title: str, tally: Tally) -> Floats:
+        found, distinct = labels_of(column, self.by_text)
+        if strange := [label for label in found if family(label) not in self._families[feature]]:
+            example = shown(self.known(feature)[0])
+            raise ValueError(
+                f"{title} holds the label {shown(strange[0])!r}, but its labels in fitting were like {example!r}"
+            )
+        places = np.array([codes.get(label, math.nan) for label in found], np.float64)
+        if self.levels[feature] and column.order is not None:
+            places = _between_neighbours(places, found, list(map(as_label, column.order)), codes)
+        if (unknown := np.flatnonzero(np.isnan(places))).size:
+            tally.unknown[feature] = int(np.isin(distinct.which, unknown).sum())
+            tally.examples[feature] = [found[k] for k in unknown[:_EXAMPLES]]
+            places[unknown] = math.nan if self.by_text or self.levels[feature] else UNKNOWN
+        return distinct.spread(places)
+
+    def report(self, tallies: Iterable[Tally], expects_later: bool = False) -> None:
+        """Note whatever training made unlikely in one call's rows."""
+        total = Tally()
+        for tally in tallies:
+            total.add(tally)
+        if self.history is None:
+            return
+        for feature in total.unknown:
+            surprises.note_unknown(self.title(feature), feature, self.known(feature), total, self.history)
+        for feature, count in total.gaps.items():
+            unknown_levels = total.unknown.get(feature, 0) if self.levels[feature] else 0
+            surprises.note_gaps(self.title(feature), feature, count - unknown_levels, total, self.history)
+        for feature in () if expects_later else total.later:
+            surprises.note_later(self.title(feature), feature, total, self.history)
+
+    def read(self, X: Any, estimator: str, expects_later: bool = False) -> Encoded:
+        table = Input(X)
+        encoded, tally = self.encode(table, self.match(table, estimator))
+        self.report([tally], expects_later)
+        return encoded
+
+
+def _between_neighbours(places: Floats, found: list[Label], order: list[Label], codes: Codes) -> Floats:
+    """A level that training lacked lies between the known levels on each side of it in the new column's order."""
+    known = np.array([codes.get(label, math.nan) for label in order], np.float64)
+    anchors = np.flatnonzero(~np.isnan(known))
+    if not len(anchors):
+        return places
+    rank = {label: k for k, label in enumerate(order)}
+    return np.where(np.isnan(places), np.interp([rank[label] for label in found], anchors, known[anchors]), places)
+
+
+def _screened(x: Floats, table: Input, positions: Positions) -> Encoded:
     complete = bool(np.isfinite(x).all())
     if not complete and (infinite := np.isinf(x).any(axis=0)).any():
         raise ValueError(

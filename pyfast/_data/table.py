@@ -1,7 +1,8 @@
 """The training table in the layout that C grows trees on."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from .._base.workers import Shipped, Workers
 from .schema import Encoded
 
 _BLOCK_CELLS = 2**15
+_LARGE_CELLS = 2**22
 
 
 def sort_order(values: Floats) -> Array:
@@ -57,6 +59,13 @@ class Targets(Stored):
         kept = rows[w[rows] > 0]
         return cls(y[kept], rescaled(w[kept]), np.concatenate([kept, rows[w[rows] == 0]]))
 
+    @cached_property
+    def last_tie(self) -> Array | None:
+        """For each rank, the last one with the same y; None if no two tie."""
+        if (self.y[1:] > self.y[:-1]).all():
+            return None
+        return (self.y.searchsorted(self.y, "right") - 1).astype(np.uint32)
+
     def _fields(self) -> dict[str, Any]:
         return super()._fields() | {"rows": narrowed(self.rows)}
 
@@ -89,11 +98,19 @@ class Table(Shipped):
                 x[:, start : start + step] = take(rows[start : start + step]).T
         return cls(x, n_labels, encoded.complete)
 
-    def presorted(self, workers: Workers) -> "Table":
-        order = np.empty(self.x.shape, np.uint32)
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Features and rows."""
+        return len(self.n_labels), self.x.shape[1]
+
+    def column(self, feature: int) -> Floats:
+        return cast(Floats, self.x[feature])
+
+    def presorted(self, workers: Workers) -> Self:
+        order = np.empty(self.shape, np.uint32)
 
         def sort(feature: int) -> None:
-            column = self.x[feature]
+            column = self.column(feature)
             check(lib.sw_sort_column(pointer(column), len(column), pointer(order[feature], "uint32_t")), "sorting")
 
         list(workers.map(sort, np.flatnonzero(self.n_labels == 0).tolist(), brief=True))
@@ -102,13 +119,54 @@ class Table(Shipped):
     def encoded(self) -> Encoded:
         return Encoded(self.x.T, self.complete)
 
+    def locate(self, rows: Array) -> tuple[Encoded, Array]:
+        """Where some of the table's rows can be read."""
+        return self.encoded(), rows.astype(np.uint32)
+
+    def copied(self) -> "Table":
+        """With columns of its own."""
+        return self
+
     def struct(self) -> Any:
-        d, n = self.x.shape
+        (d, n), n_labels = self.shape, self.n_labels if self.n_labels.any() else None
+        order = pointer(self.order, "uint32_t")
         return struct(
-            "sw_table",
-            n_rows=n,
-            n_features=d,
-            x=pointer(self.x),
-            n_labels=pointer(self.n_labels, "uint32_t"),
-            order=pointer(self.order, "uint32_t"),
+            "sw_table", n_rows=n, n_features=d, x=self._columns(), n_labels=pointer(n_labels, "uint32_t"), order=order
         )
+
+    def _columns(self) -> Any:
+        return pointer(self.x)
+
+
+@dataclass(frozen=True, eq=False)
+class TableView(Table):
+    """A large table of numbers that stays where it is: here `x` is the user's rows by features, and `rows` their order.
+    Once its features are sorted, growth works on their ranks, and reads only the two cells beside each threshold."""
+
+    rows: Array = field(kw_only=True)
+
+    @classmethod
+    def if_large(cls, encoded: Encoded, n_labels: Array, rows: Array) -> Table:
+        flags = encoded.x.flags
+        if encoded.x.size < _LARGE_CELLS or n_labels.any() or not (flags.forc and flags.aligned):
+            return Table.of(encoded, n_labels, rows)
+        return cls(encoded.x, n_labels, encoded.complete, rows=rows)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.n_labels), len(self.rows)
+
+    def column(self, feature: int) -> Floats:
+        return np.ascontiguousarray(self.x[:, feature]).take(self.rows)
+
+    def encoded(self) -> Encoded:
+        return self.copied().encoded()
+
+    def locate(self, rows: Array) -> tuple[Encoded, Array]:
+        return Encoded(self.x, self.complete), self.rows[rows]
+
+    def copied(self) -> Table:
+        return Table.of(Encoded(self.x, self.complete), self.n_labels, self.rows)
+
+    def _columns(self) -> Any:
+        return pointer(None)

@@ -1,11 +1,8 @@
 """What the estimators share: reading training data, forecasting in blocks, and saving."""
 
 import inspect
-import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,21 +10,24 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from .._base import checks
+from .._base.findings import warn, warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import Stored, require
 from .._base.workers import Workers
-from .._data.frames import Input
-from .._data.schema import Encoded, Schema
-from .._data.table import Table, Targets
-from .._forecasts.distributions import Distributions, Index
+from .._data.frames import Input, note_shuffled_index
+from .._data.schema import Encoded
+from .._data.surprises import Tally
+from .._data.training import Training
+from .._forecasts.distributions import Index
+from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast, quantiles_of
-from .._trees.filled import Tree
 from . import model_file
 
 _BLOCK_CELLS = 2**21
 _SHARED_ROWS = 256  # fewer rows than this are not worth another thread
 _MANY_TREES = 8  # from here it pays to visit rows by their leaf in one tree: neighbours share cached nodes
+_WIDE_FRAME = 512
 _LARGE_PREDICTION = 10_000
 
 StoredFit = TypeVar("StoredFit", bound=Stored)
@@ -38,7 +38,7 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     """All that fitting learns is one immutable object, assigned last, so a failed fit changes nothing."""
 
     _fit: StoredFit
-    _fit_class: ClassVar[type[Stored]]
+    _fit_class: ClassVar[Any]
 
     def __init_subclass__(cls, **options: Any) -> None:
         cast(Any, super()).__init_subclass__(**options)
@@ -66,7 +66,10 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
         return self._fit
 
     def _with_fit(self, fit: Any) -> Self:
-        require(type(fit) is self._fit_class or fit is None, "the fit belongs to another estimator")
+        require(
+            type(fit) in (get_args(self._fit_class) or [self._fit_class]) or fit is None,
+            "the fit belongs to another estimator",
+        )
         if fit is not None:
             self._fit = fit
         return self
@@ -77,7 +80,11 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
         values = checks.floats("y", y)
         if values.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected; it is read as one value per row"
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            warn(message, DataConversionWarning)
+        if values.ndim == 2 and values.shape[1] > 1:
+            raise ValueError(
+                f"y must be one-dimensional; got shape {values.shape}. For several targets use JointForestRegressor"
+            )
         return checks.targets(values, n)
 
     def save(self, path: model_file.FilePath) -> None:
@@ -86,69 +93,29 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
         model_file.save(self, path)
 
 
-@dataclass(frozen=True, eq=False)
-class Fit(Stored, ABC):
-    """A fitted model that turns encoded rows into distributions."""
-
-    schema: Schema
-
-    @property
-    @abstractmethod
-    def trees(self) -> tuple[Tree, ...]:
-        """The trees whose leaves a forecast holds. The first is filled with the targets themselves."""
-
-    @property
-    def targets(self) -> Targets:
-        return self.trees[0].targets
-
-    @abstractmethod
-    def distributions(self, encoded: Encoded) -> Distributions: ...
-
-
-class Training(NamedTuple):
-    schema: Schema
-    encoded: Encoded
-    y: Floats
-    w: Floats | None
-    label_feature: int | None = None
-
-    def take(self, rows: Array) -> "Training":
-        encoded = Encoded(self.encoded.x[rows], self.encoded.complete)
-        return self._replace(encoded=encoded, y=self.y[rows], w=None if self.w is None else self.w[rows])
-
-    def weighing(self) -> "Training":
-        """Without the rows of zero weight."""
-        return self if self.w is None else self.take(np.flatnonzero(self.w))
-
-    def ranked(self) -> tuple[Targets, Table]:
-        targets = Targets.of(self.y, self.w)
-        return targets, Table.of(self.encoded, self.schema.n_labels, targets.rows)
-
-
 ForecastFit = TypeVar("ForecastFit", bound=Fit)
 
 
-@documented
-class Forecaster(Estimator[ForecastFit]):
-    """An estimator that forecasts whole distributions."""
+class TableEstimator(Estimator[ForecastFit]):
+    """An estimator that reads a table itself."""
 
     categorical_features: Any
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, label_column: Any = None) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, **roles: Any) -> Training:
         table = Input(X)
         values, w = self._read_targets(y, len(table)), checks.weights(sample_weight, len(table))
-        categorical = table.declared(self.categorical_features)
-        feature = None if label_column is None else table.position(label_column, "region_column")
-        return Training(
-            *Schema.learn(table, categorical if feature is None else categorical | {feature}), values, w, feature
-        )
+        note_shuffled_index(X, "y", y)
+        note_shuffled_index(X, "sample_weight", sample_weight)
+        return Training.read(table, values, w, self.categorical_features, **roles)
 
     def _workers(self, verbose: bool = True) -> Workers:
         return Workers(getattr(self, "n_jobs", 1), verbose and getattr(self, "verbose", False))
 
+    @warns_once
     def _encode(self, X: Any) -> Encoded:
-        return self._fitted.schema.read(X, type(self).__name__)
+        return self._fitted.schema.read(X, type(self).__name__, self._fitted.expects_later)
 
+    @warns_once
     def _in_blocks(
         self, X: Any, compute: Callable[[ForecastFit, Encoded, Index], Array], *shape: int, dtype: Any = np.float64
     ) -> Array:
@@ -157,24 +124,30 @@ class Forecaster(Estimator[ForecastFit]):
         positions, n = fit.schema.match(table, type(self).__name__), len(table)
         out = np.empty((n, *shape), dtype)
 
-        def block(rows: slice) -> int:
-            encoded, where = fit.schema.encode(table, positions, rows), cast(Index, rows)
+        def block(rows: slice) -> Tally:
+            encoded, tally = fit.schema.encode(table, positions, rows)
+            where: Index = rows
             if len(encoded.x) > _SHARED_ROWS and len(fit.trees) >= _MANY_TREES:
-                order = np.argsort(fit.trees[0].partition.apply(encoded))
+                order = np.argsort(fit.neighbourhoods(encoded))
                 encoded, where = Encoded(encoded.x.take(order, axis=0), encoded.complete), order + rows.start
             out[where] = compute(fit, encoded, where)
-            return len(encoded.x)
+            return tally
 
-        step = max(1, _BLOCK_CELLS // max(len(fit.trees), len(positions), 32, *shape))
+        # Fetching a frame's column has a fixed cost, which a block must have enough rows to repay.
+        width = len(positions) if n <= _SHARED_ROWS or table.is_all_numbers else min(len(positions), _WIDE_FRAME)
+        step = max(1, _BLOCK_CELLS // max(len(fit.trees), width, 32, *shape))
         if n <= min(step, _SHARED_ROWS):
-            block(slice(None))
-            return out
-        with self._workers(verbose=n >= _LARGE_PREDICTION) as workers:
-            workers.stage("Predicting", n, "row")
-            rounds = -(-n // (step * workers.threads))
-            step = -(-n // (rounds * workers.threads))
-            for count in workers.map(block, [slice(start, start + step) for start in range(0, n, step)], brief=True):
-                workers.advance(count)
+            tallies = [block(slice(None))]
+        else:
+            with self._workers(verbose=n >= _LARGE_PREDICTION) as workers:
+                workers.stage("Predicting", n, "row")
+                rounds = -(-n // (step * workers.threads))
+                step = -(-n // (rounds * workers.threads))
+                tallies = []
+                for tally in workers.map(block, [slice(at, at + step) for at in range(0, n, step)], brief=True):
+                    tallies.append(tally)
+                    workers.advance(tally.n_rows)
+        fit.schema.report(tallies, fit.expects_later)
         return out
 
     @property
@@ -188,6 +161,11 @@ class Forecaster(Estimator[ForecastFit]):
         if not self._fitted.schema.names_are_text:
             raise AttributeError("feature_names_in_ is defined only after fitting on columns named by strings")
         return np.array(self._fitted.schema.names, object)
+
+
+@documented
+class Forecaster(TableEstimator[ForecastFit]):
+    """An estimator that forecasts the whole distribution of one target."""
 
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
         """Returns the means, shape (n,); or the `quantiles`, shape (n, levels), or (n,) for one given as a number."""

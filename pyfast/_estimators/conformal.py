@@ -1,65 +1,47 @@
-"""Intervals with a coverage guarantee, around any of the estimators."""
+"""Intervals with a coverage guarantee, around any regressor."""
 
 import copy
-import math
+from collections.abc import Sequence
 from typing import Any, Self, cast
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._base import checks, rng
+from .._base.findings import warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import public
-from .._conformal.calibration import Calibration
-from .._conformal.scores import METHODS
-from .._data.frames import Input
+from .._conformal.calibration import Calibration, UnitColumn, for_estimator
+from .._conformal.scores import METHODS, SIDES
+from .._conformal.sources import Source
+from .._data.frames import Input, n_rows, note_shuffled_index
 from .._data.groups import read_groups
-from .._data.holdout import RandomRows
+from .._data.training import read_times, read_units
 from .._forecasts import wrappers
 from .._forecasts.forecast import Forecast
 from .._trees.grow import count_or_share
 from .base import Estimator, Forecaster
+from .calibrating import Rows
 from .forest import DistributionForestRegressor
-from .tree import DistributionTreeRegressor
 
-_ROWS_PER_MISS = 5  # a learned group aims at this many calibration rows for each one that its interval may miss
-
-
-def _with_length(X: Any, estimator: Any) -> tuple[Any, int]:
-    """X in a form whose rows can be taken, and their number."""
-    if not isinstance(estimator, Forecaster):
-        return X, X.shape[0] if hasattr(X, "shape") else len(X)
-    table = Input(X)
-    return table.data if table.frame is None else X, len(table)
+_DIVISION_STREAM = 2**32  # no tree of the default forest uses it
 
 
-def _take(X: Any, rows: Array) -> Any:
-    frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame | nw.Series):
-        return frame[rows].to_native()
-    return X[rows] if hasattr(X, "shape") else list(map(X.__getitem__, rows.tolist()))
+def _innermost(estimator: Any) -> Any:
+    """Also inside a search that is not fitted yet."""
+    inner = wrappers.core(estimator)
+    is_search = hasattr(inner, "refit") and hasattr(inner, "estimator")
+    return _innermost(inner.estimator) if is_search else inner
 
 
-def _divide(rows: Array, count: int, seed: int) -> list[Array]:
-    """`count` random rows for calibration, and the rest."""
-    if not 0 < count < len(rows):
-        raise ValueError(
-            f"n_samples={len(rows)} is too few rows to set {count} aside for calibration and keep the rest"
-        )
-    kept, held = RandomRows(len(rows)).split(seed, rows, count)
-    return [held, kept]
-
-
-def _weight_argument(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        return f"{estimator.steps[-1][0]}__{_weight_argument(estimator[-1])}"
-    return "sample_weight"
+def _readable(X: Any, estimator: Any) -> Any:
+    """X in a form whose rows can be counted and taken. Another library's model may take what is no table."""
+    return Input(X).data if isinstance(estimator, Forecaster) else X
 
 
 @public
@@ -71,18 +53,20 @@ class ConformalRegressor(Estimator[Calibration]):
     Parameters
     ----------
     estimator
-        One of this library's estimators, or a Pipeline that ends in one; by default a
-        `DistributionForestRegressor`. The CQR methods also take any object with ``predict_quantiles(X, levels)``.
+        One of this library's estimators, by default a `DistributionForestRegressor`. The CQR methods also take any
+        model with ``predict(X, quantiles=)`` or ``predict_quantiles(X, levels)``, and any plain regressor. It may be
+        inside a Pipeline, a search, a FrozenEstimator or a TransformedTargetRegressor.
     method
         ``"cqr"`` moves both ends of the central interval by one amount; ``"cqr_r"`` in proportion to its width;
         ``"cqr_m"`` in proportion to each end's distance from the median. ``"distributional"`` moves the levels.
     confidence_level
-        The default of `predict_interval`.
+        The default of `predict_interval`, and the level that `update` tracks.
     calibration
-        ``"split"`` sets rows aside. ``"oob"`` uses a forest's out-of-bag forecasts, which costs no rows and works
-        well, but carries no finite-sample guarantee.
+        ``"split"`` sets rows aside. ``"cross"`` is CV+: it fits a model without each of `cv` folds, so that every row
+        calibrates, and one more on all the rows, which answers `predict`, `predict_quantiles` and
+        `predict_distribution`. ``"oob"`` uses a forest's out-of-bag forecasts, with no finite-sample guarantee.
     calibration_size
-        The rows set aside: a share or a count.
+        The rows set aside by ``"split"``: a share or a count.
     prefit
         The estimator is fitted already, and is only calibrated. Wrap it in scikit-learn's ``FrozenEstimator`` if
         this one is to be cloned.
@@ -90,9 +74,19 @@ class ConformalRegressor(Estimator[Calibration]):
         Calibrate within each leaf of a tree of this depth, grown on the training rows. With `prefit` there are
         none, so half of the given rows grow it and the others calibrate.
     y_bounds
-        Known limits (low, high) of the target, to which intervals are clipped.
+        Known limits (low, high) of the target, to which intervals and calibrated forecasts are clipped.
     random_state
         Seeds the division of the rows, and the default estimator.
+    time_column
+        The name or position of a date or a number; by default the estimator's own. The latest rows calibrate. Later
+        rows are not exchangeable with them, so there is no guarantee; see `update`.
+    unit_column
+        The column that names each row's person or site; by default the estimator's own. Whole units calibrate, each
+        with the same say, and the guarantee is for a row of a new unit. The column is no feature: an estimator that
+        has no `unit_column` gets the table without it.
+    cv
+        The number of folds of ``"cross"``. They fit in parallel, on the estimator's `n_jobs` or under
+        ``joblib.parallel_config``.
 
     Examples
     --------
@@ -116,6 +110,9 @@ class ConformalRegressor(Estimator[Calibration]):
         group_depth: int | None = None,
         y_bounds: ArrayLike | None = None,
         random_state: checks.RandomState = None,
+        time_column: str | int | None = None,
+        unit_column: str | int | None = None,
+        cv: int = 5,
     ) -> None:
         self.estimator = estimator
         self.method = method
@@ -126,70 +123,99 @@ class ConformalRegressor(Estimator[Calibration]):
         self.group_depth = group_depth
         self.y_bounds = y_bounds
         self.random_state = random_state
+        self.time_column = time_column
+        self.unit_column = unit_column
+        self.cv = cv
 
-    def _check(self, estimator: Any, X: Any, y: Any, groups: Any) -> tuple[Any, Floats, Any]:
-        """Checks the settings and the data before any long work. Returns X, y, and the groups as read."""
+    def _column(self, role: str, estimator: Any) -> Any:
+        own = getattr(self, role)
+        return getattr(_innermost(estimator), role, None) if own is None else own
+
+    def _tell_roles(self, estimator: Any) -> None:
+        """An estimator that reads the table as it is given is told of its time or its units, if it can use them."""
+        inner = wrappers.core(estimator)
+        if not isinstance(inner, Forecaster) or any(
+            isinstance(each, Pipeline | FrozenEstimator) for each in wrappers.layers(estimator)
+        ):
+            return
+        if self._column("time_column", estimator) is not None and not hasattr(inner, "time_column"):
+            return
+        for role in "time_column", "unit_column":
+            if getattr(inner, role, "absent") is None:
+                inner.set_params(**{role: getattr(self, role)})
+
+    def _check_settings(self, estimator: Any, groups: Any) -> None:
         checks.choice("method", self.method, METHODS)
         checks.probability("confidence_level", self.confidence_level)
-        if checks.choice("calibration", self.calibration, ("split", "oob")) == "oob" and self.prefit:
-            raise ValueError("calibration='oob' fits the forest itself, so it cannot be combined with prefit=True")
-        if (
-            self.group_depth is not None
-            and checks.whole("group_depth", self.group_depth, 0) >= 0
-            and groups is not None
-        ):
-            raise ValueError("give either groups or group_depth, not both")
-        X, n = _with_length(X, estimator)
-        values = self._read_targets(y, n)
+        how, inner = checks.choice("calibration", self.calibration, ("split", "oob", "cross")), _innermost(estimator)
+        if not (hasattr(inner, "predict") or hasattr(inner, "predict_quantiles")):
+            raise TypeError(f"estimator must have predict or predict_quantiles; got {type(inner).__name__}")
+        if self.method == "distributional" and not isinstance(inner, Forecaster):
+            raise TypeError(f"method='distributional' needs one of scorewood's estimators; got {type(inner).__name__}")
+        if self.group_depth is not None:
+            checks.whole("group_depth", self.group_depth, 0)
+            if groups is not None:
+                raise ValueError("give either groups or group_depth, not both")
+        if how == "split":
+            return
+        if self.prefit or any(isinstance(each, FrozenEstimator) for each in wrappers.layers(estimator)):
+            raise ValueError(
+                f"calibration={how!r} fits the estimator itself, so it cannot be combined with prefit=True or a "
+                "FrozenEstimator; use calibration='split' with prefit=True on rows that it has not seen"
+            )
+        if how == "cross" and self._column("time_column", estimator) is not None:
+            raise ValueError("calibration='cross' would judge earlier rows by later ones; with time_column use 'split'")
+        if how == "cross" and self.group_depth is not None:
+            raise ValueError(
+                "group_depth needs rows that do not calibrate, and calibration='cross' leaves none; give groups"
+            )
+        if how == "oob" and not hasattr(wrappers.core(estimator), "oob_distribution"):
+            raise TypeError(f"calibration='oob' needs a forest; got {type(wrappers.core(estimator)).__name__}")
+        for role in ("time_column", "unit_column") if how == "oob" else ():
+            if getattr(self, role) is not None and getattr(inner, role, None) is None:
+                raise ValueError(f"calibration='oob' with {role} needs a forest that has that {role} itself")
+
+    def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any = None) -> Rows:
+        """Checks the settings and the data before any long work."""
+        self._check_settings(estimator, groups)
+        note_shuffled_index(X, "y", y)
+        note_shuffled_index(X, "groups", groups)
+        X = _readable(X, estimator)
+        values = self._read_targets(y, n := n_rows(X))
         if not n:
             raise ValueError("X has 0 rows, while a minimum of 1 is required")
         checks.within_bounds(values, checks.bounds(self.y_bounds))
-        return X, values, None if groups is None else read_groups(groups, n)
-
-    def _learn_groups(self, estimator: Any, X: Any, y: Floats, n_calibration: int) -> DistributionTreeRegressor | None:
-        if self.group_depth is None:
-            return None
-        inner, X = wrappers.unwrap(estimator, X)
-        least = math.ceil(_ROWS_PER_MISS / (1 - self.confidence_level) * len(y) / n_calibration)
-        declared = getattr(inner, "categorical_features", None) if isinstance(inner, Forecaster) else None
-        return DistributionTreeRegressor(
-            max_depth=self.group_depth, min_samples_leaf=least, categorical_features=declared
-        ).fit(X, y)
-
-    def _calibrate(
-        self, estimator: Any, X: Any, y: Floats, rows: Array, groups: Any, grouper: Any, scale: float, oob: bool = False
-    ) -> Self:
-        """On X, which holds these rows of `y` and `groups`."""
-        inner, X = wrappers.unwrap(estimator, X)
-        labels, codes = groups or (None, np.zeros(len(y), np.intp))
-        codes, y = codes[rows], y[rows]
-        if grouper is not None:
-            labels, codes = read_groups(grouper.apply(X), len(y))
-        if isinstance(inner, Forecaster):
-            scale = float(np.ptp(inner._fitted.targets.y))
-        elif self.method == "distributional" or not hasattr(inner, "predict_quantiles"):
-            needs = (
-                "one of scorewood's estimators"
-                if self.method == "distributional"
-                else "an estimator with predict_quantiles"
-            )
-            raise TypeError(f"method={self.method!r} needs {needs}; got {type(inner).__name__}")
-        if oob:
-            source = inner.oob_distribution()._distributions
-            seen = np.flatnonzero(~np.isnan(source.ppf(np.zeros((1, 1)))[:, 0]))
-            if not len(seen):
-                raise ValueError("calibration='oob' found no row that a tree left out; lower the forest's max_samples")
-            source, y, codes = source.take(seen), y[seen], codes[seen]
-        else:
-            source = inner.predict_distribution(X)._distributions if isinstance(inner, Forecaster) else copy.deepcopy(X)
-        names = None if labels is None else tuple(labels)
-        fit = Calibration(
-            estimator, self.method, scale or 1.0, checks.bounds(self.y_bounds), source, y, codes, names, grouper
+        w, units, times, where = checks.weights(sample_weight, n), None, None, None
+        if (time := self._column("time_column", estimator)) is not None:
+            times = read_times(table := Input(X), table.position(time, "time_column"), w)
+        elif (unit := self._column("unit_column", estimator)) is not None:
+            position = (table := Input(X)).position(unit, "unit_column")
+            units, width = read_units(table, position, w, least=2), table.shape[1]
+            is_known = getattr(_innermost(estimator), "unit_column", None) is not None
+            was_fitted_with = getattr(estimator, "n_features_in_", None) == width
+            name = None if table.names is None else table.names[position]
+            where = UnitColumn(name, position, width, hidden=not (is_known or was_fitted_with))
+        return Rows(
+            for_estimator(X, where), values, None if groups is None else read_groups(groups, n), units, times, where, w
         )
-        fit.thresholds(float(self.confidence_level))
+
+    def _finish(self, estimator: Any, rows: Rows, sources: Sequence[Source], grouper: Any = None) -> Self:
+        fit = Calibration(
+            estimator=estimator,
+            method=self.method,
+            y_bounds=checks.bounds(self.y_bounds),
+            sources=tuple(sources),
+            labels=None if rows.groups is None else tuple(rows.groups.labels),
+            grouper=grouper,
+            unit=rows.unit_column,
+            expects_later=rows.times is not None,
+        )
+        for source in sources:  # so that a faulty estimator is found now
+            source.ranked(fit.score(source, float(self.confidence_level)), fit.n_groups)
         self._fit = fit
         return self
 
+    @warns_once
     def fit(
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -213,22 +239,25 @@ class ConformalRegressor(Estimator[Calibration]):
             if self.estimator is None
             else clone(self.estimator, safe=False)
         )
-        X, values, labelled = self._check(estimator, X, y, groups)
-        w = checks.weights(sample_weight, len(values))
-        rows = np.arange(len(values)) if w is None else np.flatnonzero(w)
-        oob = self.calibration == "oob"
-        if oob and not hasattr(wrappers.core(estimator), "oob_distribution"):
-            raise TypeError(f"calibration='oob' needs a forest; got {type(wrappers.core(estimator)).__name__}")
-        count = count_or_share("calibration_size", self.calibration_size, len(rows), 1)
-        held, fitting = (rows, rows) if oob else _divide(rows, count, rng.word(seed, 2**32))
-        X_fit = _take(X, fitting)
-        X_held = X_fit if oob else _take(X, held)
-        estimator.fit(X_fit, values[fitting], **({} if w is None else {_weight_argument(estimator): w[fitting]}))
-        grouper = self._learn_groups(estimator, X_fit, values[fitting], len(held))
-        return self._calibrate(estimator, X_held, values, held, labelled, grouper, float(np.ptp(values[fitting])), oob)
+        self._tell_roles(estimator)
+        rows, seed = self._read(estimator, X, y, groups, sample_weight), rng.word(seed, _DIVISION_STREAM)
+        if self.calibration == "cross":
+            sources = rows.fold_sources(estimator, rows.folds(checks.whole("cv", self.cv, 2), seed))
+            return self._finish(rows.fit(estimator, rows.counted), rows, sources)
+        count = count_or_share("calibration_size", self.calibration_size, len(rows.counted), 1)
+        kept, held = rows.split(count, seed) if self.calibration == "split" else (rows.counted, rows.counted)
+        rows.fit(estimator, kept)
+        grouper = None
+        if self.group_depth is not None:
+            grouper = rows.learn_groups(estimator, kept, self.group_depth, self.confidence_level, len(held))
+            rows = rows.grouped_by(grouper, estimator, held)
+        if self.calibration == "oob":
+            return self._finish(estimator, rows, [rows.out_of_bag_source(estimator)], grouper)
+        return self._finish(estimator, rows, [rows.source(estimator, held, np.ptp(rows.y[kept]))], grouper)
 
+    @warns_once
     def conformalize(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Calibrate on rows that the estimator has not seen, in place of any earlier calibration.
+        """Calibrate on rows that the estimator has not seen, in place of any earlier calibration and updates.
 
         Returns
         -------
@@ -239,39 +268,88 @@ class ConformalRegressor(Estimator[Calibration]):
         if prefit and self.estimator is None:
             raise NotFittedError("prefit=True needs a fitted estimator")
         estimator = copy.deepcopy(self.estimator) if prefit else self._fitted.estimator
-        X, values, labelled = self._check(estimator, X, y, groups)
-        rows = np.arange(len(values))
-        grouper = None if prefit or self.group_depth is None else self._fitted.grouper
-        if self.group_depth is not None and grouper is None:
-            rows, growing = _divide(rows, len(rows) // 2, checks.seed(self.random_state))
-            X, grouper = _take(X, rows), self._learn_groups(estimator, _take(X, growing), values[growing], len(rows))
-        return self._calibrate(estimator, X, values, rows, labelled, grouper, 1.0 if prefit else self._fitted.scale)
+        rows = self._read(estimator, X, y, groups)
+        held, grouper = rows.counted, None if prefit or self.group_depth is None else self._fitted.grouper
+        if self.group_depth is not None:
+            if grouper is None:
+                growing, held = rows.split(len(held) // 2, checks.seed(self.random_state))
+                grouper = rows.learn_groups(estimator, growing, self.group_depth, self.confidence_level, len(held))
+            rows = rows.grouped_by(grouper, estimator, held)
+        source = rows.source(estimator, held, 1.0 if prefit else self._fitted.sources[0].scale)
+        return self._finish(estimator, rows, [source], grouper)
 
+    @warns_once
+    def update(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from outcomes in their order of arrival, with no refit. It is the same as one call for each row.
+
+        Each end of each group's interval moves so that, whatever the drift, it is missed (1 − `confidence_level`)/2 of
+        the time in the long run. An interval at another level, or on one side, moves by the same amounts, with no
+        such promise. Calibrated quantiles do not move.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        fit, level = self._fitted, checks.probability("confidence_level", self.confidence_level)
+        note_shuffled_index(X, "y", y)
+        X = _readable(X, fit.estimator)
+        self._fit = fit.updated(X, checks.targets(np.atleast_1d(checks.floats("y", y)), n_rows(X)), level, groups)
+        return self
+
+    @warns_once
     def predict_interval(
-        self, X: Any, confidence_level: float | None = None, groups: ArrayLike | None = None
+        self, X: Any, confidence_level: float | None = None, groups: ArrayLike | None = None, *, side: str = "both"
     ) -> Floats:
         """Returns the closed intervals, shape (n, 2), at any level and with no refit.
 
         Where there are too few calibration rows, or a group is unseen, the interval is infinite, with a warning.
+
+        Parameters
+        ----------
+        side
+            ``"upper"`` gives (−∞, u) and ``"lower"`` gives (l, ∞), each with the whole risk on that side. `y_bounds`
+            still clip.
         """
         fit, level = self._fitted, self.confidence_level if confidence_level is None else confidence_level
-        return fit.intervals(X, checks.probability("confidence_level", level), groups)
+        level, side = checks.probability("confidence_level", level), checks.choice("side", side, SIDES)
+        return fit.intervals(_readable(X, fit.estimator), level, groups, side)
 
+    @warns_once
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
-        """Returns the estimator's own means or quantiles, which calibration does not change."""
+        """Returns the estimator's own predictions or quantiles, which calibration does not change."""
         if quantiles is None:
-            return np.asarray(wrappers.call(self.estimator_, "predict", X))
+            return np.asarray(self._fitted.call(lambda estimator, rows: estimator.predict(rows), X))
         predicted = self.predict_quantiles(X, quantiles)
         return predicted if np.ndim(quantiles) else predicted[:, 0]
 
-    def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
-        """Returns the estimator's own quantiles, uncalibrated."""
-        levels = checks.levels("quantiles", quantiles).tolist()
-        return np.asarray(wrappers.call(self.estimator_, "predict_quantiles", X, levels))
+    @warns_once
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike, *, calibrated: bool = False) -> Floats:
+        """Returns the quantiles, shape (n, levels).
 
-    def predict_distribution(self, X: Any) -> Forecast:
-        """Returns the estimator's own distributions, uncalibrated."""
-        return cast(Forecast, wrappers.call(self.estimator_, "predict_distribution", X))
+        Parameters
+        ----------
+        calibrated
+            Those of the calibrated distribution, and not the estimator's own.
+        """
+        levels = checks.levels("quantiles", quantiles)
+        if checks.flag("calibrated", calibrated):
+            return self.predict_distribution(X, calibrated=True).ppf(levels)
+        return np.asarray(self._fitted.call(wrappers.predict_quantiles, X, levels.tolist()))
+
+    @warns_once
+    def predict_distribution(self, X: Any, *, calibrated: bool = False) -> Forecast:
+        """Returns the whole distribution of each row.
+
+        Parameters
+        ----------
+        calibrated
+            Map the estimator's levels so that they are right on the calibration rows, all groups together. The result
+            keeps its atoms, and reaches past the estimator's support where those rows did.
+        """
+        if checks.flag("calibrated", calibrated):
+            return Forecast(self._fitted.calibrated(X))
+        return cast(Forecast, self._fitted.call(wrappers.predict_distribution, X))
 
     @property
     def estimator_(self) -> Any:
@@ -281,9 +359,11 @@ class ConformalRegressor(Estimator[Calibration]):
     @property
     def n_features_in_(self) -> int:
         """The number of columns seen in fitting."""
-        return int(self.estimator_.n_features_in_)
+        unit = self._fitted.unit
+        return int(self.estimator_.n_features_in_) if unit is None else unit.width
 
     @property
     def feature_names_in_(self) -> Array:
         """The column names seen in fitting; defined only if all were strings."""
-        return np.asarray(self.estimator_.feature_names_in_)
+        names, unit = np.asarray(self.estimator_.feature_names_in_), self._fitted.unit
+        return np.insert(names, unit.position, unit.name) if unit is not None and unit.hidden else names

@@ -2,27 +2,30 @@
 
 import zlib
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from .._base import checks
+from .._base.findings import warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import frozen, public, require
-from .._data.holdout import RandomRows
 from .._data.schema import Encoded, Schema
 from .._data.table import Table, Targets
 from .._forecasts.blends import Average
-from .._forecasts.distributions import Distributions, Mixture
+from .._forecasts.distributions import Distributions
+from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast
+from .._forecasts.mixture import Mixture
 from .._trees.filled import Ensemble, Tree
 from .._trees.forest import Job, grow_trees, shares
-from .._trees.grow import Options, count_or_share
 from .._trees.losses import DEFAULT_LEVELS
-from .base import Fit, Forecaster
+from .._trees.wild import tamed
+from .base import Forecaster
 
 AGGREGATIONS = ("mixture", "quantile_average")
 
@@ -44,6 +47,10 @@ class ForestFit(Fit):
     def trees(self) -> tuple[Tree, ...]:
         return self.ensemble.trees
 
+    @property
+    def targets(self) -> Targets:
+        return self.ensemble.targets
+
     def aggregate(self, leaves: Array) -> Distributions:
         mixture = Mixture(self.ensemble, leaves)
         return mixture if self.aggregation == "mixture" else Average.of_trees(mixture)
@@ -52,9 +59,9 @@ class ForestFit(Fit):
         return self.aggregate(self.ensemble.apply(encoded))
 
 
-def _checksum(table: Table, targets: Targets) -> int:
+def _checksum(table: Table, targets: Targets, units: Array | None) -> int:
     checksum = 0
-    for array in (*table.x, targets.y, targets.w, targets.rows):
+    for array in chain(map(table.column, range(table.shape[0])), (targets.y, targets.w, targets.rows, units)):
         if array is not None:  # NaN has many bit patterns
             checksum = zlib.crc32(np.where(np.isnan(array), np.inf, array).astype("<f8", copy=False).data, checksum)
     return checksum
@@ -108,6 +115,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         n_jobs: int | None = None,
         random_state: checks.RandomState = None,
         verbose: bool = False,
+        unit_column: str | int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.criterion = criterion
@@ -131,12 +139,13 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.unit_column = unit_column
 
     def _earlier_fit(self, count: int, schema: Schema, checksum: int) -> ForestFit | None:
         if not (checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
             return None
         fit = self._fitted
-        if checksum != fit.checksum or schema._fields() != fit.schema._fields():
+        if checksum != fit.checksum or (schema.names, schema.labels) != (fit.schema.names, fit.schema.labels):
             raise ValueError(
                 "warm_start adds trees on the same X, y and sample_weight; set warm_start=False for new data"
             )
@@ -144,6 +153,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
             raise ValueError(f"n_estimators is {count}, but warm_start keeps the {len(fit.trees)} trees already grown")
         return fit
 
+    @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the forest. Weights are frequencies within a tree; rows are drawn without regard to them.
 
@@ -154,29 +164,17 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         """
         count = checks.whole("n_estimators", self.n_estimators, 1, checks.MAX_TREES)
         aggregation = checks.choice("aggregation", self.aggregation, AGGREGATIONS)
-        bootstrap, honest = checks.flag("bootstrap", self.bootstrap), checks.flag("honest", self.honest)
-        training = self._read(X, y, sample_weight)
-        targets, table = training.ranked()
-        n, checksum = len(targets.y), _checksum(table, targets)
-        options = Options.of(vars(self), n, len(table.x))
-        size = n if self.max_samples is None else count_or_share("max_samples", self.max_samples, n, 1, n)
+        training = self._read(X, y, sample_weight, unit_column=self.unit_column)
+        training.note_repeats()
+        targets, table = training.ranked(in_place=True)
+        checksum = _checksum(table, targets, training.units)
         if earlier := self._earlier_fit(count, training.schema, checksum):
             targets, trees, sums, seed = earlier.targets, earlier.ensemble.trees, earlier.importance_sums, earlier.seed
         else:
-            trees, sums, seed = (), np.zeros(len(table.x)), checks.seed(self.random_state)
+            trees, sums, seed = (), np.zeros(table.shape[0]), checks.seed(self.random_state)
         with self._workers() as workers:
             workers.stage("Growing", count - len(trees), "tree")
-            job = Job(
-                options.prepare(table, workers),
-                targets.y,
-                targets.w,
-                options,
-                seed,
-                RandomRows(n),
-                size,
-                bootstrap,
-                honest,
-            )
+            job = Job.of(vars(self), table, tamed(targets.y), targets.w, training.holdout(targets), seed, workers)
             members = grow_trees(job, targets, range(len(trees), count), workers)
         ensemble = Ensemble(trees + tuple(member.tree for member in members))
         sums = sum((member.importances for member in members), sums)
@@ -197,17 +195,10 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
 
         These are the mixture's weights. Under ``"quantile_average"`` they still give the means, but not the quantiles.
         """
-        ensemble = self._fitted.ensemble
-        mixture, rows = Mixture(ensemble, ensemble.apply(self._encode(X))), ensemble.targets.rows
-        blocks = [csr_array((0, len(rows)))]
-        for block in mixture.blocks():
-            offsets, ranks, mass, _ = mixture.take(block).by_rank()
-            blocks.append(csr_array((mass.copy(), rows[ranks], offsets), shape=(len(offsets) - 1, len(rows))))
-        weights = csr_array(vstack(blocks, format="csr"))
-        weights.sort_indices()
-        return weights
+        ensemble = self._fitted.ensemble.with_rows("predict_weights")
+        return Mixture(ensemble, ensemble.apply(self._encode(X))).row_weights()
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""
         fit = self._fitted
-        return Forecast(fit.aggregate(fit.ensemble.out_of_bag()))
+        return Forecast(fit.aggregate(fit.ensemble.with_rows("oob_distribution").out_of_bag()))

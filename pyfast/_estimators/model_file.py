@@ -1,16 +1,20 @@
 """Model files: a header, compressed JSON and arrays, and a checksum. docs/saving.md describes the format."""
 
+import errno
 import hashlib
 import json
 import math
 import os
 import secrets
+import stat
 import struct
 import zlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from .._base.migrations import VERSION
 from .._base.reference import documented
@@ -66,6 +70,8 @@ class _Writer:
         if ESTIMATORS.get(type(value).__name__) is type(value):
             parameters = self.fields(value.get_params(deep=False))
             return {"estimator": [type(value).__name__, parameters, self.value(getattr(value, "_fit", None))]}
+        if type(value) is FrozenEstimator:
+            return {"frozen": self.value(value.estimator)}
         if hasattr(value, "__array__"):
             return self.array(np.asarray(value))
         raise TypeError(
@@ -112,6 +118,8 @@ class _Reader:
                     "an unknown kind of array",
                 )
                 return np.frombuffer(self.arrays, dtype, math.prod(shape), offset).reshape(shape).copy()
+            case "frozen":
+                return FrozenEstimator(self.value(content))
             case "estimator":
                 name, parameters, fit = content
                 return ESTIMATORS[name](**self.fields(parameters))._with_fit(self.value(fit))
@@ -150,8 +158,14 @@ def save(estimator: Any, path: FilePath) -> None:
     ]
     target = Path(path).resolve()
     draft = target.with_name(f".scorewood-{secrets.token_hex(8)}")
+    if target.exists() and not target.is_file():
+        raise OSError(errno.EISDIR if target.is_dir() else errno.EINVAL, "Not a regular file", os.fspath(path))
     try:
-        with draft.open("xb") as file:
+        # A model holds its training targets, so the draft is never more open than the file that it replaces.
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        with open(draft, "xb", opener=partial(os.open, mode=0o666 if mode is None else mode)) as file:
+            if mode is not None:
+                draft.chmod(mode)
             for chunk in chunks:
                 digest.update(chunk)
                 file.write(chunk)
@@ -178,8 +192,11 @@ def _contents(path: FilePath) -> tuple[int, bytes, memoryview]:
             )
         if json_bytes > MAX_JSON_BYTES or array_bytes > MAX_ARRAY_BYTES:
             raise ValueError(f"{path} is damaged: it claims a size beyond the limits of a model file")
+        # Compression adds at most a few bytes in every thousand.
+        if os.fstat(file.fileno()).st_size > 1.01 * (json_bytes + array_bytes) + 1024:
+            raise ValueError(f"{path} is damaged: it is larger than its header says")
+        digest = hashlib.sha256(header)
         rest = memoryview(file.read())
-    digest = hashlib.sha256(header)
     digest.update(rest[:-_DIGEST_BYTES])
     if digest.digest() != rest[-_DIGEST_BYTES:]:
         raise ValueError(f"{path} is damaged or cut short: its checksum does not match")

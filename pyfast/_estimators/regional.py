@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks, rng
+from .._base.findings import warns_once
 from .._base.native import Array
 from .._base.reference import documented
 from .._base.stored import public, require
 from .._base.text import text_table
+from .._data.labels import shown
 from .._data.table import Table
 from .._regional.rates import GOOD, Rates, gather, learn_rate
 from .._regional.regions import by_labels, graft
@@ -70,8 +72,8 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
     leaf_cost
         If given, it replaces the budget: a region gets a leaf while that lowers the mean loss by more than this.
     region_column
-        The name or position of the column whose labels are the regions. Missing values form one more, which
-        also takes new labels; without it they go to the heaviest region.
+        The name or position of the column whose labels are the regions. Missing values form one more. A new
+        label goes to the heaviest region.
     n_regions
         Without `region_column`, the regions are the leaves of a best-first tree of up to this size.
     allocation
@@ -136,6 +138,7 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
             usable = _proportional_within(rates.probability, usable.sum(), capacity)
         return oracle, allocate_proportional(*_model(rates), oracle.leaves.sum()), usable
 
+    @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the rates, allocate the leaves and grow the tree. Weights are frequencies.
 
@@ -149,22 +152,22 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         if self.leaf_cost is not None:
             checks.real("leaf_cost", self.leaf_cost, 0, ends="()")
         n_regions, seed = checks.whole("n_regions", self.n_regions, 1, MAX_REGIONS), checks.seed(self.random_state)
-        training = self._read(X, y, sample_weight, self.region_column).weighing()
+        training = self._read(X, y, sample_weight, region_column=self.region_column).weighing()
         targets, table = training.ranked()
         n, d, least = len(targets.y), len(table.x), checks.whole("min_samples_leaf", self.min_samples_leaf, 1)
         options = Options(Loss.of(self.criterion, self.quantiles), d, least, max_leaf_nodes=budget or n)
         with self._workers() as workers:
-            if training.label_feature is None:
+            if training.region_feature is None:
                 self._check_room(n_regions, budget)
                 coarse = replace(options, max_leaf_nodes=n_regions, min_samples_leaf=max(least, n // (8 * n_regions)))
                 top = grow_alone(table, Sample.whole(targets), coarse, 0, workers)
                 leaves = np.flatnonzero(top.partition.is_leaf())
                 names: tuple[Any, ...] = tuple(range(len(leaves)))
             else:
-                codes, labels = table.x[training.label_feature], training.schema.labels[training.label_feature] or ()
+                codes, labels = table.x[training.region_feature], training.schema.labels[training.region_feature] or ()
                 names = tuple(None if np.isnan(code) else labels[int(code)] for code in np.unique(codes))
                 self._check_room(len(names), budget)
-                top, leaves = by_labels(training.label_feature, d, codes, targets.y, targets.w, options.loss)
+                top, leaves = by_labels(training.region_feature, d, codes, targets.y, targets.w, options.loss)
             rows = [np.flatnonzero(top.leaf_of == leaf) for leaf in leaves]
             found, parts, weights = [], [], []
             for index, members in enumerate(rows):
@@ -189,7 +192,7 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
     @property
     def regions_(self) -> list[Any]:
         """The regions in the order of every result: sorted labels, then None for missing; or 0, 1, … if learned."""
-        return list(self._fitted.regions)
+        return list(map(shown, self._fitted.regions))
 
     @property
     def rates_(self) -> Rates:
@@ -210,7 +213,7 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         """Returns the rates, and the oracle's leaves and bound beside the proportional ones and those realised."""
         fit = self._fitted
         counts = fit.oracle.leaves, fit.proportional.leaves, fit.realised
-        names = ["(missing)" if name is None else str(name) for name in fit.regions]
+        names = ["(missing)" if name is None else str(shown(name)) for name in fit.regions]
         rows = [*zip(names, *_model(fit.rates), fit.rates.quality, *counts, strict=True)]
         rows.append(("bound", "", "", "", "", *(approximation_bound(*_model(fit.rates), leaves) for leaves in counts)))
         header = "region", "probability", "difficulty", "exponent", "power law", "oracle", "proportional", "realised"

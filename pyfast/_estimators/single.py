@@ -11,13 +11,14 @@ from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import frozen, require
 from .._data.schema import Encoded
-from .._forecasts.distributions import Mixture
+from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast
+from .._forecasts.mixture import Mixture
 from .._trees.filled import Ensemble, Tree
 from .._trees.forest import importances
 from .._trees.grow import Grown, Options
 from .._views import export
-from .base import Fit, Forecaster
+from .base import Forecaster
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from .._base import checks
+from .._base.findings import warns_once
 from .._base.reference import documented
 from .._base.stored import public
 from .._trees import prune
@@ -17,6 +18,7 @@ from .._trees.filled import Tree
 from .._trees.forest import growth_seed
 from .._trees.grow import Options, Sample, grow_alone
 from .._trees.losses import DEFAULT_LEVELS
+from .._trees.wild import note_if_stunted
 from .single import SingleFit, SingleTree
 
 
@@ -88,6 +90,7 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         self.random_state = random_state
         self.verbose = verbose
 
+    @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the tree. Weights are frequencies: 2 is a repeated row and 0 a dropped one.
 
@@ -97,12 +100,13 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
             The fitted estimator.
         """
         training = self._read(X, y, sample_weight)
-        targets, table = training.ranked()
-        options = Options.of(vars(self), len(targets.y), len(table.x))
+        targets, table = training.ranked(in_place=True)
+        options = Options.of(vars(self), len(targets.y), table.shape[0])
         seed = growth_seed(checks.seed(self.random_state))
         with self._workers() as workers:
             workers.stage("Growing", 1, "tree")
             grown = grow_alone(table, Sample.whole(targets), options, seed, workers)
+            note_if_stunted(table, targets, grown, options, workers)
             workers.advance()
         tree = Tree.of_every_row(grown.partition, targets, grown.leaf_of)
         self._fit = TreeFit(training.schema, tree, grown.gains, grown.root_loss, options, seed)

@@ -10,17 +10,18 @@ from numpy.typing import ArrayLike
 
 from .. import selection
 from .._base import checks, rng
+from .._base.findings import warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import Stored, public, require
 from .._base.text import text_table
 from .._data.table import Targets
+from .._data.training import Training
 from .._regional.held_out import held_out_losses, ladder
 from .._trees import prune
 from .._trees.filled import Tree
 from .._trees.grow import Grown, Options, Sample, grow_alone
 from .._trees.losses import DEFAULT_LEVELS, Loss
-from .base import Training
 from .single import SingleFit, SingleTree
 
 MAX_CANDIDATES = 1000
@@ -134,6 +135,7 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
+    @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Divide the rows at random, then go on as `fit_samples` does.
 
@@ -155,6 +157,7 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         parts = rng.deal(checks.seed(self.random_state), Targets.of(training.y, None).rows, sizes)
         return self._select(*map(training.take, parts))
 
+    @warns_once
     def fit_samples(self, structure: tuple[Any, Any], fitting: tuple[Any, Any], validation: tuple[Any, Any]) -> Self:
         """Fit on three independent samples of your own, each a pair (X, y).
 

@@ -10,8 +10,9 @@ from typing import TypeVar
 import numpy as np
 
 from .._base.native import Array, Floats, lib, pointer
-from .._base.stored import frozen, require
-from .distributions import Atoms, Distributions, Index, Mixture
+from .._base.stored import require
+from .distributions import Atoms, Distributions, Index
+from .mixture import Mixture
 
 T = TypeVar("T")
 
@@ -35,25 +36,36 @@ def _between(a: Floats, b: Floats, share: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Average(Distributions):
-    """The weighted average of the parts' quantile functions. A part with no forecast for a row is left out of it."""
+    """The weighted average of the parts' quantile functions. A part with no forecast for a row is left out of it.
+
+    `weights` has one entry for each part, or a row of them for each distribution.
+    """
 
     parts: tuple[Distributions, ...]
     weights: Floats
 
     def __post_init__(self) -> None:
         require(len({len(part) for part in self.parts}) == 1, "forecasts of unequal length")
-        require((frozen(self.weights, np.float64, (len(self.parts),)) > 0).all(), "weights are not positive")
+        require(self.weights.shape in ((len(self.parts),), (len(self), len(self.parts))), "weights of other parts")
+        require((self.weights >= 0).all(), "weights are negative")
 
     @classmethod
     def of_trees(cls, mixture: Mixture) -> "Average":
         columns = np.ascontiguousarray(mixture.leaves.T)[:, :, None]
-        return cls(tuple(map(Mixture, mixture.ensemble.singles, columns)), np.ones(len(columns)))
+        parts = (
+            replace(mixture, ensemble=tree, leaves=own)
+            for tree, own in zip(mixture.ensemble.singles, columns, strict=True)
+        )
+        return cls(tuple(parts), np.ones(len(columns)))
 
     def __len__(self) -> int:
         return len(self.parts[0])
 
     def take(self, index: Index) -> "Average":
-        return Average(tuple(part.take(index) for part in self.parts), self.weights)
+        return Average(
+            tuple(part.take(index) for part in self.parts),
+            self.weights[index] if self.weights.ndim == 2 else self.weights,
+        )
 
     def sizes(self) -> Array:
         return np.asarray(sum(part.sizes() for part in self.parts))
@@ -64,7 +76,7 @@ class Average(Distributions):
         def span(first: int, stop: int) -> tuple[T, Floats]:
             if stop - first == 1:
                 result, probe = read(self.parts[first])
-                return result, np.where(np.isnan(probe), 0, self.weights[first])
+                return result, np.where(np.isnan(probe), 0, self.weights[..., first])
             (a, a_weight), (b, b_weight) = span(first, (first + stop) // 2), span((first + stop) // 2, stop)
             weight = a_weight + b_weight
             return merge(a, b, b_weight / np.where(weight, weight, 1)), weight
@@ -95,7 +107,7 @@ class Average(Distributions):
 
 @dataclass(frozen=True, eq=False)
 class Shifted(Distributions):
-    """Each distribution moved by its own amount, then clipped."""
+    """Each distribution moved by its own amount, then clipped: the centred members of format version 1."""
 
     base: Distributions
     shift: Floats

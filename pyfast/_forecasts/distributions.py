@@ -1,19 +1,28 @@
-"""Batches of discrete distributions, computed on demand: the interface, and mixtures of leaves."""
+"""Batches of discrete distributions, computed on demand: their interface, and their atoms."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.native import NONE, Array, Floats, check, lib, pointer, struct
-from .._base.stored import Stored, frozen, narrowed, require
-from .._trees.filled import Ensemble
+from .._base.native import Array, Floats, check, lib, pointer, struct
+from .._base.stored import Stored
 
 _BLOCK_ATOMS = 2**18
 
 Index = slice | Array
+
+
+def row_blocks(sizes: Array, room: int = _BLOCK_ATOMS) -> Iterator[slice]:
+    """Ranges of rows whose sizes add up to about `room`."""
+    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // room, prepend=-1)).tolist()
+    return map(slice, starts, [*starts[1:], len(sizes)])
+
+
+def levels_of(levels: Floats, rows: Index) -> Floats:
+    """The levels that some rows are asked for."""
+    return levels if len(levels) == 1 else np.ascontiguousarray(levels[rows])
 
 
 class Atoms(NamedTuple):
@@ -37,6 +46,29 @@ class Atoms(NamedTuple):
     def total(self, per_atom: Array) -> Array:
         return np.add.reduceat(per_atom, self.offsets[:-1])
 
+    def ppf(self, levels: Floats) -> Floats:
+        """As `Distributions.ppf`, but the levels may come in any order."""
+        n, count = len(self.offsets) - 1, levels.shape[1]
+        out, step = np.empty((n, count)), count if len(levels) == n else 0
+        lib.sw_step_quantiles(self.struct(), pointer(self.values), n, pointer(levels), count, step, pointer(out))
+        return out
+
+    def keep(self, kept: Array) -> "Atoms":
+        """Without some atoms, whose mass goes to the next one. Each row's last must stay."""
+        offsets = np.append(0, np.cumsum(kept))[self.offsets]
+        return Atoms(offsets, self.values[kept], self.cumulative[kept])
+
+    def merged(self) -> "Atoms":
+        """With equal values as one atom."""
+        is_last = np.append(self.values[1:] != self.values[:-1], True)
+        is_last[self.offsets[1:] - 1] = True
+        return self.keep(is_last)
+
+    def tail_mean(self, start: float, stop: float) -> Floats:
+        """The mean of the quantiles between two levels."""
+        inside = self._replace(cumulative=(np.clip(self.cumulative, start, stop) - start) / (stop - start))
+        return np.asarray(inside.total(inside.mass() * self.values))
+
     def mean(self) -> Floats:
         least = self.values[self.offsets[:-1]]
         return np.asarray(least + self.total(self.mass() * (self.values - self.spread(least))))
@@ -51,9 +83,12 @@ class Distributions(Stored, ABC):
     @abstractmethod
     def take(self, index: Index) -> "Distributions": ...
 
-    @abstractmethod
     def ppf(self, levels: Floats) -> Floats:
         """Quantiles at ascending levels: one row of levels for all, or one for each."""
+        out = np.empty((len(self), levels.shape[1]))
+        for rows in self.blocks():
+            out[rows] = self.take(rows).atoms().ppf(levels_of(levels, rows))
+        return out
 
     @abstractmethod
     def sizes(self) -> Array:
@@ -62,15 +97,17 @@ class Distributions(Stored, ABC):
     @abstractmethod
     def atoms(self) -> Atoms: ...
 
+    def check_levels(self, levels: Floats) -> None:
+        """Called once with the levels that a user asks for, so that a warning can be given about them."""
+        return
+
     def distinct(self) -> tuple["Distributions", Array]:
         """The distributions without such repeats as are easy to find, and which of them each row is."""
         return self, np.arange(len(self))
 
     def blocks(self) -> Iterator[slice]:
         """Ranges of rows whose atoms fit in bounded memory."""
-        ends = np.cumsum(self.sizes()) // _BLOCK_ATOMS
-        starts = np.flatnonzero(np.diff(ends, prepend=-1)).tolist()
-        return map(slice, starts, [*starts[1:], len(self)])
+        return row_blocks(self.sizes())
 
     def summarise(self, summary: Callable[[Atoms], Floats]) -> Floats:
         distinct, which = self.distinct()
@@ -106,94 +143,3 @@ class Distributions(Stored, ABC):
     def around(self, y: Floats) -> Floats:
         """P(Y < y) and P(Y <= y), as two columns."""
         return self._at_outcomes(y)[:, :2]
-
-
-@dataclass(frozen=True, eq=False)
-class Mixture(Distributions):
-    """Each row mixes one leaf per tree equally. A leaf of NONE leaves that tree out."""
-
-    ensemble: Ensemble
-    leaves: Array
-
-    def __len__(self) -> int:
-        return len(self.leaves)
-
-    def _fields(self) -> dict[str, Any]:
-        return {"ensemble": self.ensemble, "leaves": narrowed(self.leaves + np.uint32(1))}
-
-    @classmethod
-    def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        ensemble, stored = fields["ensemble"], fields["leaves"]
-        require(type(ensemble) is Ensemble, "a forecast without trees")
-        shifted = frozen(stored, np.uint32, (len(stored), len(ensemble.trees)))
-        require(
-            (shifted <= [len(tree.partition.nodes) for tree in ensemble.trees]).all(), "a row lies outside its tree"
-        )
-        return cls(ensemble, shifted + np.uint32(NONE))
-
-    def take(self, index: Index) -> "Mixture":
-        return Mixture(self.ensemble, np.ascontiguousarray(self.leaves[index]))
-
-    def distinct(self) -> tuple[Distributions, Array]:
-        keys = self.leaves.view(np.dtype((np.void, 4 * self.leaves.shape[1])))[:, 0]
-        _, first, which = np.unique(self.leaves[:, 0] if self.leaves.shape[1] == 1 else keys, True, True)
-        return self.take(first), which
-
-    def _struct(self) -> Any:
-        trees = self.ensemble.structs
-        return struct(
-            "sw_mixture",
-            targets=self.ensemble.targets.struct(),
-            n_trees=len(trees),
-            trees=trees,
-            n=len(self),
-            leaves=pointer(self.leaves, "uint32_t"),
-        )
-
-    def ppf(self, levels: Floats) -> Floats:
-        count = levels.shape[1]
-        out = np.empty((len(self), count))
-        step = count if len(levels) == len(self) else 0
-        check(lib.sw_mixture_quantiles(self._struct(), pointer(levels), count, step, pointer(out)), "quantiles")
-        return out
-
-    def sizes(self) -> Array:
-        out = np.empty(len(self), np.int64)
-        lib.sw_mixture_sizes(self._struct(), pointer(out, "int64_t"))
-        return out
-
-    def by_rank(self) -> tuple[Array, Array, Floats, Floats]:
-        """Offsets, then the y rank, probability and cumulative probability of each atom."""
-        room = int(self.sizes().sum())
-        offsets, ranks, mass, cumulative = (
-            np.empty(len(self) + 1, np.int64),
-            np.empty(room, np.uint32),
-            np.empty(room),
-            np.empty(room),
-        )
-        outputs = pointer(offsets, "int64_t"), pointer(ranks, "uint32_t"), pointer(mass), pointer(cumulative)
-        check(lib.sw_mixture_atoms(self._struct(), *outputs), "forecasts")
-        return offsets, ranks[: offsets[-1]], mass[: offsets[-1]], cumulative[: offsets[-1]]
-
-    def atoms(self) -> Atoms:
-        offsets, ranks, mass, cumulative = self.by_rank()
-        values = self.ensemble.targets.y.take(ranks)
-        values[offsets[:-1][np.isnan(mass[offsets[:-1]])]] = np.nan
-        return Atoms(offsets, values, cumulative)
-
-    def mean(self) -> Floats:
-        out = np.empty(len(self))
-        lib.sw_mixture_means(self._struct(), pointer(out))
-        return out
-
-    def _below(self, stops: Array) -> Floats:
-        out = np.empty(len(self))
-        lib.sw_mixture_below(self._struct(), pointer(stops.astype(np.uint32), "uint32_t"), pointer(out))
-        return out
-
-    def around(self, y: Floats) -> Floats:
-        """The two differ only where y equals a training target."""
-        starts, stops = self.ensemble.targets.y.searchsorted(y), self.ensemble.targets.y.searchsorted(y, "right")
-        out, tied = np.tile(self._below(starts)[:, None], 2), np.flatnonzero(starts < stops)
-        out[tied, 1] = self.take(tied)._below(stops[tied])
-        return out

@@ -1,7 +1,9 @@
 """The public view of a batch of forecast distributions."""
 
-from collections.abc import Iterator
-from typing import Any
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +12,12 @@ from .._base import checks
 from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import public
-from .distributions import Distributions
+from .batches import Interleaved
+from .distributions import Atoms, Distributions, Index, levels_of
+from .maps import Affine, Divided, Mapped, Negated, evaluate
 
-_MAX_DRAWS = 10**10
+MAX_DRAWS = 10**10
+_ROWS_AT_ONCE, _LEVELS_AT_ONCE = 2**13, 2**21
 
 
 def quantiles_of(distributions: Distributions, levels: Floats) -> Floats:
@@ -25,19 +30,40 @@ def quantiles_of(distributions: Distributions, levels: Floats) -> Floats:
     return np.take_along_axis(quantiles, order.argsort(axis=1), axis=1)
 
 
+def in_steps(n: int, compute: Callable[[slice], Floats], *shape: int) -> Floats:
+    """compute(rows) over n rows, a few at a time, since Ctrl-C is only seen between calls into C."""
+    out, step = np.empty((n, *shape)), max(1, min(_ROWS_AT_ONCE, _LEVELS_AT_ONCE // math.prod(shape)))
+    for start in range(0, n, step):
+        rows = slice(start, min(n, start + step))
+        out[rows] = compute(rows)
+    return out
+
+
+def selected(index: Any, n: int) -> Index:
+    """The rows of a forecast that a position, slice, list or mask means."""
+    rows = index if isinstance(index, slice) else np.atleast_1d(np.arange(n)[index])
+    if not isinstance(rows, slice) and rows.ndim != 1:
+        raise IndexError("a forecast has one dimension")
+    return rows
+
+
 @public
 @documented
 class Forecast:
     """One discrete distribution per row, from an estimator's ``predict_distribution``.
 
     Every summary is exact. Where a method takes `y`, that is one number for all rows or one for each.
-    Indexing by a position, slice, list or mask gives another `Forecast`.
+    Indexing by a position, slice, list or mask gives another `Forecast`. So do ``+``, ``-``, ``*`` and ``/``
+    with a number or one number for each row, and negation.
 
     Parameters
     ----------
     distributions
         Private: a Forecast comes from an estimator's ``predict_distribution``.
     """
+
+    __array_ufunc__ = None  # so that an array or a Series on the left leaves the arithmetic to this class
+    __pandas_priority__ = 10_000
 
     def __init__(self, distributions: Distributions) -> None:
         if not isinstance(distributions, Distributions):
@@ -51,29 +77,114 @@ class Forecast:
         return f"<Forecast of {len(self):,} distribution{'' if len(self) == 1 else 's'}>"
 
     def __getitem__(self, index: Any) -> "Forecast":
-        rows = index if isinstance(index, slice) else np.atleast_1d(np.arange(len(self))[index])
-        if not isinstance(rows, slice) and rows.ndim != 1:
-            raise IndexError("a Forecast has one dimension")
-        return Forecast(self._distributions.take(rows))
+        return Forecast(self._distributions.take(selected(index, len(self))))
 
     def __iter__(self) -> Iterator["Forecast"]:
         return (self[row : row + 1] for row in range(len(self)))
 
-    def _observed(self, y: ArrayLike, finite: bool = False) -> Floats:
-        values = checks.floats("y", y)
-        return checks.vector("y", values if values.ndim else np.full(len(self), values), len(self), finite=finite)
+    def _per_row(self, name: str, given: ArrayLike, finite: bool = True) -> Floats:
+        if isinstance(given, Forecast):
+            raise TypeError("two forecasts cannot be combined without their dependence: see JointForestRegressor")
+        values = checks.floats(name, given)
+        return checks.vector(name, values if values.ndim else np.full(len(self), values), len(self), finite=finite)
+
+    def _each(self, compute: Callable[[Distributions, slice], Floats], *shape: int) -> Floats:
+        return in_steps(len(self), lambda rows: compute(self._distributions.take(rows), rows), *shape)
+
+    def _summary(self, summary: Callable[[Atoms], Floats]) -> Floats:
+        return self._each(lambda part, _: part.summarise(summary))
+
+    def _around(self, y: ArrayLike) -> Floats:
+        outcomes = self._per_row("y", y, finite=False)
+        return self._each(lambda part, rows: part.around(outcomes[rows]), 2)
+
+    def __neg__(self) -> "Forecast":
+        return Forecast(Negated(self._distributions))
+
+    def __add__(self, amount: ArrayLike) -> "Forecast":
+        return Forecast(Affine(self._distributions, np.ones(len(self)), self._per_row("the shift", amount).copy()))
+
+    def __sub__(self, amount: ArrayLike) -> "Forecast":
+        return self + -self._per_row("the shift", amount)
+
+    def __rsub__(self, amount: ArrayLike) -> "Forecast":
+        return -self + amount
+
+    def __mul__(self, factor: ArrayLike) -> "Forecast":
+        scale, own = self._per_row("the factor", factor), self._distributions
+        signed = Interleaved.of(scale < 0, [own.take, lambda rows: Negated(own.take(rows))])
+        return Forecast(Affine(signed, np.abs(scale), np.zeros(len(self))))
+
+    def __truediv__(self, divisor: ArrayLike) -> "Forecast":
+        by = self._per_row("the divisor", divisor)
+        if not by.all():
+            raise ValueError(f"the divisor is zero, first at position {np.argmin(by != 0)}")
+        return Forecast(Divided((self * np.sign(by))._distributions, np.abs(by)))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def transform(self, function: Callable[[Floats], ArrayLike]) -> "Forecast":
+        """Returns the forecast of a function of the outcome.
+
+        Parameters
+        ----------
+        function
+            Takes a vector and gives one. It must be finite and must not decrease where the forecast lies, or
+            `ValueError` is raised.
+        """
+        mapped = Forecast(Mapped(self._distributions, _callable(function)))
+        mapped.mean()  # which checks the function on every atom
+        return mapped
 
     def mean(self) -> Floats:
         """Returns the means, shape (n,)."""
-        return self._distributions.mean()
+        return self._each(lambda part, _: part.mean())
 
     def var(self) -> Floats:
         """Returns the variances, shape (n,)."""
-        return self._distributions.summarise(lambda a: a.total(a.mass() * (a.values - a.spread(a.mean())) ** 2))
+        return self._summary(lambda a: a.total(a.mass() * (a.values - a.spread(a.mean())) ** 2))
 
     def std(self) -> Floats:
         """Returns the standard deviations, shape (n,)."""
         return np.sqrt(self.var())
+
+    def expect(self, function: Callable[[Floats], ArrayLike]) -> Floats:
+        """Returns the expectation of a function of the outcome, shape (n,).
+
+        Parameters
+        ----------
+        function
+            Takes a vector and gives one.
+        """
+        return self._summary(lambda atoms: atoms.total(atoms.mass() * evaluate(_callable(function), atoms.values)))
+
+    def tail_mean(self, level: float, side: str = "upper") -> Floats:
+        """Returns the mean of the quantiles beyond a level, shape (n,): the expected shortfall.
+
+        An atom that straddles the level counts in part. A tail of no mass gives the last value on its side.
+
+        Parameters
+        ----------
+        level
+            From 0 to 1.
+        side
+            ``"upper"`` averages the quantiles above the level, and ``"lower"`` those below it.
+        """
+        at = checks.real("level", level, 0, 1, "[]")
+        start, stop = (at, 1.0) if checks.choice("side", side, ("upper", "lower")) == "upper" else (0.0, at)
+        return self.ppf(at)[:, 0] if start == stop else self._summary(lambda atoms: atoms.tail_mean(start, stop))
+
+    def atoms(self, i: int) -> tuple[Floats, Floats]:
+        """Returns one row's distinct values, ascending, and their probabilities.
+
+        Parameters
+        ----------
+        i
+            The row's position.
+        """
+        atoms = self[operator.index(i)]._distributions.atoms().merged()
+        mass = np.where(np.isnan(atoms.values), np.nan, atoms.mass())
+        return atoms.values[mass != 0], mass[mass != 0]
 
     def ppf(self, levels: ArrayLike) -> Floats:
         """Returns the quantiles in the order asked, with no interpolation: shape (n, levels).
@@ -81,9 +192,17 @@ class Forecast:
         Parameters
         ----------
         levels
-            Levels from 0 to 1, in any order.
+            Levels from 0 to 1, in any order: one list for all rows, or an array of shape (n, k) for each its own.
         """
-        return quantiles_of(self._distributions, checks.levels("levels", levels))
+        asked = checks.floats("levels", levels)
+        if asked.ndim < 2:
+            asked = checks.levels("levels", asked)[None]
+        elif asked.ndim > 2 or len(asked) != len(self) or not asked.shape[1]:
+            raise ValueError(f"levels must be a flat list, or have one row for each of the {len(self):,} forecasts")
+        elif asked.size:
+            checks.levels("levels", [asked.min(), asked.max()])
+        self._distributions.check_levels(asked)
+        return self._each(lambda part, rows: quantiles_of(part, levels_of(asked, rows)), asked.shape[1])
 
     def interval(self, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2)."""
@@ -97,12 +216,18 @@ class Forecast:
         size
             The number of draws for each row.
         """
-        shape = len(self), checks.whole("size", size, 1, _MAX_DRAWS // max(1, len(self)))
-        return quantiles_of(self._distributions, np.random.default_rng(checks.seed(random_state)).random(shape))
+        count = checks.whole("size", size, 1, MAX_DRAWS // max(1, len(self)))
+        generator = np.random.default_rng(checks.seed(random_state))
+
+        def draw(part: Distributions, _: slice) -> Floats:
+            pieces = np.diff([*range(0, count, _LEVELS_AT_ONCE), count])
+            return np.hstack([quantiles_of(part, generator.random((len(part), piece))) for piece in pieces])
+
+        return self._each(draw, count)
 
     def cdf(self, y: ArrayLike) -> Floats:
         """Returns P(Y ≤ y), shape (n,)."""
-        return self._distributions.around(self._observed(y))[:, 1]
+        return self._around(y)[:, 1]
 
     def sf(self, y: ArrayLike) -> Floats:
         """Returns P(Y > y), shape (n,)."""
@@ -110,11 +235,17 @@ class Forecast:
 
     def crps(self, y: ArrayLike) -> Floats:
         """Returns the continuous ranked probability score of each forecast at its outcome, shape (n,)."""
-        return self._distributions.crps(self._observed(y, finite=True))
+        outcomes = self._per_row("y", y)
+        return self._each(lambda part, rows: part.crps(outcomes[rows]))
 
     def pit(self, y: ArrayLike, random_state: checks.RandomState = None) -> Floats:
         """Returns the probability integral transform, uniform between P(Y < y) and P(Y ≤ y): shape (n,)."""
-        below, through = self._distributions.around(self._observed(y)).T
-        return np.asarray(
-            below + np.random.default_rng(checks.seed(random_state)).random(len(self)) * (through - below)
-        )
+        below, through = self._around(y).T
+        uniform = np.random.default_rng(checks.seed(random_state)).random(len(self))
+        return np.asarray(below + uniform * (through - below))
+
+
+def _callable(function: Any) -> Callable[[Floats], Any]:
+    if not callable(function):
+        raise TypeError(f"function must be a function of a vector; got {function!r}")
+    return cast(Callable[[Floats], Any], function)

@@ -1,167 +1,157 @@
-"""The recipe of AutoForestRegressor: plain forests, forests around centres, and the weights that blend them."""
+"""The members of the automatic forest. Each forecasts whole distributions, of new rows and out of bag."""
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
-from .._base import rng
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
-from .._base.workers import Workers
-from .._data.holdout import RandomRows
+from .._data.holdout import WholeUnits
 from .._data.schema import Encoded
 from .._data.table import Table, Targets
-from .._forecasts.blends import Shifted
-from .._forecasts.distributions import Distributions, Index, Mixture
+from .._forecasts.batches import Gridded, grid_levels
+from .._forecasts.distributions import Distributions, Index
+from .._forecasts.maps import Affine
+from .._forecasts.mixture import Mixture
 from .._trees.filled import Ensemble
-from .._trees.forest import Job, grow_trees, shares
+from .._trees.forest import grow_trees, shares
 from .._trees.grow import Options
-from .._trees.losses import Loss, pinball_losses
-from .centre import Centre
-from .tree_centres import Schedule, Term, TreeCentre, boost, chain_forests
+from .._trees.wild import tamed
+from .problem import LEFT_OUT_CRPS, Problem
+from .stack import Stack
 
-LEVELS = np.arange(1, 20)[None] / 20
-BLEND_STEPS = 12
-
-_TREE_ROWS = 50_000  # the most that one tree draws, which bounds time and memory on a large table
-_MANY_ROWS = 200_000  # from here, fewer trees: each one holds a leaf number for every row
-_SQUARED, _CRPS, _LEFT_OUT = Loss("squared_error"), Loss("crps"), Loss("crps", leave_one_out=True)
+_ISOTONIC_LEVELS = 200
+_MOST_BINS, _ROWS_PER_BIN = 40, 60
 
 
-def _with_column(encoded: Encoded, column: Floats) -> Encoded:
-    return Encoded(np.column_stack([encoded.x, column]), encoded.complete)
+class Member(Stored, ABC):
+    @abstractmethod
+    def forecast(self, encoded: Encoded) -> Distributions: ...
 
-
-def _held_out(centres: Sequence[Centre], rows: Index = slice(None)) -> Floats:
-    return np.asarray(np.mean([centre.held_out[rows] for centre in centres], axis=0))
+    @abstractmethod
+    def out_of_bag(self, rows: Index) -> Distributions:
+        """Of training rows, by their place in the user's table."""
 
 
 @dataclass(frozen=True, eq=False)
-class Member(Stored):
-    """A forest of the targets or, if it has centres, of the residuals from their mean, which is then a last feature."""
+class Forest(Member):
+    """Leaves are pooled, so that small ones do not cancel uneven weights."""
 
-    name: str
     ensemble: Ensemble
-    importances: Floats
-    centres: tuple[TreeCentre, ...] = ()
 
     def __post_init__(self) -> None:
         require(type(self.ensemble) is Ensemble, "a member without trees")
-        require(all(type(centre) is TreeCentre for centre in self.centres), "an unknown centre")
-        widths = {partition.n_features + 1 for centre in self.centres for partition in centre.partitions}
-        require(widths <= {self.ensemble.n_features}, "a centre of other columns")
 
-    def forecast(self, encoded: Encoded, limits: tuple[float, float], known: dict[Centre, Floats]) -> Distributions:
-        """`known` keeps each centre's prediction of these rows for the other members."""
-        if not self.centres:
-            return Mixture(self.ensemble, self.ensemble.apply(encoded))
-        require(encoded.x.shape[1] + 1 == self.ensemble.n_features, "trees do not match the columns")
-        known.update({centre: centre.predict(encoded) for centre in self.centres if centre not in known})
-        shift = np.mean([known[centre] for centre in self.centres], axis=0)
-        return Shifted(Mixture(self.ensemble, self.ensemble.apply(_with_column(encoded, shift))), shift, *limits)
+    def _mixture(self, leaves: Array) -> Mixture:
+        return Mixture(self.ensemble, leaves, pooled=self.ensemble.targets.w is not None)
 
-    def out_of_bag(self, rows: Index, limits: tuple[float, float]) -> Distributions:
-        mixture = Mixture(self.ensemble, self.ensemble.out_of_bag(rows))
-        return Shifted(mixture, _held_out(self.centres, rows), *limits) if self.centres else mixture
+    def forecast(self, encoded: Encoded) -> Mixture:
+        return self._mixture(self.ensemble.apply(encoded))
+
+    def out_of_bag(self, rows: Index) -> Mixture:
+        return self._mixture(self.ensemble.out_of_bag(rows))
 
 
-class Problem:
-    """Grows the parts of one fit from one table."""
+@dataclass(frozen=True, eq=False)
+class Centred(Member):
+    """The stack, plus a forest of its residuals whose last two features are the stack and its disagreement.
 
-    def __init__(
-        self, encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers
-    ) -> None:
-        self.encoded, self.n_labels, self.y, self.w, self.seed, self.workers = encoded, n_labels, y, w, seed, workers
-        self.targets = Targets.of(y, w)
-        self.n, self.d = len(self.targets.y), len(n_labels)
-        self.table = self.smooth(self.d).prepare(Table.of(encoded, n_labels, self.targets.rows), workers)
-        self.base = float(self.targets.y[0] + np.average(self.targets.y - self.targets.y[0], weights=self.targets.w))
+    Residuals are multiplied by `spread`; for a new row also by `sharpening`, since its centre is better than a
+    held-out one.
+    """
 
-    def smooth(self, d: int) -> Options:
-        return Options(_LEFT_OUT, math.ceil(d / 2), max(2, min(10, self.n // 20)))
+    stack: Stack
+    held_out: Floats
+    residuals: Forest
+    sharpening: float
+    spread: float = 1.0
 
-    def _trees(self, count: int) -> int:
-        return count if self.n < _MANY_ROWS else count // 2
+    def forecast(self, encoded: Encoded) -> Distributions:
+        centre, disagreement = self.stack.predict(encoded)
+        residuals = self.residuals.forecast(encoded.with_columns([centre, disagreement]))
+        return Affine(residuals, np.full(len(centre), self.spread * self.sharpening), centre)
 
-    def _job(self, part: int, table: Table, y: Floats, w: Floats | None, options: Options, share: float) -> Job:
-        return Job(
-            table,
-            y,
-            w,
-            options,
-            rng.word(self.seed, part),
-            RandomRows(self.n),
-            min(_TREE_ROWS, max(1, int(share * self.n))),
-        )
-
-    def _forest(self, name: str, job: Job, targets: Targets, count: int, *centres: Centre) -> Member:
-        self.workers.stage(f"Growing {name}", self._trees(count), "tree")
-        trees, importances = zip(*grow_trees(job, targets, range(self._trees(count)), self.workers), strict=True)
-        return Member(name, Ensemble(trees), shares(np.sum(importances, axis=0)), centres)
-
-    def plain(self, name: str, part: int, options: Options, share: float) -> Member:
-        return self._forest(
-            name, self._job(part, self.table, self.targets.y, self.targets.w, options, share), self.targets, 100
-        )
-
-    def _centre(self, terms: list[Term], by_rank: Floats) -> Centre:
-        held_out = np.empty(len(by_rank))
-        held_out[self.targets.rows] = self.base + by_rank
-        return TreeCentre.of(self.base, terms, held_out)
-
-    def chained(self) -> Centre:
-        options = Options(_SQUARED, self.d, 2, splitter="random")
-        job = self._job(2, self.table, self.targets.y - self.base, self.targets.w, options, 0.7)
-        self.workers.stage("Chaining forests", None, "tree")
-        return self._centre(*chain_forests(job, self._trees(60), 6, self.workers))
-
-    def boosted(self) -> Centre:
-        """Random thresholds are cheap and smooth; every fourth tree takes the best ones, which find sharp edges."""
-        best = Options(_SQUARED, math.ceil(self.d / 2), max(1, min(5, self.n // 20)), max_leaf_nodes=16)
-        drawn = Options(_SQUARED, self.d, min(3, best.min_samples_leaf), max_leaf_nodes=24, splitter="random")
-        if self.n >= _MANY_ROWS:
-            best, drawn = (replace(options, max_leaf_nodes=255) for options in (best, drawn))
-        job = self._job(3, self.table, self.targets.y - self.base, self.targets.w, best, 0.7)
-        schedule = Schedule((drawn, drawn, drawn, best), 0.12, min(5, self.n), 600 if self.n < _MANY_ROWS else 100, 40)
-        self.workers.stage("Boosting", None, "tree")
-        return self._centre(*boost(job, schedule, self.workers))
-
-    def around(self, name: str, part: int, *centres: Centre, n_trees: int = 80) -> Member:
-        shift, n_labels = _held_out(centres), np.append(self.n_labels, np.uint32(0))
-        targets, options = Targets.of(self.y - shift, self.w), self.smooth(self.d + 1)
-        table = options.prepare(Table.of(_with_column(self.encoded, shift), n_labels, targets.rows), self.workers)
-        return self._forest(
-            name, self._job(part, table, targets.y, targets.w, options, 0.5), targets, n_trees, *centres
-        )
+    def out_of_bag(self, rows: Index) -> Distributions:
+        centre = self.held_out[rows]
+        return Affine(self.residuals.out_of_bag(rows), np.full(len(centre), self.spread), centre)
 
 
-def grow_all(
-    encoded: Encoded, n_labels: Array, y: Floats, w: Floats | None, seed: int, workers: Workers
-) -> list[Member]:
-    """The fine and the smooth forest, then the two that have centres."""
-    problem = Problem(encoded, n_labels, y, w, seed, workers)
-    members = [
-        problem.plain("fine", 0, Options(_CRPS, problem.d, splitter="random"), 0.7),
-        problem.plain("smooth", 1, problem.smooth(problem.d), 0.5),
-    ]
-    if problem.n > 1:
-        boosted = problem.boosted()
-        members += [problem.around("boosted", 5, boosted), problem.around("combined", 4, boosted, problem.chained())]
-    return members
+@dataclass(frozen=True, eq=False)
+class Isotonic(Member):
+    """The target's quantiles as non-decreasing functions of the stack: linear between `knots`, and flat beyond."""
+
+    stack: Stack
+    held_out: Floats
+    knots: Floats
+    quantiles: Floats
+
+    def __post_init__(self) -> None:
+        require(self.quantiles.ndim == 2 and len(self.quantiles) == len(self.knots) > 0, "quantiles of other knots")
+
+    def _at(self, centre: Floats) -> Distributions:
+        place = np.interp(centre, self.knots, np.arange(len(self.knots)))
+        below = place.astype(np.intp)
+        low, high = self.quantiles[below], self.quantiles[np.minimum(below + 1, len(self.knots) - 1)]
+        between = np.minimum(low + (place - below)[:, None] * (high - low), high)
+        return Gridded(np.maximum.accumulate(between, axis=1))
+
+    def forecast(self, encoded: Encoded) -> Distributions:
+        return self._at(self.stack.predict(encoded)[0])
+
+    def out_of_bag(self, rows: Index) -> Distributions:
+        return self._at(self.held_out[rows])
 
 
-def pinball(quantiles: Floats, y: Floats, w: Floats | None) -> float:
-    return float(np.average(pinball_losses(y, quantiles, LEVELS).mean(axis=1), weights=w))
+class GrownForest(NamedTuple):
+    forest: Forest
+    importances: Floats
 
 
-def blend_counts(quantiles: list[Floats], y: Floats, w: Floats | None) -> Array:
-    """Fill an average one place at a time, each with the member that then scores best; the first wins a near tie."""
-    counts, total = np.zeros(len(quantiles), int), np.zeros_like(quantiles[0])
-    for size in range(1, BLEND_STEPS + 1):
-        scores = np.array([pinball((total + own) / size, y, w) for own in quantiles])
-        best = int((scores <= scores.min() * (1 + 1e-9)).argmax())
-        counts[best] += 1
-        total += quantiles[best]
-    return counts
+def smooth_options(problem: Problem) -> Options:
+    return Options(LEFT_OUT_CRPS, max_features=math.ceil(problem.d / 2), min_samples_leaf=problem.leaf(10, least=2))
+
+
+def grow_forest(
+    problem: Problem, targets: Targets, name: str, options: Options, share: float, n_trees: int
+) -> GrownForest:
+    count = problem.n_trees(n_trees)
+    problem.workers.stage(f"Growing {name}", count, "tree")
+    trees, importances = zip(
+        *grow_trees(problem.job(name, options, share), targets, range(count), problem.workers), strict=True
+    )
+    return GrownForest(Forest(Ensemble(trees)), shares(np.sum(importances, axis=0)))
+
+
+def of_residuals(problem: Problem, targets: Targets, centre: Floats, more: list[Floats]) -> tuple[Problem, Targets]:
+    """The problem of what remains around a centre, with more features. Its rows are in the order of the residuals."""
+    n, residuals = problem.n, targets.y - centre[: problem.n]
+    order = np.append(np.argsort(residuals, kind="stable"), np.arange(n, len(centre)))
+    remaining = Targets(residuals[order[:n]], None if targets.w is None else targets.w[order[:n]], targets.rows[order])
+    x = np.empty((problem.d + len(more), len(order)))
+    for feature, column in enumerate([*problem.table.x, *more]):
+        np.take(column, order, out=x[feature], mode="clip")
+    table = Table(x, np.append(problem.table.n_labels, np.zeros(len(more), np.uint32)), problem.table.complete)
+    holdout = problem.holdout
+    if isinstance(holdout, WholeUnits):
+        holdout = WholeUnits.of(holdout.unit_of[order], n)
+    changed = replace(
+        problem, table=table.presorted(problem.workers), y=tamed(remaining.y), w=remaining.w, holdout=holdout
+    )
+    return changed, remaining
+
+
+def isotonic(stack: Stack, targets: Targets, centre: Floats, in_users_order: Floats) -> Isotonic:
+    """Bin the rows by their held-out centre, take each bin's quantiles, and make each level rise with the bins."""
+    n, levels = len(targets.y), grid_levels(_ISOTONIC_LEVELS)
+    w, ascending = np.ones(n) if targets.w is None else targets.w, np.sort(centre[:n])
+    n_bins = max(1, min(_MOST_BINS, n // _ROWS_PER_BIN))
+    bin_of = np.unique(ascending[np.arange(1, n_bins) * n // n_bins].searchsorted(centre[:n]), return_inverse=True)[1]
+    bins = [np.flatnonzero(bin_of == k) for k in range(bin_of.max() + 1)]  # each in order of y
+    found = [targets.y[rows[np.cumsum(w[rows])[:-1].searchsorted(levels * w[rows].sum())]] for rows in bins]
+    weights = np.bincount(bin_of, w)
+    rising = np.column_stack([isotonic_regression(level, weights=weights).x for level in np.transpose(found)])
+    return Isotonic(stack, in_users_order, np.array([np.median(centre[rows]) for rows in bins]), rising)

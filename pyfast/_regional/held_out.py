@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from .._base.native import Array, Floats
-from .._forecasts.distributions import Mixture
+from .._forecasts.mixture import Mixture
 from .._trees.filled import Ensemble, Tree
 from .._trees.losses import Loss, pinball_losses
 

@@ -16,10 +16,12 @@ def by_labels(
 ) -> tuple[Grown, Array]:
     """A balanced tree with a leaf for each code, missing last, and those leaves in that order.
 
-    A missing or new label ends in the missing region if there is one, and else in the heaviest.
+    A new label ends in the heaviest region. So does a gap, unless the gaps are a region of their own.
     """
     present, region_of = np.unique(codes, return_inverse=True)
-    default = len(present) - 1 if np.isnan(present[-1]) else int(np.bincount(region_of, w).argmax())
+    weights_of_labels = np.where(np.isnan(present), 0, np.bincount(region_of, w))
+    of_unseen = int(weights_of_labels.argmax())
+    of_gaps = len(present) - 1 if np.isnan(present[-1]) else of_unseen
     nodes, labels = leaf_nodes(2 * len(present) - 1), list[int]()
     losses, leaves = np.zeros(len(nodes)), np.empty(len(present), np.uint32)
     pending, made = deque([(0, 0, len(present), np.arange(len(y)))]), 1
@@ -33,8 +35,13 @@ def by_labels(
             leaves[first] = node
             continue
         middle = (first + stop) // 2
-        listed = present[first:middle] if default >= middle else present[middle:stop]
-        nodes[node] = len(labels), made, feature | lib.SW_CATEGORICAL | lib.SW_MISSING_RIGHT * (default >= middle)
+        unseen_right, missing_right = of_unseen >= middle, of_gaps >= middle
+        listed = present[first:middle] if unseen_right else present[middle:stop]
+        listed = listed[~np.isnan(listed)]
+        test = feature | lib.SW_CATEGORICAL
+        test |= lib.SW_MISSING_RIGHT if missing_right else 0
+        test |= lib.SW_UNSEEN_APART if missing_right != unseen_right else 0
+        nodes[node] = len(labels), made, test
         labels += [len(listed), *map(int, listed)]
         right = region_of[rows] >= middle
         pending += [(made, first, middle, rows[~right]), (made + 1, middle, stop, rows[right])]

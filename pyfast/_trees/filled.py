@@ -9,7 +9,7 @@ import numpy as np
 from .._base.native import NONE, SPAN, Array, Floats, check, ffi, lib, pointer
 from .._base.stored import Stored, frozen, narrowed, require
 from .._data.schema import Encoded
-from .._data.table import Targets
+from .._data.table import Targets, sort_order
 from .partition import Partition, route
 
 
@@ -110,6 +110,10 @@ class Ensemble(Stored):
         require(encoded.x.shape[1] == self.n_features, "trees do not match the columns")
         return route(self.structs, encoded)
 
+    def with_rows(self, wanted: str) -> "Ensemble":
+        """Itself, for a method that must know which row of the user's table each target came from."""
+        return self
+
     def out_of_bag(self, rows: Array | slice = slice(None)) -> Array:
         """The leaves of training rows, by their place in the user's table, in the trees that never saw them."""
         place = np.empty(len(self.targets.rows), np.intp)
@@ -119,3 +123,35 @@ class Ensemble(Stored):
         for t, tree in enumerate(self.trees):
             leaves[:, t] = np.where(tree.seen[place], np.uint32(NONE), tree.leaf_of[place])
         return leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Sharded(Ensemble):
+    """Trees of several shards of one table, mixed as one forest. Each tree holds only its own shard's rows; here its
+    members are renumbered into one list of all the targets, which keeps them in order."""
+
+    _targets: Targets = field(init=False)
+    _members: list[Array] = field(init=False)
+
+    def __post_init__(self) -> None:
+        require(self.trees and all(type(tree) is Tree for tree in self.trees), "no trees")
+        require(len({(tree.partition.n_features, tree.targets.w is None) for tree in self.trees}) == 1, "unlike shards")
+        shards = list(dict.fromkeys(tree.targets for tree in self.trees))
+        y = np.concatenate([shard.y for shard in shards])
+        order, ranks = sort_order(y), np.empty(len(y), np.uint32)
+        ranks[order] = np.arange(len(y))
+        ranks_of = dict(zip(shards, np.split(ranks, np.cumsum([len(shard.y) for shard in shards])), strict=False))
+        weights = [shard.w for shard in shards if shard.w is not None]
+        members = [ranks_of[tree.targets][tree.members] for tree in self.trees]
+        structs = [
+            tree.struct() | {"members": pointer(own, "uint32_t")} for tree, own in zip(self.trees, members, strict=True)
+        ]
+        targets = Targets(y[order], np.concatenate(weights)[order] if weights else None, order)
+        self._derive(_targets=targets, _members=members, structs=ffi.new("sw_tree[]", structs))
+
+    @property
+    def targets(self) -> Targets:
+        return self._targets
+
+    def with_rows(self, wanted: str) -> Ensemble:
+        raise ValueError(f"{wanted} needs the training rows' places, which a forest grown on Dask shards does not keep")

@@ -1,17 +1,18 @@
 """Growing many trees, each from its own sample of rows."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import rng
+from .._base import checks, rng
 from .._base.native import Array, Floats
 from .._base.workers import Shipped, Workers
 from .._data.holdout import HoldOut
-from .._data.table import Table, Targets
+from .._data.table import Table, Targets, sort_order
 from .filled import Tree
-from .grow import Grown, Options, Sample, grow
+from .grow import Grown, Options, Sample, count_or_share, grow
 
 # Words of a tree's random stream.
 _ROWS, _HONESTY, _GROWTH = range(3)
@@ -35,6 +36,23 @@ class Job(Shipped):
     bootstrap: bool = False
     honest: bool = False
 
+    @classmethod
+    def of(
+        cls,
+        given: Mapping[str, Any],
+        table: Table,
+        y: Floats,
+        w: Floats | None,
+        holdout: HoldOut,
+        seed: int,
+        workers: Workers,
+    ) -> "Job":
+        """Checks an estimator's parameters."""
+        n, options = len(y), Options.of(given, len(y), table.shape[0])
+        size = n if given["max_samples"] is None else count_or_share("max_samples", given["max_samples"], n, 1, n)
+        bootstrap, honest = checks.flag("bootstrap", given["bootstrap"]), checks.flag("honest", given["honest"])
+        return cls(options.prepare(table, workers), y, w, options, seed, holdout, size, bootstrap, honest)
+
 
 class Draw(NamedTuple):
     """A partition, and what its subsample did with each row of the table: as in `Tree`."""
@@ -49,21 +67,26 @@ class ForestTree(NamedTuple):
     importances: Floats
 
 
-def draw_and_grow(job: Job, index: int, cancel: Array) -> Draw:
-    """Tree `index` of a forest, before its leaves are filled."""
+def draw_and_grow(job: Job, index: int, cancel: Array, own_y: Floats | None = None) -> Draw:
+    """Tree `index` of a forest, before its leaves are filled. `own_y` replaces the job's targets, in any order."""
     stream = rng.word(job.seed, index)
     counts = job.holdout.draw(rng.word(stream, _ROWS), job.size, job.bootstrap)
-    copies = np.zeros(job.table.x.shape[1], np.uint8)
+    copies = np.zeros(job.table.shape[1], np.uint8)
     copies[: len(counts)] = counts
     seen = copies > 0
     rows = np.flatnonzero(seen[: len(job.y)])
     if job.honest and len(rows) > 1:
-        rows = job.holdout.split(rng.word(stream, _HONESTY), rows, len(rows) // 2).kept
-        copies[rows] = 0
-    sample = Sample.of(rows, job.y, job.w)
+        halves = job.holdout.split(rng.word(stream, _HONESTY), rows, len(rows) // 2)
+        if len(halves.held):
+            rows = halves.kept
+            copies[rows] = 0
+    if own_y is not None:
+        rows = rows[sort_order(own_y[rows])]
+    sample = Sample.of(rows, job.y if own_y is None else own_y, job.w)
     if job.bootstrap:
         sample = Sample(sample.rows, sample.y, counts[rows] * (1.0 if sample.w is None else sample.w))
-    return Draw(grow(job.table, sample, job.options, growth_seed(job.seed, index), cancel), copies, seen)
+    grown = grow(job.table, sample, job.options, growth_seed(job.seed, index), cancel, in_ensemble=True)
+    return Draw(grown, copies, seen)
 
 
 def shares(gains: Floats) -> Floats:
@@ -76,13 +99,19 @@ def importances(grown: Grown) -> Floats:
     return shares(np.bincount(grown.partition.features(), grown.gains, grown.partition.n_features).astype(np.float64))
 
 
-def grow_trees(job: Job, targets: Targets, indices: range, workers: Workers) -> list[ForestTree]:
+def grow_trees(
+    job: Any,
+    targets: Targets,
+    indices: range,
+    workers: Workers,
+    task: Callable[[Any, int, Array], Draw] = draw_and_grow,
+) -> list[ForestTree]:
     def fill(draw: Draw) -> ForestTree:
         tree = Tree(draw.grown.partition, targets, draw.grown.leaf_of, draw.copies, draw.seen)
         return ForestTree(tree, importances(draw.grown))
 
     trees = []
-    for tree in workers.distribute(draw_and_grow, job, indices, fill):
+    for tree in workers.distribute(task, job, indices, fill):
         trees.append(tree)
         workers.advance()
     return trees

@@ -12,10 +12,11 @@ from .._base import checks, native
 from .._base.native import NONE, Array, Floats, check, copy_out, ffi, lib, pointer, struct
 from .._base.stored import Stored
 from .._base.workers import Workers
-from .._data.table import Table, Targets
+from .._data.schema import Encoded
+from .._data.table import Table, TableView, Targets
 from . import prune
 from .losses import Loss
-from .partition import Partition
+from .partition import Partition, rows_struct
 
 # Keeping every feature's list in order pays while a node tries at least one feature in this many.
 _PRESORT_RATIO = 12
@@ -75,10 +76,14 @@ class Options(Stored):
             ccp_alpha=checks.real("ccp_alpha", given["ccp_alpha"], 0),
         )
 
+    def keeps_lists(self, table: Table) -> bool:
+        return self.splitter == "best" and self.max_features * _PRESORT_RATIO >= table.shape[0]
+
     def prepare(self, table: Table, workers: Workers) -> Table:
-        """The table, sorted once if these settings gain by it."""
-        wanted = self.splitter == "best" and self.max_features * _PRESORT_RATIO >= len(table.x)
-        return table.presorted(workers) if wanted and table.order is None else table
+        """The table for many trees: sorted once if these settings gain by it."""
+        if not self.keeps_lists(table):
+            return table.copied()
+        return table.presorted(workers) if table.order is None else table
 
     def struct(self) -> Any:
         return struct(
@@ -111,6 +116,13 @@ class Sample:
     def whole(cls, targets: Targets) -> "Sample":
         return cls(np.arange(len(targets.y), dtype=np.uint32), targets.y, targets.w)
 
+    def struct(self) -> dict[str, Any]:
+        return {"n": len(self.rows), "rows": pointer(self.rows, "uint32_t"), "y": pointer(self.y), "w": pointer(self.w)}
+
+    @property
+    def squares(self) -> float:
+        return float((self.y**2 if self.w is None else self.w * self.y**2).sum())
+
     @property
     def weight(self) -> float:
         return float(len(self.y) if self.w is None else self.w.sum())
@@ -130,25 +142,30 @@ class Grown:
         return Grown(partition, np.where(keep, self.gains, 0)[old], self.root_loss, leaf[self.leaf_of])
 
 
-def grow(table: Table, sample: Sample, options: Options, seed: int, cancel: Array, lanes: int = 1) -> Grown:
-    leaf_of = np.full(table.x.shape[1], NONE, np.uint32)
-    given = struct(
-        "sw_sample", n=len(sample.rows), rows=pointer(sample.rows, "uint32_t"), y=pointer(sample.y), w=pointer(sample.w)
-    )
+def grow(
+    table: Table, sample: Sample, options: Options, seed: int, cancel: Array, lanes: int = 1, in_ensemble: bool = False
+) -> Grown:
+    """`in_ensemble`, each node draws the side of what it never saw; otherwise that follows its heavier child."""
+    leaf_of = np.full(table.shape[1], NONE, np.uint32)
+    given = struct("sw_sample", **sample.struct())
+    cells, _memory = rows_struct(Encoded(table.x), table.rows) if isinstance(table, TableView) else (ffi.NULL, None)
+    manner = struct("sw_manner", in_ensemble=in_ensemble, sorts_once=options.keeps_lists(table), cells=cells)
     out = ffi.new("sw_grown *")
     try:
-        host = native.host(cancel, lanes)
-        status = lib.sw_grow(table.struct(), given, options.struct(), seed, host, out, pointer(leaf_of, "uint32_t"))
+        with native.host(cancel, lanes) as host:
+            status = lib.sw_grow_with(
+                table.struct(), given, options.struct(), manner, seed, host, out, pointer(leaf_of, "uint32_t")
+            )
         check(status, "tree growth")
         nodes, labels = copy_out(out.nodes, out.n_nodes, "sw_node"), copy_out(out.labels, out.n_labels, "uint32_t")
         grown = Grown(
-            Partition(nodes, labels, len(table.x)), copy_out(out.gains, out.n_nodes, "double"), out.root_loss, leaf_of
+            Partition(nodes, labels, table.shape[0]), copy_out(out.gains, out.n_nodes, "double"), out.root_loss, leaf_of
         )
     finally:
         lib.sw_grown_free(out)
     if len(sample.rows) < len(leaf_of):
         rest = np.flatnonzero(leaf_of == NONE)
-        leaf_of[rest] = grown.partition.apply(table.encoded(), rest.astype(np.uint32))
+        leaf_of[rest] = grown.partition.apply(*table.locate(rest))
     if options.ccp_alpha:
         strength = prune.strengths(grown.partition, grown.gains)
         return grown.pruned(prune.survivors(strength, options.ccp_alpha * sample.weight))
@@ -157,7 +174,7 @@ def grow(table: Table, sample: Sample, options: Options, seed: int, cancel: Arra
 
 def grow_alone(table: Table, sample: Sample, options: Options, seed: int, workers: Workers) -> Grown:
     """One tree, on all of the workers' threads."""
-    table = options.prepare(table, workers)
-    brief = table.x.size * max(1, len(options.loss.quantiles)) <= _BRIEF_CELLS
+    table = table if options.keeps_lists(table) else table.copied()
+    brief = math.prod(table.shape) * max(1, len(options.loss.quantiles)) <= _BRIEF_CELLS
     lanes = 1 if brief else workers.threads
     return next(workers.map(lambda _: grow(table, sample, options, seed, workers.cancel, lanes), [0], brief=brief))

@@ -10,7 +10,7 @@ from .._base.native import NODE, Array, check, ffi, lib, pointer, struct
 from .._base.stored import Stored, frozen, narrowed, require
 from .._data.schema import Encoded
 
-_FLAG_SHIFT = 29
+_FLAG_SHIFT = 28
 
 
 def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array]:
@@ -105,6 +105,13 @@ class Partition(Stored):
     def features(self) -> Array:
         return np.asarray(self.nodes["test"] & lib.SW_FEATURE_MASK)
 
+    def missing_right(self) -> Array:
+        return np.asarray(self.nodes["test"] & lib.SW_MISSING_RIGHT > 0)
+
+    def unseen_right(self) -> Array:
+        """At each categorical split, the side of the labels that it never saw."""
+        return np.asarray(self.missing_right() ^ (self.nodes["test"] & lib.SW_UNSEEN_APART > 0))
+
     def splits(self) -> Array:
         """The split nodes, in the order they were split."""
         split = np.flatnonzero(~self.is_leaf())
@@ -117,7 +124,7 @@ class Partition(Stored):
         return ~self.is_leaf() & (self.nodes["child"] < 2 * count)
 
     def listed_codes(self, node: int) -> list[int] | None:
-        """At a categorical split, the codes that do not follow the missing values."""
+        """At a categorical split, the codes that do not follow the unseen labels."""
         if not self.nodes["test"][node] & lib.SW_CATEGORICAL:
             return None
         at = int(self.nodes["threshold"][node])

@@ -9,11 +9,23 @@ import numpy as np
 from .._base.native import Floats, lib
 from .._base.text import some_of
 from .._data import columns
-from .._data.schema import Schema
+from .._data.labels import NANOSECONDS, Label, as_plain
+from .._data.schema import Labels, Schema
 from .._trees.filled import Tree
 
 _MAX_INDENT = 30  # deeper nodes show their depth as a number, so that text grows linearly with the tree
 _MAX_LABELS = 8
+
+
+def _plain_labels(labels: Labels) -> list[Any] | None:
+    """Dates and durations are given in seconds, as they are in a column of numbers."""
+
+    def plain(label: Label) -> Any:
+        if isinstance(label, tuple) and label[0] in ("date", "zoned date", "duration"):
+            return label[1] / NANOSECONDS
+        return as_plain(label)
+
+    return None if labels is None else list(map(plain, labels))
 
 
 def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
@@ -24,12 +36,14 @@ def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
     child = nodes["child"].astype(int)
     return {
         "feature_names": None if schema.names is None else list(schema.names),
-        "labels": [None if labels is None else list(labels) for labels in schema.labels],
+        "labels": [_plain_labels(labels) for labels in schema.labels],
+        "levels": [_plain_labels(levels) for levels in schema.levels],
         "left": np.where(leaf, -1, child).tolist(),
         "right": np.where(leaf, -1, child + 1).tolist(),
         "feature": np.where(leaf, -1, features).tolist(),
         "threshold": np.where(leaf | (nodes["test"] & lib.SW_CATEGORICAL > 0), 0.0, nodes["threshold"]).tolist(),
-        "missing_right": (nodes["test"] & lib.SW_MISSING_RIGHT > 0).tolist(),
+        "missing_right": partition.missing_right().tolist(),
+        "unseen_right": partition.unseen_right().tolist(),
         "codes": [listed or [] for listed in codes],
         "gain": gains.tolist(),
         "mean": tree.means.tolist(),
@@ -53,12 +67,20 @@ def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> tuple
     name = name if name.isprintable() else repr(name)
     codes, labels = tree.partition.listed_codes(node), schema.labels[feature]
     if codes is not None and labels is not None:
-        shown = some_of([labels[code] for code in codes], _MAX_LABELS)
+        shown = some_of([as_plain(labels[code]) for code in codes], _MAX_LABELS)
         inside, outside = f"{name} in {{{shown}}}", f"{name} not in {{{shown}}}"
-        return (inside, outside) if missing_right else (outside, inside)
+        is_apart = bool(test & lib.SW_UNSEEN_APART)
+        if is_apart:
+            inside, outside = (
+                (f"{inside} or missing", outside) if codes else (f"{name} is missing", f"{name} is present")
+            )
+        return (inside, outside) if missing_right != is_apart else (outside, inside)
     if threshold == sys.float_info.max:
         return f"{name} is present", f"{name} is missing"
-    value = _threshold_text(threshold, schema.kinds[feature], digits)
+    levels = schema.levels[feature]
+    value = (
+        repr(as_plain(levels[int(threshold)])) if levels else _threshold_text(threshold, schema.kinds[feature], digits)
+    )
     left, right = f"{name} <= {value}", f"{name} > {value}"
     return (left, f"{right} or missing") if missing_right else (f"{left} or missing", right)
 

@@ -1,0 +1,200 @@
+/* Features with few values, under CRPS without weights. They need no list: each row has one bit per boundary, and one
+ * pass over the node in y order estimates every boundary at once (boundaries.h). Only those that could win are then
+ * scored exactly.
+ */
+#include "grower.h"
+
+enum { SLOT_BITS = 9, SLOTS = 1 << SLOT_BITS, EMPTY = 0xff };
+
+/* A listing gets bits if it has at most this many cuts, in a node of more than this many rows. */
+enum { MOST_CUTS = 64, LEAST_ROWS = 40, ROWS_PER_CUT = 2 };
+
+/* Numbers each row's value in order of first appearance. Returns how many there are, or 0 if too many or a gap. */
+static uint32_t number_values(const sw_grower *grower, uint32_t feature, double *values, uint32_t *codes)
+{
+    uint8_t slots[SLOTS];
+    uint32_t count = 0;
+    memset(slots, EMPTY, sizeof slots);
+    for (uint32_t i = 0; i < grower->n; i++) {
+        double x = sw_cell(grower, grower->rows[i], feature) + 0.0; /* so that both zeros hash alike */
+        uint64_t bits;
+        memcpy(&bits, &x, sizeof bits);
+        size_t slot = (size_t)((bits ^ bits >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS));
+        while (slots[slot] != EMPTY && values[slots[slot]] != x) slot = (slot + 1) % SLOTS;
+        if (slots[slot] == EMPTY) {
+            if (count == SW_FEW_VALUES || isnan(x)) return 0;
+            values[count] = x;
+            slots[slot] = (uint8_t)count++;
+        }
+        codes[i] = slots[slot];
+    }
+    return count;
+}
+
+void sw_find_few_values(sw_grower *grower)
+{
+    if (!grower->boundaries) return;
+    uint32_t next_bit = 0, *codes = grower->lanes->codes;
+    double *next_values = grower->few_values;
+    for (uint32_t feature = 0; feature < grower->table->n_features; feature++) {
+        double found[SW_FEW_VALUES];
+        int is_tried = !sw_label_count(grower->table, feature) && !sw_cancelled(&grower->rules);
+        uint32_t n_values = is_tried ? number_values(grower, feature, found, codes) : 0, count = n_values - 1;
+        uint32_t first =
+            next_bit % SW_WORD_BITS + count > SW_WORD_BITS ? (next_bit / SW_WORD_BITS + 1) * SW_WORD_BITS : next_bit;
+        int fits = n_values > 0 && first + count <= grower->n_words * SW_WORD_BITS;
+        grower->boundaries[feature] = (sw_boundaries){fits ? first : SW_NONE, count, next_values};
+        if (!fits || count == 0) continue;
+
+        uint64_t bits_of[SW_FEW_VALUES], all = (UINT64_C(1) << count) - 1;
+        for (uint32_t k = 0; k < n_values; k++) {
+            uint32_t place = 0;
+            for (uint32_t other = 0; other < n_values; other++) place += found[other] < found[k];
+            next_values[place] = found[k];
+            bits_of[k] = all >> place << place << first % SW_WORD_BITS;
+        }
+        uint64_t *words = grower->words + (size_t)(first / SW_WORD_BITS) * grower->table->n_rows;
+        if (first % SW_WORD_BITS == 0) memset(words, 0, grower->table->n_rows * sizeof *words);
+        for (uint32_t i = 0; i < grower->n; i++) words[grower->rows[i]] |= bits_of[codes[i]];
+        next_bit = first + count;
+        next_values += n_values;
+    }
+    grower->n_words = (next_bit + SW_WORD_BITS - 1) / SW_WORD_BITS;
+}
+
+void sw_open_few(const sw_search *search)
+{
+    const sw_grower *grower = search->grower;
+    if (!grower->n_words && search->node->n <= LEAST_ROWS) return;
+    memset(search->few->is_ready, 0, grower->n_words);
+    sw_measure_gaps(search->node->y, search->node->n, &search->few->gaps);
+    search->few->gaps.least = grower->min_leaf;
+    search->few->gaps.leave_one_out = grower->rules.loss.leave_one_out;
+}
+
+static void estimate_word(const sw_search *search, uint32_t word)
+{
+    const sw_grower *grower = search->grower;
+    const uint64_t *of_table = grower->words + (size_t)word * grower->table->n_rows;
+    const uint32_t *rows = grower->rows + search->record->start, n = search->node->n;
+    uint64_t *words = search->few->words + (size_t)word * n, in_any = 0, in_all = ~in_any;
+    for (uint32_t i = 0; i < n; i++) {
+        words[i] = of_table[rows[i]];
+        in_any |= words[i];
+        in_all &= words[i];
+    }
+    search->few->cuts[word].dividing = in_any & ~in_all;
+    grower->rules.kernels->estimate_cuts(&search->few->gaps, words, search->few->cuts + word);
+    search->few->is_ready[word] = 1;
+}
+
+/* The feature's boundaries that divide this node. They are consecutive. */
+static uint64_t dividing_bits(const sw_boundaries *own, const sw_cut_estimates *cuts)
+{
+    return cuts->dividing & ((UINT64_C(1) << own->count) - 1) << own->first % SW_WORD_BITS;
+}
+
+static sw_bounds least_bounds(const sw_search *search, const sw_cut_estimates *cuts, uint64_t bits)
+{
+    float floor = INFINITY, ceiling = INFINITY;
+    for (; bits; bits &= bits - 1) {
+        uint32_t bit = sw_lowest_bit(bits);
+        floor = cuts->floor[bit] < floor ? cuts->floor[bit] : floor;
+        ceiling = cuts->ceiling[bit] < ceiling ? cuts->ceiling[bit] : ceiling;
+    }
+    return (sw_bounds){floor * search->few->gaps.range, ceiling * search->few->gaps.range};
+}
+
+sw_bounds sw_bound_few(const sw_search *search, uint32_t feature)
+{
+    const sw_boundaries *own = search->grower->boundaries + feature;
+    if (own->count == 0) return (sw_bounds){INFINITY, INFINITY};
+    uint32_t word = own->first / SW_WORD_BITS;
+    if (!search->few->is_ready[word]) estimate_word(search, word);
+    const sw_cut_estimates *cuts = search->few->cuts + word;
+    return least_bounds(search, cuts, dividing_bits(own, cuts));
+}
+
+/* The gap between two neighbouring targets lies between k rows of a side and its other K - k. */
+static double exact_score(const sw_node_rows *node, const uint64_t *words, uint32_t bit, int64_t n_left)
+{
+    const double *y = node->y, *inverse = node->rules->inverse, *inflation = node->rules->inflation;
+    int64_t n_right = node->n - n_left, left = 0;
+    double left_pairs = 0, right_pairs = 0;
+    for (int64_t i = 1; i < node->n; i++) {
+        left += (int64_t)(words[i - 1] >> bit & 1);
+        int64_t right = i - left;
+        left_pairs += (y[i] - y[i - 1]) * (double)(left * (n_left - left));
+        right_pairs += (y[i] - y[i - 1]) * (double)(right * (n_right - right));
+    }
+    return left_pairs * inverse[n_left] * inflation[n_left] + right_pairs * inverse[n_right] * inflation[n_right];
+}
+
+/* Among consecutive bits, scores those that could be the best. Returns the first within the tolerance of the best
+ * score, or SW_NONE if none can beat `bar`. */
+static uint32_t best_bit(const sw_search *search, const uint64_t *words, const sw_cut_estimates *cuts, uint64_t bits,
+                         double bar, double *best)
+{
+    sw_bounds least = least_bounds(search, cuts, bits);
+    *best = INFINITY;
+    if (!(least.floor < bar)) return SW_NONE;
+    double scores[SW_WORD_BITS], worth_scoring = least.ceiling + search->tolerance;
+    uint32_t low = sw_lowest_bit(bits), high = sw_highest_bit(bits);
+    for (uint32_t bit = low; bit <= high; bit++) {
+        int is_absent = bit > low && cuts->n_left[bit] == cuts->n_left[bit - 1]; /* no row here has this value */
+        int is_scored = !is_absent && cuts->floor[bit] * search->few->gaps.range <= worth_scoring;
+        scores[bit] = is_scored ? exact_score(search->node, words, bit, cuts->n_left[bit]) : INFINITY;
+        if (scores[bit] < *best) *best = scores[bit];
+    }
+    while (scores[low] > *best + search->tolerance) low++;
+    return low;
+}
+
+sw_offer sw_offer_few(const sw_search *search, uint32_t feature, double bar)
+{
+    const sw_boundaries *own = search->grower->boundaries + feature;
+    sw_offer offer = {.score = INFINITY};
+    if (own->count == 0) return offer;
+    uint32_t word = own->first / SW_WORD_BITS, start = own->first % SW_WORD_BITS;
+    const sw_cut_estimates *cuts = search->few->cuts + word;
+    const uint64_t *words = search->few->words + (size_t)word * search->node->n, bits = dividing_bits(own, cuts);
+    uint32_t below = best_bit(search, words, cuts, bits, bar, &offer.score), above = below + 1;
+    if (below == SW_NONE) return offer;
+    while (above <= sw_highest_bit(bits) && cuts->n_left[above] == cuts->n_left[below]) above++;
+    offer.threshold = sw_midpoint(own->values[below - start], own->values[above - start]);
+    offer.below = sw_make_entry(word * SW_WORD_BITS + below, 0);
+    return offer;
+}
+
+/* How many cuts of a listing leave enough rows on each side; or more than `most`, if that is so. */
+static uint32_t find_cuts(const sw_entry *entries, uint32_t n, uint32_t least, uint32_t most, uint32_t *places)
+{
+    uint32_t count = 0;
+    for (uint32_t k = least; k <= n - least && count <= most; k++) {
+        places[count] = k;
+        count += sw_key(entries[k - 1]) != sw_key(entries[k]);
+    }
+    return count;
+}
+
+sw_offer sw_offer_listed(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar)
+{
+    uint32_t n = search->node->n, places[MOST_CUTS + 1], most = sw_min(MOST_CUTS, n / ROWS_PER_CUT);
+    int may_have_bits = search->grower->boundaries && n > LEAST_ROWS && sw_key(entries[n - 1]) != SW_NONE;
+    uint32_t count = may_have_bits ? find_cuts(entries, n, search->grower->min_leaf, most, places) : SW_NONE;
+    if (count > most) return sw_best_cut(search, lane, entries, bar);
+
+    sw_offer offer = {.score = INFINITY};
+    if (count == 0) return offer;
+    sw_cut_estimates cuts;
+    uint64_t *words = lane->spare, bits = cuts.dividing = UINT64_MAX >> (SW_WORD_BITS - count);
+    places[count] = n;
+    for (uint32_t cut = 0, k = 0; cut <= count; cut++, bits &= bits - 1)
+        for (; k < places[cut]; k++) words[sw_position(entries[k])] = bits;
+    search->grower->rules.kernels->estimate_cuts(&search->few->gaps, words, &cuts);
+    uint32_t cut = best_bit(search, words, &cuts, cuts.dividing, bar, &offer.score);
+    if (cut == SW_NONE) return offer;
+    offer.below = entries[places[cut] - 1];
+    offer.above = entries[places[cut]];
+    return offer;
+}

@@ -1,0 +1,100 @@
+"""A table that comes in partitions: learning its columns from all of them, and dealing its rows into shards."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base import checks
+from .._base.findings import gathered
+from .._base.native import Floats
+from .columns import EMPTY
+from .frames import Input, n_rows
+from .labels import in_order
+from .schema import Schema
+from .surprises import History
+
+
+class Survey(NamedTuple):
+    """One partition: its own schema, its rows of positive weight and their total, and what was odd in it."""
+
+    schema: Schema | None
+    n_rows: int
+    weight: float
+    findings: dict[str, str]
+
+
+class Piece(NamedTuple):
+    """Encoded rows, with their targets and weights."""
+
+    x: Floats
+    y: Floats
+    w: Floats
+
+
+def _read(index: int, X: Any, y: Any, sample_weight: Any) -> tuple[Input, Floats, Floats]:
+    for name, values in ("y", y), ("sample_weight", sample_weight):
+        if values is not None and n_rows(values) != n_rows(X):
+            raise ValueError(
+                f"X and {name} do not line up: partition {index} has {n_rows(X):,} rows of X and {n_rows(values):,} of "
+                f"{name}. Take both from one Dask frame, or give them the same chunks"
+            )
+        if hasattr(X, "iloc") and hasattr(values, "iloc") and len(X) and not X.index.equals(values.index):
+            raise ValueError(
+                f"X and {name} do not line up: their indexes differ in partition {index}. Take both from one Dask frame"
+            )
+    table = Input(X)
+    w = np.ones(len(table)) if sample_weight is None else checks.vector("sample_weight", sample_weight)
+    if w.any():
+        checks.weights(w, len(w))
+    return table, checks.targets(y, len(table), f"y, in partition {index},"), w
+
+
+def survey(index: int, X: Any, y: Any, sample_weight: Any, categorical_features: Any) -> Survey:
+    table, _, w = _read(index, X, y, sample_weight)
+    with gathered() as findings:
+        schema = Schema.learn(table, table.declared(categorical_features))[0] if len(table) else None
+    return Survey(schema, int(np.count_nonzero(w)), float(w.sum()), findings)
+
+
+def merged(schemas: Sequence[Schema]) -> Schema:
+    """Partitions may hold different labels, and a column may be empty in some."""
+    first, histories = schemas[0], [schema.history for schema in schemas if schema.history is not None]
+    if any((schema.names, len(schema.kinds)) != (first.names, len(first.kinds)) for schema in schemas):
+        raise ValueError("the partitions of X have different columns")
+    kinds, labels, levels, zones, n_lone, latest = [], [], [], [], [], []
+    for feature in range(len(first.kinds)):
+        filled = [schema for schema in schemas if schema.kinds[feature] != EMPTY] or [first]
+        found = {schema.kinds[feature] for schema in filled}
+        is_labels = any(schema.labels[feature] is not None for schema in filled)
+        if len(found) > 1 and not all(schema.known(feature) for schema in filled):
+            raise ValueError(f"{first.title(feature)} holds {' and '.join(sorted(found))} in different partitions")
+        # An order is kept only if every partition has the same one.
+        is_ordered = not is_labels and len({schema.levels[feature] for schema in filled}) == 1
+        known = in_order(label for schema in filled for label in schema.known(feature))
+        kinds.append(filled[0].kinds[feature])
+        labels.append(None if is_ordered else known)
+        levels.append(filled[0].levels[feature] if is_ordered else None)
+        zones.append(filled[0].zones[feature])
+        n_lone.append(min(len(known), sum(history.n_lone[feature] for history in histories)))
+        latest.append(
+            max((date for history in histories if (date := history.latest[feature]) is not None), default=None)
+        )
+    n_gaps = np.sum([history.n_gaps for history in histories], axis=0).tolist()
+    history = History(sum(history.n_rows for history in histories), tuple(n_gaps), tuple(n_lone), tuple(latest))
+    return replace(
+        first, kinds=tuple(kinds), labels=tuple(labels), levels=tuple(levels), zones=tuple(zones), history=history
+    )
+
+
+def deal(
+    index: int, X: Any, y: Any, sample_weight: Any, schema: Schema, first: int, n_shards: int, n_used: int, seed: int
+) -> list[Piece]:
+    """Shuffle a partition's rows of positive weight, and deal them round the shards from where the partition before
+    left off. Shards are then equal in size, and alike however the table is sorted. Only `n_used` of them are kept."""
+    table, values, w = _read(index, X, y, sample_weight)
+    x = schema.encode(table, range(table.shape[1]))[0].x
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(w))
+    hands = (rows[(shard - first) % n_shards :: n_shards] for shard in range(n_used))
+    return [Piece(x[hand], values[hand], w[hand]) for hand in hands]

@@ -1,0 +1,175 @@
+"""What in a table is usable, but probably not as its user meant."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import betainc
+
+from .._base.findings import note
+from .._base.native import Floats
+from .._base.stored import Stored, require
+from .labels import Label, shown
+
+_MANY_LABELS = 20
+_SAMPLED_LABELS = 500
+_MOSTLY = 0.8
+_AMOUNT = re.compile(
+    r"[-+−(]?\s*(?:[$€£¥₹]|[A-Z]{3} )?\s*[-+−]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:[eE][-+]?\d+)?"
+    r"(?:\s*[%$€£¥₹]|\s[^\W\d_][\w/²³]{0,4}|\s?°[CF]|[kcm]?[gm]|[kKM])?\)?"
+)
+_IDENTIFIER = re.compile(r"(?i:(?<![a-z])(?:id|no|key)|code|name|zip)(?![a-z])|[a-z]I[dD](?![a-z])")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:\d{{4}}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}"
+    rf"|{_MONTH} (?:\d\d?,? )?\d{{4}})(?:[T ]\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+
+# A batch is surprising if rows like the training rows would give one as odd less often than this.
+_RARELY, _VERY_RARELY = 0.01, 0.0001
+_BENEFIT_OF_DOUBT = 0.25  # the count that training is credited with, for what it never showed
+
+
+def note_text_amounts(title: str, labels: Sequence[Label]) -> None:
+    """Many labels that mostly look like amounts or dates. Plain digits are ordinary if they are codes of one width,
+    such as postcodes, or if the column's name says that they identify something."""
+    texts = [label.strip() for label in labels if isinstance(label, str)]
+    if len(texts) < _MANY_LABELS:
+        return
+    if all(map(str.isdigit, texts)) and (len(set(map(len, texts))) == 1 or _IDENTIFIER.search(title)):
+        return
+    sample = texts[:: len(texts) // _SAMPLED_LABELS + 1]
+    for what, pattern in ("dates", _DATE), ("numbers", _AMOUNT):
+        alike = [text for text in sample if pattern.fullmatch(text)]
+        if len(alike) >= _MOSTLY * len(sample):
+            stray = next((f" (but not {text!r})" for text in texts if not pattern.fullmatch(text)), "")
+            note(
+                f"{title} text",
+                f"{title} is text, and is read as {len(labels):,} unordered labels, though most look like {what}, "
+                f"such as {alike[0]!r}{stray}. Convert it, or name it in categorical_features if they are labels.",
+            )
+            return
+
+
+@dataclass(frozen=True, eq=False)
+class History(Stored):
+    """Per training column: its gaps, its labels that only one row had, and its latest date or None."""
+
+    n_rows: int
+    n_gaps: tuple[int, ...]
+    n_lone: tuple[int, ...]
+    latest: tuple[float | None, ...]
+
+    def __post_init__(self) -> None:
+        require(self.n_rows > 0 and len(self.n_gaps) == len(self.n_lone) == len(self.latest), "an unknown history")
+
+    def is_unlikely(self, count: int, n_rows: int, count_in_training: int) -> bool:
+        """Whether `count` of n new rows are too many, by the negative binomial law of a rate seen in training."""
+        if count / n_rows <= 2 * count_in_training / self.n_rows:
+            return False
+        chance = betainc(count, count_in_training + _BENEFIT_OF_DOUBT, n_rows / (n_rows + self.n_rows))
+        return bool(chance < (_VERY_RARELY if count_in_training else _RARELY))
+
+
+@dataclass
+class Tally:
+    """What some new rows held, by feature."""
+
+    n_rows: int = 0
+    gaps: dict[int, int] = field(default_factory=dict)
+    later: dict[int, int] = field(default_factory=dict)
+    unknown: dict[int, int] = field(default_factory=dict)
+    examples: dict[int, list[Label]] = field(default_factory=dict)
+
+    def count(self, x: Floats, complete: bool, dated: dict[int, float]) -> None:
+        self.n_rows = len(x)
+        if not complete:
+            gaps = np.isnan(x).sum(axis=0)
+            self.gaps = {feature: int(gaps[feature]) for feature in np.flatnonzero(gaps).tolist()}
+        self.later = {feature: int((x[:, feature] > latest).sum()) for feature, latest in dated.items()}
+
+    def add(self, other: "Tally") -> None:
+        self.n_rows += other.n_rows
+        self.examples = other.examples | self.examples
+        for ours, theirs in (self.gaps, other.gaps), (self.later, other.later), (self.unknown, other.unknown):
+            for feature, count in theirs.items():
+                ours[feature] = ours.get(feature, 0) + count
+
+
+def _folded(label: Label) -> Label:
+    return " ".join(label.split()).casefold() if isinstance(label, str) else label
+
+
+def note_unknown(title: str, feature: int, known: Sequence[Label], tally: Tally, history: History) -> None:
+    """Labels that only one training row had say how often a new one is to be expected."""
+    count, examples = tally.unknown[feature], tally.examples[feature]
+    by_folded = {_folded(label): label for label in known} if len(known) <= 1000 * tally.n_rows else {}
+    start = f"{title} has labels that training never saw, in {count:,} of {tally.n_rows:,} rows, such as"
+    if near := [label for label in examples if _folded(label) in by_folded]:
+        remedy = f"Training had {by_folded[_folded(near[0])]!r}: match its case and spaces."
+        note(f"{title} unknown", f"{start} {near[0]!r}. {remedy}")
+    elif history.is_unlikely(count, tally.n_rows, history.n_lone[feature]):
+        remedy = "Their forecasts do without this column. Check the spelling, or fit again with such rows."
+        note(f"{title} unknown", f"{start} {shown(examples[0])!r}. {remedy}")
+
+
+def note_gaps(title: str, feature: int, count: int, tally: Tally, history: History) -> None:
+    if count > 0 and history.is_unlikely(count, tally.n_rows, history.n_gaps[feature]):
+        note(
+            f"{title} gaps",
+            f"{title} is missing (NaN or None) in {count:,} of {tally.n_rows:,} rows, but was in "
+            f"{history.n_gaps[feature]:,} of {history.n_rows:,} in training. Fill the gaps, or fit with such rows.",
+        )
+
+
+LATER = "later rows"
+
+
+def note_later(title: str, feature: int, tally: Tally, history: History) -> None:
+    """Of random rows, the k latest are all new with a chance of about (the new rows' share) to the power k."""
+    count = tally.later[feature]
+    if 10 * count >= tally.n_rows > 0 and (tally.n_rows / (tally.n_rows + history.n_rows)) ** count < _RARELY:
+        last = np.datetime64(int(history.latest[feature] or 0), "s")
+        note(
+            LATER,
+            f"{title} is later than all of training, which ends at {last}, in {count:,} of {tally.n_rows:,} rows. "
+            "These forecasts follow no trend and may be far too narrow: fit AutoForestRegressor with time_column.",
+        )
+
+
+_CELLS_PER_ROW = 20  # in so sparse a table, rows do not share a cell by chance
+_MOST_ROWS = 2 / 3
+_LEAST_REPEATED = 30
+_SAMPLED_ROWS = 2000
+
+
+def _row_keys(x: Floats) -> Floats:
+    """A number for each row that is almost surely equal only for equal rows."""
+    keys, step = np.empty(len(x)), max(1, 2**16 // x.shape[1])
+    mixers = np.sqrt(np.arange(x.shape[1]) + np.e) / (x.shape[1] + 2) ** 2
+    for start in range(0, len(x), step):
+        block = x[start : start + step] * mixers
+        keys[start : start + step] = np.where(np.isnan(block), np.pi * mixers, block).sum(axis=1)
+    return keys
+
+
+def note_repeats(x: Floats) -> None:
+    """Most rows have another's features, though the columns could combine in far more ways than there are rows."""
+    if len(x) < 2 * _LEAST_REPEATED or x.shape[1] < 2:
+        return
+    sizes = np.unique(keys := _row_keys(x), return_counts=True)[1]
+    if (sizes == 1).sum() > (1 - _MOST_ROWS) * len(x) or len(sizes) < _LEAST_REPEATED:
+        return
+    sample = x[:: len(x) // _SAMPLED_ROWS + 1]
+    shares = (np.unique(column, return_counts=True)[1] / len(sample) for column in sample.T)
+    log_cells = -sum(np.log((own**2).sum()) for own in shares)  # of the effective numbers of values
+    if log_cells > np.log(_CELLS_PER_ROW * len(x)):
+        first, second = np.flatnonzero(keys == np.unique(keys)[sizes.argmax()])[:2]
+        note(
+            "repeats",
+            f"{len(x) - (sizes == 1).sum():,} of {len(x):,} rows repeat another's features, such as rows {first} and "
+            f"{second}. If they are repeated measurements, forecasts for new people or sites will be too narrow: name "
+            "the column that tells them apart as unit_column.",
+        )

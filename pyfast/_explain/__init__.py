@@ -1,0 +1,1 @@
+"""Shapley contributions of a user's columns to a forecast."""

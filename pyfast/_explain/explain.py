@@ -1,0 +1,128 @@
+"""The public `explain`: what is explained, and by which algorithm."""
+
+from typing import Any, cast
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+
+from .._base import checks, rng
+from .._base.findings import warns_once
+from .._base.native import Array, Floats
+from .._base.reference import documented
+from .._base.workers import Workers
+from .._data.frames import Input
+from .._estimators.base import Forecaster
+from .._estimators.conformal import ConformalRegressor
+from .._estimators.forest import ForestFit
+from .._estimators.single import SingleFit
+from .._forecasts import wrappers
+from .explanation import Explanation
+from .pool import cells_of, encoded_pool, raw_pool
+from .quantity import Quantity
+from .shapley import shapley_values
+from .trees import tree_contributions
+
+MAX_BACKGROUND = 100_000
+
+
+def _is_sum_of_trees(fit: Any, quantity: Quantity) -> bool:
+    if not isinstance(fit, ForestFit | SingleFit) or quantity.quantile is not None or quantity.width is not None:
+        return False
+    return quantity.above is None or isinstance(fit, SingleFit) or fit.aggregation == "mixture"
+
+
+def _used_features(fit: Any, d: int) -> Array:
+    """A plain forest ignores a column that none of its trees splits."""
+    used = np.full(d, not isinstance(fit, ForestFit | SingleFit))
+    for tree in () if used.all() else fit.trees:
+        used[tree.partition.features()[~tree.partition.is_leaf()]] = True
+    return used
+
+
+@documented
+@warns_once
+def explain(
+    model: Any,
+    X: Any,
+    background: Any,
+    *,
+    quantile: float | None = None,
+    width: float | None = None,
+    above: float | None = None,
+    random_state: checks.RandomState = None,
+) -> Explanation:
+    """Shapley contributions of each column to each row's mean, or to another quantity of its forecast.
+
+    They are exact for a tree's or a plain forest's mean and probabilities, and wherever a row differs from the
+    background in at most 8 columns. Otherwise they are sampled, with standard errors. They always add up. Threads and
+    progress follow the estimator's `n_jobs` and `verbose`.
+
+    Parameters
+    ----------
+    model
+        A fitted estimator of one target, or a wrapper of one.
+    background
+        Rows to compare with, such as 50 of the training rows. The time taken grows with their number.
+    quantile
+        Explain the quantile at this level.
+    width
+        Explain the width of the central interval of this probability.
+    above
+        Explain the probability that the outcome exceeds this value.
+
+    Returns
+    -------
+    Explanation
+        The contributions, in the order of the columns of X.
+    """
+    quantity, seed, tables = (
+        Quantity.checked(quantile, width, above),
+        checks.seed(random_state),
+        (Input(X), Input(background)),
+    )
+    (n, d), inner = tables[0].shape, wrappers.core(model)
+    if not 1 <= len(tables[1]) <= MAX_BACKGROUND:
+        raise ValueError(f"background must have from 1 to {MAX_BACKGROUND:,} rows; got {len(tables[1]):,}")
+    if not hasattr(inner, "predict"):
+        raise TypeError(f"model must be a fitted estimator; got {type(inner).__name__}")
+    reads_table = not any(isinstance(each, Pipeline | TransformedTargetRegressor) for each in wrappers.layers(model))
+    fit, positions = None, list(range(d))
+    if reads_table and isinstance(inner, Forecaster):
+        pool, fit = encoded_pool(inner, tables, quantity), inner._fitted
+        positions = list(fit.schema.match(tables[0], type(inner).__name__))
+    else:
+        pool = raw_pool(model, tables, quantity)
+    own, others = pool.keys[:n], pool.keys[n:]
+    n_features, is_used = own.shape[1], _used_features(fit, own.shape[1])
+
+    def explain_row(row: int) -> tuple[Floats, Floats]:
+        def mixer(other: Array, masks: Array) -> Floats:
+            return pool.evaluate(np.where(masks, row, n + other[:, None]))
+
+        differs = (own[row] != others) & ~(np.isnan(own[row]) & np.isnan(others)) & is_used
+        return shapley_values(mixer, differs, np.random.default_rng(rng.word(seed, row)))
+
+    values, errors = np.zeros((2, n, n_features))
+    runner = wrappers.core(inner.estimator_) if isinstance(inner, ConformalRegressor) else inner
+    with runner._workers() if isinstance(runner, Forecaster) else Workers() as workers:
+        workers.stage("Explaining", n, "row")
+        if _is_sum_of_trees(fit, quantity):
+            values = tree_contributions(cast(ForestFit, fit).ensemble, own, others, quantity.above, workers)
+        else:
+            for row, found in enumerate(workers.map(explain_row, range(n), brief=True)):
+                values[row], errors[row] = found
+                workers.advance()
+    base = pool.evaluate(np.tile(np.arange(n, len(pool.keys))[:, None], n_features)).mean()
+    in_users_order = [positions.index(position) for position in range(d)]
+    names = tables[0].names or [
+        f"x[{feature}]" if fit is None else fit.schema.name(feature) for feature in in_users_order
+    ]
+    return Explanation(
+        values[:, in_users_order],
+        float(base),
+        errors[:, in_users_order],
+        list(map(str, names)),
+        cells_of(tables[0]),
+        str(quantity),
+    )

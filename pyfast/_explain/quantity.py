@@ -1,0 +1,58 @@
+"""What is explained: one number from each forecast."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._base import checks
+from .._base.native import Floats
+from .._estimators.conformal import ConformalRegressor
+from .._forecasts import wrappers
+from .._forecasts.forecast import Forecast
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """The mean, unless one of these is given."""
+
+    quantile: float | None
+    width: float | None
+    above: float | None
+
+    @classmethod
+    def checked(cls, quantile: Any, width: Any, above: Any) -> "Quantity":
+        if sum(value is not None for value in (quantile, width, above)) > 1:
+            raise ValueError("give at most one of quantile, width and above")
+        return cls(
+            None if quantile is None else checks.real("quantile", quantile, 0, 1, "[]"),
+            None if width is None else checks.probability("width", width),
+            None if above is None else checks.real("above", above, -math.inf, math.inf, "()"),
+        )
+
+    def __str__(self) -> str:
+        if self.quantile is not None:
+            return f"{100 * self.quantile:g}% quantile"
+        if self.width is not None:
+            return f"width of the {100 * self.width:g}% interval"
+        return "mean" if self.above is None else f"P(Y > {self.above:g})"
+
+    def of_forecast(self, forecast: Forecast) -> Floats:
+        if self.quantile is not None:
+            return forecast.ppf(self.quantile)[:, 0]
+        if self.width is not None:
+            return np.diff(forecast.interval(self.width))[:, 0]
+        return forecast.mean() if self.above is None else forecast.sf(self.above)
+
+    def of_model(self, model: Any, X: Any) -> Floats:
+        """A conformal model's width is that of its calibrated interval."""
+        if self.width is not None and isinstance(wrappers.core(model), ConformalRegressor):
+            found = np.diff(wrappers.predict_interval(model, X, self.width))[:, 0]
+        elif self == Quantity(None, None, None):
+            found = np.asarray(model.predict(X), np.float64)
+        else:
+            found = self.of_forecast(wrappers.predict_distribution(model, X))
+        if found.ndim != 1 or not np.isfinite(found).all():
+            raise ValueError(f"the {self} must be one finite number for each row, or it has no contributions")
+        return found

@@ -1,0 +1,39 @@
+"""What every fitted model offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from .._base.native import Array
+from .._base.stored import Stored
+from .._data.schema import Encoded, Schema
+from .._data.table import Targets
+from .._trees.filled import Tree
+from .distributions import Distributions
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Stored, ABC):
+    """A fitted model that turns encoded rows into distributions."""
+
+    schema: Schema
+
+    @property
+    @abstractmethod
+    def trees(self) -> tuple[Tree, ...]:
+        """The trees whose leaves a forecast holds. The first is filled with the targets themselves."""
+
+    @property
+    def targets(self) -> Targets:
+        return self.trees[0].targets
+
+    @property
+    def expects_later(self) -> bool:
+        """Whether the model was made for rows that are later than all of training."""
+        return False
+
+    def neighbourhoods(self, encoded: Encoded) -> Array:
+        """A number for each row, equal for rows that tend to reach the same nodes."""
+        return self.trees[0].partition.apply(encoded)
+
+    @abstractmethod
+    def distributions(self, encoded: Encoded) -> Distributions: ...

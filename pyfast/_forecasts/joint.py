@@ -1,0 +1,216 @@
+"""Forecasts of several targets at once: each is a weighting of the training rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+
+from .._base import checks
+from .._base.native import Floats, lib, pointer
+from .._base.reference import documented
+from .._base.stored import Stored, frozen, public, require
+from .distributions import Atoms
+from .forecast import MAX_DRAWS, Forecast, selected
+from .maps import OfOne
+from .mixture import Mixture
+
+_PAIRS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes(Stored):
+    """The training rows' targets, shape (rows, k), and their names. The trees' own target is each row's number."""
+
+    values: Floats
+    names: tuple[Any, ...] | None
+
+    def __post_init__(self) -> None:
+        require(self.values.ndim == 2 and self.values.size, "no targets")
+        require(self.names is None or len(self.names) == self.values.shape[1], "names of other targets")
+        self._derive(values=frozen(self.values, np.float64, self.values.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Projected(OfOne):
+    """The distribution of one number for each training row, under a mixture of those rows."""
+
+    base: Mixture
+    values: Floats
+
+    def __post_init__(self) -> None:
+        require(self.values.shape == self.base.ensemble.targets.y.shape, "values of other rows")
+
+    def atoms(self) -> Atoms:
+        offsets, rows, mass, _ = self.base.by_rank()
+        atoms = Atoms(offsets, np.where(np.isnan(mass), np.nan, self.values[rows]), np.empty(len(mass)))
+        order = np.argsort(atoms.values, kind="stable")
+        order = order[
+            np.argsort(atoms.spread(np.arange(len(self), dtype=np.min_scalar_type(len(self))))[order], kind="stable")
+        ]
+        lib.sw_accumulate_steps(atoms.struct(), pointer(mass[order]), len(self))
+        return atoms._replace(values=atoms.values[order])
+
+
+@public
+@documented
+class JointForecast:
+    """One discrete distribution of k targets per row, from `JointForestRegressor`.
+
+    Every summary is exact. Indexing by a position, slice, list or mask gives another `JointForecast`.
+
+    Parameters
+    ----------
+    mixture
+        Private: a JointForecast comes from ``predict_distribution``.
+    outcomes
+        Private too.
+    """
+
+    def __init__(self, mixture: Mixture, outcomes: Outcomes) -> None:
+        if not (isinstance(mixture, Mixture) and isinstance(outcomes, Outcomes)):
+            raise TypeError(
+                "a JointForecast comes from JointForestRegressor's predict_distribution or oob_distribution"
+            )
+        self._mixture, self._outcomes, self._k = mixture, outcomes, outcomes.values.shape[1]
+
+    def __len__(self) -> int:
+        return len(self._mixture)
+
+    def __repr__(self) -> str:
+        return f"<JointForecast of {len(self):,} by {self._k:,} targets>"
+
+    def __getitem__(self, index: Any) -> "JointForecast":
+        return JointForecast(self._mixture.take(selected(index, len(self))), self._outcomes)
+
+    def __iter__(self) -> Iterator["JointForecast"]:
+        return (self[row : row + 1] for row in range(len(self)))
+
+    def _each(self, summary: Callable[[int, Floats, Floats], Any], *shape: int) -> Floats:
+        """summary(row, its points, their probabilities); NaN for a row with no forecast."""
+        out = np.full((len(self), *shape), np.nan)
+        for block in self._mixture.blocks():
+            offsets, rows, mass, _ = self._mixture.take(block).by_rank()
+            for row, start, stop in zip(range(block.start, block.stop), offsets, offsets[1:], strict=False):
+                if not np.isnan(mass[start]):
+                    out[row] = summary(row, self._outcomes.values[rows[start:stop]], mass[start:stop])
+        return out
+
+    def _by_target(self, name: str, given: Any) -> Floats:
+        """A value for each target, or a row of them for each forecast. Named columns go by their names."""
+        names, columns = self._outcomes.names, getattr(given, "columns", None)
+        values = checks.floats(name, given)
+        if names is not None and columns is not None:
+            if set(columns) != set(names):
+                raise ValueError(f"{name} has the columns {list(columns)}, but the targets are {list(names)}")
+            values = values[:, [list(columns).index(each) for each in names]]
+        if values.shape not in ((), (self._k,), (len(self), self._k)):
+            raise ValueError(f"{name} must have shape ({self._k},) or ({len(self)}, {self._k}); got {values.shape}")
+        if np.isnan(values).any():
+            raise ValueError(f"{name} contains NaN or a missing value")
+        return np.broadcast_to(values, (len(self), self._k))
+
+    def mean(self) -> Floats:
+        """Returns the means, shape (n, k)."""
+        return self._each(lambda _, points, mass: _mean(points, mass), self._k)
+
+    def cov(self) -> Floats:
+        """Returns the covariance matrices, shape (n, k, k)."""
+
+        def covariance(_: int, points: Floats, mass: Floats) -> Any:
+            scaled = (points - _mean(points, mass)) * np.sqrt(mass)[:, None]
+            return scaled.T @ scaled
+
+        return self._each(covariance, self._k, self._k)
+
+    def probability(self, lower: ArrayLike, upper: ArrayLike) -> Floats:
+        """Returns the probability of a closed box, shape (n,).
+
+        Parameters
+        ----------
+        lower
+            The least value of each target: shape (k,), or (n, k) for each row its own. It may be infinite.
+        upper
+            The greatest, likewise.
+        """
+        low, high = self._by_target("lower", lower), self._by_target("upper", upper)
+        if (low > high).any():
+            raise ValueError("lower must not exceed upper")
+        return self._each(
+            lambda row, points, mass: (
+                mass[((low[row] <= points) & (points <= high[row])).all(axis=1)].sum() / mass.sum()
+            )
+        )
+
+    def sample(self, size: int = 1, random_state: checks.RandomState = None) -> Floats:
+        """Returns independent joint draws, shape (n, size, k).
+
+        Parameters
+        ----------
+        size
+            The number of draws for each row.
+        """
+        count = checks.whole("size", size, 1, MAX_DRAWS // max(1, len(self) * self._k))
+        rows = Forecast(self._mixture).sample(count, random_state)
+        return np.where(np.isnan(rows)[..., None], np.nan, self._outcomes.values[np.nan_to_num(rows).astype(np.intp)])
+
+    def energy_score(self, Y: ArrayLike) -> Floats:
+        """Returns E‖X − y‖ − ½E‖X − X′‖ for each row, shape (n,), in the targets' own units.
+
+        A row's time grows with the square of the number of training rows in its forecast.
+
+        Parameters
+        ----------
+        Y
+            The outcomes, shape (n, k).
+        """
+        outcomes = self._by_target("Y", Y)
+        if np.isinf(outcomes).any():
+            raise ValueError("Y contains infinity")
+
+        def score(row: int, points: Floats, mass: Floats) -> Any:
+            step, pairs = max(1, min(128, _PAIRS_AT_ONCE // len(mass))), 0.0
+            for start in range(0, len(mass), step):  # each pair once, but for those within a step, which come twice
+                own, halved = slice(start, start + step), mass[start:].copy()
+                halved[:step] /= 2
+                pairs += mass[own] @ cdist(points[own], points[start:]) @ halved
+            return mass @ cdist(points, outcomes[row, None])[:, 0] - pairs
+
+        return self._each(score)
+
+    def marginal(self, target: int | str) -> Forecast:
+        """Returns the forecast of one target.
+
+        Parameters
+        ----------
+        target
+            Its position, or its name.
+        """
+        names = self._outcomes.names or ()
+        if isinstance(target, int | np.integer) and not isinstance(target, bool) and -self._k <= target < self._k:
+            position = int(target)
+        elif target in names:
+            position = names.index(target)
+        else:
+            raise ValueError(f"target must be a position below {self._k} or one of {list(names)}; got {target!r}")
+        return Forecast(Projected(self._mixture, self._outcomes.values[:, position]))
+
+    def combine(self, weights: ArrayLike) -> Forecast:
+        """Returns the forecast of a weighted sum of the targets.
+
+        Parameters
+        ----------
+        weights
+            One number for each target.
+        """
+        factors = checks.floats("weights", weights)
+        if factors.shape != (self._k,) or not np.isfinite(factors).all():
+            raise ValueError(f"weights must be {self._k} finite numbers, one for each target; got {weights!r}")
+        return Forecast(Projected(self._mixture, (self._outcomes.values * factors).sum(axis=1)))
+
+
+def _mean(points: Floats, mass: Floats) -> Floats:
+    """Measured from the first point, so that equal values average exactly."""
+    return np.asarray(points[0] + ((points - points[0]) * mass[:, None]).sum(axis=0))

@@ -1,0 +1,124 @@
+"""Mixtures of leaves."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from .._base.native import NONE, Array, Floats, check, lib, pointer, struct
+from .._base.stored import frozen, narrowed, require
+from .._trees.filled import Ensemble
+from .distributions import Atoms, Distributions, Index
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Distributions):
+    """Each row mixes one leaf per tree: equally, or `pooled` as scorewood.h describes. A leaf of NONE leaves that
+    tree out. Format version 1 summed tied targets one by one, and its forecasts keep their bits by not merging them.
+    """
+
+    ensemble: Ensemble
+    leaves: Array
+    pooled: bool = False
+    merges_ties: bool = True
+
+    def __len__(self) -> int:
+        return len(self.leaves)
+
+    def _fields(self) -> dict[str, Any]:
+        return super()._fields() | {"leaves": narrowed(self.leaves + np.uint32(1))}
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        ensemble, stored = fields["ensemble"], fields["leaves"]
+        require(isinstance(ensemble, Ensemble), "a forecast without trees")
+        shifted = frozen(stored, np.uint32, (len(stored), len(ensemble.trees)))
+        require(
+            (shifted <= [len(tree.partition.nodes) for tree in ensemble.trees]).all(), "a row lies outside its tree"
+        )
+        return cls(**fields | {"leaves": shifted + np.uint32(NONE)})
+
+    def take(self, index: Index) -> "Mixture":
+        return replace(self, leaves=np.ascontiguousarray(self.leaves[index]))
+
+    def distinct(self) -> tuple[Distributions, Array]:
+        keys = self.leaves.view(np.dtype((np.void, 4 * self.leaves.shape[1])))[:, 0]
+        _, first, which = np.unique(self.leaves[:, 0] if self.leaves.shape[1] == 1 else keys, True, True)
+        return self.take(first), which
+
+    @property
+    def _mixing(self) -> Any:
+        return lib.SW_POOLED if self.pooled else lib.SW_EQUAL
+
+    @property
+    def _ties(self) -> Any:
+        return pointer(self.ensemble.targets.last_tie if self.merges_ties else None, "uint32_t")
+
+    def _struct(self) -> Any:
+        trees = self.ensemble.structs
+        return struct(
+            "sw_mixture",
+            targets=self.ensemble.targets.struct(),
+            n_trees=len(trees),
+            trees=trees,
+            n=len(self),
+            leaves=pointer(self.leaves, "uint32_t"),
+        )
+
+    def ppf(self, levels: Floats) -> Floats:
+        count = levels.shape[1]
+        out = np.empty((len(self), count))
+        step = count if len(levels) == len(self) else 0
+        check(
+            lib.sw_mix_quantiles(self._struct(), self._mixing, pointer(levels), count, step, pointer(out)), "quantiles"
+        )
+        return out
+
+    def sizes(self) -> Array:
+        out = np.empty(len(self), np.int64)
+        lib.sw_mix_sizes(self._struct(), self._ties, pointer(out, "int64_t"))
+        return out
+
+    def by_rank(self) -> tuple[Array, Array, Floats, Floats]:
+        """Offsets, then the y rank, probability and cumulative probability of each atom."""
+        room = int(self.sizes().sum())
+        offsets, ranks = np.empty(len(self) + 1, np.int64), np.empty(room, np.uint32)
+        mass, cumulative = np.empty((2, room))
+        outputs = pointer(offsets, "int64_t"), pointer(ranks, "uint32_t"), pointer(mass), pointer(cumulative)
+        check(lib.sw_mix_atoms(self._struct(), self._mixing, self._ties, *outputs), "forecasts")
+        return offsets, ranks[: offsets[-1]], mass[: offsets[-1]], cumulative[: offsets[-1]]
+
+    def row_weights(self) -> csr_array:
+        """The probability of each training row in each distribution, by its place in the user's table."""
+        apart, rows = replace(self, merges_ties=False), self.ensemble.targets.rows
+        blocks = [csr_array((0, len(rows)))]
+        for block in apart.blocks():
+            offsets, ranks, mass, _ = apart.take(block).by_rank()
+            blocks.append(csr_array((mass.copy(), rows[ranks], offsets), shape=(len(offsets) - 1, len(rows))))
+        weights = csr_array(vstack(blocks, format="csr"))
+        weights.sort_indices()
+        return weights
+
+    def atoms(self) -> Atoms:
+        offsets, ranks, mass, cumulative = self.by_rank()
+        values = self.ensemble.targets.y.take(ranks)
+        values[offsets[:-1][np.isnan(mass[offsets[:-1]])]] = np.nan
+        return Atoms(offsets, values, cumulative)
+
+    def mean(self) -> Floats:
+        out = np.empty(len(self))
+        lib.sw_mix_means(self._struct(), self._mixing, pointer(out))
+        return out
+
+    def _below(self, stops: Array) -> Floats:
+        out = np.empty(len(self))
+        lib.sw_mix_below(self._struct(), self._mixing, pointer(stops.astype(np.uint32), "uint32_t"), pointer(out))
+        return out
+
+    def around(self, y: Floats) -> Floats:
+        """The two differ only where y equals a training target."""
+        starts, stops = self.ensemble.targets.y.searchsorted(y), self.ensemble.targets.y.searchsorted(y, "right")
+        out, tied = np.tile(self._below(starts)[:, None], 2), np.flatnonzero(starts < stops)
+        out[tied, 1] = self.take(tied)._below(stops[tied])
+        return out

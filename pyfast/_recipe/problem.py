@@ -1,0 +1,82 @@
+"""One fit's data, in the forms that its centres and members share."""
+
+import math
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._base import rng
+from .._base.native import Array, Floats
+from .._base.workers import Workers
+from .._data.holdout import HoldOut
+from .._data.table import Table
+from .._trees.forest import Job
+from .._trees.grow import Options
+from .._trees.losses import Loss
+
+TREE_ROWS = 50_000  # the most that one tree draws, which bounds time and memory on a large table
+MANY_ROWS = 200_000  # from here, fewer trees: each one holds a leaf number for every row
+
+SQUARED, CRPS, LEFT_OUT_CRPS = Loss("squared_error"), Loss("crps"), Loss("crps", leave_one_out=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The first n rows of `table` have the targets `y`, with any wild ones clipped, and the weights `w`. Any further
+    rows weigh nothing, but are still predicted. A feature with a sign must move the forecast only that way."""
+
+    table: Table
+    y: Floats
+    w: Floats | None
+    holdout: HoldOut
+    signs: Array
+    seed: int
+    workers: Workers
+
+    @property
+    def n(self) -> int:
+        return len(self.y)
+
+    @property
+    def d(self) -> int:
+        return len(self.table.x)
+
+    def stream(self, name: str) -> int:
+        """A seed for the part of this name."""
+        return rng.word(self.seed, zlib.crc32(name.encode()))
+
+    def average(self, values: Floats, rows: Any = slice(None)) -> float:
+        """The weighted mean of one value for each of these rows. It is exact if they are all equal."""
+        return float(values[0] + np.average(values - values[0], weights=None if self.w is None else self.w[rows]))
+
+    def squared_error(self, held_out: Floats) -> float:
+        return self.average((self.y - held_out[: self.n]) ** 2)
+
+    def some_rows(self, name: str, most: int) -> Array:
+        """All the rows, or a random part of about this size that keeps units whole."""
+        if self.n <= most:
+            return np.arange(self.n)
+        return np.flatnonzero(self.holdout.draw(self.stream(name), most)[: self.n])
+
+    def leaf(self, rows: int, least: int = 1) -> int:
+        """A leaf size, made smaller on a small table. With units, a leaf needs several units and not several rows."""
+        usual = max(least, min(rows, self.n // 20))
+        per_unit = self.n / self.holdout.n_units
+        return max(usual, min(round(math.sqrt(rows) * per_unit), self.n // 10)) if per_unit > 1 else usual
+
+    def n_trees(self, count: int) -> int:
+        return count if self.n < MANY_ROWS else count // 2
+
+    def job(self, name: str, options: Options, share: float) -> Job:
+        size = min(TREE_ROWS, max(1, int(share * self.n)))
+        return Job(self.table, self.y, self.w, options, self.stream(name), self.holdout, size)
+
+    def blind_to(self, features: Array) -> "Problem":
+        """With these features made constant, so that nothing can use them."""
+        if not len(features):
+            return self
+        x = self.table.x.copy()
+        x[features] = 0
+        return replace(self, table=Table(x, self.table.n_labels, self.table.complete).presorted(self.workers))

@@ -1,0 +1,51 @@
+"""Wild targets. Under leave-one-out, one huge y makes every small child costly, and growth stops."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._base.findings import note
+from .._base.native import Floats
+from .._base.workers import Workers
+from .._data.table import Table, Targets
+from .grow import Grown, Options, Sample, grow_alone
+
+_ROWS_PER_WILD = 200
+_STUNTED_SHARE = 0.1  # of the rows, in one leaf
+
+
+def fences(ascending: Floats) -> tuple[float, float]:
+    """The range that holds nearly all the values, extended by its own width on each side."""
+    beyond = min(max(1, len(ascending) // _ROWS_PER_WILD), len(ascending) - 1)
+    low, high = float(ascending[beyond]), float(ascending[-1 - beyond])
+    return (low - (high - low), high + (high - low)) if high > low else (-np.inf, np.inf)
+
+
+def tamed(ascending: Floats) -> Floats:
+    """The targets on which an ensemble chooses its splits. Its leaves keep the true ones."""
+    return np.clip(ascending, *fences(ascending))
+
+
+def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Options, workers: Workers) -> None:
+    """A single tree stays exact. But say so if a large leaf could not split, and would without its wild targets."""
+    clipped, leaf_of = tamed(targets.y), grown.leaf_of[: len(targets.y)]
+    wild = np.flatnonzero(clipped != targets.y)
+    if not len(wild):
+        return
+    sizes = np.bincount(leaf_of)
+    leaf = leaf_of[wild[sizes[leaf_of[wild]].argmax()]]
+    if sizes[leaf] < _STUNTED_SHARE * len(leaf_of):
+        return
+    rows, stump = np.flatnonzero(leaf_of == leaf), replace(options, max_depth=1, ccp_alpha=0.0)
+    as_given, if_tamed = (
+        grow_alone(table, Sample.of(rows, y, targets.w), stump, 0, workers).partition.n_leaves
+        for y in (targets.y, clipped)
+    )
+    if as_given < if_tamed:
+        worst = wild[np.abs(targets.y - clipped)[wild].argmax()]
+        note(
+            "wild targets",
+            f"{len(wild):,} of the targets in y lie far from the others, such as {targets.y[worst]:g} at position "
+            f"{targets.rows[worst]}, and they stop the tree's growth: one leaf holds {len(rows):,} of {len(leaf_of):,} "
+            "rows. Correct them, or use a forest, which clips them when it chooses splits.",
+        )

@@ -1,0 +1,283 @@
+"""A forest for a table that no one machine can hold. It needs the ``dask`` extra."""
+
+import copy
+import math
+from typing import Any, Self
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import delayed
+from numpy.typing import ArrayLike
+
+from ._base import checks, rng
+from ._base.findings import note, warns_once
+from ._base.native import Floats
+from ._base.reference import documented
+from ._base.workers import Workers
+from ._data import shards
+from ._data.frames import Input
+from ._data.holdout import RandomRows
+from ._data.schema import Encoded, Schema
+from ._data.shards import Piece
+from ._data.table import Table, Targets, sort_order
+from ._estimators import model_file
+from ._estimators.base import Forecaster
+from ._estimators.forest import AGGREGATIONS, DistributionForestRegressor, ForestFit
+from ._forecasts.forecast import Forecast
+from ._trees.filled import Sharded
+from ._trees.forest import ForestTree, Job, grow_trees, shares
+from ._trees.grow import Options
+from ._trees.losses import DEFAULT_LEVELS
+from ._trees.wild import tamed
+
+__all__ = ["DaskForestRegressor"]
+
+_DEALING_STREAM = 2**32  # no tree uses it
+
+
+def _partitions(values: Any) -> list[Any]:
+    """Whole rows, lazily. What is not a Dask collection is one partition."""
+    if isinstance(values, da.Array):
+        whole_rows = values if values.ndim == 1 or values.numblocks[1] == 1 else values.rechunk({1: -1})
+        return list(whole_rows.to_delayed().ravel())
+    return list(values.to_delayed()) if dask.is_dask_collection(values) else [delayed(values, traverse=False)]
+
+
+def _beside(X: Any, name: str, values: Any, count: int) -> list[Any]:
+    """The partitions of y or of the weights, one for each of X's."""
+    if values is None:
+        return [None] * count
+    if isinstance(X, da.Array) and isinstance(values, da.Array | np.ndarray) and X.shape[0] == values.shape[0]:
+        values = da.asarray(values).rechunk({0: X.chunks[0]})
+    parts = _partitions(values)
+    if len(parts) != count:
+        raise ValueError(
+            f"X and {name} do not line up: X has {count:,} partitions and {name} has {len(parts):,}. Take both from "
+            "one Dask frame, or give them the same chunks"
+        )
+    return parts
+
+
+def _grow_shard(
+    pieces: list[Piece], schema: Schema, settings: dict[str, Any], indices: range, weight_unit: float | None, seed: int
+) -> list[ForestTree]:
+    x, y, w = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
+    rows = sort_order(y)
+    targets = Targets(y[rows], None if weight_unit is None else w[rows] / weight_unit, rows)
+    table = Table.of(Encoded(x, not np.isnan(x).any()), schema.n_labels, rows)
+    del x
+    with Workers(settings["n_jobs"] or 1) as workers:
+        job = Job.of(settings, table, tamed(targets.y), targets.w, RandomRows(len(y)), seed, workers)
+        return grow_trees(job, targets, indices, workers)
+
+
+def _predict_part(
+    model: DistributionForestRegressor, X: Any, levels: ArrayLike | None, shape: tuple[int, ...]
+) -> Floats:
+    return model.predict(X, levels) if len(X) else np.empty((0, *shape))
+
+
+@documented
+class DaskForestRegressor(Forecaster[ForestFit]):
+    """A forest of a Dask frame or array. Its rows are dealt at random into shards, each of which grows a share of the
+    trees on a worker. Only the trees and their shards' targets come back.
+
+    Given a Dask frame or array, `predict`, `predict_quantiles` and `predict_interval` give lazy Dask arrays.
+
+    Parameters
+    ----------
+    shard_rows
+        About how many rows a shard has. A worker thread needs room for about five times a shard as float64. Sizes
+        that are given as shares, such as `max_samples`, are shares of a shard.
+    client
+        The Dask client to use; by default the current one, or Dask's own threads. It is not pickled or saved.
+    quantiles
+        The pinball criterion's levels, in any order.
+    n_jobs
+        Threads within each task.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from pyfast.dask import DaskForestRegressor
+    >>> X = da.arange(1000, chunks=250)[:, None] % 2
+    >>> DaskForestRegressor(8, shard_rows=500, random_state=0).fit(X, 7 * X[:, 0]).predict(X[:2]).compute()
+    array([0., 7.])
+    """
+
+    _fit_class = ForestFit
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        shard_rows: int = 500_000,
+        client: Any = None,
+        criterion: str = "crps",
+        quantiles: ArrayLike = DEFAULT_LEVELS,
+        leave_one_out: bool = True,
+        splitter: str = "best",
+        algorithm: str = "auto",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 2,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        categorical_features: ArrayLike | None = "from_dtype",
+        max_samples: float | None = 0.6,
+        bootstrap: bool = False,
+        honest: bool = False,
+        aggregation: str = "mixture",
+        n_jobs: int | None = None,
+        random_state: checks.RandomState = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.shard_rows = shard_rows
+        self.client = client
+        self.criterion = criterion
+        self.quantiles = quantiles
+        self.leave_one_out = leave_one_out
+        self.splitter = splitter
+        self.algorithm = algorithm
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
+        self.categorical_features = categorical_features
+        self.max_samples = max_samples
+        self.bootstrap = bootstrap
+        self.honest = honest
+        self.aggregation = aggregation
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"client": None}
+
+    def __sklearn_clone__(self) -> Self:
+        """A client is a connection, so clones share it."""
+        settings = {name: value for name, value in self.get_params().items() if name != "client"}
+        return type(self)(client=self.client, **copy.deepcopy(settings))
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.get_params().items() if name not in ("client", "shard_rows")}
+
+    def _compute(self, tasks: list[Any]) -> list[Any]:
+        return list(dask.compute(*tasks, scheduler=self.client))
+
+    @warns_once
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Read the table twice: once for its columns and labels, and once to deal its rows.
+
+        Parameters
+        ----------
+        X
+            A Dask frame or array. Its partitions may be sorted, empty or of unknown length.
+        y
+            A Dask series or array with the same partitions.
+        sample_weight
+            Frequencies, likewise, or None.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        count, seed = (
+            checks.whole("n_estimators", self.n_estimators, 1, checks.MAX_TREES),
+            checks.seed(self.random_state),
+        )
+        shard_rows = checks.whole("shard_rows", self.shard_rows, 1, checks.MAX_ROWS)
+        aggregation, settings = checks.choice("aggregation", self.aggregation, AGGREGATIONS), self._settings()
+        Options.of(settings, shard_rows, 1)  # so that a bad setting is found before the table is read
+        if y is None or getattr(y, "shape", (0, 1))[1:] not in ((), (1,)):
+            raise ValueError("y must be one target for each row; for several targets use JointForestRegressor")
+        tables = _partitions(X)
+        columns = _beside(X, "y", y, len(tables)), _beside(X, "sample_weight", sample_weight, len(tables))
+        parts = list(zip(range(len(tables)), tables, *columns, strict=True))
+
+        surveys = self._compute([delayed(shards.survey)(*part, self.categorical_features) for part in parts])
+        n = sum(survey.n_rows for survey in surveys)
+        if not n:
+            raise ValueError("X has 0 rows of positive weight, while a minimum of 1 is required")
+        schema = shards.merged([survey.schema for survey in surveys if survey.schema is not None])
+        for topic, message in (finding for survey in surveys for finding in survey.findings.items()):
+            note(topic, message)
+        n_shards = math.ceil(n / shard_rows)
+        n_used = min(n_shards, count)
+        if n * n_used / n_shards > checks.MAX_ROWS:
+            raise ValueError(
+                f"the trees would hold more than {checks.MAX_ROWS:,} rows; lower shard_rows or n_estimators"
+            )
+        if n_used < n_shards:
+            note(
+                "unused shards",
+                f"X makes {n_shards:,} shards, but n_estimators is {count:,}, so only {n_used / n_shards:.0%} of its "
+                "rows are used, at random. Raise n_estimators or shard_rows to use them all.",
+            )
+
+        hands, first, shared = [], 0, delayed(schema, traverse=False)
+        for part, survey in zip(parts, surveys, strict=True):
+            if survey.n_rows:
+                own_seed = rng.word(rng.word(seed, _DEALING_STREAM), len(hands))
+                hands.append(delayed(shards.deal, nout=n_used)(*part, shared, first, n_shards, n_used, own_seed))
+                first += survey.n_rows
+        unit = None if sample_weight is None else min(1.0, sum(survey.weight for survey in surveys) / n)
+        tasks = [
+            delayed(_grow_shard)(
+                [hand[shard] for hand in hands], shared, settings, range(shard, count, n_used), unit, seed
+            )
+            for shard in range(n_used)
+        ]
+        trees, importances = zip(*(tree for shard in self._compute(tasks) for tree in shard), strict=True)
+        self._fit = ForestFit(schema, Sharded(trees), aggregation, np.sum(importances, axis=0), seed, checksum=-1)
+        return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of a tree's total gain, averaged over the trees that split."""
+        return shares(self._fitted.importance_sums)
+
+    def to_local(self) -> DistributionForestRegressor:
+        """Returns the same forest as an estimator that needs no Dask."""
+        return DistributionForestRegressor(**self._settings())._with_fit(self._fitted)
+
+    def save(self, path: model_file.FilePath) -> None:
+        """Write `to_local()` to one file, which `pyfast.load` opens without Dask."""
+        self.to_local().save(path)
+
+    def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Any:
+        """Returns the means, shape (n,); or the `quantiles`, shape (n, levels), or (n,) for one given as a number."""
+        local = self.to_local()
+        if not dask.is_dask_collection(X):
+            return local.predict(X, quantiles)
+        if quantiles is not None:
+            checks.levels("quantiles", quantiles)
+        self._fitted.schema.match(
+            Input(np.empty((0, *X.shape[1:])) if isinstance(X, da.Array) else X._meta), type(self).__name__
+        )
+        model, parts, shape = (
+            delayed(local, traverse=False),
+            _partitions(X),
+            () if quantiles is None else np.shape(quantiles),
+        )
+        lengths = X.chunks[0] if isinstance(X, da.Array) else [math.nan] * len(parts)
+        blocks = (delayed(_predict_part)(model, part, quantiles, shape) for part in parts)
+        arrays = [da.from_delayed(block, (n, *shape), np.float64) for block, n in zip(blocks, lengths, strict=True)]
+        return da.concatenate(arrays)
+
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Any:
+        """Returns the quantiles at any levels from 0 to 1, in the order asked: shape (n, levels)."""
+        return self.predict(X, checks.levels("quantiles", quantiles))
+
+    def predict_distribution(self, X: Any) -> Forecast:
+        """Returns the whole distribution of each row of a table that is in memory."""
+        if dask.is_dask_collection(X):
+            raise TypeError("a Forecast is held in memory: call X.compute() first, or use predict_quantiles")
+        return super().predict_distribution(X)
