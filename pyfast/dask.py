@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import dask
 import dask.array as da
@@ -162,11 +162,13 @@ class DaskForestRegressor(Forecaster[ForestFit]):
 
     def __sklearn_clone__(self) -> Self:
         """A client is a connection, so clones share it."""
-        settings = {name: value for name, value in self.get_params().items() if name != "client"}
+        settings = {name: value for name, value in cast(Any, self).get_params().items() if name != "client"}
         return type(self)(client=self.client, **copy.deepcopy(settings))
 
     def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in self.get_params().items() if name not in ("client", "shard_rows")}
+        return {
+            name: value for name, value in cast(Any, self).get_params().items() if name not in ("client", "shard_rows")
+        }
 
     def _compute(self, tasks: list[Any]) -> list[Any]:
         return list(dask.compute(*tasks, scheduler=self.client))
@@ -222,7 +224,7 @@ class DaskForestRegressor(Forecaster[ForestFit]):
                 "rows are used, at random. Raise n_estimators or shard_rows to use them all.",
             )
 
-        hands, first, shared = [], 0, delayed(schema, traverse=False)
+        hands, first, shared = list[Any](), 0, delayed(schema, traverse=False)
         for part, survey in zip(parts, surveys, strict=True):
             if survey.n_rows:
                 own_seed = rng.word(rng.word(seed, _DEALING_STREAM), len(hands))

@@ -5,6 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
@@ -15,11 +16,23 @@ from ._data.labels import as_plain
 from ._estimators.regional import RegionalTreeRegressor
 from ._estimators.single import SingleTree
 from ._estimators.validated import ValidatedTreeRegressor
+from ._explain import plots as contribution_plots
+from ._explain.explanation import Explanation
+from ._explain.sweep import sweep_column
 from ._forecasts.forecast import Forecast
-from ._views import tree_plot
+from ._views import bands, tree_plot
 from ._views.tree_plot import BLUE, GREY, ORANGE, as_text
 
-__all__ = ["allocation", "calibration_curve", "fan_chart", "pit_histogram", "selection_path", "tree"]
+__all__ = [
+    "allocation",
+    "calibration_curve",
+    "contributions",
+    "effect",
+    "fan_chart",
+    "pit_histogram",
+    "selection_path",
+    "tree",
+]
 
 _MAX_BARS = 30
 
@@ -41,6 +54,16 @@ def _pit(y: ArrayLike, forecast: Forecast, random_state: checks.RandomState) -> 
     return values[~np.isnan(values)]
 
 
+def _places(name: str, values: Any, n: int) -> Any:
+    """Numbers or dates along an axis."""
+    if np.shape(values) not in ((n,), (n, 1)):
+        raise ValueError(f"{name} needs one value for each of the {n:,} rows; got shape {np.shape(values)}")
+    places = np.ravel(values)
+    if places.size and isinstance(places[0], str):
+        raise TypeError(f"{name} must hold numbers or dates, not text")
+    return places
+
+
 @documented
 def fan_chart(
     forecast: Forecast,
@@ -49,13 +72,67 @@ def fan_chart(
     x: ArrayLike | None = None,
     confidence_levels: ArrayLike = (0.5, 0.8, 0.95),
     ax: Axes | None = None,
+    history: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Axes:
     """The median and central intervals of each row, with the outcomes `y`, against `x` or by rising median.
+
+    Beyond 400 rows, neighbours' bands are averaged. Outcomes far outside all the bands are marked at the edge.
 
     Parameters
     ----------
     x
         A number or a date for each row.
+    confidence_levels
+        The probability of each band.
+    history
+        The times and the outcomes of one series' past, to draw before a forecast that runs along `x`.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
+    _expect("forecast", forecast, Forecast, "the result of predict_distribution")
+    levels = bands.widest_first(confidence_levels)
+    quantiles = forecast.ppf(bands.levels_of(levels))
+    outcomes = np.empty(0) if y is None else checks.vector("y", y, len(forecast))
+    order = np.argsort(quantiles[:, 0] if x is None else _places("x", x, len(forecast)), kind="stable")
+    places, past = np.arange(len(order)) if x is None else np.ravel(x)[order], np.empty(0)
+    if history is not None and (x is None or len(history) != 2):
+        raise ValueError("history must be a pair (times, outcomes), and needs the forecast's own times as x")
+    ax = _axes(ax)
+    shown = bands.draw(ax, places, quantiles[order], levels)
+    if history is not None:
+        past = checks.vector("history", history[1])
+        times = _places("history", history[0], len(past))
+        ax.plot(np.sort(times), past[np.argsort(times, kind="stable")], color="0.35", linewidth=0.7, label="history")
+    if y is not None:
+        bands.draw_outcomes(ax, places, outcomes[order], np.append(shown, past))
+    ax.set_xlabel("rows, by forecast median" if x is None else as_text(getattr(x, "name", None) or "x"))
+    ax.set_ylabel(as_text(getattr(y, "name", None) or "target"))
+    if places.dtype.kind in "MO" and len(places):
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    ax.legend(loc="upper left")
+    return ax
+
+
+@documented
+def effect(
+    model: Any, X: Any, column: str | int, *, confidence_levels: ArrayLike = (0.5, 0.8, 0.95), ax: Axes | None = None
+) -> Axes:
+    """The median and central intervals as one column varies and the others stay, averaged over the rows of X.
+
+    It shows the model, and not causes.
+
+    Parameters
+    ----------
+    model
+        A fitted estimator of one target, or a wrapper of one.
+    X
+        The rows to average over, of which up to 200 are used. The column runs over its values in all of them: the
+        20 commonest labels, or 40 quantiles.
+    column
+        Its name or position.
     confidence_levels
         The probability of each band.
 
@@ -64,28 +141,43 @@ def fan_chart(
     Axes
         What was drawn on.
     """
-    _expect("forecast", forecast, Forecast, "the result of predict_distribution")
-    levels = np.sort(checks.levels("confidence_levels", confidence_levels, criterion=True))[::-1]
-    quantiles = forecast.ppf(np.concatenate([[0.5], (1 - levels) / 2, (1 + levels) / 2]))
-    outcomes = None if y is None else checks.vector("y", y, len(forecast))
-    if x is not None and np.shape(x) not in ((len(forecast),), (len(forecast), 1)):
-        raise ValueError(f"x needs one value for each of the {len(forecast):,} rows; got shape {np.shape(x)}")
-    order = np.argsort(quantiles[:, 0] if x is None else np.ravel(x), kind="stable")
-    places, quantiles = np.arange(len(order)) if x is None else np.ravel(x)[order], quantiles[order]
-    if places.size and isinstance(places[0], str):
-        raise TypeError("x must hold numbers or dates, not text")
+    levels = bands.widest_first(confidence_levels)
+    sweep = sweep_column(model, X, column, bands.levels_of(levels))
     ax = _axes(ax)
-    for k, level in enumerate(levels):
-        shade = plt.get_cmap("Blues")(0.2 + 0.45 * k / max(1, len(levels) - 1))
-        ends = quantiles[:, 1 + k], quantiles[:, 1 + k + len(levels)]
-        ax.fill_between(places, *ends, color=shade, linewidth=0, label=f"{100 * level:g}% interval")
-    ax.plot(places, quantiles[:, 0], color="black", linewidth=1.2, label="median")
-    if outcomes is not None:
-        ax.plot(places, outcomes[order], ".", color=ORANGE, markersize=3, label="outcome")
-    ax.set_xlabel("rows, by forecast median" if x is None else as_text(getattr(x, "name", None) or "x"))
-    ax.set_ylabel(as_text(getattr(y, "name", None) or "target"))
-    ax.legend(loc="upper left")
+    if sweep.is_labels:
+        bands.draw_apart(ax, [as_text(value, 20) for value in sweep.values], sweep.quantiles, levels)
+    else:
+        bands.draw(ax, np.array(sweep.values), sweep.quantiles, levels)
+    ax.set(xlabel=as_text(sweep.name), ylabel="forecast")
+    ax.legend()
     return ax
+
+
+@documented
+def contributions(explanation: Explanation, row: int | None = None, *, ax: Axes | None = None) -> Axes:
+    """One row's contributions as a waterfall from the base value to its forecast; or a summary of all the rows.
+
+    Parameters
+    ----------
+    explanation
+        The result of `pyfast.explain`.
+    row
+        The position of the row, or None for the summary.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
+    _expect("explanation", explanation, Explanation, "the result of explain")
+    n, d = explanation.values.shape
+    if not n:
+        raise ValueError("explanation has no rows to plot")
+    position = None if row is None else checks.whole("row", row, -n, n - 1)
+    ax = _axes(ax, (7, 1.6 + 0.36 * min(d, contribution_plots.MOST_COLUMNS + 1)))
+    if position is None:
+        return contribution_plots.summary(ax, explanation)
+    return contribution_plots.waterfall(ax, explanation, position)
 
 
 @documented

@@ -1,8 +1,8 @@
 """The specification of scorewood: every algorithm and theorem in plain Python, exact on fractions.
 
-It is written to be read, in this order: ranks, losses, fenwick, minmax_heap, scan, rng, table, categories, split,
-tree, grow, prune, forecast, forest, audit; then allocation, selection, validated, regional, conformal, metrics
-and auto.
+It is written to be read, in this order: ranks, losses, fenwick, minmax_heap, scan, fast_scans, projection; rng, table,
+categories, split, tree, grow, prune; forecast, holdout, forest, audit; allocation, selection, validated, regional;
+conformal, calibration, metrics; auto, smooth, later; shapley and joint.
 """
 
 from . import allocation, conformal, metrics, selection

@@ -1,12 +1,13 @@
-"""The parts of AutoForestRegressor: two kinds of centre, a forest around a centre, and the blend.
+"""The tree centres of AutoForestRegressor, the forest around a centre, and the blend. smooth.py has the other centres.
 
 A forest's leaves blur a smooth trend into their spread. A centre takes the trend out first. For the residuals to look
 like those of new rows, each training row's centre must be predicted without its own target.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from math import inf, sqrt
 
 from . import rng
 from .forecast import Distribution, pointwise
@@ -15,20 +16,22 @@ from .grow import grow
 from .metrics import pinball_loss
 from .ranks import Number, add, mean
 from .split import Options
-from .table import Cell, Table
+from .table import ALONE, Cell, Table
+from .tree import Tree, path
 
 LEVELS = [Fraction(k, 20) for k in range(1, 20)]
 
 
 @dataclass(frozen=True)
 class Centre:
-    """A sum of scaled tree means, and its prediction for each training row without that row's target."""
+    """A base plus one value from each tree, and its prediction for each training row without that row's target."""
 
-    terms: Sequence[tuple[Fraction, FilledTree]]
-    held_out: Sequence[Fraction]
+    base: Fraction
+    terms: Sequence[tuple[Tree, Mapping[int, Number]]]
+    held_out: Sequence[Fraction] = ()
 
     def predict(self, row: Sequence[Cell]) -> Fraction:
-        return add(scale * tree.forecast(row).mean() for scale, tree in self.terms)
+        return self.base + add(Fraction(values[path(tree, row)[-1]]) for tree, values in self.terms)
 
 
 def residuals(table: Table, predicted: Sequence[Fraction]) -> Table:
@@ -39,86 +42,156 @@ def squared_error(table: Table, predicted: Sequence[Fraction]) -> Fraction:
     return mean([(error**2, w) for error, w in residuals(table, predicted).sample(table.rows())])
 
 
+def node_values(filled: FilledTree, scale: Fraction, signs: Mapping[int, int] | None = None) -> dict[int, Number]:
+    """Each node's mean, times `scale`, and bounded so that the tree is monotone in each feature that has a sign.
+
+    Under a split on such a feature, the middle of the children's means bounds one side from above and the other
+    from below, all the way down. Two rows that differ only in that feature part at such a split, or not at all.
+    """
+    tree, table = filled.tree, filled.table
+    bounds: dict[int, tuple[Number, Number]] = {0: (-inf, inf)}
+
+    def bounded(node: int, low: Number, high: Number) -> Number:
+        rows = [row for row in filled.filling if node in path(tree, table.X[row])]
+        return max(low, min(mean(table.sample(rows)), high))
+
+    for index, node in enumerate(tree):
+        if node.split:
+            low, high = bounds[index]
+            middle = (bounded(node.left, low, high) + bounded(node.left + 1, low, high)) / 2
+            sign = 0 if node.split.threshold == ALONE else (signs or {}).get(node.split.feature, 0)
+            sides = {
+                0: [(low, high), (low, high)],
+                1: [(low, middle), (middle, high)],
+                -1: [(middle, high), (low, middle)],
+            }
+            bounds[node.left], bounds[node.left + 1] = sides[sign]
+    return {node: scale * bounded(node, *bounds[node]) for node in bounds}
+
+
 def chain_forests(table: Table, options: Options, n_trees: int, size: int, n_stages: int, seed: int) -> Centre:
-    """Forests, each fitted to the out-of-bag residuals of those before, for as long as that lowers them by 1%."""
-    centre = Centre([], [Fraction(0)] * len(table.y))
+    """Forests, each fitted to the out-of-bag residuals of those before, for as long as that lowers them by 2%."""
+    base = mean(table.sample(table.rows()))
+    centre = Centre(base, [], [base] * len(table.y))
     for stage in range(n_stages):
         rest, streams = residuals(table, centre.held_out), [rng.word(rng.word(seed, stage), t) for t in range(n_trees)]
-        forest = Forest([grow_member(rest, table.rows(), options, stream, size) for stream in streams])
-        unseen = [forest.out_of_bag(row) for row in range(len(table.y))]
-        better = [
-            before + (forecast.mean() if forecast else 0)
-            for before, forecast in zip(centre.held_out, unseen, strict=True)
-        ]
-        if not squared_error(table, better) < Fraction(99, 100) * squared_error(table, centre.held_out):
+        trees = [grow_member(rest, table.rows(), options, stream, size) for stream in streams]
+        unseen = map(Forest(trees).out_of_bag, range(len(table.y)))
+        better = [old + (new.mean() if new else 0) for old, new in zip(centre.held_out, unseen, strict=True)]
+        if not squared_error(table, better) < Fraction(98, 100) * squared_error(table, centre.held_out):
             break
-        centre = Centre([*centre.terms, *((Fraction(1, n_trees), tree) for tree in forest.members)], better)
+        terms = [(filled.tree, node_values(filled, Fraction(1, n_trees))) for filled in trees]
+        centre = Centre(base, [*centre.terms, *terms], better)
     return centre
 
 
-def boost(
-    table: Table,
-    rotation: Sequence[Options],
-    rate: Fraction,
-    size: int,
-    n_folds: int,
-    max_rounds: int,
-    patience: int,
-    seed: int,
-) -> Centre:
-    """One boosted model without each fold. Each round adds `rate` times a tree of the residuals on a sample of rows.
+@dataclass(frozen=True)
+class Schedule:
+    """Rounds take the options of `rotation` in turn, each on a `share` of the rows, and add `rate` times their tree."""
 
-    Every ten rounds it stops if the last `patience` have not lowered the held-out error by a thousandth. The centre
-    is the mean of the models as they were at the best round.
-    """
-    rows, everyone = table.rows(), range(len(table.y))
-    folds = rng.deal(rng.word(seed, n_folds), rows, [(len(rows) + k) // n_folds for k in range(n_folds - 1)])
-    predicted = [[Fraction(0)] * len(table.y) for _ in folds]
-    history = [Centre([], predicted[0])]
-    errors = [squared_error(table, predicted[0])]
-    for done in range(max_rounds):
-        if done % 10 == 0 and done >= patience and min(errors) >= Fraction(999, 1000) * min(errors[:-patience]):
-            break
-        terms = list(history[-1].terms)
-        for k, fold in enumerate(folds):
-            stream, kept = rng.word(rng.word(seed, k), done), [row for row in rows if row not in fold]
-            counts = rng.draw_rows(rng.word(stream, 0), len(kept), min(size, len(kept)))
-            drawn, rest = (
-                [row for row, count in zip(kept, counts, strict=True) if count],
-                residuals(table, predicted[k]),
-            )
-            tree = FilledTree(grow(rest, drawn, rotation[done % len(rotation)], rng.word(stream, 1)), rest, drawn)
-            predicted[k] = [predicted[k][row] + rate * tree.forecast(table.X[row]).mean() for row in everyone]
-            terms.append((rate / n_folds, tree))
+    rotation: Sequence[Options]
+    rate: Fraction
+    share: float
+    max_rounds: int
+    patience: int
+
+
+def boost(
+    table: Table, schedule: Schedule, folds: Sequence[Sequence[int]], seed: int, signs: Mapping[int, int] | None = None
+) -> Centre:
+    """One boosted model without each fold. Every ten rounds it stops if the last `patience` have not lowered the
+    held-out error by a thousandth. The centre is the mean of the models as they were at the best round."""
+    rows, base = table.rows(), mean(table.sample(table.rows()))
+    terms: list[list[tuple[Tree, Mapping[int, Number]]]] = [[] for _ in folds]
+    predicted = [[base] * len(table.y) for _ in folds]
+
+    def held_out() -> list[Fraction]:
+        """A row that weighs nothing is in no fold, and is new to all the models."""
         unseen = [
             [own[row] for own, fold in zip(predicted, folds, strict=True) if row in fold or row not in rows]
-            for row in everyone
+            for row in range(len(table.y))
         ]
-        history.append(Centre(terms, [add(values) / len(values) for values in unseen]))
-        errors.append(squared_error(table, history[-1].held_out))
-    return history[errors.index(min(errors))]
+        return [add(values) / len(values) for values in unseen]
+
+    history = [held_out()]
+    for done in range(schedule.max_rounds):
+        errors = [squared_error(table, each) for each in history]
+        if (
+            done % 10 == 0
+            and done >= schedule.patience
+            and min(errors) >= Fraction(999, 1000) * min(errors[: -schedule.patience])
+        ):
+            break
+        for k, fold in enumerate(folds):
+            stream, rest = rng.word(rng.word(seed, k), done), residuals(table, predicted[k])
+            kept = [row for row in rows if row not in fold]
+            drawn = [row for row in kept if rng.uniform(rng.word(stream, 0), rows.index(row)) < schedule.share] or kept
+            options = schedule.rotation[done % len(schedule.rotation)]
+            tree = grow(rest, drawn, options, rng.word(stream, 1), in_ensemble=True)
+            values = node_values(FilledTree(tree, rest, drawn), schedule.rate, signs)
+            terms[k].append((tree, values))
+            predicted[k] = [
+                old + Fraction(values[path(tree, x)[-1]]) for old, x in zip(predicted[k], table.X, strict=True)
+            ]
+        history.append(held_out())
+    best = min(range(len(history)), key=lambda rounds: squared_error(table, history[rounds]))
+    averaged = [
+        (tree, {node: value / len(folds) for node, value in values.items()})
+        for own in terms
+        for tree, values in own[:best]
+    ]
+    return Centre(base, averaged, history[best])
 
 
 def forest_around(
-    table: Table, held_out: Sequence[Fraction], options: Options, n_trees: int, size: int, seed: int
+    table: Table,
+    held_out: Sequence[Fraction],
+    disagreement: Sequence[Fraction],
+    options: Options,
+    n_trees: int,
+    size: int,
+    seed: int,
 ) -> Forest:
-    """A forest of the residuals, with the centre as a last feature, since spread often grows with level."""
-    wider = [[*row, centre] for row, centre in zip(table.X, held_out, strict=True)]
-    return grow_forest(replace(residuals(table, held_out), X=wider), options, n_trees, size, seed)
+    """A forest of the residuals. It is given the centre, since spread often grows with level, and how far the
+    centres disagree, since they do so where they are wrong. Its leaves are pooled, to honour uneven weights."""
+    wider = [[*row, *more] for row, *more in zip(table.X, held_out, disagreement, strict=True)]
+    return grow_forest(replace(residuals(table, held_out), X=wider), options, n_trees, size, seed, aggregation="pooled")
 
 
-def shifted(forecast: Distribution, centre: Number, low: Number, high: Number) -> Distribution:
-    """The residuals' forecast moved back by the centre, and clipped."""
-    return pointwise([forecast], lambda values: Fraction(max(low, min(values[0] + Fraction(centre), high))))
+def confined(forecast: Distribution, low: Number, high: Number, origin: Number = 0, step: Number = 0) -> Distribution:
+    """Each value rounded to the lattice origin + k·step, if there is one, and clipped."""
+
+    def nearest(value: Fraction) -> Number:
+        return origin + round((value - Fraction(origin)) / Fraction(step)) * step if step else value
+
+    return forecast.transform(lambda value: max(low, min(nearest(value), high)))
 
 
-def keeping_zero(forecast: Distribution, guide: Distribution) -> Distribution:
-    """Shifting and averaging smear a mass at zero. So at each level, take the sign from a plain forest."""
+def anchored(forecast: Distribution, guide: Distribution, anchor: Fraction) -> Distribution:
+    """Shifting and averaging smear the mass at a value that many targets share. So at each level, a plain forest says
+    on which side of that value the quantile lies, or that it is the value itself."""
 
     def held(values: list[Fraction]) -> Fraction:
-        return values[0] if values[0] * values[1] > 0 else Fraction(0)
+        return values[0] if (values[0] - anchor) * (values[1] - anchor) > 0 else anchor
 
     return pointwise([forecast, guide], held)
+
+
+def lean(unknown_variances: Sequence[float]) -> float:
+    """How far a row moves from the blend to a plain forest, which averages over what it does not know. Each of its
+    unfamiliar features leaves part of the centre unknown, here in units of the residuals' variance. The lean is the
+    unknown parts' share of the whole spread."""
+    return sqrt(sum(unknown_variances) / (1 + sum(unknown_variances)))
+
+
+def isotonic(values: Sequence[Fraction], weights: Sequence[Fraction]) -> list[Fraction]:
+    """The non-decreasing sequence nearest in weighted squares: pool neighbours for as long as they fall."""
+    pools: list[list[tuple[Fraction, Fraction]]] = []
+    for pair in zip(values, weights, strict=True):
+        pools.append([pair])
+        while len(pools) > 1 and mean(pools[-2]) > mean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    return [mean(pool) for pool in pools for _ in pool]
 
 
 def blend_counts(

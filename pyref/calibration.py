@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil, inf
 
-from . import rng
-from .conformal import Method
+from . import holdout, rng
+from .conformal import Method, masses_by_unit, weighted_threshold
 from .forecast import Distribution
 from .forest import Forest
 from .grow import grow
 from .losses import Loss
-from .ranks import Number
+from .ranks import Number, add, mean
 from .split import Options
 from .table import Cell, Table
 from .tree import path
@@ -71,3 +71,86 @@ def out_of_bag(method: Method, forest: Forest, table: Table) -> Calibrated:
     pairs = [(unseen, y) for row, y in enumerate(table.y) if (unseen := forest.out_of_bag(row))]
     thresholds = method.thresholds([forecast for forecast, _ in pairs], [y for _, y in pairs])
     return Calibrated(method, forest.forecast, lambda row: None, thresholds)
+
+
+def cross(
+    method: Method,
+    fit: Callable[[Table], Forecaster],
+    table: Table,
+    folds: Sequence[Sequence[int]],
+    new: Row,
+    units: holdout.Units = None,
+) -> tuple[Number, Number]:
+    """CV+. Each row is scored by the model that lacks its fold. That model and that score give an interval for the new
+    row, and the rank rule picks among the upper ends, and among the lower ones.
+
+    **Theorem.** With a fold for each row, coverage is at least 1 − 2α; with equal folds, at least 1 − 2α − √(2/n).
+    Think of a tournament in which one row beats another if it has the greater score under the model that lacks both.
+    A missed row must beat nearly a share 1 − α of the others, and fewer than a share 2α of any players can do that.
+    """
+    lows, highs, masses = [], [], []
+    for fold in folds:
+        training = table.take([row for row in range(len(table.y)) if row not in fold])
+        own, forecast = scaled(method, training), fit(training)
+        for row in fold:
+            low, high = own.interval(forecast(new), own.score(forecast(table.X[row]), table.y[row]))
+            lows.append(-low)
+            highs.append(high)
+        masses += masses_by_unit([row if units is None else units[row] for row in fold])
+    level = method.confidence_level
+    return -weighted_threshold(lows, masses, level), weighted_threshold(highs, masses, level)
+
+
+def recalibrated(
+    forecast: Distribution, forecasts: Sequence[Distribution], outcomes: Sequence[Fraction], draws: Sequence[Number]
+) -> Distribution:
+    """Each calibration outcome fell at some level of its own forecast, or some way outside it. The calibrated
+    distribution is the new forecast read at those same positions, each equally likely. So it keeps the forecast's
+    atoms, and passes its support where they did. `draws` are uniform, and place an outcome within an atom."""
+    values = []
+    for own, y, u in zip(forecasts, outcomes, draws, strict=True):
+        outside = y - max(own.ppf(0), min(y, own.ppf(1)))
+        values.append((forecast.ppf(own.pit(y, u)) + outside, Fraction(1)))
+    return Distribution(values)
+
+
+@dataclass
+class Tracker:
+    """Each end moves outward by its own θ, and after each outcome θ ← θ + η(missed − α/2). Both ends also follow a
+    `drift`: an average of recent errors from the middle, each limited to three widths, less their usual value.
+
+    **Theorem.** If the outward move that an outcome needs always lies in [−b, b], then after T outcomes of any
+    sequence, that end's miss rate is within (b + η)/(ηT) of α/2. Above b an end is never missed, so θ falls; below −b
+    it always is, so θ rises. Hence |θ| ≤ b + η, and θ is η times the misses less αT/2.
+    """
+
+    alpha: Fraction
+    width: Fraction
+    usual_error: Fraction = Fraction(0)
+    newest: Fraction = Fraction(1, 50)
+    drift: Fraction = Fraction(0)
+    lower: Fraction = Fraction(0)
+    upper: Fraction = Fraction(0)
+
+    @classmethod
+    def start(cls, alpha: Fraction, intervals: Sequence[tuple[Fraction, Fraction]], y: Sequence[Fraction]) -> "Tracker":
+        """From the calibration rows' own intervals."""
+        fresh = cls(alpha, add(high - low for low, high in intervals) / len(y))
+        errors = [fresh.limited(outcome - (low + high) / 2) for (low, high), outcome in zip(intervals, y, strict=True)]
+        return replace(fresh, usual_error=mean([(error, Fraction(1)) for error in errors]))
+
+    @property
+    def eta(self) -> Fraction:
+        return self.width / 20
+
+    def limited(self, error: Fraction) -> Fraction:
+        return max(-3 * self.width, min(error, 3 * self.width))
+
+    def adjust(self, low: Fraction, high: Fraction) -> tuple[Fraction, Fraction]:
+        return low + self.drift - self.lower, high + self.drift + self.upper
+
+    def update(self, low: Fraction, high: Fraction, y: Fraction) -> None:
+        moved_low, moved_high = self.adjust(low, high)
+        self.lower += self.eta * ((y < moved_low) - self.alpha / 2)
+        self.upper += self.eta * ((y > moved_high) - self.alpha / 2)
+        self.drift += self.newest * (self.limited(y - (low + high) / 2 - self.drift) - self.usual_error)

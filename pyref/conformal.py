@@ -9,9 +9,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import inf
+from operator import neg
 
 from .forecast import Distribution
-from .ranks import Number, rank
+from .ranks import Number, quantile, rank
 
 __all__ = ["conformal_quantile"]
 
@@ -26,43 +27,80 @@ def conformal_quantile(scores: Sequence[Number], confidence_level: Number) -> Nu
     return [*sorted(scores), inf][rank(confidence_level, len(scores) + 1) - 1]
 
 
+def masses_by_unit(units: Sequence[Hashable]) -> list[Fraction]:
+    """Each unit has a mass of 1, which its rows share."""
+    return [Fraction(1, units.count(unit)) for unit in units]
+
+
+def weighted_threshold(scores: Sequence[Number], masses: Sequence[Fraction], confidence_level: Number) -> Number:
+    """The γ-quantile of the scores, with a further mass of 1 at +∞. With masses of 1 it is `conformal_quantile`.
+
+    **Theorem.** Give the scores `masses_by_unit`. If units are exchangeable, and so are the rows within one, then a
+    row of a new unit scores at most this with probability at least γ. For put the new unit's scores in place of +∞,
+    which can only lower the quantile: a share γ of all the mass is within it, and by symmetry so is of the new unit's.
+    """
+    order = sorted(set(scores))
+    places = [(Fraction(order.index(score)), mass) for score, mass in zip(scores, masses, strict=True)]
+    return [*order, inf][int(quantile([*places, (Fraction(len(order)), Fraction(1))], confidence_level))]
+
+
 @dataclass(frozen=True)
 class Method:
-    """A score and its intervals. `scale` is the range of the training targets."""
+    """A score and its intervals. `scale` is the range of the training targets. A score for the `side` "upper" or
+    "lower" looks at that end alone, which then takes the whole risk."""
 
     name: str = "cqr"
     confidence_level: Number = 0.9
     scale: Fraction = Fraction(1)
+    side: str = "both"
 
     def _band(self, forecast: Distribution) -> tuple[Fraction, Fraction, Fraction, Fraction]:
-        """The central interval, and the unit in which a miss on each side is measured."""
-        (lo, hi), median, floor = forecast.interval(self.confidence_level), forecast.ppf(HALF), self.scale / 10**6
+        """The ends that are moved, and the unit in which a miss of each is measured."""
+        level, median, floor = Fraction(self.confidence_level), forecast.ppf(HALF), self.scale / 10**6
+        lo, hi = forecast.interval(level) if self.side == "both" else (forecast.ppf(1 - level), forecast.ppf(level))
         if self.name == "cqr":
             return lo, hi, Fraction(1), Fraction(1)
         d_lo, d_hi = (hi - lo, hi - lo) if self.name == "cqr_r" else (median - lo, hi - median)
-        return lo, hi, max(d_lo, floor), max(d_hi, floor)
+        return lo, hi, max(abs(d_lo), floor), max(abs(d_hi), floor)
+
+    def _upper_tail_score(self, forecast: Distribution, y: Fraction) -> Fraction:
+        """Minus P(Y ≥ y) within the support, and going on from there by the distance outside it."""
+        if y > forecast.ppf(1):
+            return (y - forecast.ppf(1)) / self.scale
+        return forecast.below(y) - 1 - max(Fraction(0), forecast.ppf(0) - y) / self.scale
+
+    def _upper_tail_end(self, forecast: Distribution, threshold: Number) -> Number:
+        if threshold >= 0:
+            return forecast.ppf(1) + threshold * self.scale
+        if threshold < -1:
+            return forecast.ppf(0) + (threshold + 1) * self.scale
+        return max(value for value, _ in forecast.atoms if self._upper_tail_score(forecast, value) <= threshold)
 
     def score(self, forecast: Distribution, outcome: Number) -> Fraction:
         y = Fraction(outcome)
-        if self.name != "distributional":
+        if self.name == "distributional":  # the lower tail is the upper tail of −Y
+            lower, upper = self._upper_tail_score(forecast.transform(neg), -y), self._upper_tail_score(forecast, y)
+            both = max(lower, upper, -HALF)
+        else:
             lo, hi, d_lo, d_hi = self._band(forecast)
-            return max((lo - y) / d_lo, (y - hi) / d_hi)
-        # Inside the support, minus the smaller tail that includes y. Outside it, the distance to it.
-        distance = max(forecast.ppf(0) - y, y - forecast.ppf(1))
-        return distance / self.scale if distance > 0 else -min(forecast.cdf(y), 1 - forecast.below(y), HALF)
+            lower, upper = (lo - y) / d_lo, (y - hi) / d_hi
+            both = max(lower, upper)
+        return {"lower": lower, "upper": upper, "both": both}[self.side]
 
     def interval(self, forecast: Distribution, threshold: Number) -> tuple[Number, Number]:
         """Every y whose score is at most the threshold; if there is none, the y with the lowest score."""
         if threshold == inf:
             return -inf, inf
-        if self.name != "distributional":
+        if self.name == "distributional":
+            low, high = (
+                -self._upper_tail_end(forecast.transform(neg), threshold),
+                self._upper_tail_end(forecast, threshold),
+            )
+        else:
             lo, hi, d_lo, d_hi = self._band(forecast)
-            reach = max(threshold, (lo - hi) / (d_lo + d_hi))
-            return lo - reach * d_lo, hi + reach * d_hi
-        if threshold >= 0:
-            return forecast.ppf(0) - threshold * self.scale, forecast.ppf(1) + threshold * self.scale
-        inside = [value for value, _ in forecast.atoms if self.score(forecast, value) <= threshold]
-        return inside[0], inside[-1]
+            reach = max(threshold, (lo - hi) / (d_lo + d_hi)) if self.side == "both" else threshold
+            low, high = lo - reach * d_lo, hi + reach * d_hi
+        return -inf if self.side == "upper" else low, inf if self.side == "lower" else high
 
     def thresholds(
         self, forecasts: Sequence[Distribution], outcomes: Sequence[Number], groups: Sequence[Hashable] | None = None

@@ -1,9 +1,9 @@
 """The scans that the fast path runs. They give the losses of scan.py by using one more fact: all of a node's rows
 are known before any feature is scanned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from .losses import pinball, pinball_at
 from .ranks import Sample, add, reaches, total_weight
@@ -71,3 +71,19 @@ def pinball_by_deletion(sample: Sample, level: Fraction) -> Iterator[Fraction]:
             following[before] = after
         if after is not None:
             preceding[after] = before
+
+
+def crps_by_gaps(ascending: Sequence[Fraction], goes_left: Sequence[bool]) -> tuple[Fraction, Fraction]:
+    """The CRPS losses of both sides of one cut, without weights, and with no list in the feature's order.
+
+    The gap g after the i-th target lies between k rows of the left side and its other K − k, and between m = i − k rows
+    of the right side and its other M − m. So both sums of distances follow from three running sums. Every cut adds up
+    the same terms, so a column with few values scores all its cuts side by side in one pass.
+    """
+    gk = gkk = gki = gi = gii = Fraction(0)
+    for i, ((low, high), k) in enumerate(zip(pairwise(ascending), accumulate(map(int, goes_left)), strict=False), 1):
+        g = high - low
+        gk, gkk, gki = gk + g * k, gkk + g * k * k, gki + g * k * i
+        gi, gii = gi + g * i, gii + g * i * i  # these two are the same for every cut
+    n_left, n_right = sum(goes_left), len(goes_left) - sum(goes_left)
+    return (n_left * gk - gkk) / n_left, (n_right * (gi - gk) - (gii - 2 * gki + gkk)) / n_right

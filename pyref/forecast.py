@@ -47,6 +47,20 @@ class Distribution:
         """E|X − y| − ½E|X − X′|."""
         return add(p * abs(value - Fraction(y)) for value, p in self.atoms) - crps_loss(self.atoms)
 
+    def expect(self, function: Callable[[Fraction], Number]) -> Fraction:
+        """E f(Y)."""
+        return add(p * Fraction(function(value)) for value, p in self.atoms)
+
+    def transform(self, function: Callable[[Fraction], Number]) -> "Distribution":
+        """The law of f(Y). Shifts, scales and negation are the cases a·y + b."""
+        return Distribution([(Fraction(function(value)), p) for value, p in self.atoms])
+
+    def tail_mean(self, level: Number, side: str = "upper") -> Fraction:
+        """The mean of the quantile function above the level, or below it. An atom that straddles it counts in part."""
+        start, stop = (Fraction(level), Fraction(1)) if side == "upper" else (Fraction(0), Fraction(level))
+        inside = [(value, min(stop, self.cdf(value)) - max(start, self.below(value))) for value, _ in self.atoms]
+        return self.ppf(level) if start == stop else ranks.mean([pair for pair in inside if pair[1] > 0])
+
     def pit(self, y: Number, u: Number) -> Fraction:
         """The point u of the way from P(Y < y) to P(Y ≤ y). For a uniform u it is uniform if the forecast is right."""
         return self.below(y) + Fraction(u) * (self.cdf(y) - self.below(y))

@@ -40,3 +40,11 @@ def folds(seed: int, rows: Sequence[int], units: Units, count: int) -> list[list
     groups = by_unit(rows, units)
     parts = rng.deal(seed, range(len(groups)), [(len(groups) + k) // count for k in range(count - 1)])
     return [sorted((row for unit in part for row in groups[unit]), key=rows.index) for part in parts]
+
+
+def deal_shards(orders: Sequence[Sequence[int]], n_shards: int) -> list[list[int]]:
+    """A table too large for one machine: each partition's rows, in a random order, go round the shards from where the
+    partition before left off. Shards are then equal in size, and alike however the table was sorted. Tree t grows on
+    shard t mod n_shards, and all the trees are mixed equally."""
+    rows = [row for order in orders for row in order]
+    return [rows[shard::n_shards] for shard in range(n_shards)]

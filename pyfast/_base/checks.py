@@ -185,6 +185,6 @@ def seed(random_state: Any) -> int:
     return whole("random_state", random_state, 0, 2**64 - 1)
 
 
-def rank(level: float, n: Any) -> Any:
+def rank(level: Any, n: Any) -> Any:
     """Which of n equally weighted values is the quantile, counting from 1."""
     return np.maximum(1, np.ceil((level - RANK_TOLERANCE) * n)).astype(np.intp)

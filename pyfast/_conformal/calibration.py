@@ -79,8 +79,8 @@ class Calibration(Stored):
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> "Calibration":
         """The migration from format version 1 gives the one source as its fields."""
-        sources = tuple(Source(**each) if isinstance(each, dict) else each for each in fields["sources"])
-        return cls(**fields | {"sources": sources})
+        fields["sources"] = tuple(Source(**each) if isinstance(each, dict) else each for each in fields["sources"])
+        return cls(**fields)
 
     @property
     def n_groups(self) -> int:
@@ -118,7 +118,8 @@ class Calibration(Stored):
                 if self.labels is None
                 else f"these groups are unseen or have fewer: {names}"
             )
-            needed = f"{np.ceil(level / (1 - level) - 1e-9):,.0f} calibration {'rows' if self.sources[0].masses is None else 'units'}"
+            what = "rows" if self.sources[0].masses is None else "units"
+            needed = f"{np.ceil(level / (1 - level) - 1e-9):,.0f} calibration {what}"
             warn(f"Intervals are infinite: confidence_level {level} needs {needed}, and {cause}")
         return np.asarray(places[codes])
 

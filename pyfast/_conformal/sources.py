@@ -57,7 +57,7 @@ def unit_masses(units: Array | None, groups: Array) -> Floats | None:
 
 @dataclass(frozen=True, eq=False)
 class Source(Stored):
-    """`forecasts` recomputes the scores at any level. For another library's quantile model it is the rows themselves."""
+    """`forecasts` recomputes the scores at any level. For another library's quantile model it is their X."""
 
     estimator: Any
     scale: float

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -84,7 +84,7 @@ class Input:
     """A user's table, not yet converted. `data` is the table in a form that can be read again."""
 
     def __init__(self, X: Any) -> None:
-        self.data = X if type(X) is np.ndarray and X.dtype.names is None else _standard(X)
+        self.data: Any = X if type(X) is np.ndarray and X.dtype.names is None else _standard(X)
         self.is_pandas = nw.dependencies.is_pandas_dataframe(self.data)
         self.names: list[Any] | None = None
         if isinstance(self.data, np.ndarray):
@@ -111,7 +111,8 @@ class Input:
 
     @cached_property
     def _frame(self) -> nw.DataFrame[Any]:
-        return cast(nw.DataFrame[Any], nw.from_native(self.data, eager_only=True))
+        frame: nw.DataFrame[Any] = nw.from_native(self.data, eager_only=True)
+        return frame
 
     @cached_property
     def is_all_numbers(self) -> bool:

@@ -148,7 +148,7 @@ _SAMPLED_ROWS = 2000
 def _row_keys(x: Floats) -> Floats:
     """A number for each row that is almost surely equal only for equal rows."""
     keys, step = np.empty(len(x)), max(1, 2**16 // x.shape[1])
-    mixers = np.sqrt(np.arange(x.shape[1]) + np.e) / (x.shape[1] + 2) ** 2
+    mixers = np.sqrt(np.arange(x.shape[1]) + np.exp(1)) / (x.shape[1] + 2) ** 2
     for start in range(0, len(x), step):
         block = x[start : start + step] * mixers
         keys[start : start + step] = np.where(np.isnan(block), np.pi * mixers, block).sum(axis=1)

@@ -2,6 +2,8 @@
 
 import textwrap
 from collections.abc import Mapping
+from functools import reduce
+from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -126,7 +128,7 @@ class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of what the forecast uses: the members' gains and the centres' variance, by their weights."""
+        """Each column's share of the members' gains and the centres' variance, weighed as the forecast uses them."""
         return self._fitted.importances.copy()
 
     def predict_weights(self, X: Any) -> csr_array:
@@ -137,7 +139,7 @@ class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
         """
         mixtures = self._fitted.plain_mixtures(self._encode(X))
         total = sum(weight for weight, _ in mixtures)
-        return csr_array(sum(weight / total * mixture.row_weights() for weight, mixture in mixtures))
+        return reduce(add, (mixture.row_weights() * (weight / total) for weight, mixture in mixtures))
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees that never saw it, or its unit, in training order.

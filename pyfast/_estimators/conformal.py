@@ -142,7 +142,7 @@ class ConformalRegressor(Estimator[Calibration]):
             return
         for role in "time_column", "unit_column":
             if getattr(inner, role, "absent") is None:
-                inner.set_params(**{role: getattr(self, role)})
+                setattr(inner, role, getattr(self, role))
 
     def _check_settings(self, estimator: Any, groups: Any) -> None:
         checks.choice("method", self.method, METHODS)

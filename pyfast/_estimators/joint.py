@@ -145,7 +145,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
         training.note_repeats()
         # The leaves hold row numbers in place of targets, counting the rows that have any weight.
         weighs = np.ones(len(training.y), bool) if training.w is None else training.w > 0
-        targets = Targets.of(np.cumsum(weighs) - 1.0, training.w)
+        targets = Targets.of(np.cumsum(weighs, dtype=np.float64) - 1, training.w)
         outcomes = Outcomes(training.y[weighs].reshape(len(targets.y), -1), _names_of(y))
         table = Table.of(training.encoded, training.schema.n_labels, targets.rows)
         settings, seed = vars(self) | {"criterion": "crps", "quantiles": None}, checks.seed(self.random_state)

@@ -22,7 +22,7 @@ _PIECES = {
     "_schema": ["Schema"],
     "_table": ["Targets"],
 }
-_CLASSES = {"_forecast": [Forecast], "_structures": [FenwickTree, MinMaxHeap]}
+_CLASSES: dict[str, list[type]] = {"_forecast": [Forecast], "_structures": [FenwickTree, MinMaxHeap]}
 
 
 def old_piece(name: str) -> SimpleNamespace:

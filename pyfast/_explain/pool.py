@@ -48,7 +48,7 @@ def raw_pool(model: Any, tables: tuple[Input, Input], quantity: Quantity) -> Poo
     if rows.shape[1] != background.shape[1] or set(rows.names or ()) != set(background.names or ()):
         raise ValueError("background must have the same columns as X")
     if rows.names is None:
-        both = np.vstack([rows.data, background.data])
+        both: Any = np.vstack([rows.data, background.data])
     elif isinstance(rows.data, dict) or isinstance(background.data, dict):
         both = {name: [*_column(rows, name), *_column(background, name)] for name in rows.names}
     else:
@@ -60,13 +60,8 @@ def raw_pool(model: Any, tables: tuple[Input, Input], quantity: Quantity) -> Poo
     pool = Input(both)
 
     def evaluate(source: Array) -> Floats:
-        if pool.names is None:
-            mixed = pool.data[source, np.arange(source.shape[1])]
-        else:
-            columns = {name: take_rows(pool.native_column(k), source[:, k]) for k, name in enumerate(pool.names)}
-            mixed = columns if isinstance(pool.data, dict) else _frame_like(pool.data, columns)
         with gathered():
-            return quantity.of_model(model, mixed)
+            return quantity.of_model(model, mixed_table(pool, source))
 
     quantity.of_model(model, both)  # so that whatever is unfamiliar is said once
     return Pool(np.column_stack([pool.column(k).distinct().which for k in range(pool.shape[1])]), evaluate)
@@ -76,11 +71,11 @@ def _column(table: Input, name: Any) -> list[Any]:
     return list(cells_of(Input({name: table.native_column((table.names or []).index(name))}))[:, 0])
 
 
-def _frame_like(frame: Any, columns: dict[Any, Any]) -> Any:
-    if nw.dependencies.is_pandas_dataframe(frame):
-        return type(frame)({name: series.reset_index(drop=True) for name, series in columns.items()})
-    return (
-        nw.get_native_namespace(frame).table(columns)
-        if nw.dependencies.is_pyarrow_table(frame)
-        else type(frame)(columns)
-    )
+def mixed_table(table: Input, source: Array) -> Any:
+    """A table of the same kind, whose cell in row i and column k is that of the table's row source[i, k]."""
+    if table.names is None:
+        return table.data[source, np.arange(source.shape[1])]
+    columns = {name: take_rows(table.native_column(k), source[:, k]) for k, name in enumerate(table.names)}
+    if table.is_pandas:
+        return type(table.data)({name: series.reset_index(drop=True) for name, series in columns.items()})
+    return table.data.from_pydict(columns) if hasattr(table.data, "from_pydict") else type(table.data)(columns)

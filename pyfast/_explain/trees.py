@@ -13,7 +13,7 @@ _PAIRS_AT_ONCE = 2**16  # of a row and a background row, between which Ctrl-C is
 def _leaf_values(single: Ensemble, above: float | None) -> Floats:
     tree = single.trees[0]
     if above is None:
-        return tree.means - tree.means[0]  # a constant contributes nothing, and would cost digits
+        return tree.means - float(tree.means[0])  # a constant contributes nothing, and would cost digits
     nodes = np.arange(len(tree.means), dtype=np.uint32)[:, None]
     return 1 - Mixture(single, nodes).around(np.full(len(nodes), above))[:, 1]
 

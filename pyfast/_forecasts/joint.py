@@ -175,7 +175,7 @@ class JointForecast:
             for start in range(0, len(mass), step):  # each pair once, but for those within a step, which come twice
                 own, halved = slice(start, start + step), mass[start:].copy()
                 halved[:step] /= 2
-                pairs += mass[own] @ cdist(points[own], points[start:]) @ halved
+                pairs += float(mass[own] @ cdist(points[own], points[start:]) @ halved)
             return mass @ cdist(points, outcomes[row, None])[:, 0] - pairs
 
         return self._each(score)

@@ -37,7 +37,8 @@ class Mixture(Distributions):
         require(
             (shifted <= [len(tree.partition.nodes) for tree in ensemble.trees]).all(), "a row lies outside its tree"
         )
-        return cls(**fields | {"leaves": shifted + np.uint32(NONE)})
+        fields["leaves"] = shifted + np.uint32(NONE)
+        return cls(**fields)
 
     def take(self, index: Index) -> "Mixture":
         return replace(self, leaves=np.ascontiguousarray(self.leaves[index]))

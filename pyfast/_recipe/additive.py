@@ -1,9 +1,11 @@
 """The additive centre: ridge regression on a line and some ramps for each number, and on labels and gaps."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
@@ -82,19 +84,16 @@ def _ramps_of(feature: int, ascending: Floats, with_ramps: bool, overrun: float)
     overrun *= high - low
     ramps = [_Ramp(feature, low - overrun, high + overrun, values.mean(), values.std() or high - low, True)]
     knots = np.unique(values[np.arange(N_RAMPS + 1) * (len(values) - 1) // N_RAMPS])
-    for start, stop in zip(knots, knots[1:], strict=False) if with_ramps and len(knots) > 2 else ():
+    for start, stop in pairwise(knots) if with_ramps and len(knots) > 2 else ():
         ramps.append(_Ramp(feature, start, stop, np.clip(values, start, stop).mean(), stop - start, False))
     return ramps
 
 
 def by_relevance(x: Floats, y: Floats, features: Array) -> Array:
     """Numeric features, from the most correlated with the target in rank."""
-    centred = y.argsort(kind="stable").argsort() - (len(y) - 1) / 2
-    strengths = [
-        abs(x[:, feature].argsort(kind="stable").argsort() @ centred) if len(np.unique(x[:, feature])) > 1 else -1
-        for feature in features
-    ]
-    return features[np.argsort(np.negative(strengths), kind="stable")]
+    centred = rankdata(y) - (len(y) + 1) / 2
+    ranks = (rankdata(np.nan_to_num(x[:, feature], nan=np.inf)) for feature in features)
+    return features[np.argsort([-abs(float(own @ centred)) for own in ranks], kind="stable")]
 
 
 def commonest_labels(x: Floats, features: Array, most: int) -> tuple[Array, Floats]:

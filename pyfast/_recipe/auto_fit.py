@@ -118,7 +118,7 @@ class AutoFit(Fit):
         sections, centres = [], self.findings.centres
         if centres:
             name, _, weight = max(centres, key=lambda centre: centre[2])
-            words = f"The centre is {weight:.0%} {_CENTRES[name]}. One that is not listed could not help, and was not fitted."
+            words = f"The centre is {weight:.0%} {_CENTRES[name]}. Any that is not listed was given up early."
             sections += [text_table(("centre", "held-out absolute error", "weight"), centres), fill(words, 80)]
         if self.outlook is not None:
             sections += _describe(self.outlook, self.schema)
@@ -170,7 +170,7 @@ def fit_auto(training: Training, limits: tuple[float, float], signs: Array, seed
             note(
                 "short history",
                 f"time_column, {schema.title(time)}, has too little history to back-test, which needs {LEAST_ROWS} "
-                f"rows and {LEAST_TIMES} distinct times. Later rows are forecast as the latest ones are, with no trend, "
+                f"rows and {LEAST_TIMES} distinct times. Later rows are forecast as the latest are, with no trend, "
                 "and may be too narrow. Fit on a longer history.",
             )
         blend, report, importances = cook(problem, targets, limits, CENTRES if outlook is None else QUICK_CENTRES)

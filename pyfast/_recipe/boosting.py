@@ -138,7 +138,7 @@ def boosted(problem: Problem, rival: Floats | None = None, schedule: Schedule | 
         folds, problem.workers.map(lambda k: models[k].predict(encoded.take(folds[k].held)), range(count)), strict=True
     ):
         held_out[fold.held] = predicted
-    influence = np.sqrt(shares(sum(booster.gains for booster in boosters))) * held_out[: problem.n].std()
+    influence = np.sqrt(shares(np.sum([booster.gains for booster in boosters], axis=0))) * held_out[: problem.n].std()
     return Candidate(
         centre,
         held_out,

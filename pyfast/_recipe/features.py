@@ -10,6 +10,7 @@ from .._base.stored import Stored
 from .._data.calendar import DAY, PARTS, calendar
 from .._data.schema import Encoded, Schema
 
+_MONTH_APART = 27 * DAY
 _CYCLE_DAYS = {"day of year": 365, "month": 365, "day of month": 90, "weekday": 7, "hour": 1}
 
 
@@ -22,11 +23,14 @@ class Features(Stored):
 
     @classmethod
     def learn(cls, schema: Schema, x: Floats, without: Collection[int], for_later_rows: bool) -> "Features":
-        """Parts that vary. For later rows a part must also have come round again, or it would only stand for time."""
+        """Parts that vary, and that the dates are close enough to follow: the weekday of a monthly date is noise.
+        For later rows a part must also have come round again, or it would only stand for time."""
         calendars = []
         for feature in (feature for feature in schema.dates if feature not in without):
             dates = np.unique(x[~np.isnan(x[:, feature]), feature])
             parts = [name for name, values in calendar(dates, schema.zones[feature]).items() if len(set(values)) > 1]
+            if len(dates) > 1 and np.diff(dates).min() >= _MONTH_APART:
+                parts = [name for name in parts if name == "month"]
             if for_later_rows:
                 parts = [name for name in parts if np.ptp(dates) >= _CYCLE_DAYS[name] * DAY]
             calendars += [(feature, tuple(parts))] if parts else []

@@ -22,7 +22,7 @@ from .blend import LEVELS, blended, mean_pinball
 from .centre import Centre, exponential
 from .members import Forest, grow_forest
 from .problem import LEFT_OUT_CRPS, Problem
-from .series import Anchor, Clock, Past, Series, choose_terms, possible_terms, starting_coefficients
+from .series import Anchor, Clock, Past, Series, choose_terms, possible_terms
 from .stack import stack_weights
 from .trends import Path, with_trend, without_trend
 
@@ -93,7 +93,7 @@ class Widening(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Backtests(Stored):
-    """Each back-test forecast's centre and scale; for each training row, its latest one or −1; and the report's rows."""
+    """Each back-test forecast's centre and scale; each training row's latest one, or −1; and the report's rows."""
 
     centres: Floats
     scales: Floats
@@ -181,11 +181,15 @@ class _Trials(NamedTuple):
         )
         predicted = np.array(path.predicted)[self.window_of, self.rows]
         coefficients = choose_terms(
-            columns, y[self.rows] - predicted, self.w, self.window_of, starting_coefficients(terms)
+            columns,
+            np.array([term.course == "slope" for term in terms]),
+            y[self.rows] - predicted,
+            self.w,
+            self.window_of,
         )
         used = np.flatnonzero(coefficients)
         final = coefficients[used, None] * states[-1, [terms[k].state for k in used]]
-        anchor = Anchor(tuple(tuple(terms[k]) for k in used), final, self.clock.step)
+        anchor = Anchor(tuple(terms[k] for k in used), final, self.clock.step)
         predicted = predicted + columns @ coefficients
         return AnchoredCentre(path.centres[-1], anchor, is_log), exponential(predicted) if is_log else predicted
 

@@ -84,7 +84,7 @@ def stack_centres(problem: Problem, names: Collection[str]) -> Stacked:
     kept = [each for each, weight in zip(found.values(), weights, strict=True) if weight]
     stack = Stack(tuple(each.centre for each in kept), weights[weights > 0], float(low), float(high))
     held_out, disagreement = stack.combine([each.held_out for each in kept])
-    ambiguity = stack.weights**2 @ [each.ambiguity for each in kept] / (problem.squared_error(held_out) or 1)
+    ambiguity = float(stack.weights**2 @ [each.ambiguity for each in kept]) / (problem.squared_error(held_out) or 1)
     return Stacked(
         stack=stack,
         held_out=held_out,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .stack import absolute_error
 _MOSTLY_ALONE = 0.9  # of the rows, that must have their series and time to themselves
 _MOST_KEYS = 8  # columns of labels, whose combinations are tried
 _MOST_TERMS = 3
-_RECENT_LEVEL = 3  # of the states: a series' own, whose weights halve over 2% of the history
+_RECENT = 0.02  # of the history: the age at which a row counts half in the recent level
 _LEAST_GAIN = 0.01  # of the back-test error, that a term must save
 
 
@@ -44,11 +44,9 @@ class Series(Stored):
         for features in choices if declared is None else [(declared,)]:
             sizes = tuple(float(n_labels[feature]) for feature in features)
             keys, which = np.unique(_keys(x, features, sizes), return_inverse=True)
-            if declared is not None:
+            is_panel = 2 * len(keys) <= len(x) and len(np.unique(which * len(x) + moments)) >= _MOSTLY_ALONE * len(x)
+            if is_panel or declared is not None:
                 return cls(features, sizes, keys)
-            if _MOSTLY_ALONE * len(x) <= len(keys) * (moments.max() + 1) and 2 * len(keys) <= len(x):
-                if len(np.unique(which * len(x) + moments)) >= _MOSTLY_ALONE * len(x):
-                    return cls(features, sizes, keys)
         return cls((), (), np.zeros(1))
 
     def of(self, x: Floats) -> Array:
@@ -109,63 +107,73 @@ class Past(NamedTuple):
         return np.asarray(self._means(centred * residuals, weights) / (self._means(centred**2, weights) + 0.25))
 
     def states(self, residuals: Floats, clock: Clock) -> Floats:
-        """The levels, and last the slope, that an anchor may use: a row for each, and a column for each series."""
-        half_lives = 0.05 * clock.step, 1.5 * clock.step, 6 * clock.step, 0.02 * clock.span, 0.25 * clock.span
-        levels = [self.level(residuals, life, pooled) for pooled in (False, True) for life in half_lives]
-        return np.array([*levels, self.slope(residuals, 0.2 * clock.span, clock.step)])
+        """A row for each state, and a column for each series. First the recent level; then how far other levels, and
+        no level at all, lie from it; and last the slope."""
+        recent = self.level(residuals, _RECENT * clock.span, pooled=False)
+        half_lives = 0.05 * clock.step, 1.5 * clock.step, 6 * clock.step, 0.25 * clock.span
+        others = [self.level(residuals, life, pooled) - recent for pooled in (False, True) for life in half_lives]
+        return np.array([recent, *others, -recent, self.slope(residuals, 0.2 * clock.span, clock.step)])
 
 
 class Term(NamedTuple):
-    """One of the `states`, fading over `fade`; or if it is the slope, running on for about that long."""
+    """One of the `states`, and its course over the horizon: it is "fading" or "arriving" over `time`, or it is a
+    "slope" that runs on for about that long."""
 
     state: int
-    is_slope: bool
-    fade: float
+    course: str
+    time: float
 
     def shape(self, horizons: Floats, step: float) -> Floats:
-        return -np.expm1(-horizons / self.fade) * self.fade / step if self.is_slope else np.exp(-horizons / self.fade)
+        if self.course == "fading":
+            return np.exp(-horizons / self.time)
+        return np.asarray(-np.expm1(-horizons / self.time) * (self.time / step if self.course == "slope" else 1))
 
 
 def possible_terms(n_states: int, clock: Clock) -> list[Term]:
-    fades = np.inf, 0.15 * clock.span, 0.02 * clock.span, 3 * clock.step
-    levels = [Term(state, False, fade) for state in range(n_states - 1) for fade in fades]
-    return [*levels, Term(n_states - 1, True, clock.span), Term(n_states - 1, True, 0.15 * clock.span)]
+    """The first is the recent level, which never fades."""
+    times = 0.15 * clock.span, 0.02 * clock.span, 3 * clock.step
+    return [
+        Term(0, "fading", np.inf),
+        *(Term(state, "fading", time) for state in range(1, n_states - 1) for time in (np.inf, *times)),
+        *(Term(n_states - 2, "arriving", time) for time in times),
+        *(Term(n_states - 1, "slope", share * clock.span) for share in (1, 0.15)),
+    ]
 
 
-def starting_coefficients(terms: Sequence[Term]) -> Floats:
-    """Unless the back-tests all say otherwise, a series stays at its recent level."""
-    return np.array([float(term == Term(_RECENT_LEVEL, False, np.inf)) for term in terms])
-
-
-def choose_terms(columns: Floats, errors: Floats, w: Floats, window_of: Array, start: Floats) -> Floats:
-    """A coefficient for each column, nearly all as they `start`. They are changed one at a time, while that lowers the
-    back-test error in every window: one lucky window must not invent a level, or discard one."""
-    coefficients, n_windows, errors = start.copy(), window_of.max() + 1, errors - columns @ start
+def choose_terms(columns: Floats, is_slope: Array, errors: Floats, w: Floats, window_of: Array) -> Floats:
+    """A coefficient for each column. A series stays at its recent level, the first column, unless another term lowers
+    the error in every back-test: one lucky window must not invent a level, or discard one. The other levels share
+    a coefficient of at most 1, and so do the slopes, so a forecast never starts outside the levels that were seen."""
+    coefficients, errors = np.eye(columns.shape[1])[0], errors - columns[:, 0]
     for _ in range(_MOST_TERMS):
+        room = 1 - np.where(is_slope, coefficients[is_slope].sum(), coefficients[~is_slope][1:].sum())
         robust = w / np.maximum(np.abs(errors), np.median(np.abs(errors)) or 1)
         norms = robust @ columns**2
-        steps = np.clip((robust * errors) @ columns / np.where(norms > 0, norms, 1), -1, 1)
+        steps = np.clip((robust * errors) @ columns / np.where(norms > 0, norms, 1), 0, np.append(0, room[1:]))
         savings = w[:, None] * (np.abs(errors)[:, None] - np.abs(errors[:, None] - columns * steps))
-        wins = sum(savings[window_of == window].sum(axis=0) > 0 for window in range(n_windows))
-        totals = np.where(wins == n_windows, savings.sum(axis=0), 0)
+        by_window = np.array([savings[window_of == window].sum(axis=0) for window in np.unique(window_of)])
+        totals = np.where((by_window > 0).all(axis=0), by_window.sum(axis=0), 0)
         best = int(totals.argmax())
         if not totals[best] > _LEAST_GAIN * w.sum() * absolute_error(errors, w):
             break
         coefficients[best] += steps[best]
         errors = errors - steps[best] * columns[:, best]
-    return coefficients
+    return np.asarray(coefficients)
 
 
 @dataclass(frozen=True, eq=False)
 class Anchor(Stored):
     """What is added to a centre: for each term, a value for each series times a shape over the horizon."""
 
-    terms: tuple[tuple[int, bool, float], ...]
+    terms: tuple[tuple[int, str, float], ...]
     values: Floats
     step: float
 
     def __post_init__(self) -> None:
         require(self.values.ndim == 2 and len(self.values) == len(self.terms), "values of other terms")
+
+    def _fields(self) -> dict[str, Any]:
+        return super()._fields() | {"terms": tuple(map(tuple, self.terms))}
 
     def at(self, series: Array, horizons: Floats) -> Floats:
         parts = (

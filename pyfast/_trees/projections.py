@@ -30,7 +30,7 @@ def direction(seed: int, index: int, k: int) -> Floats:
     """Even trees take the axes in turn, which keeps the marginals sharp. Odd ones take a uniform random direction,
     from normal numbers by Box and Muller's rule, which sees the dependence."""
     if index % 2 == 0:
-        return np.eye(1, k, index // 2 % k)[0]
+        return np.eye(1, k, index // 2 % k).ravel()
     stream = rng.word(rng.word(seed, index), _DIRECTION)
     pairs = ((rng.uniform(stream, 2 * j), rng.uniform(stream, 2 * j + 1)) for j in range(k))
     return np.array([math.sqrt(-2 * math.log(1 - u)) * math.cos(2 * math.pi * v) for u, v in pairs])

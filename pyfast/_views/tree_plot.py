@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._base.native import Floats
 from .._data.schema import Schema
 from .._trees.filled import Tree
 from . import export
@@ -14,6 +15,8 @@ from . import export
 BLUE, ORANGE, GREY = "#0072B2", "#E69F00", "#BBBBBB"
 
 _BINS = 30
+_CROWDED = 0.1  # of the axis, for the middle half of the targets
+_SHOWN_LEVELS = np.array([0.1, 0.5, 0.9]) - 1e-12
 _LEVEL_WIDTH = 0.6  # of the histograms' width
 
 
@@ -21,6 +24,10 @@ def as_text(value: Any, width: int = 80) -> str:
     """A user's label, shortened, and safe from being read as mathematics."""
     text = " ".join(str(value).split())
     return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+
+
+def short_number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 class Layout(NamedTuple):
@@ -31,7 +38,7 @@ class Layout(NamedTuple):
     height: dict[int, float]
 
     def size(self) -> tuple[float, float]:
-        return 3.4 + 1.9 * max(self.depth.values()), max(3.0, 0.8 + 0.62 * len(self.ends))
+        return 4.6 + 1.9 * max(self.depth.values()), max(3.0, 0.8 + 0.62 * len(self.ends))
 
 
 def lay_out(tree: Tree, max_depth: int) -> Layout:
@@ -50,32 +57,70 @@ def lay_out(tree: Tree, max_depth: int) -> Layout:
     return layout
 
 
+class _Axis(NamedTuple):
+    """Nearly all the targets, from 0 to 1. If most of them would crowd into a corner, the axis is linear only within
+    `bend` of its `origin`, and logarithmic beyond."""
+
+    low: float
+    high: float
+    origin: float
+    bend: float | None
+
+    @classmethod
+    def of(cls, ascending: Floats) -> "_Axis":
+        values = np.unique(ascending)
+        low, high = ascending[[len(ascending) // 200, -1 - len(ascending) // 200]]
+        if low == high:
+            low, high = (values[0], values[-1]) if len(values) > 1 else (low - (abs(low) or 1), low + (abs(low) or 1))
+        first, median, third = np.quantile(ascending, [0.25, 0.5, 0.75])
+        if third - first >= _CROWDED * (high - low) or len(values) <= _BINS:
+            return cls(low, high, 0.0, None)
+        origin = low if median - low < _CROWDED * (high - low) else median
+        return cls(low, high, origin, float(np.quantile(np.abs(values[values != origin] - origin), 0.02)))
+
+    def _warp(self, values: Any) -> Any:
+        return values if self.bend is None else np.arcsinh((values - self.origin) / self.bend)
+
+    def place(self, values: Floats) -> Floats:
+        low, high = self._warp(self.low), self._warp(self.high)
+        return np.asarray(np.clip((self._warp(values) - low) / (high - low), 0, 1))
+
+    def value(self, places: Floats) -> Floats:
+        warped = (1 - places) * self._warp(self.low) + places * self._warp(self.high)
+        return np.asarray(warped if self.bend is None else self.origin + self.bend * np.sinh(warped))
+
+
 def draw(tree: Tree, schema: Schema, layout: Layout, ax: Axes) -> Axes:
     """The histograms span 0 to 1 of the horizontal axis, and the branches lie to their left."""
     y, deepest = tree.targets.y, max(layout.depth.values())
-    low, high = y[[int(0.005 * len(y)), -1 - int(0.005 * len(y))]]
-    low, high = (low, high) if low < high else (low - (abs(low) or 1), low + (abs(low) or 1))
+    axis = _Axis.of(y)
+    spots = axis.place(y)
     for node, depth in layout.depth.items():
         left, level = (depth - deepest) * _LEVEL_WIDTH - 0.03, layout.height[node]
         if node in layout.ends:
             ranks = tree.ranks(node)
             w = None if tree.targets.w is None else tree.targets.w[ranks]
-            counts, edges = np.histogram(np.clip((y[ranks] - low) / (high - low), 0, 1), _BINS, (0, 1), weights=w)
+            counts, edges = np.histogram(spots[ranks], _BINS, (0, 1), weights=w)
             ax.plot([left, 1], [level, level], color=GREY, linewidth=1, zorder=0)
             ax.stairs(level + 0.75 * counts / counts.max(), edges, baseline=level, fill=True, color=BLUE)
             more = "" if tree.partition.is_leaf()[node] else ", splits further"
-            ax.text(1.02, level, f"weight {tree.spans['weight'][node]:,.6g}{more}", fontsize=8, va="bottom")
+            weights = np.cumsum(np.ones(len(ranks)) if w is None else w)
+            low, median, high = map(short_number, y[ranks[weights[:-1].searchsorted(_SHOWN_LEVELS * weights[-1])]])
+            size = f"weight {tree.spans['weight'][node]:,.6g}{more}"
+            lines = [f"median {median}, mean {short_number(tree.means[node])}", f"80% from {low} to {high}", size]
+            ax.text(1.03, level, "\n".join(lines), fontsize=7.5, va="bottom", linespacing=1.1)
             continue
         for side, condition in enumerate(export.conditions(tree, node, schema, digits=5)):
             branch = layout.height[int(tree.partition.nodes["child"][node]) + side]
             ax.plot([left, left, left + _LEVEL_WIDTH], [level, branch, branch], color=GREY, linewidth=1)
             lines = textwrap.wrap(condition, 24, max_lines=2, placeholder="…")
             ax.text(left + 0.02, branch + 0.04, "\n".join(map(as_text, lines)), fontsize=8, va="bottom")
-    ax.set_xticks([0, 0.5, 1], [f"{value:.4g}" for value in (low, low / 2 + high / 2, high)])
-    ax.set(xlim=(-deepest * _LEVEL_WIDTH - 0.06, 1.5), ylim=(0.8 - len(layout.ends), 0.9), yticks=[])
-    ax.set_xlabel(
-        "target (the outer bars hold the tails)", x=(deepest * _LEVEL_WIDTH + 0.56) / (deepest * _LEVEL_WIDTH + 1.56)
-    )
+    ticks = np.linspace(0, 1, 4)
+    ax.set_xticks(ticks, map(short_number, axis.value(ticks)), fontsize=8)
+    ax.set(xlim=(-deepest * _LEVEL_WIDTH - 0.06, 1.8), ylim=(0.8 - len(layout.ends), 0.9), yticks=[])
+    scale = "" if axis.bend is None else ", on a compressed scale"
+    middle = (deepest * _LEVEL_WIDTH + 0.56) / (deepest * _LEVEL_WIDTH + 1.86)
+    ax.set_xlabel(f"target{scale} (the outer bars hold the tails)", x=middle)
     ax.spines[["left", "right", "top"]].set_visible(False)
     ax.spines["bottom"].set_bounds(0, 1)
     return ax

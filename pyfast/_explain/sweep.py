@@ -1,0 +1,52 @@
+"""A model's quantiles as one column varies."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.findings import gathered
+from .._base.native import Floats
+from .._data.columns import LABEL
+from .._data.frames import Input
+from .._data.groups import group_column
+from .._forecasts import wrappers
+from .pool import cells_of, mixed_table
+
+_MOST_ROWS, _MOST_LABELS, _STEPS = 200, 20, 40
+
+
+class Sweep(NamedTuple):
+    name: str
+    values: list[Any]
+    is_labels: bool
+    quantiles: Floats  # by value, averaged over the rows
+
+
+def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
+    table = Input(X)
+    position, schema = table.position(key, "column"), getattr(getattr(model, "_fit", None), "schema", None)
+    column = table.column(position)
+    is_labels = column.kind == LABEL
+    if schema is not None:
+        is_labels |= schema.labels[list(schema.match(table, type(model).__name__)).index(position)] is not None
+    labels, codes = group_column(column)
+    first_rows, counts = np.unique(codes, return_index=True, return_counts=True)[1:]
+    if labels in ([], [None]):
+        raise ValueError(f"{table.title(position)} has no values to run over")
+    if is_labels:
+        chosen = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LABELS])
+    else:
+        counts = counts[:-1] if labels[-1] is None else counts
+        chosen = np.unique(np.cumsum(counts).searchsorted((np.arange(_STEPS) + 0.5) / _STEPS * counts.sum()))
+    rows = np.linspace(0, len(table) - 1, min(len(table), _MOST_ROWS)).astype(np.intp)
+    source = np.tile(rows[:, None], (len(chosen), table.shape[1]))
+    source[:, position] = first_rows[chosen].repeat(len(rows))
+    with gathered():
+        quantiles = wrappers.predict_quantiles(model, mixed_table(table, source), levels.tolist())
+    cells = cells_of(Input({"cells": table.native_column(position)}))[first_rows[chosen], 0]
+    values = ["(missing)" if labels[k] is None else cell for k, cell in zip(chosen, cells, strict=True)]
+    if column.order is not None:
+        order = np.argsort([column.order.index(v) if v in column.order else len(column.order) for v in values])
+        values, quantiles = [values[k] for k in order], quantiles.reshape(len(chosen), -1)[order]
+    name = f"x[{position}]" if table.names is None else str(table.names[position])
+    return Sweep(name, values, is_labels, quantiles.reshape(len(chosen), len(rows), -1).mean(axis=1))
