@@ -55,7 +55,8 @@ def across_folds(
 
     Each fold's values are already in order, so a row needs few of them. With a mass of A still allowed above the
     answer, look A/K down each of the K folds. Less than A lies above the greatest value found there, so that fold can
-    be passed as far as that value. This takes about K·log(n) steps, and never all the values of a row.
+    be passed as far as that value, and the answer is the least value passed. This takes about K·log(n) steps, and
+    never all the values of a row.
     """
     rows = np.arange(len(groups))
     left = allowance(np.sum([fold.totals for fold in folds], axis=0), level)[groups]
@@ -71,7 +72,7 @@ def across_folds(
             values[k] = np.where(exists, end(fold.scores[probes[k]]), -np.inf)
         best = values.argmax(axis=0)
         is_open &= values[best, rows] > -np.inf
-        answers[is_open] = values[best, rows][is_open]
+        answers[is_open] = np.minimum(answers, values[best, rows])[is_open]
         left -= np.where(is_open, steps[best, rows], 0)
         passed[best, rows] = np.where(is_open, probes[best, rows] + 1, passed[best, rows])
         is_open &= left >= 0

@@ -16,18 +16,18 @@ _FLAG_SHIFT = 28
 def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array]:
     """An sw_rows, and the memory that must outlive it."""
     x = encoded.x
-    by_column = x.flags.f_contiguous and x.flags.aligned
-    memory = x.T if by_column else np.require(x, np.float64, ("C", "A"))
+    if x.dtype != np.float64 or not x.flags.aligned or min(x.strides) < 0:
+        x = np.array(x, np.float64, order="C")
     given = struct(
         "sw_rows",
-        x=pointer(memory),
-        row_step=1 if by_column else x.shape[1],
-        feature_step=x.shape[0] if by_column else 1,
+        x=ffi.cast("double *", x.__array_interface__["data"][0]),  # a block of a wide frame is read where it lies
+        row_step=x.strides[0] // x.itemsize,
+        feature_step=x.strides[1] // x.itemsize,
         n=len(x if rows is None else rows),
         rows=pointer(rows, "uint32_t"),
         complete=encoded.complete,
     )
-    return given, memory
+    return given, x
 
 
 def route(trees: Any, encoded: Encoded, rows: Array | None = None) -> Array:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, metrics
-from pyfast._recipe import members
+from pyfast._recipe import boosting, problem
 from support.data import numbers
 
 LEVELS = np.arange(21) / 20
@@ -53,8 +53,9 @@ def test_few_rows_and_a_constant_target(n):
 
 
 def test_the_recipe_for_large_tables(monkeypatch):
-    monkeypatch.setattr(members, "_MANY_ROWS", 300)
-    monkeypatch.setattr(members, "_TREE_ROWS", 100)
+    for module in problem, boosting:
+        monkeypatch.setattr(module, "MANY_ROWS", 300)
+        monkeypatch.setattr(module, "TREE_ROWS", 100)
     assert auto().fit(*numbers(400)).score(*numbers(400, seed=1)) > 0.6
 
 

@@ -4,7 +4,6 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -108,7 +107,7 @@ def test_what_cannot_be_calibrated():
     broken = Foreign()
     broken.predict_quantiles = lambda X, levels: np.full((len(X), 2), np.nan)
     for call, cause in [
-        (lambda: conformal(LinearRegression()).fit(X, y), "predict_quantiles"),
+        (lambda: conformal(StandardScaler()).fit(X, y), "predict or predict_quantiles"),
         (lambda: conformal(Foreign(), method="distributional").fit(X, y), "one of scorewood's estimators"),
         (lambda: conformal(broken).fit(X, y), "finite values"),
         (lambda: conformal(DistributionTreeRegressor(), calibration="oob").fit(X, y), "needs a forest"),

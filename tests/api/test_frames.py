@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import pyfast
 import pyref
 from pyfast import DistributionTreeRegressor, metrics
 from support.data import ESTIMATORS, forest, frame, numbers
@@ -72,8 +73,10 @@ def test_numbers_declared_as_labels(declared):
     assert np.array_equal(forest(categorical_features=[1]).fit(codes.to_numpy(), y).predict(codes.to_numpy()), expected)
 
 
-def test_a_new_label_is_a_missing_one(model):
-    assert np.array_equal(model.predict(X.assign(city="Kobe")), model.predict(X.assign(city=None)))
+def test_a_new_label_is_forecast_between_the_known_ones(model):
+    known = [model.predict(X.assign(city=city)).mean() for city in X["city"].unique()]
+    with pytest.warns(pyfast.DataWarning, match="'city'.*'Kobe'"):
+        assert min(known) + 0.2 < model.predict(X.assign(city="Kobe")).mean() < max(known) - 0.2
 
 
 def test_a_column_that_was_empty_is_ignored():

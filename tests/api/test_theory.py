@@ -55,7 +55,9 @@ def test_missing_and_new_regions():
     X.loc[X["region"] == "flat", "region"] = None
     model = regional().fit(X, y)
     assert model.regions_[-1] is None
-    assert np.array_equal(model.apply(X.assign(region="new")), model.apply(X.assign(region=None)))
+    commonest = X["region"].value_counts(dropna=False).idxmax()
+    with pytest.warns(UserWarning, match="'new'"):
+        assert np.array_equal(model.apply(X.assign(region="new")), model.apply(X.assign(region=commonest)))
     with pytest.raises(ValueError, match="the limit is 10,000"):
         regional(region_column=0).fit(np.arange(10_001)[:, None], np.arange(10_001))
 

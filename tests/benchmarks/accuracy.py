@@ -1,14 +1,14 @@
 """Forecast quality on real tables: the mean pinball loss at 19 levels, as a ratio. Lower is better."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from lightgbm import LGBMRegressor
-from measure import LEVELS, as_codes, real_sets, split, table, with_categories
+from measure import LEVELS, UNSEEN_SETS, as_codes, real, real_sets, split, table, with_categories
 from quantile_forest import RandomForestQuantileRegressor
 
 import pyfast
@@ -31,10 +31,10 @@ def lightgbm(X: Any, y: Any, Z: Any) -> Any:
     return np.sort(np.column_stack([make(alpha=level).fit(X, y).predict(Z) for level in LEVELS]))
 
 
-def compare(entries: dict[str, Entry], folder: Path | None) -> tuple[list[str], Any, Any]:
+def compare(entries: dict[str, Entry], sets: Iterable[tuple[str, Any, Any]]) -> tuple[list[str], Any, Any]:
     """The names of the sets, each entry's scores over the first entry's, and each entry's CPU seconds."""
     names, scores, cpu = [], [], np.zeros(len(entries))
-    for name, X, y in real_sets(folder):
+    for name, X, y in sets:
         names.append(name)
         scores.append(np.zeros(len(entries)))
         for k, (encode, forecast) in enumerate(entries.values()):
@@ -46,7 +46,7 @@ def compare(entries: dict[str, Entry], folder: Path | None) -> tuple[list[str], 
     return names, np.array(scores) / np.array(scores)[:, :1], cpu
 
 
-def main(folder: Path | None) -> None:
+def beside_peers(sets: Iterable[tuple[str, Any, Any]]) -> None:
     entries = {
         "quantile-forest": (as_codes, quantile_forest),
         "quantile-forest, leaves of 20": (
@@ -57,10 +57,18 @@ def main(folder: Path | None) -> None:
         "our forest": ours(pyfast.DistributionForestRegressor),
         "our auto forest": ours(pyfast.AutoForestRegressor),
     }
-    names, scores, cpu = compare(entries, folder)
+    names, scores, cpu = compare(entries, sets)
     rows = [(name, *row) for name, row in zip(names, scores, strict=True)]
     rows += [("geometric mean", *np.exp(np.log(scores).mean(axis=0))), ("CPU seconds", *cpu.round().astype(int))]
     table(["set", *entries], rows, 3)
+
+
+def main(folder: Path | None) -> None:
+    beside_peers(real_sets(folder))
+
+
+def unseen() -> None:
+    beside_peers((name, *real(name)) for name in UNSEEN_SETS)
 
 
 def defaults(folder: Path | None) -> None:
@@ -78,6 +86,6 @@ def defaults(folder: Path | None) -> None:
         entries = {"the defaults": ours(kind)}
         for name, values in options.items():
             entries |= {f"{name}={v!r}": ours(kind, **{name: v}) for v in values if v != getattr(kind(), name)}
-        scores = compare(entries, folder)[1]
+        scores = compare(entries, real_sets(folder))[1]
         columns = entries, np.exp(np.log(scores).mean(axis=0)), scores.min(axis=0), scores.max(axis=0)
         table([kind.__name__, "geometric mean", "best set", "worst set"], zip(*columns, strict=True), 3)

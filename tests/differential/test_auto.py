@@ -9,23 +9,20 @@ from hypothesis import strategies as st
 
 import pyref.auto as ref
 from pyfast import DistributionTreeRegressor, Forecast
-from pyfast._base.workers import Workers
-from pyfast._data.schema import Encoded
-from pyfast._data.table import Table, Targets
-from pyfast._forecasts.blends import Anchored, Average, Shifted
-from pyfast._recipe import members, tree_centres
-from pyfast._recipe.tree_centres import Centre, Schedule
-from pyfast._trees.forest import Job
+from pyfast._data.schema import UNKNOWN, Encoded
+from pyfast._forecasts.blends import Anchored, Average
+from pyfast._forecasts.maps import Affine, Confined, Lattice
+from pyfast._recipe import blend, boosting, chain, members
 from pyfast._trees.grow import Options
 from pyfast._trees.losses import Loss
-from pyref import Distribution, rng
+from pyref import Distribution, holdout, rng
 from pyref.forecast import quantile_average
-from pyref.ranks import weighted
-from pyref.table import Table as RefTable
+from pyref.ranks import exact, weighted
+from pyref.table import Table
 from support import strategies as s
-from support.twins import assert_same_forecasts, close, ref_options
+from support.twins import assert_same_forecasts, close, problem_of, ref_options
 
-N, SEED = 24, 7
+N = 24
 NEW_ROWS = np.array([[0.1, 0.9], [0.5, np.nan], [2.0, 0.3]])
 
 
@@ -43,73 +40,72 @@ def settings(algorithm="auto", **growth):
     return fast, ref_options({"criterion": "squared_error"} | growth)
 
 
-def job_of(data, options):
-    targets = Targets.of(*data[1:])
-    table = options.prepare(Table.of(Encoded(data[0]), np.zeros(2, np.uint32), targets.rows), Workers())
-    return Job(table, targets.y, targets.w, options, SEED, 14), targets.rows
-
-
 def ref_table(data):
-    return RefTable.of(*(None if part is None else part.tolist() for part in data))
+    return Table.of(*(None if part is None else part.tolist() for part in data))
 
 
 def assert_same_centre(found, rows, expected):
-    terms, held_out = found
-    assert 0 < len(terms) == len(expected.terms)
-    assert held_out == close([expected.held_out[row] for row in rows])
-    assert Centre.of(0.0, terms, held_out).predict(Encoded(NEW_ROWS)) == close(list(map(expected.predict, NEW_ROWS)))
+    assert len(expected.terms) > 0
+    assert found.held_out == close([expected.held_out[row] for row in rows])
+    assert found.centre.predict(Encoded(NEW_ROWS, False)) == close(list(map(expected.predict, NEW_ROWS)))
 
 
 def test_chained_forests(data):
-    expected = ref.chain_forests(ref_table(data), settings(splitter="random", min_samples_leaf=2)[1], 6, 14, 4, SEED)
-    for algorithm in s.ALGORITHMS:
-        job, rows = job_of(data, settings(algorithm, splitter="random", min_samples_leaf=2)[0])
-        with Workers() as workers:
-            assert_same_centre(tree_centres.chain_forests(job, 6, 4, workers), rows, expected)
+    problem, targets = problem_of(*data)
+    options, size = settings(splitter="random")[1], int(0.7 * problem.n)
+    expected = ref.chain_forests(ref_table(data), options, 6, size, 4, problem.stream("chained"))
+    assert_same_centre(chain.chained(problem, None, 6, 4), targets.rows, expected)
 
 
+@pytest.mark.parametrize("signs", [None, [1, -1]], ids=["free", "monotone"])
 @pytest.mark.parametrize(("rate", "rounds"), [(0.25, 10), (1.0, 40)], ids=["to the limit", "stopping early"])
-def test_boosting(data, rate, rounds):
+def test_boosting(data, rate, rounds, signs):
     def rotation(algorithm):
         pairs = (settings(algorithm, splitter=name, max_leaf_nodes=3) for name in ("random", "best"))
-        return zip(*pairs, strict=True)
+        return [*zip(*pairs, strict=True)]
 
-    expected = ref.boost(ref_table(data), [*rotation("auto")][1], Fraction(rate), 14, 3, rounds, 5, SEED)
+    (problem, targets), table = problem_of(*data, signs=signs), ref_table(data)
+    seed, schedule = problem.stream("boosted"), ref.Schedule(rotation("auto")[1], Fraction(rate), 0.7, rounds, 5)
+    folds = holdout.folds(rng.word(seed, 5), table.rows(), None, 5)
+    expected = ref.boost(table, schedule, folds, seed, dict(enumerate(signs or [])))
     for algorithm in s.ALGORITHMS:
-        fast = next(rotation(algorithm))
-        job, rows = job_of(data, fast[1])
-        with Workers() as workers:
-            assert_same_centre(tree_centres.boost(job, Schedule(fast, rate, 3, rounds, 5), workers), rows, expected)
+        found = boosting.boosted(problem, None, boosting.Schedule(rotation(algorithm)[0], rate, 0.7, rounds, 5))
+        assert_same_centre(found, targets.rows, expected)
 
 
 def test_a_forest_around_a_centre(data):
-    X, y, w = data
-    with Workers() as workers:
-        cook = members.Cook(Encoded(X), np.zeros(2, np.uint32), y, w, SEED, workers)
-        a, b = cook.boosted(), cook.chained()
-        member = cook.around("combined", 4, a, b, n_trees=5)
+    (problem, targets), X = problem_of(*data), data[0]
+    centre, disagreement = 4 * X[:, 0] - 2, X[:, 1] ** 2
+    more = [centre[targets.rows], disagreement[targets.rows]]
+    remaining, residuals = members.of_residuals(problem, targets, more[0], more)
+    found = members.grow_forest(remaining, residuals, "name", members.smooth_options(remaining), 0.5, 5).forest
     options = ref_options({"leave_one_out": True, "max_features": 2, "min_samples_leaf": 2})
-    held_out = list(map(Fraction, (a.held_out + b.held_out) / 2))
-    forest = ref.forest_around(ref_table(data), held_out, options, 5, cook.n // 2, rng.word(SEED, 4))
-    shifts = (a.predict(Encoded(NEW_ROWS)) + b.predict(Encoded(NEW_ROWS))) / 2
-    expected = [ref.shifted(forest.forecast([*row, by]), by, -1, 2) for row, by in zip(NEW_ROWS, shifts, strict=True)]
-    assert_same_forecasts(Forecast(member.forecast(Encoded(NEW_ROWS), (-1, 2), {})), expected, at=[-1, 0.3])
+    given = exact(centre.tolist()), exact(disagreement.tolist())
+    forest = ref.forest_around(ref_table(data), *given, options, 5, problem.n // 2, problem.stream("name"))
+    rows = np.hstack([NEW_ROWS, [[-1.6, 0.8], [0, 0.1], [6, 0.1]]])
+    assert_same_forecasts(Forecast(found.forecast(Encoded(rows, False))), [*map(forest.forecast, rows)], at=[0.123])
 
 
 @given(
     st.lists(st.lists(s.small, min_size=1, max_size=7), min_size=3, max_size=3),
     s.exactly(2, st.integers(1, 7)),
     s.small,
+    s.small,
 )
-def test_shifting_averaging_and_keeping_zero(samples, weights, by):
+def test_shifting_averaging_anchoring_and_confining(samples, weights, by, anchor):
     trees = [DistributionTreeRegressor().fit([[0]] * len(y), y) for y in samples]
     a, b, guide = (tree.predict_distribution([[0]])._distributions for tree in trees)
-    found = Average((Shifted(a, np.array([by / 2]), -3, 4), b), np.array(weights, float))
+    shift = by / 2 + 1 / 128  # so that no average lies halfway between two steps of the lattice
+    found = Average((Affine(a, np.array([2.0]), np.array([shift])), b), np.array(weights, float))
     ref_a, ref_b, ref_guide = (Distribution(weighted(y)) for y in samples)
-    expected = quantile_average([ref.shifted(ref_a, by / 2, -3, 4), ref_b], weights)
-    assert_same_forecasts(Forecast(found)[[0, 0]], [expected] * 2, at=[0.123])
-    anchored = Forecast(Anchored(found, guide, np.zeros(1)))
-    assert_same_forecasts(anchored[[0, 0]], [ref.keeping_zero(expected, ref_guide)] * 2, at=[0.123])
+    expected = quantile_average([ref_a.transform(lambda value: 2 * value + Fraction(shift)), ref_b], weights)
+    for fast, slow in [
+        (found, expected),
+        (Anchored(found, guide, np.array([float(anchor)])), ref.anchored(expected, ref_guide, Fraction(anchor))),
+        (Confined(found, -3, 4), ref.confined(expected, -3, 4)),
+        (Confined(found, -3, 5, Lattice(1.0, 2.0, 1.0)), ref.confined(expected, -3, 5, 1, 2)),
+    ]:
+        assert_same_forecasts(Forecast(fast)[[0, 0]], [slow] * 2, at=[0.123])
 
 
 @given(s.seeds, st.booleans())
@@ -118,5 +114,21 @@ def test_blend_weights(seed, weighted):
     random = np.random.default_rng(seed)
     quantiles, y = np.sort(random.integers(-9, 9, (3, 4, 19))).astype(float), random.integers(-5, 5, 4).astype(float)
     w = random.integers(1, 4, 4).tolist() if weighted else None
-    expected = ref.blend_counts(quantiles.astype(int).tolist(), y.tolist(), w, members.BLEND_STEPS)
-    assert members.blend_counts(list(quantiles), y, w).tolist() == expected
+    expected = ref.blend_counts(quantiles.astype(int).tolist(), y.tolist(), w, blend.BLEND_STEPS)
+    assert blend.blend_counts(list(quantiles), y, w).tolist() == expected
+
+
+def test_only_new_labels_and_new_gaps_make_a_row_lean():
+    doubt = blend.Doubt(np.array([0.5, 2, 7]), np.array([True, False, True]), np.array([False, False, True]))
+    rows = np.array([[UNKNOWN, np.nan, 0], [np.nan, 1, 0], [np.nan, np.nan, UNKNOWN]])
+    assert doubt.lean(Encoded(rows, False)) == close([ref.lean([]), ref.lean([0.5]), ref.lean([0.5, 7])])
+
+
+def test_isotonic_quantiles():
+    y = np.random.default_rng(0).integers(0, 40, 300) + np.repeat([0, 9, 3, 30, 20], 60)
+    targets = problem_of(np.zeros((300, 1)), y)[1]
+    found = members.isotonic(None, targets, np.repeat(np.arange(5.0), 60)[targets.rows], y)
+    by_bin = [Distribution(weighted(part.tolist())) for part in np.split(y, 5)]
+    for column in 0, 57, 199:
+        level = Fraction(2 * column + 1, 400)
+        assert found.quantiles[:, column] == close(ref.isotonic([one.ppf(level) for one in by_bin], [1] * 5))

@@ -7,7 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyfast import DistributionTreeRegressor
+from pyref import fast_scans
+from pyref.ranks import exact
 from support import strategies as s
+from support.twins import close
 
 TARGETS = {
     "noise": lambda rng, X: rng.standard_normal(len(X)),
@@ -91,3 +94,24 @@ def test_lanes_change_no_bit(options, algorithm):
 def test_an_outlier_among_many_rows_takes_the_two_pass_scan():
     X, y, _ = table(0, 12_000, "one outlier", "none", 0)
     assert_paths_agree((X[:, :3], y, None), max_depth=3, min_samples_leaf=50)
+
+
+@pytest.mark.parametrize("leave_one_out", [False, True])
+@pytest.mark.parametrize("n_values", [2, 63, 64, 65, 66])
+@pytest.mark.parametrize("n", [39, 42, 140, 4090, 4100])
+def test_columns_with_few_values_grow_the_textbook_tree_on_both_sides_of_each_switch(n, n_values, leave_one_out):
+    random = np.random.default_rng(n)
+    X = np.column_stack([np.arange(n) % n_values, random.integers(0, 3, n), random.random(n)])
+    X[random.random(n) < 0.1, 1] = np.nan
+    y = random.poisson(1 + 4 * X[:, 0] / n_values + 3 * np.isnan(X[:, 1]))
+    options = {"leave_one_out": leave_one_out, "max_depth": 4, "min_samples_leaf": 3}
+    trees = [DistributionTreeRegressor(algorithm=name, **options).fit(X, y) for name in s.ALGORITHMS]
+    assert trees[0].apply(X).tolist() == trees[1].apply(X).tolist() == trees[2].apply(X).tolist()
+
+
+@given(st.lists(st.tuples(s.small, st.booleans()), max_size=50))
+def test_the_gain_of_a_column_with_two_values(rows):
+    y, goes_left = zip(*sorted([*rows, (0, False), (1, True)]), strict=True)
+    tree = DistributionTreeRegressor(leave_one_out=False, min_samples_leaf=1).fit([[side] for side in goes_left], y)
+    loss = len(y) * tree.predict_distribution([[side] for side in goes_left]).crps(y).mean()
+    assert loss == close(sum(fast_scans.crps_by_gaps(exact(y), goes_left)))

@@ -24,11 +24,12 @@ static void draw(uint64_t seed, uint32_t n, uint32_t shape, double unevenness, d
 static double width(const sw_loss *loss, uint32_t n, const double *weights, uint32_t least)
 {
     static float floats[3][MOST + SW_PAD];
+    static float projections[SW_PROJECTED_ROWS + SW_PAD][SW_INTERVALS];
     sw_block block = {NULL, 0};
     sw_rules rules;
     sw_node_rows node;
     sw_scan_space space;
-    sw_sketch sketch = {.y = floats[0], .w = floats[1], .share = floats[2]};
+    sw_sketch sketch = {.y = floats[0], .w = floats[1], .share = floats[2], .projections = projections};
     double result = -1;
     for (int pass = 0; pass < 2; pass++) {
         CHECK(pass == 0 || sw_block_open(&block));
@@ -38,7 +39,7 @@ static double width(const sw_loss *loss, uint32_t n, const double *weights, uint
     }
     sw_rules_fill(&rules, NULL);
     sw_prepare(&node, y, weights, n);
-    if (node.loss > 0 && sw_sketch_node(&node, least, &sketch)) {
+    if (node.loss > 0 && sw_sketch_node(&node, least, n % 2 ? 1 : 20, &sketch)) {
         sw_bounds bounds = sw_bound_listing(&node, &sketch, entries);
         CHECK(rules.ops->scan(&node, entries, &space) == SW_OK);
         double exact = rules.kernels->score_cuts(entries, space.left, space.right, least, n - least, score);

@@ -43,6 +43,8 @@ def test_the_split_is_the_best_of_all_thresholds_and_sides_for_missing_values(da
 @given(s.tables(most=12, weighted=False), losses, st.data())
 @s.examples(0.5)
 def test_whole_weights_are_repeated_rows_in_any_order(data, loss, more):
+    """Of numbers. The rules for labels count rows, so that one heavy row cannot vouch for its own label."""
+    data = replace(data, categorical=[])
     counts = more.draw(s.exactly(len(data.y), st.integers(0, 2)).filter(any))
     rows = more.draw(st.permutations([row for row, count in enumerate(counts) for _ in range(count)]))
     repeated = replace(data, X=[data.X[row] for row in rows], y=[data.y[row] for row in rows])

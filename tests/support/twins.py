@@ -5,6 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pyfast._base.workers import Workers
+from pyfast._data.holdout import RandomRows, WholeUnits
+from pyfast._data.schema import Encoded
+from pyfast._data.table import Table as FastTable
+from pyfast._data.table import Targets
+from pyfast._recipe.problem import Problem
 from pyref.audit import read_tree
 from pyref.losses import Loss
 from pyref.split import Options
@@ -60,3 +66,14 @@ def assert_same_forecasts(forecast, expected, at, scale=10.0):
         draws = iter(np.random.default_rng(0).random(len(expected)))
         pits = [np.nan if one is None else one.pit(y, u) for one, u in zip(expected, draws, strict=True)]
         assert forecast.pit(y, random_state=0) == close(pits)
+
+
+def problem_of(X, y, w=None, *, n_labels=None, units=None, signs=None, seed=7):
+    """The automatic forest's private form of some data, and its targets. `targets.rows` gives each row's old place."""
+    X, targets = np.array(X, float), Targets.of(np.array(y, float), w)
+    n_labels = np.array(n_labels or [0] * X.shape[1], np.uint32)
+    table = FastTable.of(Encoded(X, not np.isnan(X).any()), n_labels, targets.rows).presorted(Workers())
+    n = len(targets.y)
+    holdout = RandomRows(n) if units is None else WholeUnits.of(np.array(units)[targets.rows], n)
+    signs = np.array(signs or [0] * X.shape[1], np.intc)
+    return Problem(table, targets.y, targets.w, holdout, signs, seed, Workers()), targets
