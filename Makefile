@@ -12,7 +12,7 @@ WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
 EXACT := -ffp-contract=off -fPIC
 
-.PHONY: test test-deep test-oldest test-packaging demo lint warnings sanitize coverage mutate docs bench lib clean
+.PHONY: test test-deep test-oldest test-packaging test-arm demo lint warnings sanitize races coverage mutate docs bench lib clean
 .SECONDARY:
 
 test: $(VENV)/with-test $(EXTENSION)
@@ -23,7 +23,7 @@ test-deep: $(VENV)/with-test $(EXTENSION)
 
 # The oldest releases that pyproject.toml admits, in front of the environment's own.
 test-oldest: $(VENV)/with-test $(EXTENSION)
-	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 scikit-learn==1.6.0 scipy==1.12.0 pandas==2.2.0 \
+	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 pyarrow==17.0.0 scikit-learn==1.6.0 scipy==1.12.0 pandas==2.2.0 \
 		pytz narwhals==2.0.0 matplotlib==3.8.0 contourpy==1.2.0
 	PYTHONPATH=build/oldest $(PYTEST) tests/api -m "not slow" --disable-warnings
 
@@ -80,6 +80,21 @@ sanitize: build/sanitize/core.so
 	SCOREWOOD_EXTENSION=$< ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=pymalloc \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		$(PYTEST) tests/differential
+
+SAME_TREES := -std=c99 $(EXACT) -Icsrc -pthread tests/native/same_trees.c $(SOURCES) -lm
+
+races:
+	mkdir -p build
+	gcc -O1 -g -fsanitize=thread $(SAME_TREES) -o build/races
+	build/races
+
+# It needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
+test-arm:
+	mkdir -p build
+	$(CC) -O3 $(SAME_TREES) -o build/same-trees
+	aarch64-linux-gnu-gcc -O3 -static $(SAME_TREES) -o build/same-trees-arm
+	build/same-trees > build/same-trees.txt
+	qemu-aarch64 build/same-trees-arm | diff build/same-trees.txt -
 
 coverage: CC := gcc
 coverage: build/coverage/core.so $(VENV)/with-coverage

@@ -10,6 +10,10 @@ from setuptools.command.build_ext import build_ext
 
 SOURCES = Path("csrc")
 
+# Fused multiply-adds would make the bits depend on the processor. MSVC knows `restrict` only in its C11 mode.
+GCC_FLAGS = ["-O3", "-funroll-loops", "-ffp-contract=off", "-fvisibility=hidden"]
+MSVC_FLAGS = ["/O2", "/std:c11", "/fp:precise"]
+
 
 def write_binding(path: Path) -> None:
     declarations = re.sub(r"(?m)^#.*$", "", (SOURCES / "scorewood.h").read_text())
@@ -30,6 +34,7 @@ class BuildExtension(build_ext):
         binding = Path(self.build_temp, "binding.c")
         write_binding(binding)
         ext.sources = [str(binding), *sorted(map(str, SOURCES.rglob("*.c")))]
+        ext.extra_compile_args = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
         self.force = True
         super().build_extension(ext)
 

@@ -41,6 +41,9 @@ def _partitions(values: Any) -> list[Any]:
     if isinstance(values, da.Array):
         whole_rows = values if values.ndim == 1 or values.numblocks[1] == 1 else values.rechunk({1: -1})
         return list(whole_rows.to_delayed().ravel())
+    if hasattr(values, "simplify"):
+        # A frame's full optimisation merges small files, and merges a narrow y's differently from a wide X's.
+        return list(values.simplify().to_delayed(optimize_graph=False))
     return list(values.to_delayed()) if dask.is_dask_collection(values) else [delayed(values, traverse=False)]
 
 

@@ -58,11 +58,11 @@ class JointForestRegressor(TableEstimator[JointFit]):
     Examples
     --------
     >>> import pyfast
-    >>> X, Y = [[0], [0], [1], [1]] * 25, [[1, 1], [2, 2], [1, 2], [2, 1]] * 25
+    >>> X, Y = [[0], [0], [1], [1]] * 25, [[1, 1], [2, 2], [5, 6], [6, 5]] * 25
     >>> forecast = pyfast.JointForestRegressor(random_state=0).fit(X, Y).predict_distribution([[0], [1]])
     >>> forecast.combine([1, 1]).interval(0.8)
-    array([[2., 4.],
-           [3., 3.]])
+    array([[ 2.,  4.],
+           [11., 11.]])
     """
 
     _fit_class = JointFit

@@ -149,7 +149,8 @@ def isotonic(stack: Stack, targets: Targets, centre: Floats, in_users_order: Flo
     n, levels = len(targets.y), grid_levels(_ISOTONIC_LEVELS)
     w, ascending = np.ones(n) if targets.w is None else targets.w, np.sort(centre[:n])
     n_bins = max(1, min(_MOST_BINS, n // _ROWS_PER_BIN))
-    bin_of = np.unique(ascending[np.arange(1, n_bins) * n // n_bins].searchsorted(centre[:n]), return_inverse=True)[1]
+    bin_ends = ascending[np.arange(1, n_bins) * n // n_bins - 1]
+    bin_of = np.unique(bin_ends.searchsorted(centre[:n]), return_inverse=True)[1]
     bins = [np.flatnonzero(bin_of == k) for k in range(bin_of.max() + 1)]  # each in order of y
     found = [targets.y[rows[np.cumsum(w[rows])[:-1].searchsorted(levels * w[rows].sum())]] for rows in bins]
     weights = np.bincount(bin_of, w)

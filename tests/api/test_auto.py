@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, metrics
-from pyfast._recipe import boosting, problem
+from pyfast._recipe import boosting, problem, ridge
 from support.data import numbers
 
 LEVELS = np.arange(21) / 20
@@ -65,3 +65,30 @@ def test_inside_conformal_intervals(method, calibration):
     model = ConformalRegressor(auto(), method=method, calibration=calibration, random_state=0).fit(*numbers(600))
     Z, z = numbers(1000, seed=1)
     assert metrics.coverage(z, model.predict_interval(Z)) == pytest.approx(0.9, abs=0.06)
+
+
+def test_a_smooth_law_takes_the_kernel_and_is_the_same_in_any_batch_and_on_any_threads():
+    X = numbers(2300, 5)[0]
+    y = np.sin(4 * (X[:, 0] + X[:, 1] - X[:, 2])) + 0.01 * np.random.default_rng(0).standard_normal(len(X))
+    model, threaded = (auto(n_jobs=count).fit(X[:2100], y[:2100]) for count in (1, 2))
+    found = model.predict_quantiles(X[2100:], [0.1, 0.5])
+    assert np.abs(found[:, 1] - y[2100:]).mean() < 0.02
+    assert np.array_equal(found, threaded.predict_quantiles(X[2100:], [0.1, 0.5]))
+    assert np.array_equal(found[7:8], model.predict_quantiles(X[2107:2108], [0.1, 0.5]))
+    assert np.abs(model.predict_quantiles(np.full((1, 5), 1e9), [0.1, 0.9])).max() < 3
+
+
+def test_more_columns_than_rows_all_collinear():
+    random = np.random.default_rng(0)
+    hidden = random.standard_normal((90, 3))
+    X, y = np.hstack([hidden @ random.standard_normal((3, 150)), np.ones((90, 2))]), hidden @ [1, -2, 3]
+    assert auto().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.98
+
+
+def test_a_failed_factorisation_drops_its_centre_alone(monkeypatch):
+    def fail(*_, **__):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(ridge, "eigh", fail)
+    model = auto().fit(*numbers(400))
+    assert model.score(*numbers(400, seed=1)) > 0.6

@@ -13,28 +13,29 @@ from sklearn.base import clone
 import pyfast
 from pyfast._base import migrations
 from pyfast._base.stored import Stored
-from support.saved_models import FOLDER, assert_behaves, behaviour, models_to_pickle, table
+from support.saved_models import FOLDER, assert_behaves, behaviour, fit, models_to_pickle, table
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
     pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot read the random generators that NumPy 2 pickles"),
 ]
-X, y, w = table()
+X, y, _ = table()
 
 
 @pytest.fixture(scope="module", params=range(1, migrations.VERSION + 1))
 def old(request):
-    return pickle.loads(gzip.decompress((FOLDER / f"v{request.param}" / "all.pickle.gz").read_bytes()))
+    content = gzip.decompress((FOLDER / f"v{request.param}" / "all.pickle.gz").read_bytes())
+    return pickle.loads(content) | {"version": request.param}
 
 
 def test_models_answer_the_same_and_refit(old):
     assert len(old["models"]) >= 7
     for name, model in old["models"].items():
         for copy in model, pickle.loads(pickle.dumps(model)):
-            assert_behaves(copy, old["behaviour"][name])
+            assert_behaves(copy, old["behaviour"][name], old["version"])
         assert model.get_params().keys() == models_to_pickle()[name].get_params().keys()
         fresh = clone(model)
-        assert behaviour(pickle.loads(pickle.dumps(model)).fit(X, y)) == behaviour(fresh.fit(X, y))
+        assert behaviour(fit(pickle.loads(pickle.dumps(model)))) == behaviour(fit(fresh))
 
 
 def test_forecasts_scorers_and_structures(old):
@@ -49,7 +50,7 @@ def test_forecasts_scorers_and_structures(old):
 
 @pytest.mark.parametrize("name", models_to_pickle())
 def test_a_new_pickle_names_no_private_module(name):
-    model = models_to_pickle()[name].fit(X, y, sample_weight=w)
+    model = fit(models_to_pickle()[name])
     content = pickle.dumps([model, model.predict_distribution(X), pyfast.MinMaxHeap()])
     texts = {value for _, value, _ in pickletools.genops(content) if isinstance(value, str)}
     assert {text for text in texts if re.match(r"pyfast(\._|$)", text)} == {"pyfast"}

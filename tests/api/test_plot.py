@@ -6,18 +6,24 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 
-from pyfast import DistributionTreeRegressor, RegionalTreeRegressor, ValidatedTreeRegressor, plot
+from pyfast import DistributionTreeRegressor, RegionalTreeRegressor, ValidatedTreeRegressor, explain, plot
 from support.data import forest, frame
 
 PRICE = r"$\nonsense{ or $"  # cannot be rendered as mathematics
 X, y = frame()
 X = X.rename(columns={"size": PRICE}).replace({"Oslo": PRICE})
 FORECAST = forest().fit(X, y).oob_distribution()
+EXPLAINED = explain(forest().fit(X, y), X[:20], X[-5:])
 
 PLOTS = {
     "fan": lambda **ax: plot.fan_chart(FORECAST, **ax),
     "fan against x": lambda **ax: plot.fan_chart(FORECAST, pd.Series(y, name=PRICE), x=X[PRICE], **ax),
     "fan against dates": lambda **ax: plot.fan_chart(FORECAST, y, x=X["when"], **ax),
+    "fan with history": lambda **ax: plot.fan_chart(FORECAST[:9], x=X["when"][:9], history=(X["when"], y), **ax),
+    "waterfall": lambda **ax: plot.contributions(EXPLAINED, 0, **ax),
+    "contributions": lambda **ax: plot.contributions(EXPLAINED, **ax),
+    "effect of a number": lambda **ax: plot.effect(forest().fit(X, y), X[:20], PRICE, **ax),
+    "effect of a label": lambda **ax: plot.effect(forest().fit(X, y), X[:20], "city", **ax),
     "pit": lambda **ax: plot.pit_histogram(y, FORECAST, **ax),
     "calibration": lambda **ax: plot.calibration_curve(y, FORECAST, **ax),
     "tree": lambda **ax: plot.tree(DistributionTreeRegressor().fit(X, y, 1 + X["new"]), **ax),
@@ -43,7 +49,9 @@ def test_each_plot_renders_with_a_labelled_axis(name):
     assert PLOTS[name](ax=given) is given
 
 
-@pytest.mark.parametrize("name", ["fan against x", "tree", "allocation"])
+@pytest.mark.parametrize(
+    "name", ["fan against x", "tree", "allocation", "waterfall", "contributions", "effect of a label"]
+)
 def test_names_stay_text(name):
     assert any(r"\$" in text.get_text() for text in PLOTS[name]().findobj(Text))
 
@@ -64,3 +72,7 @@ def test_bad_arguments():
     ]:
         with pytest.raises((ValueError, TypeError), match=cause):
             call()
+
+
+def test_one_outlier_does_not_flatten_a_fan_chart():
+    assert plot.fan_chart(FORECAST, np.append(y[1:], 1e6)).get_ylim()[1] < 3 * y.max()

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pyfast import ConformalRegressor, DistributionTreeRegressor, metrics
+from pyfast import ConformalRegressor, DistributionTreeRegressor, JointForestRegressor, metrics
 from support.data import ESTIMATORS, forest, numbers
 
 X, y = numbers()
@@ -23,7 +23,11 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @parametrize_with_checks(
-    [DistributionTreeRegressor(min_samples_leaf=1), *(make() for name, make in ESTIMATORS.items() if name != "tree")],
+    [
+        DistributionTreeRegressor(min_samples_leaf=1),
+        JointForestRegressor(8, random_state=0),
+        *(make() for name, make in ESTIMATORS.items() if name != "tree"),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

@@ -15,30 +15,30 @@ from sklearn.pipeline import make_pipeline
 import pyfast
 from pyfast._estimators import model_file
 from support.data import forest, numbers
-from support.saved_models import FOLDER, assert_behaves, behaviour, models, table
+from support.saved_models import FOLDER, assert_behaves, behaviour, fit, models
 
+pytestmark = pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
 NAMES = [*models()]
+FILES = [(name, version) for version in range(1, model_file.VERSION + 1) for name in models(version)]
 X, y = numbers(50)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_round_trip_keeps_parameters_and_behaviour(name, tmp_path):
-    features, targets, weights = table()
-    model = models()[name].fit(features, targets, sample_weight=weights)
+    model = fit(models()[name])
     model.save(tmp_path / "model")
     assert os.listdir(tmp_path) == ["model"]
     for copy in pyfast.load(str(tmp_path / "model")), pickle.loads(pickle.dumps(model)):
         assert behaviour(copy) == behaviour(model)
         assert copy.get_params().keys() == model.get_params().keys()
-    refits = (each.fit(features, targets) for each in (pyfast.load(tmp_path / "model"), model))
+    refits = (fit(each) for each in (pyfast.load(tmp_path / "model"), model))
     assert behaviour(next(refits)) == behaviour(next(refits))
 
 
-@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("name", "version"), FILES)
 def test_the_files_of_every_version_still_open(name, version):
     path = FOLDER / f"v{version}" / f"{name}.scorewood"
-    assert_behaves(pyfast.load(path), json.loads(path.with_suffix(".json").read_text()))
+    assert_behaves(pyfast.load(path), json.loads(path.with_suffix(".json").read_text()), version)
 
 
 def test_parameters_of_any_plain_kind(tmp_path):
@@ -74,12 +74,12 @@ def load(content, folder):
     return pyfast.load(folder / "model")
 
 
-def saved(name):
-    return (FOLDER / "v1" / f"{name}.scorewood").read_bytes()
+def saved(name, version=1):
+    return (FOLDER / f"v{version}" / f"{name}.scorewood").read_bytes()
 
 
-def sealed(text, arrays):
-    content = saved("tree")[:16] + struct.pack("<QQ", len(text), len(arrays)) + zlib.compress(text + arrays, 1)
+def sealed(text, arrays, version=1):
+    content = saved("tree", version)[:16] + struct.pack("<QQ", len(text), len(arrays)) + zlib.compress(text + arrays, 1)
     return content + hashlib.sha256(content).digest()
 
 
@@ -112,9 +112,9 @@ def leaves(value):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", NAMES)
-def test_a_forged_file_with_a_right_checksum_cannot_crash_the_interpreter(name, tmp_path):
-    content, rng, refused = saved(name), np.random.default_rng(0), 0
+@pytest.mark.parametrize(("name", "version"), FILES)
+def test_a_forged_file_with_a_right_checksum_cannot_crash_the_interpreter(name, version, tmp_path):
+    content, rng, refused = saved(name, version), np.random.default_rng(0), 0
     body, size, rounds = (
         zlib.decompress(content[32:-32]),
         struct.unpack_from("<Q", content, 16)[0],
@@ -130,7 +130,7 @@ def test_a_forged_file_with_a_right_checksum_cannot_crash_the_interpreter(name, 
             for at in rng.integers(0, len(arrays), 3):
                 arrays[at] = rng.integers(256)
         try:
-            model = load(sealed(json.dumps(document).encode(), arrays), tmp_path)
+            model = load(sealed(json.dumps(document).encode(), arrays, version), tmp_path)
         except ValueError:
             refused += 1
             continue

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import pyfast
+import pyfast.dask
 import pyfast.plot
 import pyref
 
@@ -17,8 +18,28 @@ PROMISED = Path(__file__).with_name("public.txt")
 
 # Estimators and their forecasts are specified by functions. Every other algorithm has the same name in pyref.
 COUNTERPARTS = {
-    "AutoForestRegressor": ["auto.chain_forests", "auto.boost", "auto.forest_around", "auto.blend_counts"],
-    "ConformalRegressor": ["conformal.Method", "calibration.by_split", "calibration.out_of_bag"],
+    "AutoForestRegressor": [
+        "auto.chain_forests",
+        "auto.boost",
+        "auto.forest_around",
+        "auto.blend_counts",
+        "smooth.ridge",
+        "smooth.KernelRidge",
+        "smooth.stack",
+        "later.forward_folds",
+        "later.level",
+    ],
+    "JointForecast": ["joint.JointDistribution"],
+    "JointForestRegressor": ["joint.grow_joint_forest"],
+    "explain": ["shapley.contributions"],
+    "ConformalRegressor": [
+        "conformal.Method",
+        "calibration.by_split",
+        "calibration.out_of_bag",
+        "calibration.cross",
+        "calibration.recalibrated",
+        "calibration.Tracker",
+    ],
     "DistributionForestRegressor": ["forest.grow_forest"],
     "DistributionTreeRegressor": ["grow.grow", "prune.pruning_path", "prune.best_subtree"],
     "Forecast": ["forecast.Distribution"],
@@ -43,8 +64,8 @@ def signature(function):
 
 
 def surface():
-    for name, value in [*exported(pyfast), *exported(pyfast.plot), *exported(pyref)]:
-        yield name + signature(value)
+    for name, value in [*exported(pyfast), *exported(pyfast.plot), *exported(pyfast.dask), *exported(pyref)]:
+        yield name if value is pyfast.DataWarning else name + signature(value)
         for base in value.__mro__ if inspect.isclass(value) else ():
             for member, content in vars(base).items() if base.__module__.startswith(("pyfast", "pyref")) else ():
                 if not member.startswith("_") and isinstance(content, property):
@@ -89,7 +110,26 @@ def imports(package):
 
 @pytest.mark.parametrize(
     ("package", "allowed"),
-    [(pyref, set()), (pyfast, {"joblib", "matplotlib", "narwhals", "numpy", "scipy", "sklearn", "tqdm"})],
+    [
+        (pyref, set()),
+        (
+            pyfast,
+            {
+                "dask",
+                "distributed",
+                "pyarrow",
+                "shap",
+                "threadpoolctl",
+                "joblib",
+                "matplotlib",
+                "narwhals",
+                "numpy",
+                "scipy",
+                "sklearn",
+                "tqdm",
+            },
+        ),
+    ],
 )
 def test_what_each_package_imports(package, allowed):
     assert {name.split(".")[0] for name in imports(package)} - sys.stdlib_module_names == allowed

@@ -20,7 +20,7 @@ from mutants import Mutant, sample
 ROOT = Path.cwd()
 SOURCES, BUILD = ROOT / "csrc", ROOT / "build"
 FLAGS = {"plain": "-O1", "checked": "-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"}
-SUBJECTS = ["structures", "sort", "grow", "scan", "forest", "shortcuts", "auto"]
+SUBJECTS = ["structures", "sort", "grow", "scan", "forest", "shortcuts", "auto", "smooth", "decisions"]
 DRIVERS = "tests/native/test_drivers.py::test_driver"
 HANG = ["-o", "faulthandler_timeout=40", "-o", "faulthandler_exit_on_timeout=true"]
 

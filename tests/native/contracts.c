@@ -93,7 +93,7 @@ static void damaged_trees(void)
     CHECKER_REFUSES(double, nodes[1].threshold, -1);
     CHECKER_REFUSES(double, nodes[1].threshold, 1.5);
     CHECKER_REFUSES(double, nodes[1].threshold, 4);
-    CHECKER_REFUSES(uint32_t, labels[1], 0);
+    WITH(uint32_t, labels[1], 0, sw_check_tree(&tree, n_features), SW_OK); /* all its labels go the way of a new one */
     CHECKER_REFUSES(uint32_t, labels[1], 3);
     CHECKER_REFUSES(uint32_t, labels[2], 7);
     CHECKER_REFUSES(uint32_t, labels[3], SW_MAX_ROWS);

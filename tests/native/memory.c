@@ -105,8 +105,43 @@ static long fail_with_every_label_listed(void)
         made = 0;
         sw_status status = sw_grow(&(sw_table){ROWS, 1, codes, &n_labels, NULL}, &(sw_sample){ROWS, rows, y, NULL},
                                    &options, 1, NULL, &grown, leaf_of);
-        CHECK(status != SW_OK || grown.labels[0] == 2);
+        CHECK(status != SW_OK || grown.labels[0] == (grown.nodes[0].test & SW_UNSEEN_APART ? 0 : 2));
         sw_grown_free(&grown);
+        if (succeeded(status)) return made;
+    }
+}
+
+/* Boosting, and then the contributions of its last tree. */
+static long fail_in_boosting(void)
+{
+    uint32_t n_labels[] = {0, 0, LABELS};
+    int signs[] = {1, 0, 0};
+    sw_table table = {ROWS, FEATURES, x, n_labels, NULL};
+    sw_options options = {{SW_SQUARED_ERROR, SW_AUTO, 0, 0, NULL}, 0, 3, 2, 2, FEATURES, 0, 0};
+    sw_booster booster = {.table = &table,
+                          .kept = {ROWS - 9, rows, y, w},
+                          .held = {9, rows + ROWS - 9, y + ROWS - 9, w},
+                          .units = rows,
+                          .rotation = &options,
+                          .n_options = 1,
+                          .share = 0.7,
+                          .rate = 0.5,
+                          .signs = signs};
+    for (failing = 1;; failing++) {
+        double predicted[ROWS] = {0}, gains[FEATURES] = {0}, errors[2], shares[FEATURES] = {0};
+        sw_grown trees[2];
+        made = 0;
+        sw_status status = sw_boost(&booster, 0, 2, NULL, predicted, gains, errors, trees);
+        if (status == SW_OK) {
+            sw_tree last = {.n_nodes = trees[1].n_nodes,
+                            .n_labels = trees[1].n_labels,
+                            .nodes = trees[1].nodes,
+                            .labels = trees[1].labels,
+                            .means = trees[1].gains};
+            CHECK(errors[1] < errors[0]);
+            status = sw_add_contributions(&last, FEATURES, (double[]){9, 0, 1}, 1, (double[]){250, 1, 2}, 1, shares);
+        }
+        for (int k = 0; k < 2; k++) sw_grown_free(trees + k);
         if (succeeded(status)) return made;
     }
 }
@@ -128,7 +163,7 @@ int main(void)
                 sw_loss loss = {(sw_criterion)criterion, (sw_algorithm)algorithm, mix % 2, 2, levels};
                 failures += fail_each(loss, mix / 2 % 2 ? w : NULL, mix / 4);
             }
-    failures += fail_with_every_label_listed();
+    failures += fail_with_every_label_listed() + fail_in_boosting();
     printf("ok: %ld allocations failed in turn\n", failures);
     return 0;
 }

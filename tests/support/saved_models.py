@@ -7,6 +7,7 @@ import gzip
 import json
 import pickle
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 import pyfast
+from pyfast._base.migrations import VERSION
 
 FOLDER = Path(__file__).parents[1] / "api" / "saved"
 
@@ -31,7 +33,7 @@ def table():
     return X, np.maximum(i * 37 % 60 / 4 + 5 * (i % 3 == 1) + i % 7 - 5, 0), 1.0 + i % 2
 
 
-def models():
+def first_models():
     forest = pyfast.DistributionForestRegressor(4, random_state=0)
     return {
         "tree": pyfast.DistributionTreeRegressor("pinball", quantiles=np.array([0.2, 0.8]), min_samples_leaf=4),
@@ -47,6 +49,28 @@ def models():
     }
 
 
+def models(version=VERSION):
+    """Those that a format version can hold."""
+    auto, forest = (
+        partial(pyfast.AutoForestRegressor, random_state=0),
+        pyfast.DistributionForestRegressor(4, random_state=0),
+    )
+    second = {
+        "auto-later": auto(time_column="when"),
+        "auto-monotone": auto(monotonic_cst={"size": 1}, unit_column="when"),
+        "joint": pyfast.JointForestRegressor(4, random_state=0),
+        "conformal-cross": pyfast.ConformalRegressor(forest, calibration="cross", cv=3, random_state=0),
+    }
+    return first_models() | (second if version > 1 else {})
+
+
+def fit(model):
+    """A joint model gets two targets, and a cross-conformal one an update."""
+    X, y, w = table()
+    model.fit(X, np.column_stack([y, y % 3]) if isinstance(model, pyfast.JointForestRegressor) else y, sample_weight=w)
+    return model.update(X[:9], y[:9] + 3) if getattr(model, "calibration", None) == "cross" else model
+
+
 def models_to_pickle():
     pipeline = Pipeline([("same", "passthrough"), ("forest", pyfast.DistributionForestRegressor(4, random_state=0))])
     return models() | {"conformal-pipeline": pyfast.ConformalRegressor(pipeline, random_state=0)}
@@ -55,14 +79,17 @@ def models_to_pickle():
 def behaviour(model):
     """What a user can see of a model, as plain data."""
     X, y, _ = table()
+    if isinstance(model, pyfast.JointForestRegressor):
+        return {"quantiles": model.predict_quantiles(X[::6], [0.2, 0.8]).tolist()}
     inner = getattr(model, "estimator_", model)
     inner = inner[-1] if isinstance(inner, Pipeline) else inner
+    when = X["when"] + pd.Timedelta(days=70) if getattr(inner, "time_column", None) else pd.NaT
     seen = {
         "class": type(model).__name__,
         "names": inner.feature_names_in_.tolist(),
         "intervals": model.predict_interval(X[::6], 0.6).tolist(),
         "means": model.predict(X[::6]).tolist(),
-        "unfamiliar means": model.predict(X[:3].assign(city=["Kobe", None, "Oslo"], when=pd.NaT)).tolist(),
+        "unfamiliar means": model.predict(X[:3].assign(city=["Kobe", None, "Oslo"], when=when)).tolist(),
         "crps": inner.predict_distribution(X[::6]).crps(y[::6]).tolist(),
         "importances": inner.feature_importances_.tolist(),
     }
@@ -71,27 +98,28 @@ def behaviour(model):
     return seen | {"thresholds": inner.to_dict()["threshold"]} if hasattr(inner, "to_dict") else seen
 
 
-def assert_behaves(model, expected):
-    """Forecasts must have the same bits. Scores and shares may be summed in another order."""
+def assert_behaves(model, expected, version=1):
+    """Forecasts must have the same bits. Scores and shares may be summed in another order, and from version 2 a centre
+    may take an exponential, whose last bit depends on the platform."""
     found = behaviour(model)
     for key, value in expected.items():
-        if key in ("crps", "importances"):
+        has_centres = version > 1 and "summary table" in expected and key.endswith(("intervals", "means"))
+        if key in ("crps", "importances") or has_centres:
             np.testing.assert_allclose(found[key], value, rtol=1e-12)
         else:
             np.testing.assert_equal(found[key], value, err_msg=key)
 
 
 def write_files(folder):
-    X, y, w = table()
     for name, model in models().items():
-        model.fit(X, y, sample_weight=w).save(folder / f"{name}.scorewood")
+        fit(model).save(folder / f"{name}.scorewood")
         (folder / f"{name}.json").write_text(json.dumps(behaviour(model)) + "\n")
 
 
 def write_pickles(folder):
     """Protocol 5 holds arrays as plain buffers."""
-    X, y, w = table()
-    fitted = {name: model.fit(X, y, sample_weight=w) for name, model in models_to_pickle().items()}
+    X = table()[0]
+    fitted = {name: fit(model) for name, model in models_to_pickle().items()}
     others = {
         "forecast": fitted["conformal-auto"].predict_distribution(X[::6]),
         "scorers": [

@@ -1,0 +1,88 @@
+"""A row's forecast depends on its values alone: not on its batch, its container or how a label is spelled."""
+
+import datetime
+import enum
+import uuid
+from decimal import Decimal
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyfast import AutoForestRegressor
+from support import strategies as s
+from support.data import forest
+
+pytestmark = pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
+Colour = enum.Enum("Colour", "RED GREEN BLUE GREY")
+DAYS = pd.to_datetime(["2020-01-01", "2020-06-01", "2021-01-01", "2022-03-05"]).as_unit("us")
+
+# Four values of each kind. Those in ARROW also exist in Arrow and polars.
+ARROW = {
+    "float": pd.Series([0.1, 0.2, 0.3, 0.4]),
+    "nullable": pd.Series([1, 2, 3, 4], dtype="Int64"),
+    "text": pd.Series(["a", "A", " a", "b"]),
+    "category": pd.Series(list("dcba"), dtype="category"),
+    "date": pd.Series(DAYS),
+    "zoned": pd.Series(DAYS.tz_localize("Asia/Tokyo")),
+    "far date": pd.Series([datetime.date(year, 12, 31) for year in (1, 2020, 2300, 9999)]),
+    "duration": pd.Series(DAYS - DAYS[0]),
+    "time of day": pd.Series([datetime.time(hour, 30) for hour in range(4)]),
+    "decimal": pd.Series([Decimal(k) / 4 for k in range(4)]),
+}
+KINDS = ARROW | {
+    "ordered": pd.Series(pd.Categorical(list("dcba"), list("dcba"), ordered=True)),
+    "bins": pd.Series(pd.cut([1, 2, 3, 4], [0, 1, 2, 3, 4])),
+    "period": pd.Series(DAYS.to_period("M")),
+    "enum": pd.Series(list(Colour)),
+    "uuid": pd.Series([uuid.UUID(int=k) for k in range(4)]),
+    "long integer": pd.Series([2**53 + k for k in range(4)]).astype("category"),
+}
+
+
+@cache
+def fitted(kind, automatic):
+    random = np.random.default_rng(0)
+    which = random.integers(0, 4, 120)
+    X = pd.DataFrame({"it": KINDS[kind].take(which).reset_index(drop=True), "other": random.random(120)})
+    X.loc[::9, "it"] = None
+    model = AutoForestRegressor(random_state=0) if automatic else forest()
+    model.fit(X, 10 * which + X["other"] + random.random(120))
+    return X, model, model.predict_quantiles(X, [0.1, 0.5, 0.9]), which
+
+
+@pytest.mark.parametrize("automatic", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+@given(st.lists(st.integers(0, 119), min_size=1, max_size=5))
+@s.examples(0.06)
+def test_any_batch_in_any_container(kind, automatic, rows):
+    X, model, expected, _ = fitted(kind, automatic)
+    batch = X.iloc[rows]
+    containers = [
+        batch,
+        batch[["other", "it"]],
+        batch.to_dict("records"),
+        {name: [*map(X[name].get, rows)] for name in X},
+    ]
+    if kind in ARROW:
+        arrow = pa.Table.from_pandas(batch, preserve_index=False)
+        containers += [arrow, arrow.to_batches()[0], arrow.to_reader(), pl.from_arrow(arrow)]
+    for container in containers:
+        assert np.array_equal(model.predict_quantiles(container, [0.1, 0.5, 0.9]), expected[rows]), type(container)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_four_values_stay_apart(kind):
+    X, _, quantiles, which = fitted(kind, False)
+    assert np.abs(quantiles[:, 1] - 10 * which)[X["it"].notna()].mean() < 2
+
+
+def test_float32_labels_match_float64_ones():
+    X = pd.DataFrame({"dose": np.tile([0.1, 0.2, 0.3], 20)})
+    model = forest(categorical_features=["dose"]).fit(X, np.tile([5, 0, 9], 20))
+    assert model.predict(X[:3].astype("float32")).tolist() == [5, 0, 9]

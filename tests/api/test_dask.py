@@ -1,0 +1,84 @@
+"""Tables in partitions, and nested work on a cluster. Each cluster is the test's own, on loopback."""
+
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+import pyfast
+from pyfast.dask import DaskForestRegressor
+from support.data import forest, frame, numbers
+
+X, y = frame(900)
+TABLE = X.assign(y=y).sort_values("city", ignore_index=True)  # so that partitions hold different labels
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+
+
+def fit(table):
+    return DaskForestRegressor(12, shard_rows=300, random_state=0).fit(table.drop(columns="y"), table["y"])
+
+
+def test_sorted_and_empty_partitions_of_unknown_length(tmp_path):
+    table = dd.from_pandas(TABLE, 8)
+    model = fit(table.map_partitions(lambda part: part[(part.index < 100) | (part.index > 240)]))
+    lazy = model.predict_interval(table.drop(columns="y"))
+    model.save(tmp_path / "model")
+    local, rows = pyfast.load(tmp_path / "model"), TABLE.drop(columns="y")
+    assert np.array_equal(lazy.compute(), local.predict_interval(rows))
+    assert local.score(*frame(400, seed=1)) > 0.8
+
+
+def test_columns_of_one_parquet_table_line_up(tmp_path):
+    dd.from_pandas(TABLE, 12).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)
+    assert np.array_equal(fit(table).predict(X), fit(dd.from_pandas(TABLE, 12)).predict(X))
+
+
+def test_what_does_not_line_up():
+    Z, z = numbers()
+    for table, targets in [
+        (da.from_array(Z, 50), da.from_array(z[1:], 50)),
+        (dd.from_pandas(X, 3), dd.from_pandas(TABLE["y"], 4)),
+    ]:
+        with pytest.raises(ValueError, match="line up"):
+            DaskForestRegressor(2).fit(table, targets)
+
+
+@pytest.mark.slow
+def test_a_worker_killed_mid_fit_changes_nothing(tmp_path):
+    def die_once(part):
+        if len(part) > 10 and part.index[0] > 400 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    table = dd.from_pandas(TABLE, 6)
+    expected = fit(table).predict(X)
+    with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster):
+        found = fit(table.map_partitions(die_once, meta=table._meta)).predict(X)
+    assert (tmp_path / "died").exists()
+    assert np.array_equal(found, expected)
+
+
+@pytest.mark.slow
+def test_nested_work_on_an_adaptive_cluster_with_no_worker_yet():
+    def work():
+        search = GridSearchCV(forest(), {"max_depth": [1, 4]}, cv=2)
+        return [
+            *forest().fit(X, y).predict(X[:3]),
+            *cross_val_score(forest(), X, y, cv=2),
+            *cross_val_score(search, X, y, cv=2),
+            *pyfast.ConformalRegressor(forest(), calibration="cross", random_state=0).fit(X, y).predict_interval(X)[0],
+        ]
+
+    with LocalCluster(n_workers=0, processes=False, protocol="tcp", **LOOPBACK) as cluster, Client(cluster):
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
+        with joblib.parallel_config(backend="dask", n_jobs=-1):
+            found = work()
+    assert found == work()

@@ -1,0 +1,124 @@
+"""Identifiers, surprises and wild targets must not make a confident wrong forecast, or pass in silence."""
+
+import os
+import stat
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import cross_validate
+
+import pyfast
+from pyfast import AutoForestRegressor, ConformalRegressor, DataWarning, DistributionTreeRegressor, metrics
+from support.data import ESTIMATORS, forest, frame, numbers
+
+X, y = frame()
+
+
+def warnings_of(call):
+    with warnings.catch_warnings(record=True) as found:
+        warnings.simplefilter("always")
+        call()
+    return [str(each.message) for each in found if each.category is DataWarning]
+
+
+@pytest.mark.parametrize("w", [None, 1 + (np.arange(240) == 7), 1 + np.arange(240) % 5], ids=["none", "one", "survey"])
+def test_an_identifier_is_never_split_on(w):
+    tree = DistributionTreeRegressor().fit(X.assign(id=[f"row {k}" for k in range(240)]), y, w)
+    assert tree.feature_importances_[-1] == 0
+
+
+@pytest.mark.parametrize("name", ["forest", "auto"])
+def test_an_unknown_label_widens_the_interval(name):
+    model = ESTIMATORS[name]().fit(X, y + 9 * (X["city"] == "Oslo"))
+    with pytest.warns(DataWarning, match="'city'.*'Kobe'"):
+        unknown = model.predict_interval(X.assign(city="Kobe"))
+    assert metrics.mean_width(unknown) > 2 * metrics.mean_width(model.predict_interval(X))
+
+
+@pytest.mark.parametrize("name", ["forest", "auto"])
+def test_one_wild_target_hardly_changes_an_ensemble_and_stays_in_it(name):
+    (Z, z), wild = numbers(400), np.arange(400) == 3
+    clean, spoiled = (ESTIMATORS[name]().fit(Z, target) for target in (z, np.where(wild, 999_999, z)))
+    widths = [np.median(np.diff(model.predict_interval(Z, 0.8))) for model in (clean, spoiled)]
+    assert widths[1] < 1.2 * widths[0]
+    assert spoiled.predict_quantiles(Z, 1).max() > 10_000
+    with pytest.warns(DataWarning, match="999,?999"):
+        DistributionTreeRegressor().fit(Z, np.where(wild, 999_999, z))
+
+
+def test_counts_stay_whole_and_a_cap_keeps_its_mass():
+    Z, z = numbers(500)
+    counts = AutoForestRegressor(random_state=0).fit(Z, np.round(z)).predict_quantiles(Z, [0.1, 0.45, 0.9])
+    assert np.array_equal(counts, np.round(counts))
+    capped = AutoForestRegressor(random_state=0).fit(Z[:300], np.minimum(z[:300], 3)).predict_distribution(Z[300:])
+    assert capped.ppf(1).max() == 3
+    assert capped.sf(3 - 1e-9).mean() == pytest.approx((z[300:] >= 3).mean(), abs=0.07)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_ordinary_data_raises_no_warning_and_a_surprise_raises_one(name):
+    model = ESTIMATORS[name]()
+    assert warnings_of(lambda: model.fit(X, y).predict_interval(X, 0.5)) == []
+    [message] = warnings_of(lambda: model.predict_interval(X.assign(city=X["city"].str.upper()), 0.5))
+    assert "'city'" in message
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: forest().fit(X.assign(price=[f"${k},000" for k in range(240)]), y), "'price'.*numbers"),
+        (lambda: forest().fit(X.assign(when=X["when"].astype(str)), y), "'when'.*dates"),
+        (lambda: forest().fit(X, pd.Series(y)[::-1]), "another order"),
+        (lambda: forest().fit(X, y).predict(X.assign(new=None)), "'new'"),
+        (lambda: forest().fit(X, y).predict(X.assign(when=X["when"] + pd.Timedelta(days=900))), "time_column"),
+        (lambda: forest().fit(np.repeat(numbers(60)[0], 4, axis=0), y), "unit_column"),
+        (lambda: forest(categorical_features=[0]).fit(X[["new", "city"]].set_axis([1, 0], axis=1), y), "position"),
+    ],
+)
+def test_each_surprise_is_named(call, cause):
+    with pytest.warns(DataWarning, match=cause):
+        call()
+
+
+def test_scorers_are_given_routed_weights():
+    w, [kept, held] = 1.0 + np.arange(240) % 7, np.split(np.arange(240), [180])
+    with sklearn.config_context(enable_metadata_routing=True):
+        model, scoring = forest().set_fit_request(sample_weight=False), {"crps": metrics.crps_scorer}
+        found = cross_validate(model, X, y, cv=[(kept, held)], scoring=scoring, params={"sample_weight": w})
+    forecast = forest().fit(X[:180], y[:180]).predict_distribution(X[180:])
+    assert found["test_crps"] == pytest.approx(-metrics.crps(y[held], forecast, sample_weight=w[held]))
+
+
+def test_a_frozen_estimator_saves_but_has_no_out_of_bag_rows(tmp_path):
+    frozen = FrozenEstimator(forest().fit(X[:150], y[:150]))
+    with pytest.raises(ValueError, match="FrozenEstimator"):
+        ConformalRegressor(frozen, calibration="oob").fit(X[90:], y[90:])
+    model = ConformalRegressor(frozen, prefit=True).fit(X[150:], y[150:])
+    model.save(tmp_path / "model")
+    assert np.array_equal(pyfast.load(tmp_path / "model").predict_interval(X), model.predict_interval(X))
+
+
+def test_saving_keeps_a_file_private_and_spares_what_is_no_file(tmp_path):
+    model = forest().fit(X, y)
+    (tmp_path / "model").touch(0o600)
+    model.save(tmp_path / "model")
+    assert stat.S_IMODE((tmp_path / "model").stat().st_mode) == 0o600
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises((ValueError, OSError), match="regular file"):
+        model.save(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_the_cell_at_fault_is_quoted():
+    with pytest.raises((ValueError, TypeError), match="n/a"):
+        forest().fit(X[:3], ["1.5", "n/a", "2"])
+
+
+def test_rows_with_no_forecast_are_left_out_of_the_score_with_a_warning():
+    forecast = forest(n_estimators=2).fit(X, y).oob_distribution()
+    with pytest.warns(UserWarning, match="no out-of-bag forecast"):
+        assert metrics.crps(y, forecast) == pytest.approx(np.nanmean(forecast.crps(y)))
