@@ -56,17 +56,21 @@ def judged(y: Any, intervals: Any, start: float) -> tuple[float, float, float]:
 def small_table() -> Rows:
     """Ten draws of 200 rows of the concrete table."""
 
-    def ours(calibration: str, X: Any, y: Any, Z: Any) -> Any:
-        return (
-            pyfast.ConformalRegressor(forest(), calibration=calibration, random_state=0).fit(X, y).predict_interval(Z)
-        )
+    def ours(estimator: Any, calibration: str, X: Any, y: Any, Z: Any) -> Any:
+        model = pyfast.ConformalRegressor(estimator, method="distributional", calibration=calibration, random_state=0)
+        return model.fit(X, y).predict_interval(Z)
 
     def mapie(X: Any, y: Any, Z: Any) -> Any:
         model = CrossConformalRegressor(RandomForestRegressor(random_state=0), 0.9, method="plus", random_state=0)
         return model.fit_conformalize(X, y).predict_interval(Z)[1][..., 0]
 
     table_, targets = real("concrete")
-    for name, method in {"cross": partial(ours, "cross"), "split": partial(ours, "split"), "MAPIE, CV+": mapie}.items():
+    methods = {
+        "plain forest, cross": partial(ours, forest(), "cross"),
+        "automatic forest, cross": partial(ours, auto(), "cross"),
+        "MAPIE, CV+": mapie,
+    }
+    for name, method in methods.items():
         results = []
         for seed in range(10):
             (X, y, Z, z), start = split(as_codes(table_), targets, seed), time.perf_counter()
