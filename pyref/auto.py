@@ -7,7 +7,8 @@ like those of new rows, each training row's centre must be predicted without its
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import inf, sqrt
+from math import gcd, inf, sqrt
+from statistics import median
 
 from . import rng
 from .forecast import Distribution, pointwise
@@ -156,6 +157,29 @@ def forest_around(
     centres disagree, since they do so where they are wrong. Its leaves are pooled, to honour uneven weights."""
     wider = [[*row, *more] for row, *more in zip(table.X, held_out, disagreement, strict=True)]
     return grow_forest(replace(residuals(table, held_out), X=wider), options, n_trees, size, seed, aggregation="pooled")
+
+
+def lattice_step(y: Sequence[Fraction]) -> Fraction | None:
+    """Twelve targets or more that are whole numbers lie on a lattice. Decimals, sixteenths, twelfths and sixtieths do
+    only if values repeat four times on average, since every measurement is rounded."""
+    values = sorted(set(y))
+    for denominator in (1, 10, 100, 1000, 16, 12, 60) if 4 * len(values) <= len(y) else (1,):
+        if len(y) >= 12 and len(values) > 1 and all((value * denominator).denominator == 1 for value in values):
+            return Fraction(gcd(*(int((value - values[0]) * denominator) for value in values)), denominator)
+    return None
+
+
+def atoms(y: Sequence[Number]) -> list[Number]:
+    """The values that hold mass of their own. That takes five rows, or two at zero; and 1% of the rows at an end or at
+    zero, or 3% elsewhere. Where most values repeat, an inner one must also have three times its neighbours' rows."""
+    values = sorted(set(y))
+    counts, found = [y.count(value) for value in values], []
+    for k, (value, count) in enumerate(zip(values, counts, strict=True)):
+        is_end = k in (0, len(values) - 1)
+        enough = count >= (2 if value == 0 else 5) and 100 * count >= (1 if is_end or value == 0 else 3) * len(y)
+        if enough and (is_end or median(counts) == 1 or count >= 3 * max(counts[k - 1], counts[k + 1])):
+            found.append(value)
+    return found
 
 
 def confined(forecast: Distribution, low: Number, high: Number, origin: Number = 0, step: Number = 0) -> Distribution:

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from fractions import Fraction
-from math import exp
+from math import exp, sqrt
 from statistics import NormalDist, median
 
 from . import rng
@@ -56,6 +56,36 @@ def course(kind: str, time: float, horizon: float, step: float) -> float:
     """How much of a level applies at a horizon, or for how many steps a damped slope has run."""
     left = exp(-horizon / time)
     return {"fading": left, "arriving": 1 - left, "slope": (1 - left) * time / step}[kind]
+
+
+def choose_terms(terms: Matrix, is_slope: Sequence[bool], errors: Vector, w: Vector, window_of: Vector) -> list[float]:
+    """`terms[k]` is what the k-th would add to each back-test forecast. The first, the recent level, is always added.
+    Up to three times, take the step along another that saves the most absolute error, if it saves some in every
+    back-test and 1% in all. The other levels share a coefficient of at most 1, and so do the slopes."""
+    coefficients = [1.0] + [0.0] * (len(terms) - 1)
+    for _ in range(3):
+        left = [error - dot(coefficients, own) for error, own in zip(errors, zip(*terms, strict=True), strict=True)]
+        typical, offers = median(map(abs, left)) or 1, []
+        robust = [weight / max(abs(error), typical) for weight, error in zip(w, left, strict=True)]
+        for k, term in list(enumerate(terms))[1:]:
+            room = 1 - sum(coefficients[j] for j in range(1, len(terms)) if is_slope[j] == is_slope[k])
+            pulled = [weight * value for weight, value in zip(robust, term, strict=True)]
+            step = max(0, min(dot(pulled, left) / (dot(pulled, term) or 1), room))
+            saved = [weight * (abs(e) - abs(e - step * value)) for weight, e, value in zip(w, left, term, strict=True)]
+            if all(dot(saved, [own == window for own in window_of]) > 0 for window in set(window_of)):
+                offers.append((sum(saved), k, step))
+        saving, k, step = max(offers, default=(0, 0, 0))
+        if saving <= dot(w, list(map(abs, left))) / 100:
+            break
+        coefficients[k] += step
+    return coefficients
+
+
+def widening(at_start: float, growth: float, u: float) -> float:
+    """The scale of an error at u times the longest horizon tested. Its square is a line, fitted to the back-tests.
+    Beyond them nothing is known, so it grows at least as if half of the last variance were a random walk's."""
+    untested = (at_start + growth) * (1 + u) / 2 if u > 1 else 0
+    return sqrt(max(at_start + growth * u, untested))
 
 
 def cautious_weights(errors: Matrix, w: Vector) -> list[Fraction]:

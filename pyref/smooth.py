@@ -142,6 +142,18 @@ class KernelRidge:
         return [[max(value, 0) ** power * part for part in vector] for value, vector in eigenpairs(product)]
 
 
+def on_landmarks(values: Matrix, among: Matrix, y: Vector, w: Vector, penalty: Number) -> list[Any]:
+    """The intercept and coefficients c of a kernel model that sums over a few landmarks, and not over every row.
+    `values[i][j]` is the kernel between row i and landmark j, and `among` that between the landmarks. They minimise
+    Σ w·error² + penalty·cᵀ·among·c."""
+    rows, products = _normal_equations(values, w, 0)
+    padded = [[0] * len(products), *([0, *row] for row in among)]
+    penalised = [[a + penalty * b for a, b in zip(*pair, strict=True)] for pair in zip(products, padded, strict=True)]
+    return solve(
+        penalised, [dot(w, [a * b for a, b in zip(column, y, strict=True)]) for column in zip(*rows, strict=True)]
+    )
+
+
 def eigenpairs(matrix: Matrix, sweeps: int = 10) -> Iterator[tuple[float, Vector]]:
     """Of a symmetric matrix, by Jacobi's method: turn each two axes until the matrix no longer mixes them."""
     axes = [[float(i == j) for j in range(len(matrix))] for i in range(len(matrix))]

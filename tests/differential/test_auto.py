@@ -13,6 +13,7 @@ from pyfast._data.schema import UNKNOWN, Encoded
 from pyfast._forecasts.blends import Anchored, Average
 from pyfast._forecasts.maps import Affine, Confined, Lattice
 from pyfast._recipe import blend, boosting, chain, members
+from pyfast._recipe.support import find_atoms, find_lattice
 from pyfast._trees.grow import Options
 from pyfast._trees.losses import Loss
 from pyref import Distribution, holdout, rng
@@ -132,3 +133,14 @@ def test_isotonic_quantiles():
     for column in 0, 57, 199:
         level = Fraction(2 * column + 1, 400)
         assert found.quantiles[:, column] == close(ref.isotonic([one.ppf(level) for one in by_bin], [1] * 5))
+
+
+@given(
+    st.lists(st.tuples(st.integers(-6, 9), st.sampled_from([1, 1, 1, 2, 5, 30])), min_size=1),
+    st.sampled_from([1, 4, 7, 12]),
+)
+def test_lattices_and_atoms(runs, denominator):
+    y = sorted(Fraction(2 * value + 2, denominator) for value, count in runs for _ in range(count))
+    lattice, step = find_lattice(np.array(y, float)), ref.lattice_step(y)
+    assert (lattice and lattice.step / lattice.denominator) == (step and float(step))
+    assert find_atoms(np.array(y, float)).tolist() == list(map(float, ref.atoms(y)))

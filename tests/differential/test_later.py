@@ -93,3 +93,20 @@ def test_dealing_shards(sizes, n_shards):
     hands = [shards.deal(0, y[:, None], y, None, schema, int(y[0]), n_shards, n_shards, 4) for y in parts]
     expected = holdout.deal_shards([np.random.default_rng(4).permutation(y).tolist() for y in parts], n_shards)
     assert [[y for hand in hands for y in hand[shard].y] for shard in range(n_shards)] == expected
+
+
+@given(s.seeds)
+@s.examples(0.3)
+def test_the_choice_of_terms(seed):
+    random = np.random.default_rng(seed)
+    terms, w, window_of = random.standard_normal((5, 24)), random.uniform(1, 2, 24), np.arange(24) % 3
+    errors, is_slope = random.uniform(-0.5, 1.5, 5) @ terms + random.standard_normal(24), np.arange(5) > 2
+    expected = ref.choose_terms(terms, is_slope, errors, w, window_of)
+    assert series.choose_terms(terms.T, is_slope, errors, w, window_of) == close(expected)
+
+
+@pytest.mark.parametrize("line", [(4.0, 0.0), (1.0, 9.0)])
+def test_widening_within_and_beyond_the_back_tests(line):
+    horizons = np.array([0.0, 5, 10, 11, 80])
+    found = later.Widening(np.array(line), longest=10, power=0, floor=1).at(horizons, np.ones(5))
+    assert found == close([ref.widening(*line, horizon / 10) for horizon in horizons])

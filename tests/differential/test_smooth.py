@@ -1,5 +1,7 @@
 """Ridge regression, the additive and kernel centres, and the stack."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -74,6 +76,18 @@ def test_the_kernel_centre_learns_the_same_map(shape):
     centre = kernel.Kernel(inputs, shape, fit.map, fit.landmarks.T, fit.coefficients, fit.intercept)
     assert centre.predict(Encoded(new)) == pytest.approx(list(map(expected.predict, new_z)), abs=1e-5)
     assert centre.predict(Encoded(new)) != pytest.approx(list(map(first.predict, new_z)), abs=1e-2)
+
+
+def test_a_kernel_on_landmarks():
+    X, y, _ = regression(4, n=40)
+    (problem, _), inputs = problem_of(X, y), kernel.Inputs.learn(X, y, np.zeros(3))
+    learned = kernel.Exact.fit(kernel.Setting("laplace", 1.0, 0.1), np.eye(3), inputs.of(X), y, np.ones(40))
+    centre, _ = kernel._nystrom(problem, inputs, learned, np.arange(40), inputs.of(X[:6]))
+    places, predicted = learned.landmarks, centre.predict(Encoded(X))
+    values = np.array([[ref.kernel_value("laplace", math.dist(a, b)) for b in places[:6]] for a in places])
+    penalty = (values.T @ (y - predicted) / (values[:6] @ centre.coefficients))[0]  # from the normal equations
+    expected = ref.on_landmarks(values, values[:6], y, [1] * 40, penalty)
+    assert [centre.intercept, *centre.coefficients] == pytest.approx(expected, rel=1e-4)
 
 
 @given(s.seeds)
