@@ -23,7 +23,7 @@ test-deep: $(VENV)/with-test $(EXTENSION)
 
 # The oldest releases that pyproject.toml admits, in front of the environment's own.
 test-oldest: $(VENV)/with-test $(EXTENSION)
-	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 pyarrow==17.0.0 scikit-learn==1.6.0 scipy==1.12.0 pandas==2.2.0 \
+	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 pyarrow==17.0.0 scikit-learn==1.6.0 scipy==1.15.0 pandas==2.2.0 \
 		pytz narwhals==2.0.0 matplotlib==3.8.0 contourpy==1.2.0
 	PYTHONPATH=build/oldest $(PYTEST) tests/api -m "not slow" --disable-warnings
 

@@ -122,3 +122,8 @@ def test_rows_with_no_forecast_are_left_out_of_the_score_with_a_warning():
     forecast = forest(n_estimators=2).fit(X, y).oob_distribution()
     with pytest.warns(UserWarning, match="no out-of-bag forecast"):
         assert metrics.crps(y, forecast) == pytest.approx(np.nanmean(forecast.crps(y)))
+
+
+def test_a_handful_of_ordinary_targets_holds_no_wild_one():
+    tree = DistributionTreeRegressor(min_samples_leaf=1)
+    assert warnings_of(lambda: tree.fit(np.arange(5)[:, None], [0, 0, 3, 1, 1])) == []
