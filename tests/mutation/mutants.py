@@ -45,6 +45,8 @@ def python_mutants(path: Path) -> Iterator[Mutant]:
     starts = [0, *accumulate(map(len, lines))]
     for token in tokenize.generate_tokens(iter(lines).__next__):
         old, (row, column) = token.string, token.start
+        if not old:  # the end of a block, or of the file
+            continue
         before, after = lines[row - 1][:column], lines[row - 1][column + len(old) :]
         is_unpacking = old == "*" and not after.startswith(" ")
         if token.type == tokenize.NUMBER and old.isdigit():
