@@ -27,6 +27,12 @@ _BLOCK_CELLS = 2**20
 _LEAST_SKEW = 0.25  # from here, the logarithm of a positive target is tried too
 
 
+def indicators(x: Floats, features: Array, codes: Floats) -> Array:
+    """Whether each of these features has its code. A code of NaN stands for a gap."""
+    values = x[:, features]
+    return np.asarray((values == codes) | (np.isnan(values) & np.isnan(codes)))
+
+
 @dataclass(frozen=True, eq=False)
 class Basis(Stored):
     """The columns of the regression: ramps, then indicators.
@@ -58,8 +64,7 @@ class Basis(Stored):
         out, n_ramps = np.empty((len(x), len(self.starts) + len(self.codes))), len(self.starts)
         ramps = np.minimum(np.maximum(x[:, self.ramp_features], self.starts), self.stops)
         out[:, :n_ramps] = np.where(np.isnan(ramps), 0, (ramps - self.middles) / self.units)
-        values = x[:, self.indicator_features]
-        out[:, n_ramps:] = (values == self.codes) | (np.isnan(values) & np.isnan(self.codes))
+        out[:, n_ramps:] = indicators(x, self.indicator_features, self.codes)
         return out
 
     def scalings(self) -> list[Floats]:

@@ -16,7 +16,7 @@ from .._base import rng
 from .._base.native import Array, Floats, check, lib, pointer, struct
 from .._base.stored import Stored, frozen, require
 from .._data.schema import Encoded
-from .additive import by_relevance, commonest_labels
+from .additive import by_relevance, commonest_labels, indicators
 from .centre import Candidate, Centre
 from .problem import Problem
 from .ridge import completed, fit_ridge
@@ -69,8 +69,7 @@ class Inputs(Stored):
         reach = 1e6 * self.spreads
         z = (np.clip(x[:, self.numbers], self.medians - reach, self.medians + reach) - self.medians) / self.spreads
         z = np.where(np.isnan(z), 0, z / np.sqrt(1 + (z / _SOFT_LIMIT) ** 2))
-        labels = x[:, self.label_features]
-        return np.ascontiguousarray(np.hstack([z, (labels == self.codes) | (np.isnan(labels) & np.isnan(self.codes))]))
+        return np.ascontiguousarray(np.hstack([z, indicators(x, self.label_features, self.codes)]))
 
 
 @dataclass(frozen=True, eq=False)
