@@ -15,25 +15,23 @@ def distances_to_all(sample: Sample) -> list[Fraction]:
     return [add(w * abs(y - other) for other, w in sample) for y, _ in sample]
 
 
-def crps_in_one_pass(sample: Sample) -> tuple[list[Fraction], list[Fraction]]:
-    """The CRPS loss of every prefix, and of every suffix from the shortest, with one Fenwick pass and not two.
+def crps_from_one_end(sample: Sample) -> Iterator[tuple[Fraction, Fraction]]:
+    """The CRPS losses of both sides of each cut, from the front. The scan may stop at any cut, and has then read no
+    row beyond it. So the cuts nearer the back are scanned from there, and neither scan goes past the last cut that the
+    bounds of projection.py leave open.
 
-    A row that joins a prefix adds its distance to the earlier rows, which the pass finds. A row that joins a suffix
-    adds its distance to the later rows, and that is its distance to all less its distance to the earlier ones.
+    A row that joins the near side adds its distance to the earlier rows, which the Fenwick tree finds. The far side
+    has every pair but those that touch a near row. Summing the near rows' distances to all counts those pairs, and
+    counts twice the ones that lie wholly on the near side.
     """
-    sums, to_earlier = PairSums(sample), []
-    for y, w in sample:
-        before = sums.pairs
-        sums.add(y, w)
-        to_earlier.append((sums.pairs - before) / w)
-    to_later = [whole - part for whole, part in zip(distances_to_all(sample), to_earlier, strict=True)]
-
-    def losses(distances: list[Fraction], weights: list[Fraction]) -> list[Fraction]:
-        pairs = accumulate(w * distance for w, distance in zip(weights, distances, strict=True))
-        return [g / weight for g, weight in zip(pairs, accumulate(weights), strict=True)]
-
-    weights = [w for _, w in sample]
-    return losses(to_earlier, weights), losses(to_later[::-1], weights[::-1])
+    distances = distances_to_all(sample)
+    all_pairs = add(w * distance for (_, w), distance in zip(sample, distances, strict=True)) / 2
+    near, weight, touching = PairSums(sample), Fraction(0), Fraction(0)
+    for (y, w), distance in zip(sample[:-1], distances, strict=False):
+        near.add(y, w)
+        weight, touching = weight + w, touching + w * distance
+        far_pairs = all_pairs - (touching - near.pairs)
+        yield near.pairs / weight, far_pairs / (total_weight(sample) - weight)
 
 
 def pinball_by_deletion(sample: Sample, level: Fraction) -> Iterator[Fraction]:

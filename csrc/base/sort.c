@@ -16,6 +16,17 @@ static uint64_t ordered_bits(double x)
     return bits >> 63 ? ~bits : bits | UINT64_C(1) << 63;
 }
 
+typedef struct {
+    double low, high;
+} range;
+
+/* NaN changes nothing. */
+SW_INLINE void widen(range *values, double x)
+{
+    values->low = x < values->low ? x : values->low;
+    values->high = x > values->high ? x : values->high;
+}
+
 static void insertion_sort(const double *x, sw_entry *entries, uint32_t n, uint32_t first_key)
 {
     double values[INSERTION_LIMIT];
@@ -35,76 +46,123 @@ static void insertion_sort(const double *x, sw_entry *entries, uint32_t n, uint3
     }
 }
 
-static void radix_sort(sw_entry *entries, sw_entry *spare, uint32_t n, uint32_t digit)
+/* Counts of the low and the high digit of the keys. */
+typedef struct {
+    uint32_t low[1 << WIDE_DIGIT], high[1 << WIDE_DIGIT];
+} digits;
+
+SW_INLINE sw_entry counted(digits *counts, uint32_t bits, uint32_t key, uint32_t position)
 {
-    uint32_t low[1 << WIDE_DIGIT], high[1 << WIDE_DIGIT], mask = (1u << digit) - 1, low_sum = 0, high_sum = 0;
-    memset(low, 0, sizeof *low << digit);
-    memset(high, 0, sizeof *high << digit);
-    for (uint32_t i = 0; i < n; i++) {
-        low[sw_key(entries[i]) & mask]++;
-        high[sw_key(entries[i]) >> digit]++;
-    }
-    for (uint32_t d = 0; d <= mask; d++) {
-        low[d] = low_sum += low[d];
-        high[d] = high_sum += high[d];
-    }
-    for (uint32_t i = n; i--;) spare[--low[sw_key(entries[i]) & mask]] = entries[i];
-    for (uint32_t i = n; i--;) entries[--high[sw_key(spare[i]) >> digit]] = spare[i];
+    counts->low[key & ((1u << bits) - 1)]++;
+    counts->high[key >> bits]++;
+    return sw_make_entry(key, position);
 }
 
-/* Sorts a run, and gives each value the key first_key + (the number of smaller values in the run). */
-static void sort_run(const double *x, sw_entry *entries, sw_entry *spare, uint32_t n, uint32_t first_key, int linear)
+/* Sorts by a key of two digits that ascends with the values. */
+SW_INLINE void radix_sort(const double *x, sw_entry *entries, sw_entry *spare, size_t n, range values, int linear,
+                          uint32_t bits)
+{
+    digits counts;
+    uint32_t mask = (1u << bits) - 1, low_sum = 0, high_sum = 0;
+    memset(counts.low, 0, sizeof(uint32_t) << bits);
+    memset(counts.high, 0, sizeof(uint32_t) << bits);
+    double scale = ((1u << 2 * bits) - 1) / (values.high - values.low);
+    uint64_t base = ordered_bits(values.low);
+    uint32_t shift = sw_max(sw_highest_bit(ordered_bits(values.high) - base) + 1, 2 * bits) - 2 * bits;
+    linear = linear && scale > 0 && scale < INFINITY;
+    for (size_t i = 0; i < n; i++) {
+        uint32_t position = sw_position(entries[i]);
+        double value = x[position];
+        uint32_t key =
+            linear ? (uint32_t)((value - values.low) * scale) : (uint32_t)((ordered_bits(value) - base) >> shift);
+        entries[i] = counted(&counts, bits, key, position);
+    }
+    for (uint32_t d = 0; d <= mask; d++) {
+        counts.low[d] = low_sum += counts.low[d];
+        counts.high[d] = high_sum += counts.high[d];
+    }
+    for (size_t i = n; i--;) spare[--counts.low[sw_key(entries[i]) & mask]] = entries[i];
+    for (size_t i = n; i--;) entries[--counts.high[sw_key(spare[i]) >> bits]] = spare[i];
+}
+
+static void sort_by_short_key(const double *x, sw_entry *entries, sw_entry *spare, size_t n, range values, int linear)
+{
+    if (n <= NARROW_LIMIT)
+        radix_sort(x, entries, spare, n, values, linear, NARROW_DIGIT);
+    else
+        radix_sort(x, entries, spare, n, values, linear, WIDE_DIGIT);
+}
+
+/* Gives each entry the key first_key + (the start of its run of equal keys), and lists those that continue a run. */
+static size_t number_runs(sw_entry *entries, size_t n, uint32_t first_key, uint64_t *followers)
+{
+    size_t count = 0;
+    for (uint32_t i = 0, key = 0, last = SW_NONE; i < n; i++) {
+        uint32_t follows = sw_key(entries[i]) == last;
+        last = sw_key(entries[i]);
+        key = follows ? key : first_key + i;
+        entries[i] = sw_make_entry(key, sw_position(entries[i]));
+        followers[count] = i;
+        count += follows;
+    }
+    return count;
+}
+
+static range range_of_run(const double *x, const sw_entry *entries, uint32_t n)
+{
+    range values = {INFINITY, -INFINITY};
+    for (uint32_t i = 0; i < n; i++) widen(&values, x[sw_position(entries[i])]);
+    return values;
+}
+
+/* Sorts a run, and gives each value the key first_key + (the number of smaller values in the run). The range is `known`
+ * only for the whole column. */
+static void sort_run(const double *x, sw_entry *entries, sw_entry *spare, uint32_t n, uint32_t first_key,
+                     const range *known)
 {
     if (n <= INSERTION_LIMIT) {
         insertion_sort(x, entries, n, first_key);
         return;
     }
-    double low = INFINITY, high = -INFINITY;
-    for (uint32_t i = 0; i < n; i++) {
-        double value = x[sw_position(entries[i])];
-        low = value < low ? value : low;
-        high = value > high ? value : high;
-    }
-    if (low == high) {
+    range values = known ? *known : range_of_run(x, entries, n);
+    if (values.low == values.high) {
         for (uint32_t i = 0; i < n; i++) entries[i] = sw_make_entry(first_key, sw_position(entries[i]));
         return;
     }
-    uint32_t digit = n <= NARROW_LIMIT ? NARROW_DIGIT : WIDE_DIGIT;
-    double scale = ((1u << 2 * digit) - 1) / (high - low);
-    uint64_t base = ordered_bits(low);
-    uint32_t shift = sw_max(sw_highest_bit(ordered_bits(high) - base) + 1, 2 * digit) - 2 * digit;
-    linear = linear && scale > 0 && scale < INFINITY;
-    for (uint32_t i = 0; i < n; i++) {
-        uint32_t position = sw_position(entries[i]);
-        double value = x[position];
-        uint32_t key = linear ? (uint32_t)((value - low) * scale) : (uint32_t)((ordered_bits(value) - base) >> shift);
-        entries[i] = sw_make_entry(key, position);
+    sort_by_short_key(x, entries, spare, n, values, known != NULL);
+
+    /* Most runs hold one value, however often. The others are listed, and sorted from the last back: each then needs
+     * no more of `spare` than its own places, which lie past the listing of the runs before it. */
+    size_t n_followers = number_runs(entries, n, first_key, spare), n_mixed = 0;
+    for (size_t k = 0; k < n_followers; k++) {
+        const sw_entry *entry = entries + spare[k];
+        spare[n_mixed] = spare[k];
+        n_mixed += x[sw_position(entry[0])] != x[sw_position(entry[-1])];
     }
-    radix_sort(entries, spare, n, digit);
-    /* Most runs hold one value, however often, and pass without a branch on their length. */
-    for (uint32_t i = 0, start = 0, last = SW_NONE; i < n; i++) {
-        uint32_t key = sw_key(entries[i]), position = sw_position(entries[i]);
-        start = key == last ? start : i;
-        last = key;
-        if (x[position] == x[sw_position(entries[start])]) {
-            entries[i] = sw_make_entry(first_key + start, position);
-            continue;
-        }
-        while (i + 1 < n && sw_key(entries[i + 1]) == key) i++;
-        sort_run(x, entries + start, spare, i + 1 - start, first_key + start, 0);
+    while (n_mixed) {
+        uint32_t stop = (uint32_t)spare[n_mixed - 1], key = sw_key(entries[stop]), start = key - first_key;
+        while (n_mixed && spare[n_mixed - 1] > start) n_mixed--;
+        while (stop < n && sw_key(entries[stop]) == key) stop++;
+        sort_run(x, entries + start, spare + start, stop - start, key, NULL);
     }
 }
 
 void sw_sort(const double *x, uint32_t n, sw_entry *entries, sw_entry *spare)
 {
+    range halves[2] = {{INFINITY, -INFINITY}, {INFINITY, -INFINITY}}; /* two, so that neither comparison waits */
     uint32_t present = 0;
     for (uint32_t i = 0; i < n; i++) {
+        range other = halves[1];
+        halves[1] = halves[0];
+        halves[0] = other;
+        widen(halves, x[i]);
         entries[present] = i;
         present += isnan(x[i]) ? 0 : 1;
     }
+    range values = {fmin(halves[0].low, halves[1].low), fmax(halves[0].high, halves[1].high)};
     for (uint32_t i = 0, at = present; at < n; i++)
         if (isnan(x[i])) entries[at++] = sw_make_entry(SW_NONE, i);
-    sort_run(x, entries, spare, present, 0, 1);
+    sort_run(x, entries, spare, present, 0, &values);
 }
 
 sw_status sw_sort_column(const double *x, uint32_t n, uint32_t *order)

@@ -159,7 +159,7 @@ static sw_offer offer_order(const sw_search *search, sw_lane *lane, uint32_t fea
         return sw_cut_at(search, lane, last_left, lane->n_places > 1, lane->totals[missing].rows > 0);
     }
     list_by_place(search, lane);
-    sw_offer offer = sw_offer_listed(search, lane, lane->entries, bar);
+    sw_offer offer = sw_offer_places(search, lane, lane->entries, bar);
     offer.threshold = sw_key(offer.below);
     return offer;
 }

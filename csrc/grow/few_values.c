@@ -6,8 +6,8 @@
 
 enum { SLOT_BITS = 9, SLOTS = 1 << SLOT_BITS, EMPTY = 0xff };
 
-/* A listing gets bits if it has at most this many cuts, in a node of more than this many rows. */
-enum { MOST_CUTS = 64, LEAST_ROWS = 40, ROWS_PER_CUT = 2 };
+/* A listing of labels gets bits if it has at most this many cuts, in a node of more than this many rows. */
+enum { MOST_CUTS = 64, LEAST_ROWS = 96, ROWS_PER_CUT = 2 };
 
 /* Numbers each row's value in order of first appearance. Returns how many there are, or 0 if too many or a gap. */
 static uint32_t number_values(const sw_grower *grower, uint32_t feature, double *values, uint32_t *codes)
@@ -65,7 +65,7 @@ void sw_find_few_values(sw_grower *grower)
 void sw_open_few(const sw_search *search)
 {
     const sw_grower *grower = search->grower;
-    if (!grower->n_words && search->node->n <= LEAST_ROWS) return;
+    if (!grower->n_words && !(grower->max_labels && search->node->n > LEAST_ROWS)) return;
     memset(search->few->is_ready, 0, grower->n_words);
     sw_measure_gaps(search->node->y, search->node->n, &search->few->gaps);
     search->few->gaps.least = grower->min_leaf;
@@ -94,7 +94,11 @@ static uint64_t dividing_bits(const sw_boundaries *own, const sw_cut_estimates *
     return cuts->dividing & ((UINT64_C(1) << own->count) - 1) << own->first % SW_WORD_BITS;
 }
 
-static sw_bounds least_bounds(const sw_search *search, const sw_cut_estimates *cuts, uint64_t bits)
+typedef struct {
+    double floor, ceiling;
+} score_range;
+
+static score_range least_bounds(const sw_search *search, const sw_cut_estimates *cuts, uint64_t bits)
 {
     float floor = INFINITY, ceiling = INFINITY;
     for (; bits; bits &= bits - 1) {
@@ -102,17 +106,18 @@ static sw_bounds least_bounds(const sw_search *search, const sw_cut_estimates *c
         floor = cuts->floor[bit] < floor ? cuts->floor[bit] : floor;
         ceiling = cuts->ceiling[bit] < ceiling ? cuts->ceiling[bit] : ceiling;
     }
-    return (sw_bounds){floor * search->few->gaps.range, ceiling * search->few->gaps.range};
+    return (score_range){floor * search->few->gaps.range, ceiling * search->few->gaps.range};
 }
 
 sw_bounds sw_bound_few(const sw_search *search, uint32_t feature)
 {
     const sw_boundaries *own = search->grower->boundaries + feature;
-    if (own->count == 0) return (sw_bounds){INFINITY, INFINITY};
+    if (own->count == 0) return SW_NO_CUTS;
     uint32_t word = own->first / SW_WORD_BITS;
     if (!search->few->is_ready[word]) estimate_word(search, word);
     const sw_cut_estimates *cuts = search->few->cuts + word;
-    return least_bounds(search, cuts, dividing_bits(own, cuts));
+    score_range least = least_bounds(search, cuts, dividing_bits(own, cuts));
+    return (sw_bounds){{least.floor, least.floor}, least.ceiling, {SW_NONE, SW_NONE}};
 }
 
 /* The gap between two neighbouring targets lies between k rows of a side and its other K - k. */
@@ -135,7 +140,7 @@ static double exact_score(const sw_node_rows *node, const uint64_t *words, uint3
 static uint32_t best_bit(const sw_search *search, const uint64_t *words, const sw_cut_estimates *cuts, uint64_t bits,
                          double bar, double *best)
 {
-    sw_bounds least = least_bounds(search, cuts, bits);
+    score_range least = least_bounds(search, cuts, bits);
     *best = INFINITY;
     if (!(least.floor < bar)) return SW_NONE;
     double scores[SW_WORD_BITS], worth_scoring = least.ceiling + search->tolerance;
@@ -177,12 +182,12 @@ static uint32_t find_cuts(const sw_entry *entries, uint32_t n, uint32_t least, u
     return count;
 }
 
-sw_offer sw_offer_listed(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar)
+sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar)
 {
     uint32_t n = search->node->n, places[MOST_CUTS + 1], most = sw_min(MOST_CUTS, n / ROWS_PER_CUT);
     int may_have_bits = search->grower->boundaries && n > LEAST_ROWS && sw_key(entries[n - 1]) != SW_NONE;
     uint32_t count = may_have_bits ? find_cuts(entries, n, search->grower->min_leaf, most, places) : SW_NONE;
-    if (count > most) return sw_best_cut(search, lane, entries, bar);
+    if (count > most) return sw_best_cut(search, lane, entries, SW_UNBOUNDED.reach, bar);
 
     sw_offer offer = {.score = INFINITY};
     if (count == 0) return offer;

@@ -147,7 +147,7 @@ static sw_status write_tree(const sw_grower *grower, uint32_t count, sw_grown *o
     for (uint32_t j = 0; j < count; j++) {
         const sw_record *record = grower->records + made[j];
         out->nodes[number[made[j]]] =
-            (sw_node){record->labels ? (double)offset : record->threshold, 2 * j + 1, record->test};
+            (sw_node){record->labels ? (double)offset : sw_threshold(grower, record), 2 * j + 1, record->test};
         out->gains[number[made[j]]] = record->gain;
         if (!record->labels) continue;
         memcpy(out->labels + offset, record->labels, (record->labels[0] + 1) * sizeof *out->labels);

@@ -18,7 +18,7 @@
 #define SW_GROWER_H
 
 #include "../base/sides.h"
-#include "../loss/scan.h"
+#include "../loss/bounds.h"
 
 /* Words of a node's random stream. Words 0 and 1 seed its children. */
 enum { SW_STREAM_FEATURES = 2, SW_STREAM_THRESHOLDS = 3, SW_STREAM_UNSEEN = 4 };
@@ -41,8 +41,9 @@ typedef struct {
     uint32_t start, n, depth;
     uint32_t children; /* where its two children's records are, or 0 */
     uint64_t seed;
-    double gain; /* positive if the node has a split, made or not */
-    double threshold;
+    double gain;           /* positive if the node has a split, made or not */
+    double threshold;      /* for a listed feature, sw_threshold finds it from the next two */
+    uint32_t below, above; /* the table rows on each side of the cut; SW_NONE above it for missing values */
     uint32_t test;
     uint32_t last_left_key; /* in the feature's list; or for one with few values, the boundary's bit */
     int missing_is_settled; /* else moving the rows gives missing values their side */
@@ -85,6 +86,7 @@ typedef struct {
     sw_node_rows node;
     sw_sketch sketch;
     sw_few_estimates few;
+    sw_bounder bounder;
     sw_bounds *bounds;
     sw_scan_space space;
     double *x;          /* per position: the feature being tried, or its label's place */
@@ -202,10 +204,14 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
 
 /* split.c. An offer that does not beat `bar` cannot win, and may come back with only its score. */
 sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);
-sw_bounds sw_bound_number(const sw_search *search, sw_lane *lane, const sw_sketch *sketch, uint32_t feature);
-sw_offer sw_best_cut(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
+void sw_bound_number(const sw_search *search, sw_lane *lane, uint32_t feature, sw_bounds *out);
+/* Only the cuts within reach[0] rows of the front or reach[1] of the back need be tried. */
+sw_offer sw_best_cut(const sw_search *search, sw_lane *lane, const sw_entry *entries, const uint32_t *reach,
+                     double bar);
 sw_offer sw_cut_at(const sw_search *search, sw_lane *lane, double threshold, int has_cut, int has_missing);
-double sw_offer_threshold(const sw_search *search, uint32_t feature, const sw_offer *offer);
+void sw_record_cut(const sw_search *search, uint32_t feature, const sw_offer *offer, sw_record *record);
+/* Growth does not wait for the two cells beside a cut in a list, which are rarely in the cache. */
+double sw_threshold(const sw_grower *grower, const sw_record *record);
 
 /* few_values.c. A node is opened, then each feature is bounded by the same lane, and then any lane may ask its offer.
  */
@@ -213,8 +219,8 @@ enum { SW_FEW_VALUES = 64, SW_MOST_WORDS = 32 };
 void sw_find_few_values(sw_grower *grower);
 void sw_open_few(const sw_search *search);
 sw_bounds sw_bound_few(const sw_search *search, uint32_t feature);
-/* The offer of any listing. One with few cuts in this node is given bits for them, and the rest are scanned. */
-sw_offer sw_offer_listed(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
+/* The offer of a listing of labels. One with few cuts in this node is given bits for them, and the rest are scanned. */
+sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
 sw_offer sw_offer_few(const sw_search *search, uint32_t feature, double bar);
 
 /* categories.c */

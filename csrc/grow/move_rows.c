@@ -1,10 +1,13 @@
 /* Keeping each node's rows, and each feature's list of them, together and in order. */
 #include "grower.h"
 
+enum { AHEAD = 32 }; /* rows, from asking for a position to reading it */
+
 static void fill_root_lists(void *context, sw_lane *lane, uint32_t first, uint32_t step)
 {
     const sw_grower *grower = context;
     const sw_table *table = grower->table;
+    const uint32_t *position_of = grower->position_of;
     size_t n = grower->n;
     for (uint32_t feature = first; feature < table->n_features && !sw_cancelled(&grower->rules); feature += step) {
         if (!sw_is_listed(grower, feature)) continue;
@@ -17,7 +20,8 @@ static void fill_root_lists(void *context, sw_lane *lane, uint32_t first, uint32
         const uint32_t *order = table->order + (size_t)feature * table->n_rows;
         uint32_t key = 0;
         for (size_t i = 0, kept = 0; kept < n; i++) {
-            uint32_t position = grower->position_of[order[i] & SW_ROW_MASK];
+            if (i + AHEAD < table->n_rows) SW_PREFETCH(position_of + (order[i + AHEAD] & SW_ROW_MASK));
+            uint32_t position = position_of[order[i] & SW_ROW_MASK];
             key += order[i] >> 31;
             list[kept] = sw_make_entry(key, position);
             kept += position != SW_NONE;

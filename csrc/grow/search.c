@@ -9,39 +9,48 @@ typedef struct {
     uint32_t count;
     sw_offer *offers;
     const sw_sketch *sketch;
-    sw_bounds *bounds; /* per feature of the round, or NULL */
-    double ceiling;    /* a feature whose floor is above this cannot affect which one wins */
+    sw_bounds *bounds; /* per feature of the round */
+    double ceiling;    /* a cut whose floor is above this cannot affect which one wins */
 } round_of_offers;
 
 static void collect_bounds(void *context, sw_lane *lane, uint32_t first, uint32_t step)
 {
     const round_of_offers *round = context;
     const sw_grower *grower = round->search.grower;
+    sw_open_bounds(&lane->bounder, grower->rules.kernels, round->sketch, round->ceiling);
     for (uint32_t j = first; j < round->count && !sw_cancelled(&grower->rules); j += step)
         if (sw_is_listed(grower, round->features[j]))
-            round->bounds[j] = sw_bound_number(&round->search, lane, round->sketch, round->features[j]);
+            sw_bound_number(&round->search, lane, round->features[j], round->bounds + j);
+    sw_close_bounds(&lane->bounder);
 }
 
-/* Each feature can pass a tie on by one tolerance, so none that is further from the best than that matters. */
+static void lower_ceiling(round_of_offers *round)
+{
+    double ceiling = round->ceiling;
+    for (uint32_t j = 0; j < round->count; j++)
+        ceiling = round->bounds[j].ceiling < ceiling ? round->bounds[j].ceiling : ceiling;
+    round->ceiling = ceiling;
+}
+
+/* Each feature can pass a tie on by one tolerance, and its own cuts by one more, so no cut further from the best
+ * matters. */
 static void bound_round(round_of_offers *round, sw_lane *lane, int shared)
 {
     const sw_grower *grower = round->search.grower;
     uint32_t n_listed = 0;
-    round->bounds = grower->lists ? lane->bounds : NULL;
-    if (!round->bounds) return;
     for (uint32_t j = 0; j < round->count; j++) {
         uint32_t feature = round->features[j];
         n_listed += (uint32_t)sw_is_listed(grower, feature);
-        round->bounds[j] = sw_has_few_values(grower, feature) ? sw_bound_few(&round->search, feature)
-                                                              : (sw_bounds){-INFINITY, INFINITY};
+        round->bounds[j] = sw_has_few_values(grower, feature) ? sw_bound_few(&round->search, feature) : SW_UNBOUNDED;
     }
-    if (n_listed && round->count >= LEAST_TO_SKETCH &&
-        sw_sketch_node(&lane->node, grower->min_leaf, n_listed, &lane->sketch))
-        sw_share(grower, lane, shared, collect_bounds, round);
     round->ceiling = lane->node.loss;
-    for (uint32_t j = 0; j < round->count; j++)
-        if (round->bounds[j].ceiling < round->ceiling) round->ceiling = round->bounds[j].ceiling;
-    round->ceiling += (round->count + 1) * round->search.tolerance;
+    if (grower->n_words) lower_ceiling(round);
+    if (n_listed && round->count >= LEAST_TO_SKETCH &&
+        sw_sketch_node(&lane->node, grower->min_leaf, n_listed, &lane->sketch)) {
+        sw_share(grower, lane, shared, collect_bounds, round);
+        lower_ceiling(round);
+    }
+    round->ceiling += (round->count + 2) * round->search.tolerance;
 }
 
 static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_t step)
@@ -50,19 +59,20 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
     const sw_grower *grower = round->search.grower;
     double bar = round->search.node->loss; /* an offer no better than an earlier one can never win */
     for (uint32_t j = first; j < round->count; j += step) {
-        uint32_t feature = round->features[j];
+        uint32_t feature = round->features[j], reach[2];
+        for (size_t end = 0; end < 2; end++)
+            reach[end] = round->bounds[j].floor[end] > round->ceiling ? 0 : round->bounds[j].reach[end];
+        round->offers[j].score = INFINITY;
+        if (!(reach[0] | reach[1])) continue;
         if (sw_cancelled(&grower->rules)) lane->status = SW_CANCELLED;
-        if (lane->status != SW_OK || (round->bounds && round->bounds[j].floor > round->ceiling)) {
-            round->offers[j].score = INFINITY;
-            continue;
-        }
+        if (lane->status != SW_OK) continue;
         if (sw_has_few_values(grower, feature))
             round->offers[j] = sw_offer_few(&round->search, feature, bar);
         else if (sw_label_count(grower->table, feature))
             round->offers[j] = sw_offer_labels(&round->search, lane, feature, bar);
         else if (grower->lists)
             round->offers[j] =
-                sw_offer_listed(&round->search, lane, sw_list(grower, feature, round->search.record), bar);
+                sw_best_cut(&round->search, lane, sw_list(grower, feature, round->search.record), reach, bar);
         else
             round->offers[j] = sw_offer_number(&round->search, lane, feature, bar);
         if (round->offers[j].score < bar) bar = round->offers[j].score;
@@ -80,14 +90,10 @@ static void write_split(const sw_search *search, sw_lane *lane, uint32_t feature
                         sw_record *record)
 {
     record->gain = search->node->loss - offer->score;
-    if (sw_label_count(search->grower->table, feature)) {
+    if (sw_label_count(search->grower->table, feature))
         sw_record_labels(search, lane, feature, offer, record);
-        return;
-    }
-    record->threshold = sw_offer_threshold(search, feature, offer);
-    record->last_left_key = sw_key(offer->below);
-    record->test = feature | (offer->missing == SW_MISSING_GO_RIGHT ? SW_MISSING_RIGHT : 0);
-    record->missing_is_settled = offer->missing != SW_NO_MISSING;
+    else
+        sw_record_cut(search, feature, offer, record);
 }
 
 void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int shared)
@@ -102,7 +108,8 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
     uint64_t stream = sw_random(record->seed, SW_STREAM_FEATURES);
     round_of_offers round = {.search = {grower, record, &lane->node, tolerance, &lane->few},
                              .count = grower->options->max_features,
-                             .sketch = &lane->sketch};
+                             .sketch = &lane->sketch,
+                             .bounds = lane->bounds};
     if (grower->boundaries) sw_open_few(&round.search);
     /* The first round draws max_features; each later one draws a single feature. */
     for (; winner == SW_NONE && drawn < n_features; drawn += round.count, round.count = 1) {

@@ -37,6 +37,7 @@ static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower
     lane->sketch.w = sw_take(block, padded, sizeof(float));
     lane->sketch.share = sw_take(block, padded, sizeof(float));
     lane->sketch.projections = sw_take(block, sw_min(grower->n, SW_PROJECTED_ROWS), sizeof *lane->sketch.projections);
+    lane->sketch.group_share = sw_take(block, SW_PROJECTED_ROWS, sizeof(float));
     lane->few.words = sw_take(block, (size_t)grower->n_words * grower->n, sizeof(uint64_t));
     lane->few.is_ready = sw_take(block, grower->n_words, 1);
     lane->few.gaps.gaps = sw_take(block, padded, sizeof(float));
@@ -104,6 +105,7 @@ sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_samp
     for (sw_lane *lane = grower->lanes; lane < grower->lanes + grower->host.lanes; lane++) {
         lane->status = SW_OK;
         lane->label_lists = NULL;
+        memset(&lane->bounder, 0, sizeof lane->bounder);
         for (uint32_t f = 0; f < table->n_features; f++) lane->features[f] = f;
         memset(lane->totals, 0, ((size_t)grower->max_labels + 1) * sizeof *lane->totals);
     }

@@ -1,7 +1,6 @@
 /* The estimates of boundaries.h on any processor. */
 #include "boundaries.h"
 
-#define SW_KERNEL SW_INLINE
 #define SW_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #include "boundaries_kernel.h"
 

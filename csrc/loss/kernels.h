@@ -2,7 +2,9 @@
 #ifndef SW_KERNELS_H
 #define SW_KERNELS_H
 
+#include "batch.h"
 #include "boundaries.h"
+#include "skim.h"
 
 enum {
     SW_PAD = 16,       /* kernels may read and write this many values past the end of a scratch array */
@@ -22,14 +24,14 @@ typedef struct {
     double *weights, *sums; /* `slots` each; the kernel clears them */
 } sw_wide_tree;
 
-/* A move says where a split sends a row: the bits in which its position changes, above one bit for its side.
+/* A move says where a split sends a row: the bits in which its position changes, below a top bit for its side.
  * One XOR then renumbers an entry and leaves its key alone. */
 SW_INLINE uint32_t sw_make_move(uint32_t from, uint32_t to, uint32_t goes_right)
 {
-    return (from ^ to) << 1 | goes_right;
+    return (from ^ to) | goes_right << 31;
 }
-SW_INLINE uint32_t sw_move_side(uint32_t move) { return move & 1; }
-SW_INLINE sw_entry sw_moved(sw_entry entry, uint32_t move) { return entry ^ (move >> 1); }
+SW_INLINE uint32_t sw_move_side(uint32_t move) { return move >> 31; }
+SW_INLINE sw_entry sw_moved(sw_entry entry, uint32_t move) { return entry ^ (move & SW_ROW_MASK); }
 
 typedef struct {
     /* out[i] = sum over j < i of w[j] |y[i] - y[j]|, pair by pair. `w` may be NULL. */
@@ -37,13 +39,13 @@ typedef struct {
     /* The same through a tree; the entries' positions are y ranks. */
     void (*distances_wide)(const sw_entry *entries, const double *y, const double *w, uint32_t n,
                            const sw_wide_tree *tree, double *out);
-    /* For each cut k in [low, high], score[k] = left[k] + right[k], or infinity if entries k - 1 and k tie.
-     * Returns the least. */
-    double (*score_cuts)(const sw_entry *entries, const double *left, const double *right, uint32_t low, uint32_t high,
-                         double *score);
-    /* Moves `count` rows to the side, from next[0], next[step] and so on, and bounds the cut after each.
-     * `count` is a multiple of 8, up to a run. Only the AVX2 form takes a linear sketch. */
+    /* For each cut k in [low, high], score[k] becomes infinite if entries k - 1 and k tie. Returns the least. */
+    double (*least_score)(const sw_entry *entries, uint32_t low, uint32_t high, double *score);
+    /* Moves `count` rows to an empty side, from next[0], next[step] and so on, and bounds the cut after each.
+     * `count` is a multiple of 8. Only the AVX2 form takes a linear sketch. */
     void (*extend_side)(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
+    uint32_t (*skim)(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, float *bar);
+    void (*bound_batch)(const sw_sketch *sketch, sw_batch *batch);
     /* Renumbers the entries, keeps the left ones in `list`, moves the others to `spare` and counts them. */
     size_t (*deal_entries)(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare);
     void (*estimate_cuts)(const sw_gaps *gaps, const uint64_t *words, sw_cut_estimates *out);

@@ -78,13 +78,12 @@ static void distances_wide(const sw_entry *entries, const double *y, const doubl
         wide(entries, y, NULL, n, *tree, out);
 }
 
-static double score_cuts(const sw_entry *entries, const double *left, const double *right, uint32_t low, uint32_t high,
-                         double *score)
+static double least_score(const sw_entry *entries, uint32_t low, uint32_t high, double *score)
 {
     static const double penalty[2] = {0, INFINITY};
     double least = INFINITY;
     for (uint32_t k = low; k <= high; k++) {
-        score[k] = left[k] + right[k] + penalty[sw_key(entries[k - 1]) == sw_key(entries[k])];
+        score[k] = score[k] + penalty[sw_key(entries[k - 1]) == sw_key(entries[k])];
         least = score[k] < least ? score[k] : least;
     }
     return least;
@@ -97,8 +96,8 @@ static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves, sw_e
 
 const sw_kernels *sw_choose_kernels(sw_algorithm algorithm)
 {
-    static const sw_kernels portable = {distances_direct, distances_wide, score_cuts,
-                                        sw_extend_side,   deal_entries,   sw_estimate_cuts};
+    static const sw_kernels portable = {distances_direct, distances_wide, least_score,  sw_extend_side,
+                                        sw_skim,          sw_bound_batch, deal_entries, sw_estimate_cuts};
     const sw_kernels *vector = algorithm == SW_AUTO ? sw_vector_kernels() : NULL;
     return vector ? vector : &portable;
 }

@@ -1,6 +1,8 @@
 /* Totals, quantiles and orders of a node's rows, which every criterion needs. */
 #include "scan.h"
 
+enum { LIGHT = 16 }; /* a row is light if it weighs less than one part in this many of the mean */
+
 double sw_total_weight(const double *w, uint32_t n)
 {
     sw_sum total = {0, 0};
@@ -30,4 +32,14 @@ const sw_entry *sw_reverse(const sw_entry *entries, uint32_t n, sw_scan_space *s
     sw_entry *reversed = space->reversed;
     for (size_t i = 0; i < n; i++) reversed[i] = entries[n - 1 - i];
     return reversed;
+}
+
+/* If at most a quarter of the rows are light, any half has a 64th of the weight. */
+int sw_halves_are_heavy(const sw_node_rows *node)
+{
+    if (!node->w) return 1;
+    double light = node->weight / node->n / LIGHT;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < node->n; i++) count += node->w[i] < light;
+    return count <= node->n / 4;
 }

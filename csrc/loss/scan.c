@@ -65,6 +65,8 @@ void sw_prepare(sw_node_rows *node, const double *y, const double *w, uint32_t n
     node->w = w;
     node->weight = sw_total_weight(w, n);
     node->rules->ops->prepare(node, y);
+    node->scans_from_ends =
+        node->rules->ops->scan_end && node->rules->loss.algorithm != SW_TEXTBOOK && sw_halves_are_heavy(node);
 }
 
 sw_status sw_prefix_losses(const sw_loss *loss, const double *y, const double *w, uint32_t n, double *out)

@@ -26,10 +26,11 @@ typedef struct {
     double *y;       /* centred */
     const double *w; /* or NULL */
     double weight, loss;
+    int scans_from_ends;  /* whether `scan_end` serves */
     double plain;         /* CRPS and squared error: the loss without leave-one-out */
     double sum, squares;  /* squared error: of w y and of w y^2 */
+    double pairs;         /* CRPS: G */
     double *distance;     /* CRPS: each row's weighted distance to all the others */
-    int one_pass;         /* CRPS: whether `distance` is small enough to subtract from */
     double *level_loss;   /* pinball: each level's plain loss at its own rank */
     uint32_t *level_rank; /* and that rank */
     double lightest;      /* pinball with weights: the least */
@@ -59,6 +60,11 @@ struct sw_criterion_ops {
     void (*prepare)(sw_node_rows *node, const double *y);
     /* Fills space->left and space->right. Without weights, one row's leave-one-out loss is left undefined. */
     sw_status (*scan)(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space);
+    /* NULL, or a shortcut that scans only the `count` cuts nearest one end, at most sw_half of them. It writes
+     * score[k] for each of those cuts k, with bits that do not depend on `count`, and takes no notice of ties. The far
+     * side's loss comes by subtraction from the node's. */
+    void (*scan_end)(const sw_node_rows *node, const sw_entry *entries, size_t end, uint32_t count,
+                     sw_scan_space *space, double *score);
     /* NULL, or a shortcut for the summed losses of the rows with x <= threshold and of the rest, which it counts.
      * NaN goes right if `missing_right`. */
     double (*split_loss)(const sw_node_rows *node, const double *x, double threshold, int missing_right, size_t *right);
@@ -84,14 +90,11 @@ void sw_centre_on_median(sw_node_rows *node, const double *y);
 /* Lists the entries backwards in space->reversed. */
 const sw_entry *sw_reverse(const sw_entry *entries, uint32_t n, sw_scan_space *space);
 
-/* The best score of a listing lies between these. */
-typedef struct {
-    double floor, ceiling;
-} sw_bounds;
+/* Whether any half of the rows holds enough of the weight to be found by subtraction. */
+int sw_halves_are_heavy(const sw_node_rows *node);
 
-/* Whether the node could be sketched, for sides of at least `least` rows and this many listings to bound. */
-int sw_sketch_node(const sw_node_rows *node, uint32_t least, uint32_t n_listings, sw_sketch *sketch);
-sw_bounds sw_bound_listing(const sw_node_rows *node, const sw_sketch *sketch, const sw_entry *entries);
+/* How many of the cuts of n rows are reached from the front (0) or the back (1). */
+SW_INLINE uint32_t sw_half(uint32_t n, size_t end) { return end ? (n - 1) / 2 : n / 2; }
 
 SW_INLINE int sw_cancelled(const sw_rules *rules) { return rules->cancel && *rules->cancel; }
 

@@ -79,4 +79,4 @@ static sw_status scan(const sw_node_rows *node, const sw_entry *entries, sw_scan
     return SW_OK;
 }
 
-const sw_criterion_ops sw_pinball = {loss, prepare, scan, NULL};
+const sw_criterion_ops sw_pinball = {loss, prepare, scan, NULL, NULL};

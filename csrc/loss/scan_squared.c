@@ -19,34 +19,46 @@ static double loss(const sw_loss *settings, const double *y, const double *w, ui
     return sw_inflate(squares, weight, settings->leave_one_out);
 }
 
-static void prepare(sw_node_rows *node, const double *y)
+/* The sums run in several strands, so that no addition waits for the one before. */
+enum { STRANDS = 4 };
+
+SW_INLINE void sum_moments(sw_node_rows *node, const double *y, const double *w, double centre)
 {
-    double centre = y[0] + mean_offset(y, node->w, node->n, node->weight), sum = 0, squares = 0;
-    for (uint32_t i = 0; i < node->n; i++) {
-        double value = node->y[i] = y[i] - centre, term = sw_weight(node->w, i) * value;
-        sum += term;
-        squares += term * value;
+    double sum[STRANDS] = {0}, squares[STRANDS] = {0}, *restrict centred = node->y;
+    size_t n = node->n, i = 0;
+    for (; i + STRANDS <= n; i += STRANDS) {
+        for (size_t strand = 0; strand < STRANDS; strand++) {
+            double value = centred[i + strand] = y[i + strand] - centre, term = sw_weight(w, i + strand) * value;
+            sum[strand] += term;
+            squares[strand] += term * value;
+        }
     }
-    node->sum = sum;
-    node->squares = squares;
-    node->plain = squares - sum * (sum / node->weight);
-    node->loss = sw_inflate(node->plain, node->weight, node->rules->loss.leave_one_out);
+    node->sum = (sum[0] + sum[1]) + (sum[2] + sum[3]);
+    node->squares = (squares[0] + squares[1]) + (squares[2] + squares[3]);
+    for (; i < n; i++) {
+        double value = centred[i] = y[i] - centre, term = sw_weight(w, i) * value;
+        node->sum += term;
+        node->squares += term * value;
+    }
 }
 
-SW_INLINE void scan_unit(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, int leave_one_out)
+SW_INLINE void centre_rows(sw_node_rows *node, const double *y, const double *w)
 {
-    const double *y = node->y, *inverse = node->rules->inverse, *inflation = node->rules->inflation;
-    double *restrict left = space->left, *restrict right = space->right;
-    double sum = 0, squares = 0, all_sum = node->sum, all_squares = node->squares;
-    for (size_t n = node->n, k = 1; k <= n; k++) {
-        double value = y[sw_position(entries[k - 1])];
-        sum += value;
-        squares += value * value;
-        double rest = all_sum - sum;
-        double before = squares - sum * sum * inverse[k], after = all_squares - squares - rest * rest * inverse[n - k];
-        left[k] = leave_one_out ? before * inflation[k] : before;
-        right[k] = leave_one_out ? after * inflation[n - k] : after;
-    }
+    /* The middle row is usually near enough to the mean for the sum of squares to lose no digits to it. */
+    double centre = y[node->n / 2];
+    sum_moments(node, y, w, centre);
+    double mean = node->sum / node->weight;
+    if (!(mean * node->sum <= node->squares * 0.75)) sum_moments(node, y, w, centre + mean);
+}
+
+static void prepare(sw_node_rows *node, const double *y)
+{
+    if (node->w)
+        centre_rows(node, y, node->w);
+    else
+        centre_rows(node, y, NULL);
+    node->plain = node->squares - node->sum * (node->sum / node->weight);
+    node->loss = sw_inflate(node->plain, node->weight, node->rules->loss.leave_one_out);
 }
 
 typedef struct {
@@ -58,34 +70,60 @@ SW_INLINE double side_loss(const moments *side, int leave_one_out)
     return sw_inflate(side->squares - side->sum * (side->sum / side->weight), side->weight, leave_one_out);
 }
 
-SW_INLINE double add_row(moments *side, const sw_node_rows *node, sw_entry entry, int leave_one_out)
+SW_INLINE void add_row(moments *side, const double *y, const double *w, sw_entry entry)
 {
-    double value = node->y[sw_position(entry)], weight = node->w[sw_position(entry)];
+    double value = y[sw_position(entry)], weight = sw_weight(w, sw_position(entry));
     side->weight += weight;
     side->sum += weight * value;
     side->squares += weight * value * value;
-    return side_loss(side, leave_one_out);
 }
 
 /* Each side is summed from its own end: a light side cannot be had by subtracting from a heavy node. */
-SW_INLINE void scan_weighted(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space, int leave_one_out)
+static sw_status scan(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space)
 {
     moments before = {0, 0, 0}, after = {0, 0, 0};
+    int leave_one_out = node->rules->loss.leave_one_out;
     for (size_t n = node->n, i = 0; i < n; i++) {
-        space->left[i + 1] = add_row(&before, node, entries[i], leave_one_out);
-        space->right[n - 1 - i] = add_row(&after, node, entries[n - 1 - i], leave_one_out);
+        add_row(&before, node->y, node->w, entries[i]);
+        add_row(&after, node->y, node->w, entries[n - 1 - i]);
+        space->left[i + 1] = side_loss(&before, leave_one_out);
+        space->right[n - 1 - i] = side_loss(&after, leave_one_out);
+    }
+    return SW_OK;
+}
+
+SW_INLINE void sum_sides(const sw_node_rows *node, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                         double *restrict score, const double *w, int leave_one_out)
+{
+    const double *y = node->y, *inverse = node->rules->inverse, *inflation = node->rules->inflation;
+    const moments all = {node->weight, node->sum, node->squares};
+    moments near = {0, 0, 0};
+    for (size_t k = 1, rest = node->n - 1; k <= count; k++, rest--, next += step) {
+        add_row(&near, y, w, *next);
+        moments far = {all.weight - near.weight, all.sum - near.sum, all.squares - near.squares};
+        double near_mean = near.sum * near.sum * inverse[k], far_mean = far.sum * far.sum * inverse[rest];
+        score += step;
+        if (w)
+            *score = side_loss(&near, leave_one_out) + side_loss(&far, leave_one_out);
+        else if (leave_one_out)
+            *score = (near.squares - near_mean) * inflation[k] + (far.squares - far_mean) * inflation[rest];
+        else
+            *score = all.squares - near_mean - far_mean;
     }
 }
 
-static sw_status scan(const sw_node_rows *node, const sw_entry *entries, sw_scan_space *space)
+static void scan_end(const sw_node_rows *node, const sw_entry *entries, size_t end, uint32_t count,
+                     sw_scan_space *space, double *score)
 {
+    const sw_entry *first = end ? entries + node->n - 1 : entries;
+    ptrdiff_t step = end ? -1 : 1;
+    (void)space;
     if (node->w)
-        scan_weighted(node, entries, space, node->rules->loss.leave_one_out);
+        sum_sides(node, first, step, count, score + end * node->n, node->w, node->rules->loss.leave_one_out);
     else if (node->rules->loss.leave_one_out)
-        scan_unit(node, entries, space, 1);
+        sum_sides(node, first, step, count, score + end * node->n, NULL, 1);
     else
-        scan_unit(node, entries, space, 0);
-    return SW_OK;
+        sum_sides(node, first, step, count, score + end * node->n, NULL, 0);
 }
 
 /* The sides are summed where they lie, with a factor of 0 or 1 in place of a branch. */
@@ -120,4 +158,4 @@ static double split_loss(const sw_node_rows *node, const double *x, double thres
     return split_sides(node, x, threshold, 1, NULL, right);
 }
 
-const sw_criterion_ops sw_squared_error = {loss, prepare, scan, split_loss};
+const sw_criterion_ops sw_squared_error = {loss, prepare, scan, scan_end, split_loss};

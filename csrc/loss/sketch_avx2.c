@@ -69,152 +69,145 @@ FMA SW_INLINE float least_lane(__m256 values)
     return _mm_cvtss_f32(_mm_min_ss(two, _mm_movehdup_ps(two)));
 }
 
-/* A run's sums after each row. The weights and shares count from the start of the run. */
+/* Lane i sums from[] over the next i + 1 rows, after the last lane of `before`. Plain loads serve: the gather
+ * instruction is slower on many processors. */
+FMA SW_INLINE __m256 running(const float *from, const sw_entry *next, ptrdiff_t step, __m256 before)
+{
+    static const float onwards[16] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
+    __m256 sum = _mm256_broadcast_ss(from + sw_position(*next));
+    for (int i = 1; i < 8; i++)
+        sum = _mm256_fmadd_ps(_mm256_broadcast_ss(from + sw_position(next[i * step])), _mm256_loadu_ps(onwards + 8 - i),
+                              sum);
+    return sum + _mm256_permutevar8x32_ps(before, _mm256_set1_epi32(7));
+}
+
+/* Each of these moves eight rows, and returns the squared norm of the side's sum after each. */
+FMA SW_INLINE __m256 add_rows(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, intervals *halves,
+                              int weighted)
+{
+    __m256 squares[8];
+    for (int i = 0; i < 8; i++) {
+        uint32_t position = sw_position(next[i * step]);
+        __m256 value = _mm256_broadcast_ss(sketch->y + position);
+        __m256 lower = add_row(halves, value, weighted ? sketch->w + position : NULL);
+        __m256 upper = add_row(halves + 1, value, weighted ? sketch->w + position : NULL);
+        squares[i] = _mm256_fmadd_ps(lower, lower, upper * upper);
+    }
+    return lane_sums(squares);
+}
+
+/* So few rows can be summed in single precision from end to end. */
+FMA SW_INLINE __m256 add_projected_rows(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, __m256 *halves)
+{
+    __m256 squares[8];
+    for (int i = 0; i < 8; i++) {
+        const float *projection = sketch->projections[sw_position(next[i * step])];
+        halves[0] += _mm256_loadu_ps(projection);
+        halves[1] += _mm256_loadu_ps(projection + 8);
+        squares[i] = _mm256_fmadd_ps(halves[0], halves[0], halves[1] * halves[1]);
+    }
+    return lane_sums(squares);
+}
+
 typedef struct {
-    float norms[SW_LINEAR_RUN], weights[SW_LINEAR_RUN], shares[SW_LINEAR_RUN];
-} run_sums;
+    __m256 floor, ceiling;
+} eight_bounds;
 
-FMA SW_INLINE void sum_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side,
-                           int weighted, int left_out, run_sums *restrict out)
+/* `a` and `share` are the side's. A cut is `closed` if it is none, or leaves too few rows. */
+FMA SW_INLINE eight_bounds bound_cuts(const sw_sketch *sketch, __m256 a, __m256 share, __m256 norm, __m256 closed,
+                                      int linear, int weighted, int left_out)
 {
-    intervals lower = open_intervals(sketch, side, 0), upper = open_intervals(sketch, side, 8);
-    const float *y = sketch->y, *w = sketch->w, *shares = sketch->share;
-    float weight = 0, share = 0;
-    for (uint32_t first = 0; first < count; first += 8) {
-        __m256 squares[8];
-        if (!weighted && sw_key(next[0]) == sw_key(next[8 * step])) { /* no cut here, so no norm is needed */
-            for (uint32_t i = 0; i < 8; i++, next += step) {
-                __m256 value = _mm256_broadcast_ss(y + sw_position(*next));
-                add_row(&lower, value, NULL);
-                add_row(&upper, value, NULL);
-                if (left_out) out->shares[first + i] = share += shares[sw_position(*next)];
-            }
-            continue;
-        }
-        for (uint32_t i = 0; i < 8; i++, next += step) {
-            uint32_t position = sw_position(*next);
-            __m256 value = _mm256_broadcast_ss(y + position);
-            __m256 a = add_row(&lower, value, weighted ? w + position : NULL),
-                   b = add_row(&upper, value, weighted ? w + position : NULL);
-            squares[i] = _mm256_fmadd_ps(a, a, _mm256_mul_ps(b, b));
-            if (weighted) out->weights[first + i] = weight += w[position];
-            if (left_out) out->shares[first + i] = share += shares[position];
-        }
-        _mm256_storeu_ps(out->norms + first, lane_sums(squares));
+    const __m256 n = _mm256_set1_ps((float)sketch->n), unit = _mm256_set1_ps(sketch->unit), b = n - a;
+    eight_bounds cuts;
+    if (left_out) {
+        __m256 per_a = a / ((a - unit) * (a - unit)), per_b = b / ((b - unit) * (b - unit)), both = per_a + per_b;
+        cuts.ceiling = _mm256_fnmadd_ps(norm, both, _mm256_fmadd_ps(per_a * a, share, per_b * b * (n - share)));
+        cuts.floor =
+            linear ? cuts.ceiling : _mm256_fnmadd_ps(sketch->remainder / (float)sketch->n * a * b, both, cuts.ceiling);
+    } else {
+        cuts.ceiling = _mm256_fnmadd_ps(norm / (a * b), n, n);
+        cuts.floor = linear ? cuts.ceiling : _mm256_sub_ps(cuts.ceiling, _mm256_set1_ps(sketch->remainder));
     }
-    close_intervals(&lower, side->sum);
-    close_intervals(&upper, side->sum + 8);
+    /* All ones is NaN, which a minimum passes over. */
+    if (!(weighted && left_out))
+        return (eight_bounds){_mm256_or_ps(cuts.floor, closed), _mm256_or_ps(cuts.ceiling, closed)};
+    __m256 light = _mm256_cmp_ps(_mm256_min_ps(a, b), SW_SURELY_LIGHT * unit, _CMP_LE_OQ);
+    __m256 doubtful = _mm256_cmp_ps(_mm256_min_ps(a, b), SW_SURELY_HEAVY * unit, _CMP_LE_OQ);
+    return (eight_bounds){_mm256_or_ps(cuts.floor, _mm256_or_ps(closed, light)),
+                          _mm256_or_ps(cuts.ceiling, _mm256_or_ps(closed, doubtful))};
 }
 
-/* The same from projections that are ready. So few rows can be summed in single precision from end to end. */
-FMA SW_INLINE void sum_projected_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
-                                     sw_side *side, int weighted, int left_out, run_sums *restrict out)
+FMA SW_INLINE void extend(const sw_sketch *restrict sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                          sw_side *restrict side, sw_form form, int weighted, int left_out)
 {
-    __m256 lower = open_intervals(sketch, side, 0).base, upper = open_intervals(sketch, side, 8).base;
-    float (*projections)[SW_INTERVALS] = sketch->projections;
-    const float *w = sketch->w, *shares = sketch->share;
-    float weight = 0, share = 0, sums[SW_INTERVALS];
-    for (uint32_t first = 0; first < count; first += 8) {
-        __m256 squares[8];
-        for (uint32_t i = 0; i < 8; i++, next += step) {
-            uint32_t position = sw_position(*next);
-            lower += _mm256_loadu_ps(projections[position]);
-            upper += _mm256_loadu_ps(projections[position] + 8);
-            squares[i] = _mm256_fmadd_ps(lower, lower, upper * upper);
-            if (weighted) out->weights[first + i] = weight += w[position];
-            if (left_out) out->shares[first + i] = share += shares[position];
-        }
-        _mm256_storeu_ps(out->norms + first, lane_sums(squares));
-    }
-    _mm256_storeu_ps(sums, lower);
-    _mm256_storeu_ps(sums + 8, upper);
-    for (int b = 0; b < SW_INTERVALS; b++) side->sum[b] = sums[b];
-}
-
-/* The running totals of eight values, after the last lane of `before`. */
-FMA SW_INLINE __m256 running(__m256 values, __m256 before)
-{
-    values = _mm256_add_ps(values, _mm256_castsi256_ps(_mm256_slli_si256(_mm256_castps_si256(values), 4)));
-    values = _mm256_add_ps(values, _mm256_castsi256_ps(_mm256_slli_si256(_mm256_castps_si256(values), 8)));
-    values = _mm256_add_ps(values, _mm256_permute_ps(_mm256_permute2f128_ps(values, values, 0x08), 0xff));
-    return _mm256_add_ps(values, _mm256_permutevar8x32_ps(before, _mm256_set1_epi32(7)));
-}
-
-/* Plain loads: the gather instruction is slower on many processors. */
-FMA SW_INLINE __m256 gather(const float *from, const sw_entry *next, ptrdiff_t step)
-{
-    float lanes[8];
-    for (int i = 0; i < 8; i++) lanes[i] = from[sw_position(next[i * step])];
-    return _mm256_setr_ps(lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5], lanes[6], lanes[7]);
-}
-
-FMA SW_INLINE void sum_linear_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
-                                  sw_side *side, int weighted, int left_out, run_sums *restrict out)
-{
-    __m256 base = _mm256_set1_ps((float)side->sum[0]), sum = _mm256_setzero_ps(), weight = sum, share = sum;
-    for (uint32_t first = 0; first < count; first += 8, next += 8 * step) {
-        __m256 y = gather(sketch->y, next, step), w = weighted ? gather(sketch->w, next, step) : _mm256_set1_ps(1);
-        sum = running(w * y, sum);
-        _mm256_storeu_ps(out->norms + first, (base + sum) * (base + sum));
-        if (weighted) _mm256_storeu_ps(out->weights + first, weight = running(w, weight));
-        if (left_out) _mm256_storeu_ps(out->shares + first, share = running(w * y * y, share));
-    }
-    side->sum[0] += sum[7];
-}
-
-FMA SW_INLINE void extend(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side,
-                          int weighted, int left_out)
-{
-    run_sums run;
-    if (sketch->linear)
-        sum_linear_run(sketch, next, step, count, side, weighted, left_out, &run);
-    else if (sketch->is_projected)
-        sum_projected_run(sketch, next, step, count, side, weighted, left_out, &run);
-    else
-        sum_run(sketch, next, step, count, side, weighted, left_out, &run);
-
-    const __m256 n = _mm256_set1_ps((float)sketch->n), unit = _mm256_set1_ps(sketch->unit),
-                 none = _mm256_set1_ps(INFINITY);
+    const __m256 none = _mm256_set1_ps(INFINITY), zero = _mm256_setzero_ps();
     const __m256i least = _mm256_set1_epi32((int)sketch->least),
                   most = _mm256_set1_epi32((int)(sketch->n - sketch->least));
-    __m256i rows = _mm256_add_epi32(_mm256_set1_epi32((int)side->count), _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 8));
-    const __m256 before = _mm256_set1_ps((float)side->weight);
-    __m256 floor = _mm256_set1_ps(side->floor), ceiling = _mm256_set1_ps(side->ceiling);
-    for (uint32_t first = 0; first < count; first += 8, rows = _mm256_add_epi32(rows, _mm256_set1_epi32(8))) {
-        if (sw_key(next[first * step]) == sw_key(next[(first + 8) * step])) continue;
-        __m256i outside = _mm256_or_si256(_mm256_cmpgt_epi32(least, rows), _mm256_cmpgt_epi32(rows, most));
-        __m256 closed = _mm256_or_ps(ties(next + first * step, step), _mm256_castsi256_ps(outside));
-        __m256 a = weighted ? _mm256_add_ps(_mm256_loadu_ps(run.weights + first), before) : _mm256_cvtepi32_ps(rows);
-        __m256 b = n - a, norm = _mm256_loadu_ps(run.norms + first);
-        if (!left_out) {
-            ceiling = _mm256_min_ps(ceiling, _mm256_blendv_ps(n - norm * n / (a * b), none, closed));
-            continue;
+    __m256i rows = _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 8);
+    __m256 projected[2] = {zero, zero};
+    float floors[SW_LINEAR_RUN];
+    while (side->count < count) {
+        uint32_t size = sw_min(form == SW_LINEAR ? SW_LINEAR_RUN : SW_RUN, count - side->count);
+        intervals halves[2] = {open_intervals(sketch, side, 0), open_intervals(sketch, side, 8)};
+        __m256 sum = zero, weight = zero, share = zero, floor = none, ceiling = none;
+        float sum_before = (float)side->sum[0], weight_before = (float)side->weight, share_before = (float)side->share;
+        for (uint32_t first = 0; first < size;
+             first += 8, next += 8 * step, rows = _mm256_add_epi32(rows, _mm256_set1_epi32(8))) {
+            if (weighted) weight = running(sketch->w, next, step, weight);
+            if (left_out) share = running(sketch->share, next, step, share);
+            if (form == SW_CLAMPED &&
+                sw_key(next[0]) == sw_key(next[8 * step])) { /* no cut, so no norm is worked out */
+                add_rows(sketch, next, step, halves, weighted);
+                _mm256_storeu_ps(floors + first, none);
+                continue;
+            }
+            __m256 norm;
+            if (form == SW_LINEAR) {
+                sum = running(sketch->y, next, step, sum);
+                norm = (sum + sum_before) * (sum + sum_before);
+            } else {
+                norm = form == SW_PROJECTED ? add_projected_rows(sketch, next, step, projected)
+                                            : add_rows(sketch, next, step, halves, weighted);
+            }
+            __m256i outside = _mm256_or_si256(_mm256_cmpgt_epi32(least, rows), _mm256_cmpgt_epi32(rows, most));
+            __m256 closed = _mm256_or_ps(ties(next, step), _mm256_castsi256_ps(outside));
+            __m256 a = weighted ? _mm256_add_ps(weight, _mm256_set1_ps(weight_before)) : _mm256_cvtepi32_ps(rows);
+            eight_bounds cuts =
+                bound_cuts(sketch, a, share + share_before, norm, closed, form == SW_LINEAR, weighted, left_out);
+            _mm256_storeu_ps(floors + first, cuts.floor);
+            floor = _mm256_min_ps(cuts.floor, floor);
+            ceiling = _mm256_min_ps(cuts.ceiling, ceiling);
         }
-        __m256 share = _mm256_loadu_ps(run.shares + first) + (float)side->share, lighter = _mm256_min_ps(a, b);
-        __m256 per_a = a / ((a - unit) * (a - unit)), per_b = b / ((b - unit) * (b - unit));
-        __m256 above = per_a * a * share + per_b * b * (n - share) - norm * (per_a + per_b);
-        __m256 below = above - sketch->remainder / (float)sketch->n * a * b * (per_a + per_b);
-        __m256 light = _mm256_cmp_ps(lighter, SW_SURELY_LIGHT * unit, _CMP_LE_OQ);
-        __m256 doubtful = _mm256_cmp_ps(lighter, SW_SURELY_HEAVY * unit, _CMP_LE_OQ);
-        floor = _mm256_min_ps(floor, _mm256_blendv_ps(below, none, _mm256_or_ps(closed, light)));
-        ceiling = _mm256_min_ps(ceiling, _mm256_blendv_ps(above, none, _mm256_or_ps(closed, doubtful)));
+        if (_mm256_movemask_ps(_mm256_cmp_ps(floor, _mm256_set1_ps(side->bar), _CMP_LT_OQ)))
+            sw_note_run(sketch, side, floors, size, least_lane(floor), least_lane(ceiling));
+        if (form == SW_LINEAR) side->sum[0] += sum[7];
+        for (int half = 0; form == SW_CLAMPED && half < 2; half++) close_intervals(halves + half, side->sum + 8 * half);
+        side->count += size;
+        side->weight += weighted ? weight[7] : (float)size;
+        side->share += share[7];
     }
-    side->ceiling = least_lane(ceiling);
-    side->floor = left_out ? least_lane(floor) : side->ceiling - sketch->remainder;
-    side->count += count;
-    side->weight += weighted ? run.weights[count - 1] : (float)count;
-    if (left_out) side->share += run.shares[count - 1];
+}
+
+FMA SW_INLINE void extend_as(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                             sw_side *side, sw_form form)
+{
+    if (sketch->weighted)
+        extend(sketch, next, step, count, side, form, 1, sketch->unit > 0);
+    else if (sketch->unit > 0)
+        extend(sketch, next, step, count, side, form, 0, 1);
+    else
+        extend(sketch, next, step, count, side, form, 0, 0);
 }
 
 FMA SW_INLINE void extend_towards(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
                                   sw_side *side)
 {
-    switch (2 * sketch->weighted + (sketch->unit > 0)) {
-    case 0: extend(sketch, next, step, count, side, 0, 0); break;
-    case 1: extend(sketch, next, step, count, side, 0, 1); break;
-    case 2: extend(sketch, next, step, count, side, 1, 0); break;
-    default: extend(sketch, next, step, count, side, 1, 1);
-    }
+    if (sketch->form == SW_LINEAR)
+        extend_as(sketch, next, step, count, side, SW_LINEAR);
+    else if (sketch->form == SW_PROJECTED)
+        extend_as(sketch, next, step, count, side, SW_PROJECTED);
+    else
+        extend_as(sketch, next, step, count, side, SW_CLAMPED);
 }
 
 FMA void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,

@@ -58,10 +58,10 @@ SW_INLINE void bar_ties(const sw_entry *next, ptrdiff_t step, ptrdiff_t count, f
     for (ptrdiff_t i = 0; i < count; i++) barred[i] = sw_key(next[i * step] ^ next[(i + 1) * step]) ? 0 : INFINITY;
 }
 
-static float least_of(const float *values, uint32_t count, float so_far)
+static float least_of(const float *values, uint32_t count)
 {
-    sw_floats least = so_far - (sw_floats){0}, some;
-    float lanes[SW_WIDTH];
+    sw_floats least = SW_SPREAD(INFINITY), some;
+    float lanes[SW_WIDTH], so_far = INFINITY;
     for (uint32_t i = 0; i < count; i += SW_WIDTH) {
         SW_LOAD(some, values + i);
         least = sw_lesser(some, least); /* NaN, from a cut that is barred, is passed over */
@@ -71,12 +71,12 @@ static float least_of(const float *values, uint32_t count, float so_far)
     return so_far;
 }
 
-void sw_extend_side(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side)
+static void extend_by_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side)
 {
     run_sums run;
     if (sketch->weighted)
-        sum_run(sketch, next, step, count, side, 1, sketch->is_projected, &run);
-    else if (sketch->is_projected)
+        sum_run(sketch, next, step, count, side, 1, sketch->form == SW_PROJECTED, &run);
+    else if (sketch->form == SW_PROJECTED)
         sum_run(sketch, next, step, count, side, 0, 1, &run);
     else
         sum_run(sketch, next, step, count, side, 0, 0, &run);
@@ -97,9 +97,14 @@ void sw_extend_side(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t ste
         floors[i] = above - slack * a * b * (per_a + per_b) + (lighter > SW_SURELY_LIGHT * unit ? 0 : INFINITY);
         ceilings[i] = above + (lighter > SW_SURELY_HEAVY * unit ? 0 : INFINITY);
     }
-    side->floor = least_of(floors, count, side->floor);
-    side->ceiling = least_of(ceilings, count, side->ceiling);
+    sw_note_run(sketch, side, floors, count, least_of(floors, count), least_of(ceilings, count));
     side->count += count;
     side->weight += run.weights[count - 1];
     side->share += run.shares[count - 1];
+}
+
+void sw_extend_side(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side)
+{
+    while (side->count < count)
+        extend_by_run(sketch, next + side->count * step, step, sw_min(SW_RUN, count - side->count), side);
 }

@@ -1,8 +1,9 @@
 """The training table in the layout that C grows trees on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from .schema import Encoded
 
 _BLOCK_CELLS = 2**15
 _LARGE_CELLS = 2**22
+# Columns that share a cache line are fetched together, while the copies stay within one part in four of the table.
+_CELLS_PER_LINE = 8
+_COPIED_PARTS = 4
 
 
 def sort_order(values: Floats) -> Array:
@@ -73,6 +77,21 @@ class Targets(Stored):
         return {"n": len(self.y), "y": pointer(self.y), "w": pointer(self.w)}
 
 
+def _by_feature(cells: Floats, rows: Array) -> Floats:
+    """The transpose of cells[rows], with no second copy."""
+    d = cells.shape[1]
+    x = np.empty((d, len(rows)))
+    if cells.flags.f_contiguous:
+        for feature in range(d):
+            np.take(cells[:, feature], rows, out=x[feature], mode="clip")
+        return x
+    step = max(16, _BLOCK_CELLS // d)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        x[:, start : start + step] = (cells.take(part, axis=0) if cells.flags.c_contiguous else cells[part]).T
+    return x
+
+
 @dataclass(frozen=True, eq=False)
 class Table(Shipped):
     """Features by rows, with the rows in the order of `Targets.rows`; `order` sorts each numeric feature."""
@@ -84,36 +103,35 @@ class Table(Shipped):
 
     @classmethod
     def of(cls, encoded: Encoded, n_labels: Array, rows: Array) -> "Table":
-        d = encoded.x.shape[1]
-        x = np.empty((d, len(rows)))
-        if encoded.x.flags.f_contiguous:
-            for feature in range(d):
-                np.take(encoded.x[:, feature], rows, out=x[feature], mode="clip")
-        else:
-            step = max(16, _BLOCK_CELLS // d)
-            take = (
-                (lambda part: encoded.x.take(part, axis=0)) if encoded.x.flags.c_contiguous else encoded.x.__getitem__
-            )
-            for start in range(0, len(rows), step):
-                x[:, start : start + step] = take(rows[start : start + step]).T
-        return cls(x, n_labels, encoded.complete)
+        return cls(_by_feature(encoded.x, rows), n_labels, encoded.complete)
 
     @property
     def shape(self) -> tuple[int, int]:
         """Features and rows."""
         return len(self.n_labels), self.x.shape[1]
 
-    def column(self, feature: int) -> Floats:
-        return cast(Floats, self.x[feature])
+    def columns(self, features: slice) -> Floats:
+        return self.x[features]
+
+    def _groups(self, threads: int) -> list[slice]:
+        d = self.shape[0]
+        size = max(1, min(_CELLS_PER_LINE, d // (_COPIED_PARTS * threads)))
+        return [slice(first, first + size) for first in range(0, d, size)]
+
+    def each_column(self) -> Iterator[Floats]:
+        for features in self._groups(1):
+            yield from self.columns(features)
 
     def presorted(self, workers: Workers) -> Self:
         order = np.empty(self.shape, np.uint32)
 
-        def sort(feature: int) -> None:
-            column = self.column(feature)
-            check(lib.sw_sort_column(pointer(column), len(column), pointer(order[feature], "uint32_t")), "sorting")
+        def sort(features: slice) -> None:
+            for feature, column in enumerate(self.columns(features), features.start):
+                if not self.n_labels[feature]:
+                    out = pointer(order[feature], "uint32_t")
+                    check(lib.sw_sort_column(pointer(column), len(column), out), "sorting")
 
-        list(workers.map(sort, np.flatnonzero(self.n_labels == 0).tolist(), brief=True))
+        list(workers.map(sort, self._groups(workers.threads), brief=True))
         return replace(self, order=order)
 
     def encoded(self) -> Encoded:
@@ -156,8 +174,8 @@ class TableView(Table):
     def shape(self) -> tuple[int, int]:
         return len(self.n_labels), len(self.rows)
 
-    def column(self, feature: int) -> Floats:
-        return np.ascontiguousarray(self.x[:, feature]).take(self.rows)
+    def columns(self, features: slice) -> Floats:
+        return _by_feature(self.x[:, features], self.rows)
 
     def encoded(self) -> Encoded:
         return self.copied().encoded()

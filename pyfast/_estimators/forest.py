@@ -61,7 +61,7 @@ class ForestFit(Fit):
 
 def _checksum(table: Table, targets: Targets, units: Array | None) -> int:
     checksum = 0
-    for array in chain(map(table.column, range(table.shape[0])), (targets.y, targets.w, targets.rows, units)):
+    for array in chain(table.each_column(), (targets.y, targets.w, targets.rows, units)):
         if array is not None:  # NaN has many bit patterns
             checksum = zlib.crc32(np.where(np.isnan(array), np.inf, array).astype("<f8", copy=False).data, checksum)
     return checksum

@@ -12,12 +12,12 @@ int main(void)
     static uint32_t moves[ROWS];
     const sw_kernels *kernels = sw_choose_kernels(SW_AUTO);
     for (uint32_t i = 0; i < ROWS; i++) {
-        moves[i] = sw_below(0, i, 2 * ROWS);
+        moves[i] = sw_make_move(i, sw_below(0, i, ROWS), sw_below(~0u, i, 2));
         for (uint32_t f = 0; f < FEATURES; f++) lists[f][i] = sw_make_entry(i, sw_below(f + 1, i, ROWS));
     }
     clock_t start = clock();
     for (int pass = 0; pass < PASSES; pass++) {
-        moves[sw_below(0, (uint64_t)pass, ROWS)] ^= 1;
+        moves[sw_below(0, (uint64_t)pass, ROWS)] ^= sw_make_move(0, 0, 1);
         for (int f = 0; f < FEATURES; f++) {
             size_t right = kernels->deal_entries(lists[f], ROWS, moves, spare);
             memcpy(lists[f] + ROWS - right, spare, right * sizeof *spare);

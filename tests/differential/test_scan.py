@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import pyfast
 import pyref
-from pyref.fast_scans import crps_in_one_pass, pinball_by_deletion
-from pyref.losses import Loss, node_loss
+from pyref.fast_scans import crps_from_one_end, pinball_by_deletion
+from pyref.losses import Loss, crps_loss, node_loss
 from pyref.ranks import weighted
 from support import strategies as s
 from support.twins import close
@@ -130,7 +130,8 @@ def test_a_level_exactly_one_tolerance_above_a_step_still_belongs_to_it(order):
 def test_the_fast_scans_are_those_that_are_specified(sample, level):
     y, w = sample[0], [1] * len(sample[0]) if sample[1] is None else sample[1]
     rows, kept = weighted(y, w), np.flatnonzero(w)
-    prefixes, suffixes = crps_in_one_pass(rows)
+    sides, whole = list(crps_from_one_end(rows)), crps_loss(rows)
+    prefixes, suffixes = [near for near, _ in sides] + [whole], [far for _, far in sides[::-1]] + [whole]
     deleted = list(pinball_by_deletion(rows, Fraction(level)))[::-1]
     y, w, scale = np.take(y, kept), np.take(w, kept), float(max(prefixes[-1], deleted[-1]))
     assert pyfast.prefix_losses(y, sample_weight=w) == close(prefixes, scale)

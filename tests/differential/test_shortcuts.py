@@ -91,14 +91,14 @@ def test_lanes_change_no_bit(options, algorithm):
     assert nodes(*data, n_jobs=1, **options) == nodes(*data, n_jobs=3, **options)
 
 
-def test_an_outlier_among_many_rows_takes_the_two_pass_scan():
+def test_an_outlier_among_many_rows_is_scanned_without_bounds():
     X, y, _ = table(0, 12_000, "one outlier", "none", 0)
     assert_paths_agree((X[:, :3], y, None), max_depth=3, min_samples_leaf=50)
 
 
 @pytest.mark.parametrize("leave_one_out", [False, True])
 @pytest.mark.parametrize("n_values", [2, 63, 64, 65, 66])
-@pytest.mark.parametrize("n", [39, 42, 140, 4090, 4100])
+@pytest.mark.parametrize("n", [39, 66, 140, 2040, 2050])
 def test_columns_with_few_values_grow_the_textbook_tree_on_both_sides_of_each_switch(n, n_values, leave_one_out):
     random = np.random.default_rng(n)
     X = np.column_stack([np.arange(n) % n_values, random.integers(0, 3, n), random.random(n)])
@@ -115,3 +115,27 @@ def test_the_gain_of_a_column_with_two_values(rows):
     tree = DistributionTreeRegressor(leave_one_out=False, min_samples_leaf=1).fit([[side] for side in goes_left], y)
     loss = len(y) * tree.predict_distribution([[side] for side in goes_left]).crps(y).mean()
     assert loss == close(sum(fast_scans.crps_by_gaps(exact(y), goes_left)))
+
+
+@pytest.mark.parametrize("criterion", ["crps", "squared_error"])
+@pytest.mark.parametrize("n", [5, 127, 128, 129, 255, 256, 257, 258, 259, 2048, 2049, 4097, 20_000])
+def test_roots_on_both_sides_of_each_switch_of_the_bounds(n, criterion):
+    for seed, target in enumerate(["noise", "signal", "zeros", "heavy tails"]):
+        data = table(seed, n, target, "mild" if seed == 1 and n % 2 else "none", 0.1 * (seed == 2))
+        assert_paths_agree(data, criterion=criterion, leave_one_out=seed % 2 == 0, min_samples_leaf=2, max_depth=2)
+
+
+@pytest.mark.parametrize("n", [96, 97, 300])
+@pytest.mark.parametrize("n_labels", [3, 48, 49, 65, 66])
+def test_labels_on_both_sides_of_the_switch_to_bits(n, n_labels):
+    codes = np.arange(n) % n_labels
+    y = np.sin(codes) + 0.1 * np.random.default_rng(n).standard_normal(n)
+    assert_paths_agree((codes[:, None], y, None), categorical_features=[0], min_samples_leaf=2, max_depth=2)
+
+
+@pytest.mark.parametrize("criterion", ["crps", "squared_error"])
+@pytest.mark.parametrize("n_light", [25, 26, 60])
+def test_a_half_too_light_to_find_by_subtraction(n_light, criterion):
+    X, y, _ = table(0, 100, "signal", "none", 0)
+    w = np.where(X[:, 0].argsort().argsort() < n_light, 1e-7, 3)
+    assert_paths_agree((X, y, w), criterion=criterion, leave_one_out=False, max_depth=3)

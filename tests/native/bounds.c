@@ -1,9 +1,9 @@
 /* A feature is skipped on the strength of its bounds, so they must hold its exact best score. They must also be
  * tight, or nothing would be skipped and no other test would notice. */
+#include "loss/bounds.h"
 #include "check.h"
-#include "loss/scan.h"
 
-enum { MOST = 3000, CASES = 3000 };
+enum { MOST = 7000, CASES = 3000 };
 
 static double y[MOST], w[MOST], x[MOST], score[MOST + SW_PAD];
 static sw_entry entries[MOST], spare[MOST];
@@ -20,17 +20,40 @@ static void draw(uint64_t seed, uint32_t n, uint32_t shape, double unevenness, d
     sw_sort(x, n, entries, spare);
 }
 
-/* The width of the bounds as a share of the node's loss, or -1 if there are none. */
-static double width(const sw_loss *loss, uint32_t n, const double *weights, uint32_t least)
+/* Every cut within a hair of the best must be within reach. Returns the share of the cuts that are. */
+static double check_reach(const sw_bounds *bounds, const sw_node_rows *node, uint32_t least, double best)
 {
-    static float floats[3][MOST + SW_PAD];
-    static float projections[SW_PROJECTED_ROWS + SW_PAD][SW_INTERVALS];
+    uint32_t n = node->n;
+    for (uint32_t k = least; k <= n - least; k++) {
+        size_t end = k > sw_half(n, 0);
+        if (score[k] == INFINITY || score[k] > best + 1e-4 * node->plain) continue;
+        CHECK((end ? n - k : k) <= bounds->reach[end]);
+        /* Rounding may use a tenth of the margin that is allowed for it. */
+        CHECK(bounds->floor[end] + 4.5e-4 * node->plain <= score[k]);
+    }
+    CHECK(best <= bounds->ceiling - 4.5e-4 * node->plain);
+    double within = 0;
+    for (size_t end = 0; end < 2; end++)
+        within += bounds->floor[end] <= bounds->ceiling ? sw_min(bounds->reach[end], sw_half(n, end)) : 0;
+    return within / n;
+}
+
+typedef struct {
+    double width, reached; /* as shares of the node's loss and of its cuts */
+    uint32_t count;
+} totals;
+
+/* A listing is bounded once with nothing to beat, and once with a rival that is as good as its own best cut. */
+static void check_bounds(const sw_loss *loss, uint32_t n, const double *weights, uint32_t least, totals *sums)
+{
+    static float floats[4][MOST + SW_PAD], projections[SW_PROJECTED_ROWS][SW_INTERVALS];
+    static sw_bounder bounder;
     sw_block block = {NULL, 0};
     sw_rules rules;
     sw_node_rows node;
     sw_scan_space space;
-    sw_sketch sketch = {.y = floats[0], .w = floats[1], .share = floats[2], .projections = projections};
-    double result = -1;
+    sw_sketch sketch = {
+        .y = floats[0], .w = floats[1], .share = floats[2], .group_share = floats[3], .projections = projections};
     for (int pass = 0; pass < 2; pass++) {
         CHECK(pass == 0 || sw_block_open(&block));
         sw_rules_layout(&rules, &block, loss, n);
@@ -39,38 +62,51 @@ static double width(const sw_loss *loss, uint32_t n, const double *weights, uint
     }
     sw_rules_fill(&rules, NULL);
     sw_prepare(&node, y, weights, n);
-    if (node.loss > 0 && sw_sketch_node(&node, least, n % 2 ? 1 : 20, &sketch)) {
-        sw_bounds bounds = sw_bound_listing(&node, &sketch, entries);
+    if (node.loss > 0 && node.loss < INFINITY && sw_sketch_node(&node, least, n % 2 ? 1 : 20, &sketch)) {
         CHECK(rules.ops->scan(&node, entries, &space) == SW_OK);
-        double exact = rules.kernels->score_cuts(entries, space.left, space.right, least, n - least, score);
-        /* Rounding may use a tenth of the margin that is allowed for it. */
-        CHECK(bounds.floor + 4.5e-4 * node.plain <= exact && exact <= bounds.ceiling - 4.5e-4 * node.plain);
-        if (isfinite(bounds.ceiling)) result = (bounds.ceiling - bounds.floor) / node.loss;
+        for (uint32_t k = 1; k < n; k++) score[k] = space.left[k] + space.right[k];
+        double best = rules.kernels->least_score(entries, least, n - least, score);
+        for (int has_rival = 0; has_rival < 2; has_rival++) {
+            sw_bounds bounds = SW_NO_CUTS;
+            sw_open_bounds(&bounder, rules.kernels, &sketch, has_rival ? best : INFINITY);
+            sw_bound_listing(&bounder, entries, &bounds);
+            sw_close_bounds(&bounder);
+            double reached = check_reach(&bounds, &node, least, best);
+            double width = (bounds.ceiling - fmin(bounds.floor[0], bounds.floor[1])) / node.loss;
+            if (has_rival && isfinite(width))
+                *sums = (totals){sums->width + width, sums->reached + reached, sums->count + 1};
+        }
     }
     sw_free(block.base);
-    return result;
+}
+
+/* Mostly small nodes, and the sizes on both sides of each switch. */
+static uint32_t draw_size(uint64_t seed, uint32_t kind)
+{
+    static const uint32_t switches[] = {SW_LINEAR_BATCH_ROWS, SW_BATCH_ROWS, SW_PROJECTED_ROWS, 2 * SW_PROJECTED_ROWS};
+    if (kind == 0) return switches[sw_below(seed, 10, COUNT(switches))] + sw_below(seed, 9, 3);
+    return 28 + sw_below(seed, 9, kind == 1 ? MOST - 28 : kind < 6 ? 600 : 100);
 }
 
 int main(void)
 {
-    double widths[2] = {0, 0};
-    uint32_t bounded[2] = {0, 0};
+    totals sums[2] = {{0, 0, 0}, {0, 0, 0}};
     for (uint64_t seed = 0; seed < CASES; seed++) {
         uint32_t pick[9];
         for (uint32_t k = 0; k < COUNT(pick); k++) pick[k] = sw_below(~seed, k, 12);
-        uint32_t n = SW_SKETCH_ROWS + sw_below(~seed, 9, pick[0] ? 150 : MOST - SW_SKETCH_ROWS), linear = pick[1] % 2;
+        uint32_t n = draw_size(~seed, pick[0]), linear = pick[1] % 2;
         int left_out = pick[2] % 2, weighted = pick[3] % 2;
-        draw(seed, n, pick[4] % 4, pick[5] % 3 * 5.0, pick[6] % 3 * 3.0, pick[7] % 2 ? 1e6 : 2);
+        draw(seed, n, pick[4] % 4, pick[5] % 3 * 5.0, pick[6] % 3 * 3.0, pick[7] % 3 ? 1e6 : pick[7] ? 2 : 40);
         for (int algorithm = SW_AUTO; algorithm <= SW_PORTABLE; algorithm++) {
             sw_loss loss = {linear ? SW_SQUARED_ERROR : SW_CRPS, (sw_algorithm)algorithm, left_out, 0, NULL};
-            double found = width(&loss, n, weighted ? w : NULL, 1 + (left_out && !weighted) + pick[8] / 4 * 6);
-            widths[linear] += fmax(found, 0);
-            bounded[linear] += found >= 0;
+            check_bounds(&loss, n, weighted ? w : NULL, 1 + (left_out && !weighted) + pick[8] / 4 * 6, sums + linear);
         }
     }
-    printf("ok: %u and %u bounded, mean widths %.4f and %.4f\n", bounded[0], bounded[1], widths[0] / bounded[0],
-           widths[1] / bounded[1]);
-    CHECK(bounded[0] > 0.9 * CASES && bounded[1] >= 0.45 * CASES * sw_has_vector_code());
-    CHECK(widths[0] / bounded[0] < 0.015 && widths[1] <= 0.002 * bounded[1]);
+    for (int linear = 0; linear < 2; linear++) {
+        double width = sums[linear].width / sums[linear].count, reached = sums[linear].reached / sums[linear].count;
+        printf("ok: %u bounded, mean width %.4f, %.2f of the cuts within reach\n", sums[linear].count, width, reached);
+        CHECK(width < (linear ? 0.002 : 0.012) && reached < 0.45);
+    }
+    CHECK(sums[0].count > 0.9 * CASES && sums[1].count > (sw_has_vector_code() ? 0.65 : 0.45) * CASES);
     return 0;
 }

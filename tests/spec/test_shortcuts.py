@@ -5,19 +5,19 @@ from fractions import Fraction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyref.fast_scans import crps_in_one_pass, pinball_by_deletion
+from pyref.fast_scans import crps_from_one_end, pinball_by_deletion
 from pyref.losses import Loss, crps_loss, node_loss
-from pyref.projection import projected_gain, remainder_bound
-from pyref.ranks import weighted
+from pyref.projection import grouped_error, projected_gain, squared_norm, squared_remainder_bound, squared_stray
+from pyref.ranks import total_weight, weighted
 from support import strategies as s
 
 samples = s.samples().map(lambda pair: weighted(*pair))
 
 
 @given(samples)
-def test_one_pass_gives_every_prefix_and_suffix(sample):
-    sizes = range(1, len(sample) + 1)
-    assert crps_in_one_pass(sample) == ([crps_loss(sample[:k]) for k in sizes], [crps_loss(sample[-k:]) for k in sizes])
+def test_a_scan_from_one_end_gives_both_sides_of_every_cut(sample):
+    expected = [(crps_loss(sample[:k]), crps_loss(sample[k:])) for k in range(1, len(sample))]
+    assert list(crps_from_one_end(sample)) == expected
 
 
 @given(samples, s.level)
@@ -37,10 +37,49 @@ def test_the_projection_bounds_the_gain_of_every_cut(sample, data):
     for cut in range(1, len(sample)):
         left, right = sample[:cut], sample[cut:]
         lower = projected_gain(left, right, knots)
-        assert lower <= gain(left, right) <= lower + remainder_bound(sample, knots)
+        assert lower <= gain(left, right)
+        assert (gain(left, right) - lower) ** 2 <= squared_remainder_bound(sample, knots)
         assert projected_gain(left, right, values) == gain(left, right)
 
 
 def test_without_its_remainder_the_bound_would_skip_a_change_of_spread():
     left, right, knots = weighted([0, 4]), weighted([2, 2]), [Fraction(0), Fraction(4)]
-    assert projected_gain(left, right, knots) == 0 < gain(left, right) <= remainder_bound(left + right, knots)
+    assert (
+        projected_gain(left, right, knots) == 0 < gain(left, right) ** 2 <= squared_remainder_bound(left + right, knots)
+    )
+
+
+def test_the_remainder_bound_of_one_inner_row():
+    assert squared_remainder_bound(weighted([1, 2, 5], [1, 3, 1]), [Fraction(1), Fraction(5)]) == Fraction(9, 4) ** 2
+
+
+@given(samples)
+def test_the_whole_norm_gives_the_gain(sample):
+    for cut in range(1, len(sample)):
+        left, right = sample[:cut], sample[cut:]
+        assert squared_norm(left, sample) * (1 / total_weight(left) + 1 / total_weight(right)) == gain(left, right)
+
+
+@given(samples, st.data())
+def test_a_sum_strays_little_from_the_line_across_a_block(sample, data):
+    start = data.draw(st.integers(0, len(sample) - 1))
+    block = sample[start:]
+    for cut in range(1, len(block)):
+        assert squared_norm(block[:cut], block) <= squared_stray(block, sample)
+
+
+def test_a_block_of_two_runs_strays_as_far_as_is_allowed():
+    block = weighted([0, 0, 3, 3])
+    assert squared_norm(block[:2], block) == squared_stray(block, block) == 3
+
+
+@given(st.lists(s.small, min_size=1, max_size=20), st.integers(1, 6))
+def test_the_middles_of_groups_move_any_sum_little(values, size):
+    values = sorted(map(Fraction, values))
+    groups = [values[start : start + size] for start in range(0, len(values), size)]
+    moves = sum(abs(value - (group[0] + group[-1]) / 2) for group in groups for value in group)
+    assert moves <= grouped_error(values, size)
+
+
+def test_one_group_with_its_values_at_the_ends_moves_by_the_whole_bound():
+    assert grouped_error([Fraction(2), Fraction(2), Fraction(8)], 3) == 3 + 3 + 3
