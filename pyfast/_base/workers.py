@@ -98,11 +98,17 @@ class Workers:
         return self._pool.map(lambda item: context.copy().run(task, item), items)
 
     def distribute(
-        self, task: Callable[[Job, T, Array], Any], job: Job, items: Sequence[T], finish: Callable[[Any], R]
+        self,
+        task: Callable[[Job, T, Array], Any],
+        job: Job,
+        items: Sequence[T],
+        finish: Callable[[Any], R],
+        *,
+        brief: bool = False,
     ) -> Iterator[R]:
         """finish(task(job, item, cancel)) for each item, in order. Under Dask, tasks run there and `finish` here."""
         if self._client is None:
-            yield from self.map(lambda item: finish(task(job, item, self.cancel)), items)
+            yield from self.map(lambda item: finish(task(job, item, self.cancel)), items, brief=brief)
             return
         # An adaptive cluster starts a worker only for a task, and data cannot be sent until there is one.
         (awake := self._client.submit(int, pure=False)).result()

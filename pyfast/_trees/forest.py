@@ -53,6 +53,10 @@ class Job(Shipped):
         bootstrap, honest = checks.flag("bootstrap", given["bootstrap"]), checks.flag("honest", given["honest"])
         return cls(options.prepare(table, workers), y, w, options, seed, holdout, size, bootstrap, honest)
 
+    @property
+    def is_brief(self) -> bool:
+        return self.options.is_brief(self.size, self.table.shape[0])
+
 
 class Draw(NamedTuple):
     """A partition, and what its subsample did with each row of the table: as in `Tree`."""
@@ -111,7 +115,7 @@ def grow_trees(
         return ForestTree(tree, importances(draw.grown))
 
     trees = []
-    for tree in workers.distribute(task, job, indices, fill):
+    for tree in workers.distribute(task, job, indices, fill, brief=job.is_brief):
         trees.append(tree)
         workers.advance()
     return trees

@@ -79,6 +79,9 @@ class Options(Stored):
     def keeps_lists(self, table: Table) -> bool:
         return self.splitter == "best" and self.max_features * _PRESORT_RATIO >= table.shape[0]
 
+    def is_brief(self, n: int, d: int) -> bool:
+        return n * d * max(1, len(self.loss.quantiles)) <= _BRIEF_CELLS
+
     def prepare(self, table: Table, workers: Workers) -> Table:
         """The table for many trees: sorted once if these settings gain by it."""
         if not self.keeps_lists(table):
@@ -175,6 +178,6 @@ def grow(
 def grow_alone(table: Table, sample: Sample, options: Options, seed: int, workers: Workers) -> Grown:
     """One tree, on all of the workers' threads."""
     table = table if options.keeps_lists(table) else table.copied()
-    brief = math.prod(table.shape) * max(1, len(options.loss.quantiles)) <= _BRIEF_CELLS
+    brief = options.is_brief(table.shape[1], table.shape[0])
     lanes = 1 if brief else workers.threads
     return next(workers.map(lambda _: grow(table, sample, options, seed, workers.cancel, lanes), [0], brief=brief))

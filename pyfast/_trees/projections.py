@@ -43,6 +43,10 @@ class JointJob(Shipped):
     job: Job
     targets: Floats
 
+    @property
+    def is_brief(self) -> bool:
+        return self.job.is_brief
+
 
 def grow_projected(joint: JointJob, index: int, cancel: Array) -> Draw:
     weights = direction(joint.job.seed, index, len(joint.targets))
