@@ -31,6 +31,23 @@ static uint32_t number_values(const sw_grower *grower, uint32_t feature, double 
     return count;
 }
 
+/* The same for a table that is sorted already, with no hashing. Its values may include some that the sample lacks. */
+static uint32_t number_sorted_values(const sw_grower *grower, uint32_t feature, double *values, uint32_t *codes)
+{
+    const uint32_t n_rows = grower->table->n_rows, *order = grower->table->order + (size_t)feature * n_rows;
+    const uint32_t *position_of = grower->position_of, n = grower->n;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < n_rows; count++) {
+        if (count == SW_FEW_VALUES) return 0;
+        values[count] = sw_cell(grower, order[i] & SW_ROW_MASK, feature);
+        if (isnan(values[count])) return 0;
+        do {
+            codes[sw_min(position_of[order[i] & SW_ROW_MASK], n)] = count; /* rows outside the sample go past its end */
+        } while (++i < n_rows && order[i] <= SW_ROW_MASK);
+    }
+    return count;
+}
+
 void sw_find_few_values(sw_grower *grower)
 {
     if (!grower->boundaries) return;
@@ -39,7 +56,10 @@ void sw_find_few_values(sw_grower *grower)
     for (uint32_t feature = 0; feature < grower->table->n_features; feature++) {
         double found[SW_FEW_VALUES];
         int is_tried = !sw_label_count(grower->table, feature) && !sw_cancelled(&grower->rules);
-        uint32_t n_values = is_tried ? number_values(grower, feature, found, codes) : 0, count = n_values - 1;
+        uint32_t n_values = 0;
+        if (is_tried)
+            n_values = (grower->table->order ? number_sorted_values : number_values)(grower, feature, found, codes);
+        uint32_t count = n_values - 1;
         uint32_t first =
             next_bit % SW_WORD_BITS + count > SW_WORD_BITS ? (next_bit / SW_WORD_BITS + 1) * SW_WORD_BITS : next_bit;
         int fits = n_values > 0 && first + count <= grower->n_words * SW_WORD_BITS;
@@ -120,25 +140,32 @@ sw_bounds sw_bound_few(const sw_search *search, uint32_t feature)
     return (sw_bounds){{least.floor, least.floor}, least.ceiling, {SW_NONE, SW_NONE}};
 }
 
-/* The gap between two neighbouring targets lies between k rows of a side and its other K - k. */
-static double exact_score(const sw_node_rows *node, const uint64_t *words, uint32_t bit, int64_t n_left)
+/* Only the smaller side is summed. The k-th of its K rows lies above k - 1 of them and below K - k, and the other side
+ * follows by subtraction, as in scan_crps.c. */
+static double exact_score(const sw_node_rows *node, const uint64_t *words, uint32_t bit, uint32_t n_left,
+                          uint32_t *side)
 {
-    const double *y = node->y, *inverse = node->rules->inverse, *inflation = node->rules->inflation;
-    int64_t n_right = node->n - n_left, left = 0;
-    double left_pairs = 0, right_pairs = 0;
-    for (int64_t i = 1; i < node->n; i++) {
-        left += (int64_t)(words[i - 1] >> bit & 1);
-        int64_t right = i - left;
-        left_pairs += (y[i] - y[i - 1]) * (double)(left * (n_left - left));
-        right_pairs += (y[i] - y[i - 1]) * (double)(right * (n_right - right));
+    const double *y = node->y, *distance = node->distance, *inverse = node->rules->inverse,
+                 *inflation = node->rules->inflation;
+    uint64_t flip = n_left > node->n / 2;
+    size_t count = 0;
+    for (uint32_t i = 0, n = node->n; i < n; i++) {
+        side[count] = i;
+        count += (words[i] >> bit & 1) ^ flip;
     }
-    return left_pairs * inverse[n_left] * inflation[n_left] + right_pairs * inverse[n_right] * inflation[n_right];
+    double near = 0, lost = 0, below_less_above = 1 - (double)count;
+    for (size_t k = 0; k < count; k++, below_less_above += 2) {
+        near += below_less_above * y[side[k]];
+        lost += distance[side[k]];
+    }
+    size_t rest = node->n - count;
+    return near * inverse[count] * inflation[count] + (node->pairs - (lost - near)) * inverse[rest] * inflation[rest];
 }
 
 /* Among consecutive bits, scores those that could be the best. Returns the first within the tolerance of the best
  * score, or SW_NONE if none can beat `bar`. */
-static uint32_t best_bit(const sw_search *search, const uint64_t *words, const sw_cut_estimates *cuts, uint64_t bits,
-                         double bar, double *best)
+static uint32_t best_bit(const sw_search *search, sw_lane *lane, const uint64_t *words, const sw_cut_estimates *cuts,
+                         uint64_t bits, double bar, double *best)
 {
     score_range least = least_bounds(search, cuts, bits);
     *best = INFINITY;
@@ -148,14 +175,15 @@ static uint32_t best_bit(const sw_search *search, const uint64_t *words, const s
     for (uint32_t bit = low; bit <= high; bit++) {
         int is_absent = bit > low && cuts->n_left[bit] == cuts->n_left[bit - 1]; /* no row here has this value */
         int is_scored = !is_absent && cuts->floor[bit] * search->few->gaps.range <= worth_scoring;
-        scores[bit] = is_scored ? exact_score(search->node, words, bit, cuts->n_left[bit]) : INFINITY;
+        scores[bit] =
+            is_scored ? exact_score(search->node, words, bit, (uint32_t)cuts->n_left[bit], lane->moves) : INFINITY;
         if (scores[bit] < *best) *best = scores[bit];
     }
     while (scores[low] > *best + search->tolerance) low++;
     return low;
 }
 
-sw_offer sw_offer_few(const sw_search *search, uint32_t feature, double bar)
+sw_offer sw_offer_few(const sw_search *search, sw_lane *lane, uint32_t feature, double bar)
 {
     const sw_boundaries *own = search->grower->boundaries + feature;
     sw_offer offer = {.score = INFINITY};
@@ -163,7 +191,7 @@ sw_offer sw_offer_few(const sw_search *search, uint32_t feature, double bar)
     uint32_t word = own->first / SW_WORD_BITS, start = own->first % SW_WORD_BITS;
     const sw_cut_estimates *cuts = search->few->cuts + word;
     const uint64_t *words = search->few->words + (size_t)word * search->node->n, bits = dividing_bits(own, cuts);
-    uint32_t below = best_bit(search, words, cuts, bits, bar, &offer.score), above = below + 1;
+    uint32_t below = best_bit(search, lane, words, cuts, bits, bar, &offer.score), above = below + 1;
     if (below == SW_NONE) return offer;
     while (above <= sw_highest_bit(bits) && cuts->n_left[above] == cuts->n_left[below]) above++;
     offer.threshold = sw_midpoint(own->values[below - start], own->values[above - start]);
@@ -197,7 +225,7 @@ sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry 
     for (uint32_t cut = 0, k = 0; cut <= count; cut++, bits &= bits - 1)
         for (; k < places[cut]; k++) words[sw_position(entries[k])] = bits;
     search->grower->rules.kernels->estimate_cuts(&search->few->gaps, words, &cuts);
-    uint32_t cut = best_bit(search, words, &cuts, cuts.dividing, bar, &offer.score);
+    uint32_t cut = best_bit(search, lane, words, &cuts, cuts.dividing, bar, &offer.score);
     if (cut == SW_NONE) return offer;
     offer.below = entries[places[cut] - 1];
     offer.above = entries[places[cut]];

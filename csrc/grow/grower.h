@@ -221,7 +221,7 @@ void sw_open_few(const sw_search *search);
 sw_bounds sw_bound_few(const sw_search *search, uint32_t feature);
 /* The offer of a listing of labels. One with few cuts in this node is given bits for them, and the rest are scanned. */
 sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
-sw_offer sw_offer_few(const sw_search *search, uint32_t feature, double bar);
+sw_offer sw_offer_few(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);
 
 /* categories.c */
 sw_offer sw_offer_labels(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);

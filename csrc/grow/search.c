@@ -67,7 +67,7 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
         if (sw_cancelled(&grower->rules)) lane->status = SW_CANCELLED;
         if (lane->status != SW_OK) continue;
         if (sw_has_few_values(grower, feature))
-            round->offers[j] = sw_offer_few(&round->search, feature, bar);
+            round->offers[j] = sw_offer_few(&round->search, lane, feature, bar);
         else if (sw_label_count(grower->table, feature))
             round->offers[j] = sw_offer_labels(&round->search, lane, feature, bar);
         else if (grower->lists)

@@ -2,11 +2,10 @@
 #include "batch.h"
 
 #ifdef SW_AVX2
-#define FMA __attribute__((target("avx2,fma")))
 #define SW_WIDTH 8
-#define SW_KERNEL FMA SW_INLINE
+#define SW_KERNEL SW_TARGET SW_INLINE
 #include "batch_kernel.h"
 
-FMA void sw_bound_batch_avx2(const sw_sketch *sketch, sw_batch *batch) { bound_batch(sketch, batch); }
+SW_TARGET void sw_bound_batch_avx2(const sw_sketch *sketch, sw_batch *batch) { bound_batch(sketch, batch); }
 
 #endif

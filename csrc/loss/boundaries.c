@@ -10,24 +10,40 @@
 #define BYTES_64(b) BYTES_16(b), BYTES_16(b + 16), BYTES_16(b + 32), BYTES_16(b + 48)
 const float sw_bits_of_byte[256][8] = {BYTES_64(0), BYTES_64(64), BYTES_64(128), BYTES_64(192)};
 
+enum { STRANDS = 4 }; /* sums that do not wait for each other */
+
+/* The sums of g, g i and g i^2 over a run, where i counts from 1. Up to three gaps past its end are read, and are 0. */
+static void sum_gaps(const float *gaps, uint32_t size, double *moments)
+{
+    double sums[3][STRANDS] = {{0}}, place[STRANDS] = {1, 2, 3, 4};
+    for (size_t first = 0; first < size; first += STRANDS) {
+        for (size_t strand = 0; strand < STRANDS; strand++) {
+            double gap = gaps[first + strand], moment = gap * place[strand];
+            sums[0][strand] += gap;
+            sums[1][strand] += moment;
+            sums[2][strand] += moment * place[strand];
+            place[strand] += STRANDS;
+        }
+    }
+    for (size_t power = 0; power < 3; power++)
+        moments[power] = (sums[power][0] + sums[power][2]) + (sums[power][1] + sums[power][3]);
+}
+
 void sw_measure_gaps(const double *y, uint32_t n, sw_gaps *gaps)
 {
+    double range = y[n - 1] - y[0] + DBL_MIN, per_range = 1 / range; /* the addition keeps the reciprocal finite */
+    float *out = gaps->gaps;
     gaps->n = n;
-    gaps->range = y[n - 1] - y[0];
+    gaps->range = range;
     gaps->first_moment = gaps->second_moment = 0;
-    for (uint32_t i = 0; i + 1 < n; i++) gaps->gaps[i] = (float)((y[i + 1] - y[i]) / gaps->range);
-    gaps->gaps[n - 1] = 0;
+    for (size_t i = 0; i + 1 < n; i++) out[i] = (float)((y[i + 1] - y[i]) * per_range);
+    memset(out + n - 1, 0, STRANDS * sizeof *out);
     for (uint32_t start = 0; start < n; start += SW_RUN) {
-        double sum = 0, moment = 0, second = 0, before = start;
-        for (uint32_t i = 1, size = sw_min(SW_RUN, n - start); i <= size; i++) {
-            double gap = gaps->gaps[start + i - 1];
-            sum += gap;
-            moment += gap * i;
-            second += gap * i * i;
-        }
-        gaps->runs[start / SW_RUN] = (sw_gap_run){sum, moment};
-        gaps->first_moment += before * sum + moment;
-        gaps->second_moment += before * (before * sum + 2 * moment) + second;
+        double moments[3], before = start;
+        sum_gaps(out + start, sw_min(SW_RUN, n - start), moments);
+        gaps->runs[start / SW_RUN] = (sw_gap_run){moments[0], moments[1]};
+        gaps->first_moment += before * moments[0] + moments[1];
+        gaps->second_moment += before * (before * moments[0] + 2 * moments[1]) + moments[2];
     }
 }
 

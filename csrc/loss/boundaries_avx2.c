@@ -4,13 +4,12 @@
 #ifdef SW_AVX2
 #include <immintrin.h>
 
-#define FMA __attribute__((target("avx2,fma")))
 #define SW_WIDTH 8
-#define SW_KERNEL FMA SW_INLINE
+#define SW_KERNEL SW_TARGET SW_INLINE
 #define SW_MULTIPLY_ADD _mm256_fmadd_ps
 #include "boundaries_kernel.h"
 
-FMA void sw_estimate_cuts_avx2(const sw_gaps *gaps, const uint64_t *words, sw_cut_estimates *out)
+SW_TARGET void sw_estimate_cuts_avx2(const sw_gaps *gaps, const uint64_t *words, sw_cut_estimates *out)
 {
     estimate_cuts(gaps, words, out);
 }

@@ -18,7 +18,8 @@ typedef struct {
     double k[GROUP], gk[GROUP], gkk[GROUP], gki[GROUP];
 } node_sums;
 
-SW_KERNEL void sum_run(const sw_gaps *gaps, const uint64_t *words, uint32_t start, uint32_t first_bit, run_sums *out)
+SW_KERNEL void sum_run(const sw_gaps *gaps, const uint64_t *words, uint32_t start, uint32_t first_bit, int has_gaps,
+                       run_sums *out)
 {
     sw_floats k[VECTORS] = {0}, gk[VECTORS] = {0}, gkk[VECTORS] = {0}, gki[VECTORS] = {0};
     sw_floats count = {0};
@@ -30,6 +31,7 @@ SW_KERNEL void sum_run(const sw_gaps *gaps, const uint64_t *words, uint32_t star
             sw_floats goes_left;
             SW_LOAD(goes_left, sw_bits_of_byte[bits >> v * SW_WIDTH / 8 * 8 & 0xff] + v * SW_WIDTH % 8);
             k[v] += goes_left;
+            if (!has_gaps) continue;
             sw_floats term = k[v] * g[i];
             gk[v] += term;
             gkk[v] = SW_MULTIPLY_ADD(term, k[v], gkk[v]);
@@ -55,7 +57,7 @@ SW_KERNEL void sum_small_node(const sw_gaps *gaps, const uint64_t *words, uint32
 {
     run_sums run;
     float n = (float)gaps->n, first_moment = (float)gaps->first_moment, second_moment = (float)gaps->second_moment;
-    sum_run(gaps, words, 0, first_bit, &run);
+    sum_run(gaps, words, 0, first_bit, 1, &run);
     for (uint32_t c = 0; c < GROUP; c++) {
         n_left[c] = (int32_t)run.k[c];
         pairs->left[c] = run.k[c] * run.gk[c] - run.gkk[c];
@@ -70,7 +72,10 @@ SW_KERNEL void sum_large_node(const sw_gaps *gaps, const uint64_t *words, uint32
     for (uint32_t start = 0; start < gaps->n; start += SW_RUN) {
         run_sums run;
         sw_gap_run totals = gaps->runs[start / SW_RUN];
-        sum_run(gaps, words, start, first_bit, &run);
+        if (totals.gaps > 0)
+            sum_run(gaps, words, start, first_bit, 1, &run);
+        else /* the run's targets all tie, so it only counts */
+            sum_run(gaps, words, start, first_bit, 0, &run);
         for (uint32_t c = 0; c < GROUP; c++) {
             double before = all.k[c], own = run.gk[c], whole = before * totals.gaps + own;
             all.gk[c] += whole;

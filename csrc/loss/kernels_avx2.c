@@ -4,25 +4,23 @@
 #ifdef SW_AVX2
 #include <immintrin.h>
 
-#define AVX2 __attribute__((target("avx2")))
-
 enum { AHEAD = 256 }; /* entries: a list too long for the cache is asked for this far ahead */
 
 /* Read from offset 7 - j, each table selects the lanes after lane j. */
 static const int64_t after64[16] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
 static const int32_t after32[16] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
 
-AVX2 SW_INLINE __m256i load(const void *from) { return _mm256_loadu_si256(from); }
-AVX2 SW_INLINE __m256d mask_at(const int64_t *from) { return _mm256_castsi256_pd(load(from)); }
+SW_TARGET SW_INLINE __m256i load(const void *from) { return _mm256_loadu_si256(from); }
+SW_TARGET SW_INLINE __m256d mask_at(const int64_t *from) { return _mm256_castsi256_pd(load(from)); }
 
-AVX2 SW_INLINE __m256d distance(__m256d rows, const double *y, const double *w, size_t j)
+SW_TARGET SW_INLINE __m256d distance(__m256d rows, const double *y, const double *w, size_t j)
 {
     __m256d gap = _mm256_andnot_pd(_mm256_set1_pd(-0.0), _mm256_sub_pd(rows, _mm256_broadcast_sd(y + j)));
     return w ? _mm256_mul_pd(gap, _mm256_broadcast_sd(w + j)) : gap;
 }
 
 /* Finishes `vectors` groups of four rows, from row `first`. */
-AVX2 SW_INLINE void direct_block(const double *y, const double *w, size_t first, size_t vectors, double *out)
+SW_TARGET SW_INLINE void direct_block(const double *y, const double *w, size_t first, size_t vectors, double *out)
 {
     __m256d rows[4], sum[4];
     for (size_t v = 0; v < vectors; v++) {
@@ -41,7 +39,7 @@ AVX2 SW_INLINE void direct_block(const double *y, const double *w, size_t first,
     }
 }
 
-AVX2 SW_INLINE void direct(const double *y, const double *w, uint32_t n, double *out)
+SW_TARGET SW_INLINE void direct(const double *y, const double *w, uint32_t n, double *out)
 {
     size_t first = 0;
     for (; first + 12 < n; first += 16) direct_block(y, w, first, 4, out);
@@ -53,7 +51,7 @@ AVX2 SW_INLINE void direct(const double *y, const double *w, uint32_t n, double 
         direct_block(y, w, first, 1, out);
 }
 
-AVX2 static void distances_direct(const double *y, const double *w, uint32_t n, double *out)
+SW_TARGET static void distances_direct(const double *y, const double *w, uint32_t n, double *out)
 {
     if (w)
         direct(y, w, n, out);
@@ -61,7 +59,7 @@ AVX2 static void distances_direct(const double *y, const double *w, uint32_t n, 
         direct(y, NULL, n, out);
 }
 
-AVX2 SW_INLINE void add_after(double *group, size_t lane, __m256d value)
+SW_TARGET SW_INLINE void add_after(double *group, size_t lane, __m256d value)
 {
     for (size_t half = 0; half < 8; half += 4) {
         __m256d term = _mm256_and_pd(value, mask_at(after64 + 7 - lane + half));
@@ -70,8 +68,8 @@ AVX2 SW_INLINE void add_after(double *group, size_t lane, __m256d value)
 }
 
 /* Without weights the weight slots hold 32-bit counts, so that one vector updates a whole group. */
-AVX2 SW_INLINE void wide(const sw_entry *entries, const double *y, const double *w, uint32_t n, sw_wide_tree tree,
-                         uint32_t height, double *out)
+SW_TARGET SW_INLINE void wide(const sw_entry *entries, const double *y, const double *w, uint32_t n, sw_wide_tree tree,
+                              uint32_t height, double *out)
 {
     int32_t *counts = (void *)tree.weights;
     double total_weight = 0, total_sum = 0;
@@ -108,8 +106,8 @@ AVX2 SW_INLINE void wide(const sw_entry *entries, const double *y, const double 
     }
 }
 
-AVX2 SW_INLINE void wide_unrolled(const sw_entry *entries, const double *y, const double *w, uint32_t n,
-                                  const sw_wide_tree *tree, double *out)
+SW_TARGET SW_INLINE void wide_unrolled(const sw_entry *entries, const double *y, const double *w, uint32_t n,
+                                       const sw_wide_tree *tree, double *out)
 {
     switch (tree->height) {
     case 3: wide(entries, y, w, n, *tree, 3, out); break;
@@ -119,8 +117,8 @@ AVX2 SW_INLINE void wide_unrolled(const sw_entry *entries, const double *y, cons
     }
 }
 
-AVX2 static void distances_wide(const sw_entry *entries, const double *y, const double *w, uint32_t n,
-                                const sw_wide_tree *tree, double *out)
+SW_TARGET static void distances_wide(const sw_entry *entries, const double *y, const double *w, uint32_t n,
+                                     const sw_wide_tree *tree, double *out)
 {
     if (w)
         wide_unrolled(entries, y, w, n, tree, out);
@@ -128,7 +126,7 @@ AVX2 static void distances_wide(const sw_entry *entries, const double *y, const 
         wide_unrolled(entries, y, NULL, n, tree, out);
 }
 
-AVX2 static double least_score(const sw_entry *entries, uint32_t low, uint32_t high, double *score)
+SW_TARGET static double least_score(const sw_entry *entries, uint32_t low, uint32_t high, double *score)
 {
     const __m256d infinity = _mm256_set1_pd(INFINITY);
     __m256d least = infinity;
@@ -161,7 +159,7 @@ static const int32_t to_front[16][8] = {PICK(0, 1, 2, 3), PICK(0, 1, 2, 3), PICK
                                         PICK(2, 3, 0, 1), PICK(0, 2, 3, 1), PICK(1, 2, 3, 0), PICK(0, 1, 2, 3)};
 
 /* The moves of four entries, each in both halves of its entry's lane. */
-AVX2 SW_INLINE __m256i gather_moves(const sw_entry *four, const uint32_t *moves)
+SW_TARGET SW_INLINE __m256i gather_moves(const sw_entry *four, const uint32_t *moves)
 {
     __m256i each[4];
     for (size_t i = 0; i < 4; i++) each[i] = _mm256_set1_epi32((int)moves[sw_position(four[i])]);
@@ -170,8 +168,8 @@ AVX2 SW_INLINE __m256i gather_moves(const sw_entry *four, const uint32_t *moves)
 }
 
 /* Deals `groups` times four entries. All are read before any is written, as a read may wait on a write's address. */
-AVX2 SW_INLINE size_t deal_groups(sw_entry *list, size_t first, size_t groups, const uint32_t *moves, sw_entry *spare,
-                                  size_t right)
+SW_TARGET SW_INLINE size_t deal_groups(sw_entry *list, size_t first, size_t groups, const uint32_t *moves,
+                                       sw_entry *spare, size_t right)
 {
     __m256i moved[4];
     size_t sides[4];
@@ -190,7 +188,7 @@ AVX2 SW_INLINE size_t deal_groups(sw_entry *list, size_t first, size_t groups, c
     return right;
 }
 
-AVX2 static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare)
+SW_TARGET static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare)
 {
     size_t i = 0, right = 0;
     for (; i + 16 <= n; i += 16) {
@@ -209,7 +207,8 @@ const sw_kernels *sw_vector_kernels(void)
 {
     static const sw_kernels avx2 = {distances_direct, distances_wide,      least_score,  sw_extend_side_avx2,
                                     sw_skim_avx2,     sw_bound_batch_avx2, deal_entries, sw_estimate_cuts_avx2};
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &avx2 : NULL;
+    int has_vectors = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return has_vectors && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") ? &avx2 : NULL;
 }
 
 #else

@@ -4,13 +4,11 @@
 #ifdef SW_AVX2
 #include <immintrin.h>
 
-#define FMA __attribute__((target("avx2,fma")))
-
 typedef struct {
     __m256 low, high, mean, scale, base, run;
 } intervals;
 
-FMA SW_INLINE intervals open_intervals(const sw_sketch *sketch, const sw_side *side, int first)
+SW_TARGET SW_INLINE intervals open_intervals(const sw_sketch *sketch, const sw_side *side, int first)
 {
     __m128 lower = _mm256_cvtpd_ps(_mm256_loadu_pd(side->sum + first));
     __m128 upper = _mm256_cvtpd_ps(_mm256_loadu_pd(side->sum + first + 4));
@@ -19,14 +17,14 @@ FMA SW_INLINE intervals open_intervals(const sw_sketch *sketch, const sw_side *s
                        _mm256_set_m128(upper, lower),         _mm256_setzero_ps()};
 }
 
-FMA SW_INLINE void close_intervals(const intervals *eight, double *sum)
+SW_TARGET SW_INLINE void close_intervals(const intervals *eight, double *sum)
 {
     __m256 run = _mm256_mul_ps(eight->run, eight->scale);
     _mm256_storeu_pd(sum, _mm256_add_pd(_mm256_loadu_pd(sum), _mm256_cvtps_pd(_mm256_castps256_ps128(run))));
     _mm256_storeu_pd(sum + 4, _mm256_add_pd(_mm256_loadu_pd(sum + 4), _mm256_cvtps_pd(_mm256_extractf128_ps(run, 1))));
 }
 
-FMA SW_INLINE __m256 add_row(intervals *eight, __m256 y, const float *weight)
+SW_TARGET SW_INLINE __m256 add_row(intervals *eight, __m256 y, const float *weight)
 {
     __m256 centred = _mm256_sub_ps(_mm256_min_ps(_mm256_max_ps(y, eight->low), eight->high), eight->mean);
     eight->run =
@@ -35,7 +33,7 @@ FMA SW_INLINE __m256 add_row(intervals *eight, __m256 y, const float *weight)
 }
 
 /* Lane i is the sum of the lanes of rows[i]. */
-FMA SW_INLINE __m256 lane_sums(const __m256 *rows)
+SW_TARGET SW_INLINE __m256 lane_sums(const __m256 *rows)
 {
     __m256 pairs[4], fours[2];
     for (int i = 0; i < 4; i++) {
@@ -50,7 +48,7 @@ FMA SW_INLINE __m256 lane_sums(const __m256 *rows)
 }
 
 /* All ones in lane i if entries next[i * step] and next[(i + 1) * step] tie. */
-FMA SW_INLINE __m256 ties(const sw_entry *next, ptrdiff_t step)
+SW_TARGET SW_INLINE __m256 ties(const sw_entry *next, ptrdiff_t step)
 {
     const sw_entry *from = step > 0 ? next : next - 8;
     __m256 equal[2];
@@ -62,7 +60,7 @@ FMA SW_INLINE __m256 ties(const sw_entry *next, ptrdiff_t step)
     return _mm256_permutevar8x32_ps(_mm256_shuffle_ps(equal[0], equal[1], 0xdd), order);
 }
 
-FMA SW_INLINE float least_lane(__m256 values)
+SW_TARGET SW_INLINE float least_lane(__m256 values)
 {
     __m128 four = _mm_min_ps(_mm256_castps256_ps128(values), _mm256_extractf128_ps(values, 1));
     __m128 two = _mm_min_ps(four, _mm_movehl_ps(four, four));
@@ -71,7 +69,7 @@ FMA SW_INLINE float least_lane(__m256 values)
 
 /* Lane i sums from[] over the next i + 1 rows, after the last lane of `before`. Plain loads serve: the gather
  * instruction is slower on many processors. */
-FMA SW_INLINE __m256 running(const float *from, const sw_entry *next, ptrdiff_t step, __m256 before)
+SW_TARGET SW_INLINE __m256 running(const float *from, const sw_entry *next, ptrdiff_t step, __m256 before)
 {
     static const float onwards[16] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
     __m256 sum = _mm256_broadcast_ss(from + sw_position(*next));
@@ -82,8 +80,8 @@ FMA SW_INLINE __m256 running(const float *from, const sw_entry *next, ptrdiff_t 
 }
 
 /* Each of these moves eight rows, and returns the squared norm of the side's sum after each. */
-FMA SW_INLINE __m256 add_rows(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, intervals *halves,
-                              int weighted)
+SW_TARGET SW_INLINE __m256 add_rows(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, intervals *halves,
+                                    int weighted)
 {
     __m256 squares[8];
     for (int i = 0; i < 8; i++) {
@@ -97,7 +95,8 @@ FMA SW_INLINE __m256 add_rows(const sw_sketch *sketch, const sw_entry *next, ptr
 }
 
 /* So few rows can be summed in single precision from end to end. */
-FMA SW_INLINE __m256 add_projected_rows(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, __m256 *halves)
+SW_TARGET SW_INLINE __m256 add_projected_rows(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step,
+                                              __m256 *halves)
 {
     __m256 squares[8];
     for (int i = 0; i < 8; i++) {
@@ -114,8 +113,8 @@ typedef struct {
 } eight_bounds;
 
 /* `a` and `share` are the side's. A cut is `closed` if it is none, or leaves too few rows. */
-FMA SW_INLINE eight_bounds bound_cuts(const sw_sketch *sketch, __m256 a, __m256 share, __m256 norm, __m256 closed,
-                                      int linear, int weighted, int left_out)
+SW_TARGET SW_INLINE eight_bounds bound_cuts(const sw_sketch *sketch, __m256 a, __m256 share, __m256 norm, __m256 closed,
+                                            int linear, int weighted, int left_out)
 {
     const __m256 n = _mm256_set1_ps((float)sketch->n), unit = _mm256_set1_ps(sketch->unit), b = n - a;
     eight_bounds cuts;
@@ -137,8 +136,8 @@ FMA SW_INLINE eight_bounds bound_cuts(const sw_sketch *sketch, __m256 a, __m256 
                           _mm256_or_ps(cuts.ceiling, _mm256_or_ps(closed, doubtful))};
 }
 
-FMA SW_INLINE void extend(const sw_sketch *restrict sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
-                          sw_side *restrict side, sw_form form, int weighted, int left_out)
+SW_TARGET SW_INLINE void extend(const sw_sketch *restrict sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                                sw_side *restrict side, sw_form form, int weighted, int left_out)
 {
     const __m256 none = _mm256_set1_ps(INFINITY), zero = _mm256_setzero_ps();
     const __m256i least = _mm256_set1_epi32((int)sketch->least),
@@ -155,9 +154,8 @@ FMA SW_INLINE void extend(const sw_sketch *restrict sketch, const sw_entry *next
              first += 8, next += 8 * step, rows = _mm256_add_epi32(rows, _mm256_set1_epi32(8))) {
             if (weighted) weight = running(sketch->w, next, step, weight);
             if (left_out) share = running(sketch->share, next, step, share);
-            if (form == SW_CLAMPED &&
-                sw_key(next[0]) == sw_key(next[8 * step])) { /* no cut, so no norm is worked out */
-                add_rows(sketch, next, step, halves, weighted);
+            if (form == SW_CLAMPED && sw_key(next[0]) == sw_key(next[8 * step])) {
+                add_rows(sketch, next, step, halves, weighted); /* no cut here, so the norms are never worked out */
                 _mm256_storeu_ps(floors + first, none);
                 continue;
             }
@@ -188,8 +186,8 @@ FMA SW_INLINE void extend(const sw_sketch *restrict sketch, const sw_entry *next
     }
 }
 
-FMA SW_INLINE void extend_as(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
-                             sw_side *side, sw_form form)
+SW_TARGET SW_INLINE void extend_as(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                                   sw_side *side, sw_form form)
 {
     if (sketch->weighted)
         extend(sketch, next, step, count, side, form, 1, sketch->unit > 0);
@@ -199,8 +197,8 @@ FMA SW_INLINE void extend_as(const sw_sketch *sketch, const sw_entry *next, ptrd
         extend(sketch, next, step, count, side, form, 0, 0);
 }
 
-FMA SW_INLINE void extend_towards(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
-                                  sw_side *side)
+SW_TARGET SW_INLINE void extend_towards(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                                        sw_side *side)
 {
     if (sketch->form == SW_LINEAR)
         extend_as(sketch, next, step, count, side, SW_LINEAR);
@@ -210,8 +208,8 @@ FMA SW_INLINE void extend_towards(const sw_sketch *sketch, const sw_entry *next,
         extend_as(sketch, next, step, count, side, SW_CLAMPED);
 }
 
-FMA void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
-                             sw_side *side)
+SW_TARGET void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                                   sw_side *side)
 {
     if (step > 0)
         extend_towards(sketch, next, 1, count, side);

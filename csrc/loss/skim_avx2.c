@@ -2,12 +2,12 @@
 #include "skim.h"
 
 #ifdef SW_AVX2
-#define FMA __attribute__((target("avx2,fma")))
 #define SW_WIDTH 8
-#define SW_KERNEL FMA SW_INLINE
+#define SW_KERNEL SW_TARGET SW_INLINE
 #include "skim_kernel.h"
 
-FMA uint32_t sw_skim_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, float *bar)
+SW_TARGET uint32_t sw_skim_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
+                                float *bar)
 {
     return skim(sketch, next, step, count, bar);
 }

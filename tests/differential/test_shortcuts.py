@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyfast import DistributionTreeRegressor
+from pyfast import DistributionForestRegressor, DistributionTreeRegressor
 from pyref import fast_scans
 from pyref.ranks import exact
 from support import strategies as s
@@ -139,3 +139,15 @@ def test_a_half_too_light_to_find_by_subtraction(n_light, criterion):
     X, y, _ = table(0, 100, "signal", "none", 0)
     w = np.where(X[:, 0].argsort().argsort() < n_light, 1e-7, 3)
     assert_paths_agree((X, y, w), criterion=criterion, leave_one_out=False, max_depth=3)
+
+
+@pytest.mark.parametrize("n_values", [5, 64, 65])
+def test_a_forest_numbers_few_values_from_the_sorted_table(n_values):
+    """Some values are in no tree's sample, one column has a single gap, and long runs of targets tie."""
+    random = np.random.default_rng(n_values)
+    X = np.column_stack([random.integers(0, 4, (600, 2)), np.minimum(np.arange(600), n_values - 1)]) - 2.0
+    X[0, 1], X[::2, 0] = np.nan, -X[::2, 0]
+    y = random.poisson(0.5 + (X[:, 0] > 0) + 3 * (X[:, 2] < n_values / 2))
+    forests = [DistributionForestRegressor(4, algorithm=name, random_state=0).fit(X, y) for name in s.ALGORITHMS]
+    nodes = [[tree.partition.nodes.tobytes() for tree in forest._fitted.trees] for forest in forests]
+    assert nodes[0] == nodes[1] == nodes[2]
