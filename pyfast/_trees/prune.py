@@ -53,7 +53,8 @@ def path(strength: Floats, gains: Floats) -> tuple[Floats, Floats, Array]:
 def best_splits(partition: Partition, gains: Floats, n_leaves: int) -> Array:
     """The splits of the subtree that gains most with `n_leaves` leaves, or all of them if there are too few."""
     splits = partition.splits().tolist()
-    best = [np.zeros(1)] * len(gains)  # best[node][k]: the greatest gain from k splits at or below the node
+    unsplit = np.zeros(1)
+    best = [unsplit] * len(gains)  # best[node][k]: the greatest gain from k splits at or below the node
     left_share = {}
     for j in reversed(range(len(splits))):
         left, right = best[2 * j + 1], best[2 * j + 2]
@@ -65,7 +66,7 @@ def best_splits(partition: Partition, gains: Floats, n_leaves: int) -> Array:
             better = np.flatnonzero(offer > both[k : k + len(offer)])
             both[k + better], taken[k + better] = offer[better], k if short is left else better
         best[splits[j]], left_share[splits[j]] = np.append(0, gains[splits[j]] + both), taken
-        best[2 * j + 1] = best[2 * j + 2] = best[-1]
+        best[2 * j + 1] = best[2 * j + 2] = unsplit  # frees the children's tables
     quota = np.zeros(len(gains), int)
     quota[0] = len(best[0]) - 1
     for j, node in enumerate(splits):

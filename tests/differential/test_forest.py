@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyfast import DistributionForestRegressor
+from pyfast import DistributionForestRegressor, DistributionTreeRegressor
 from pyref.forest import grow_forest
 from pyref.tree import path
 from support import strategies as s
@@ -90,3 +90,10 @@ def test_routing_in_blocks_and_groups_equals_routing_one_row(n, order, gaps):
 def test_a_level_exactly_one_tolerance_above_a_step_still_belongs_to_it(n):
     forest = DistributionForestRegressor(2, max_samples=1.0).fit(np.zeros((n, 1)), np.arange(1, n + 1))
     assert forest.predict_quantiles([[0]], [0.5 + 1e-12, 0.5 + 2e-12]).tolist() == [[n / 2, n / 2 + 1]]
+
+
+@pytest.mark.parametrize("n_values", [1, 2, 7])
+def test_a_large_leaf_of_tied_targets_takes_room_for_its_distinct_values_alone(n_values):
+    X, y = np.arange(400)[:, None] // 200, np.arange(400) % n_values + np.arange(400) // 200 * 100
+    tree = DistributionTreeRegressor(max_depth=1).fit(X, y)
+    assert tree._fitted.distributions(tree._encode([[0], [1]])).sizes().tolist() == [n_values] * 2
