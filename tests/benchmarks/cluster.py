@@ -9,7 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
-from measure import LEVELS, table
+from measure import LEVELS, synthetic, table
 
 import pyfast
 from pyfast.dask import DaskForestRegressor
@@ -20,9 +20,7 @@ N_TREES, SHARD_ROWS, LEAF = 16, 250_000, 20
 
 
 def part(seed: int) -> tuple[pd.DataFrame, Any]:
-    random = np.random.default_rng(seed)
-    X = random.random((FILE_ROWS, N_COLUMNS))
-    y = 8 * np.cos(4 * X[:, 0]) * X[:, 1] + 4 * X[:, 2] + (0.3 + 2 * X[:, 3]) * random.standard_normal(FILE_ROWS)
+    X, y = synthetic(FILE_ROWS, N_COLUMNS, seed)
     return pd.DataFrame(X).add_prefix("x"), y
 
 

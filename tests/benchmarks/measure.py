@@ -58,9 +58,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 2)
         print("|", " | ".join(f"{c:.{digits}f}" if isinstance(c, float) else str(c) for c in row), "|", flush=True)
 
 
-def synthetic(n: int, d: int = 20) -> tuple[Any, Any]:
+def synthetic(n: int, d: int = 20, seed: int = 0) -> tuple[Any, Any]:
     """An interaction, a slope and a change of spread; the other features are noise."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     X = rng.random((n, d))
     return X, 8 * np.cos(4 * X[:, 0]) * X[:, 1] + 4 * X[:, 2] + (0.3 + 2 * X[:, 3]) * rng.standard_normal(n)
 
