@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyfast import DistributionForestRegressor, DistributionTreeRegressor
+from pyfast import DistributionForestRegressor, DistributionTreeRegressor, JointForestRegressor
 from pyref.forest import grow_forest
 from pyref.tree import path
 from support import strategies as s
@@ -97,3 +97,21 @@ def test_a_large_leaf_of_tied_targets_takes_room_for_its_distinct_values_alone(n
     X, y = np.arange(400)[:, None] // 200, np.arange(400) % n_values + np.arange(400) // 200 * 100
     tree = DistributionTreeRegressor(max_depth=1).fit(X, y)
     assert tree._fitted.distributions(tree._encode([[0], [1]])).sizes().tolist() == [n_values] * 2
+
+
+def test_the_last_atom_has_a_cumulative_probability_of_exactly_one():
+    for n in 49, 98, 103:  # n times 1 / n rounds below 1
+        tree = DistributionTreeRegressor(max_depth=0).fit(np.zeros((n, 1)), np.arange(n))
+        assert tree._fitted.distributions(tree._encode([[0]])).atoms().cumulative[-1] == 1
+
+
+def test_every_rank_of_a_long_table_is_found_in_the_bitmap():
+    y = np.arange(8300.0)
+    tree = DistributionTreeRegressor(min_samples_leaf=1, leave_one_out=False).fit(y[:, None], y)
+    assert tree._fitted.distributions(tree._encode(y[:, None])).atoms().values.tolist() == y.tolist()
+
+
+def test_listed_atoms_have_the_rank_tolerance_and_no_more():
+    forest = JointForestRegressor(1, max_samples=1.0).fit([[0], [0]], [[1, 0], [2, 0]])
+    marginal = forest.predict_distribution([[0]]).marginal(0)
+    assert marginal.ppf([0.5 + 0.5e-12, 0.5 + 1.5e-12]).tolist() == [[1, 2]]

@@ -151,3 +151,9 @@ def test_a_forest_numbers_few_values_from_the_sorted_table(n_values):
     forests = [DistributionForestRegressor(4, algorithm=name, random_state=0).fit(X, y) for name in s.ALGORITHMS]
     nodes = [[tree.partition.nodes.tobytes() for tree in forest._fitted.trees] for forest in forests]
     assert nodes[0] == nodes[1] == nodes[2]
+
+
+@pytest.mark.parametrize("criterion", ["crps", "squared_error"])
+def test_two_light_rows_of_four_are_not_found_by_subtraction(criterion):
+    data = np.array([[1], [1], [0], [0]]), [0, 0.1, 100.3, 101.7], [1.3e-9, 1.1e-9, 2.3, 2.9]
+    assert_paths_agree(data, criterion=criterion, leave_one_out=False, min_samples_leaf=2)
