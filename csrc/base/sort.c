@@ -1,11 +1,13 @@
-/* A stable sort of doubles: two radix passes on a short key, then the same again inside each run of equal keys.
+/* A stable sort of doubles: two or three radix passes on a short key, then the same again inside each run of equal
+ * keys.
  *
  * The first key spreads the values linearly, which separates most real columns at once. Later keys are the
  * leading bits in which the values differ, so that no input goes more than five runs deep.
  */
 #include "sort.h"
 
-enum { INSERTION_LIMIT = 16, NARROW_LIMIT = 2048, NARROW_DIGIT = 7, WIDE_DIGIT = 11 };
+enum { INSERTION_LIMIT = 16, NARROW_LIMIT = 2048, WIDE_LIMIT = 1 << 18, ENTRIES_PER_LINE = 8 };
+enum { NARROW_DIGIT = 7, WIDE_DIGIT = 11, LONG_DIGIT = 9 }; /* bits */
 
 /* An integer that orders as x does, with both zeros equal. */
 static uint64_t ordered_bits(double x)
@@ -46,51 +48,49 @@ static void insertion_sort(const double *x, sw_entry *entries, uint32_t n, uint3
     }
 }
 
-/* Counts of the low and the high digit of the keys. */
-typedef struct {
-    uint32_t low[1 << WIDE_DIGIT], high[1 << WIDE_DIGIT];
-} digits;
-
-SW_INLINE sw_entry counted(digits *counts, uint32_t bits, uint32_t key, uint32_t position)
+/* A stable pass on one digit of the keys. `ends` holds its counts. */
+SW_INLINE void radix_pass(const sw_entry *from, sw_entry *to, size_t n, uint32_t *ends, uint32_t shift, uint32_t mask,
+                          int is_long)
 {
-    counts->low[key & ((1u << bits) - 1)]++;
-    counts->high[key >> bits]++;
-    return sw_make_entry(key, position);
+    for (uint32_t digit = 1; digit <= mask; digit++) ends[digit] += ends[digit - 1];
+    for (size_t i = n; i--;) {
+        size_t place = --ends[sw_key(from[i]) >> shift & mask];
+        if (is_long && place >= ENTRIES_PER_LINE) SW_PREFETCH(to + place - ENTRIES_PER_LINE);
+        to[place] = from[i];
+    }
 }
 
-/* Sorts by a key of two digits that ascends with the values. */
+/* Sorts by a key of two or three digits that ascends with the values. */
 SW_INLINE void radix_sort(const double *x, sw_entry *entries, sw_entry *spare, size_t n, range values, int linear,
-                          uint32_t bits)
+                          uint32_t n_digits, uint32_t bits)
 {
-    digits counts;
-    uint32_t mask = (1u << bits) - 1, low_sum = 0, high_sum = 0;
-    memset(counts.low, 0, sizeof(uint32_t) << bits);
-    memset(counts.high, 0, sizeof(uint32_t) << bits);
-    double scale = ((1u << 2 * bits) - 1) / (values.high - values.low);
+    uint32_t counts[2 << WIDE_DIGIT], mask = (1u << bits) - 1, key_bits = n_digits * bits;
+    memset(counts, 0, n_digits * sizeof *counts << bits);
+    double scale = ((1u << key_bits) - 1) / (values.high - values.low);
     uint64_t base = ordered_bits(values.low);
-    uint32_t shift = sw_max(sw_highest_bit(ordered_bits(values.high) - base) + 1, 2 * bits) - 2 * bits;
+    uint32_t shift = sw_max(sw_highest_bit(ordered_bits(values.high) - base) + 1, key_bits) - key_bits;
+    sw_entry *turns[2] = {entries, spare}; /* the last pass must end in `entries` */
     linear = linear && scale > 0 && scale < INFINITY;
     for (size_t i = 0; i < n; i++) {
         uint32_t position = sw_position(entries[i]);
         double value = x[position];
         uint32_t key =
             linear ? (uint32_t)((value - values.low) * scale) : (uint32_t)((ordered_bits(value) - base) >> shift);
-        entries[i] = counted(&counts, bits, key, position);
+        for (uint32_t d = 0; d < n_digits; d++) counts[(d << bits) + (key >> d * bits & mask)]++;
+        turns[n_digits % 2][i] = sw_make_entry(key, position);
     }
-    for (uint32_t d = 0; d <= mask; d++) {
-        counts.low[d] = low_sum += counts.low[d];
-        counts.high[d] = high_sum += counts.high[d];
-    }
-    for (size_t i = n; i--;) spare[--counts.low[sw_key(entries[i]) & mask]] = entries[i];
-    for (size_t i = n; i--;) entries[--counts.high[sw_key(spare[i]) >> bits]] = spare[i];
+    for (uint32_t d = 0, left = n_digits; left; d++, left--)
+        radix_pass(turns[left % 2], turns[1 - left % 2], n, counts + (d << bits), d * bits, mask, n > WIDE_LIMIT);
 }
 
 static void sort_by_short_key(const double *x, sw_entry *entries, sw_entry *spare, size_t n, range values, int linear)
 {
     if (n <= NARROW_LIMIT)
-        radix_sort(x, entries, spare, n, values, linear, NARROW_DIGIT);
+        radix_sort(x, entries, spare, n, values, linear, 2, NARROW_DIGIT);
+    else if (n <= WIDE_LIMIT)
+        radix_sort(x, entries, spare, n, values, linear, 2, WIDE_DIGIT);
     else
-        radix_sort(x, entries, spare, n, values, linear, WIDE_DIGIT);
+        radix_sort(x, entries, spare, n, values, linear, 3, LONG_DIGIT);
 }
 
 /* Gives each entry the key first_key + (the start of its run of equal keys), and lists those that continue a run. */

@@ -29,7 +29,7 @@ def assert_sorts(x):
     assert np.array_equal(order >> 31, np.append(0, (ascending[1:] != ascending[:-1]) & ~np.isnan(ascending[:-1])))
 
 
-@pytest.mark.parametrize("n", [1, 2, 16, 17, 300, 2048, 2049, 20_000])
+@pytest.mark.parametrize("n", [1, 2, 16, 17, 300, 2048, 2049, 20_000, 2**18, 2**18 + 1])
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_each_side_of_each_change_of_method(kind, n):
     assert_sorts(COLUMNS[kind](np.random.default_rng(n), n))
