@@ -7,6 +7,7 @@ per region. The work is done in logarithms, so no coefficient overflows.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -230,11 +231,22 @@ def allocate_proportional(
     total, p = regions.budget(budget), regions.p
     if not integer:
         return regions.result(total * p / p.sum())
-    # Raising the j smallest shares to one leaf leaves the rest this many leaves per unit of probability.
-    scales = (total - np.arange(len(p))) / np.cumsum(np.sort(p)[::-1])[::-1]
-    quotas = np.maximum(p * scales.min(), 1)
-    leaves = np.floor(quotas)
-    order = np.argsort(np.round(leaves - quotas, _REMAINDER_DIGITS), kind="stable")
-    each, extra = divmod(int(total - leaves.sum()), len(p))
-    leaves[order] += each + (np.arange(len(p)) < extra)
-    return regions.result(leaves)
+    return regions.result(np.array(_by_largest_remainder(p.tolist(), int(total)), np.float64))
+
+
+def _by_largest_remainder(probabilities: list[float], budget: int) -> list[int]:
+    """In whole numbers, since a float holds too few places of the remainder of a large quota."""
+    ratios = [p.as_integer_ratio() for p in probabilities]
+    unit = max(denominator for _, denominator in ratios)  # each is a power of two
+    shares = [numerator * (unit // denominator) for numerator, denominator in ratios]
+    left, rest = budget, sum(shares)
+    for share in sorted(shares):
+        if share * left >= rest:
+            break
+        left, rest = left - 1, rest - share
+    quotas = [divmod(max(share * left, rest), rest) for share in shares]
+    leaves = [whole for whole, _ in quotas]
+    remainders = [round(Fraction(part, rest), _REMAINDER_DIGITS) for _, part in quotas]
+    for region in sorted(range(len(leaves)), key=remainders.__getitem__, reverse=True)[: budget - sum(leaves)]:
+        leaves[region] += 1
+    return leaves

@@ -121,3 +121,10 @@ def test_learned_regions_under_each_rule(rule, leaf_cost):
     for rows, tree in zip(members, trees, strict=True):
         expected = [FilledTree(tree, table, rows).forecast(table.X[row]).mean() for row in rows]
         assert model.predict(x[rows, None]) == pytest.approx(np.array(expected, float))
+
+
+@pytest.mark.parametrize("budget", [8_410_465, 10**12 + 45, 10**15])
+def test_large_quotas_round_as_specified(budget):
+    model = [size / 175 for size in (12, 38, 38, 39, 48)], 1.0, 0.3
+    fast, ref = (package.allocate_proportional(*model, budget) for package in PACKAGES)
+    assert fast.leaves.tolist() == list(ref.leaves)
