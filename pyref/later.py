@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from fractions import Fraction
-from math import exp, sqrt
+from math import exp
 from statistics import NormalDist, median
 
 from . import rng
@@ -79,13 +79,6 @@ def choose_terms(terms: Matrix, is_slope: Sequence[bool], errors: Vector, w: Vec
             break
         coefficients[k] += step
     return coefficients
-
-
-def widening(at_start: float, growth: float, u: float) -> float:
-    """The scale of an error at u times the longest horizon tested. Its square is a line, fitted to the back-tests.
-    Beyond them nothing is known, so it grows at least as if half of the last variance were a random walk's."""
-    untested = (at_start + growth) * (1 + u) / 2 if u > 1 else 0
-    return sqrt(max(at_start + growth * u, untested))
 
 
 def cautious_weights(errors: Matrix, w: Vector) -> list[Fraction]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from itertools import permutations
 from math import factorial
+from statistics import mean, variance
 
 from .ranks import Number, add
 from .table import Cell
@@ -26,6 +27,28 @@ def contributions(quantity: Callable[[Row], Number], x: Row, background: Sequenc
         add(worth(order[: order.index(k) + 1]) - worth(order[: order.index(k)]) for order in orders) / len(orders)
         for k in range(len(x))
     ]
+
+
+def sampled_contributions(
+    quantity: Callable[[Row], Number], x: Row, other: Row, orders: Sequence[Sequence[int]]
+) -> tuple[list[Fraction], list[Fraction]]:
+    """Estimates against one background row from two or more random orders, and the variance of each estimate.
+
+    Each order is walked both ways. Of any two columns, each then comes first once, so one pair of walks is exact for
+    a quantity in which no three columns interact. Every walk adds up to quantity(x) − quantity(other).
+    """
+
+    def walk(order: Sequence[int]) -> list[Fraction]:
+        row, changes = list(other), [Fraction(0)] * len(x)
+        for column in order:
+            before = Fraction(quantity(row))
+            row[column] = x[column]
+            changes[column] = Fraction(quantity(row)) - before
+        return changes
+
+    pairs = [[(a + b) / 2 for a, b in zip(walk(order), walk(order[::-1]), strict=True)] for order in orders]
+    by_column = list(zip(*pairs, strict=True))
+    return [mean(own) for own in by_column], [variance(own) / len(orders) for own in by_column]
 
 
 def tree_contributions(tree: Tree, values: Mapping[int, Fraction], x: Row, other: Row) -> list[Fraction]:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyfast import DistributionForestRegressor, JointForecast, JointForestRegressor, explain
+from pyfast._explain.shapley import shapley_values
 from pyref import joint, shapley
 from pyref.forest import grow_forest
 from pyref.split import Options
@@ -58,6 +59,24 @@ def test_contributions_are_shapley_values(data, seed):
         expected = shapley.contributions(lambda row, f=quantity: f(reference.forecast(row)), x, background)
         found = explain(forest, [x], background, **asked)
         assert (found.values[0], found.standard_errors.any()) == (close(expected, 10), False)
+
+
+@pytest.mark.parametrize(("n_background", "n_orders"), [(3, 22), (70, 2)])
+def test_sampled_contributions_and_their_standard_errors(n_background, n_orders):
+    def quantity(row):
+        return float(max(row[:6]) * row[7] + min(row[5:]))
+
+    background, x = np.random.default_rng(0).integers(0, 9, (n_background, 11)), np.arange(11) - 0.5
+
+    def mixer(others, masks):
+        return np.array([quantity(row) for row in np.where(masks, x, background[others])])
+
+    values, errors = shapley_values(mixer, x != background, np.random.default_rng(1))
+    places = np.random.default_rng(1).permuted(np.tile(np.arange(11), (n_background * n_orders, 1)), axis=1)
+    orders = places.argsort().reshape(n_background, n_orders, 11)
+    each = [shapley.sampled_contributions(quantity, x, *own) for own in zip(background, orders, strict=True)]
+    means, variances = np.array(each, float).sum(axis=0)
+    assert (values, errors) == (close(means / n_background, 10), close(np.sqrt(variances) / n_background, 10))
 
 
 @pytest.mark.parametrize("weighted", [False, True])

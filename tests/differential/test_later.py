@@ -12,7 +12,7 @@ from pyfast import DistributionForestRegressor
 from pyfast._data import calendar, shards
 from pyfast._data.holdout import WholeUnits, forward_folds
 from pyfast._recipe import later, series
-from pyref import holdout
+from pyref import holdout, widening
 from pyref import later as ref
 from pyref.forest import grow_forest
 from pyref.split import Options
@@ -105,8 +105,23 @@ def test_the_choice_of_terms(seed):
     assert series.choose_terms(terms.T, is_slope, errors, w, window_of) == close(expected)
 
 
-@pytest.mark.parametrize("line", [(4.0, 0.0), (1.0, 9.0)])
-def test_widening_within_and_beyond_the_back_tests(line):
-    horizons = np.array([0.0, 5, 10, 11, 80])
-    found = later.Widening(np.array(line), longest=10, power=0, floor=1).at(horizons, np.ones(5))
-    assert found == close([ref.widening(*line, horizon / 10) for horizon in horizons])
+@given(s.seeds, st.sampled_from([0, 0.5, 1]), st.sampled_from([-0.5, 0, 0.5, 2]), st.sampled_from([2, 5, 40]))
+@s.examples(0.6)
+def test_the_widening_within_and_beyond_the_back_tests(seed, power, growth, n_horizons):
+    random = np.random.default_rng(seed)
+    horizons = np.append([1.0, n_horizons], random.integers(1, n_horizons + 1, 85))
+    centres, w, is_positive = random.lognormal(0, 1.5, 87) - 0.03, random.uniform(1, 3, 87), seed % 4 > 0
+    errors = random.standard_normal(87) * horizons**growth * np.abs(centres) ** power
+    asked = n_horizons * np.array([0, 0.5, 1, 1.1, 8]), np.array([3, -1, 0.5, 40, 1])
+    expected = widening.learn(errors, horizons, centres, w, is_positive)
+    found = later.Widening.learn(errors, horizons, centres, w, is_positive)
+    assert found.at(*asked) == pytest.approx(list(map(expected.scale, *asked)), rel=1e-7)
+
+
+@pytest.mark.parametrize("errors", [[0, 0, 0, 0, 0, 0], [0, 0, 0, 1, -2, 3]])
+def test_back_tests_without_error_leave_a_positive_scale(errors):
+    given = np.array([errors, [1, 1, 1, 4, 4, 4], [0] * 6, [1] * 6], float)
+    found, expected = later.Widening.learn(*given, True), widening.learn(*given, True)
+    scales = found.at(np.array([0.0, 4]), np.zeros(2))
+    assert scales.min() > 0
+    assert scales == pytest.approx([expected.scale(0, 0), expected.scale(4, 0)], rel=1e-7)

@@ -1,7 +1,8 @@
 """The identities that the fast methods rest on, each against its definition."""
 
 from fractions import Fraction
-from math import cos, pi, sin, sqrt
+from itertools import permutations
+from math import cos, pi, prod, sin, sqrt
 
 import pytest
 from hypothesis import given
@@ -68,6 +69,26 @@ def test_the_tree_algorithm_gives_shapley_values(data):
     for other in others:
         expected = shapley.contributions(lambda row: values[path(filled.tree, row)[-1]], x, [other])
         assert shapley.tree_contributions(filled.tree, values, x, other) == expected
+
+
+@given(st.lists(s.small, min_size=8, max_size=8), st.permutations(range(4)))
+@s.examples(0.2)
+def test_walks_are_unbiased_and_one_pair_is_exact_unless_three_columns_interact(cells, order):
+    def in_twos(row):
+        return row[0] * row[1] + max(row[1], row[3]) - row[2]
+
+    x, other = cells[:4], cells[4:]
+    assert shapley.sampled_contributions(in_twos, x, other, [order] * 2) == (
+        shapley.contributions(in_twos, x, [other]),
+        [0] * 4,
+    )
+    every_order = list(permutations(range(4)))
+    assert shapley.sampled_contributions(prod, x, other, every_order)[0] == shapley.contributions(prod, x, [other])
+
+
+def test_one_pair_of_walks_misses_an_interaction_of_three():
+    found, _ = shapley.sampled_contributions(prod, [1, 1, 1], [0, 0, 0], [(0, 1, 2)] * 2)
+    assert found == [0.5, 0, 0.5] != shapley.contributions(prod, [1, 1, 1], [[0, 0, 0]])
 
 
 def rises(data, signs):
