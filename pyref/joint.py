@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import cos, dist, gamma, log, pi, sqrt
+from math import cos, dist, gamma, hypot, log, pi, sqrt
 from statistics import fmean, pstdev
 
 from . import rng
@@ -47,12 +47,12 @@ def mean_projected_length(k: int) -> float:
     return gamma(k / 2) / (sqrt(pi) * gamma((k + 1) / 2))
 
 
-def direction(stream: int, index: int, k: int) -> list[float]:
-    """Even trees take the axes in turn. Odd ones take k normal numbers, whose direction is uniform."""
-    if index % 2 == 0:
-        return [float(axis == index // 2 % k) for axis in range(k)]
+def direction(stream: int, k: int) -> list[float]:
+    """A uniform unit vector: k normal numbers, over their length. No tree follows an axis, since it would see neither
+    the dependence nor the other targets, and its leaves would blur every marginal but its own."""
     draws = [rng.uniform(rng.word(stream, DIRECTION_STREAM), j) for j in range(2 * k)]
-    return [sqrt(-2 * log(1 - u)) * cos(2 * pi * v) for u, v in zip(draws[::2], draws[1::2], strict=True)]
+    normals = [sqrt(-2 * log(1 - u)) * cos(2 * pi * v) for u, v in zip(draws[::2], draws[1::2], strict=True)]
+    return [normal / (hypot(*normals) or 1) for normal in normals]
 
 
 def grow_joint_forest(table: Table, Y: Sequence[Point], options: Options, n_trees: int, size: int, seed: int) -> Forest:
@@ -65,7 +65,7 @@ def grow_joint_forest(table: Table, Y: Sequence[Point], options: Options, n_tree
     trees = []
     for index in range(n_trees):
         stream = rng.word(seed, index)
-        weights = direction(stream, index, len(standardised))
+        weights = direction(stream, len(standardised))
         projected = [
             sum(a * b for a, b in zip(weights, point, strict=True)) for point in zip(*standardised, strict=True)
         ]

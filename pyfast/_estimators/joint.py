@@ -53,7 +53,7 @@ class JointFit(Fit):
 class JointForestRegressor(TableEstimator[JointFit]):
     """A forest that forecasts several targets together, with their dependence.
 
-    Each tree grows by the CRPS of one projection of the standardised targets, and its leaves hold whole rows.
+    Each tree grows by the CRPS of one random projection of the standardised targets, and its leaves hold whole rows.
 
     Examples
     --------

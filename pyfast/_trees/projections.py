@@ -26,14 +26,13 @@ def standardised(Y: Floats) -> Floats:
     return np.array(columns)
 
 
-def direction(seed: int, index: int, k: int) -> Floats:
-    """Even trees take the axes in turn, which keeps the marginals sharp. Odd ones take a uniform random direction,
-    from normal numbers by Box and Muller's rule, which sees the dependence."""
-    if index % 2 == 0:
-        return np.eye(1, k, index // 2 % k).ravel()
+def direction(seed: int, index: int, k: int) -> list[float]:
+    """A uniform random unit vector, from normal numbers by Box and Muller's rule."""
     stream = rng.word(rng.word(seed, index), _DIRECTION)
     pairs = ((rng.uniform(stream, 2 * j), rng.uniform(stream, 2 * j + 1)) for j in range(k))
-    return np.array([math.sqrt(-2 * math.log(1 - u)) * math.cos(2 * math.pi * v) for u, v in pairs])
+    normals = [math.sqrt(-2 * math.log(1 - u)) * math.cos(2 * math.pi * v) for u, v in pairs]
+    length = math.hypot(*normals) or 1
+    return [normal / length for normal in normals]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,5 +49,5 @@ class JointJob(Shipped):
 
 def grow_projected(joint: JointJob, index: int, cancel: Array) -> Draw:
     weights = direction(joint.job.seed, index, len(joint.targets))
-    projection = sum(weight * y for weight, y in zip(weights, joint.targets, strict=True) if weight)
+    projection = sum(weight * y for weight, y in zip(weights, joint.targets, strict=True))
     return draw_and_grow(joint.job, index, cancel, np.asarray(projection))

@@ -100,7 +100,7 @@ def test_a_joint_forest_finds_a_dependence_that_no_marginal_shows():
         .fit(Z, Y)
         .predict_distribution([[0.8, 0.5, 0.5], [0.2, 0.5, 0.5]])
     )
-    assert (forecast.cov()[:, 0, 1] * [-1, 1]).min() > 0.4
+    assert (forecast.cov()[:, 0, 1] * [-1, 1]).min() > 0.7
     assert forecast.marginal("sun").mean() == pytest.approx(forecast.mean()[:, 1])
     with pytest.raises(ValueError, match="JointForestRegressor"):
         forest().fit(Z, Y)
