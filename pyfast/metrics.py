@@ -62,7 +62,7 @@ def _covered(y: Any, intervals: Any) -> Any:
 def crps(y: ArrayLike, forecast: Forecast, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the continuous ranked probability score, exactly."""
     if not isinstance(forecast, Forecast):
-        raise TypeError(f"forecast must come from predict_distribution; got {type(forecast).__name__}")
+        raise TypeError(f"forecast must be of one target, from predict_distribution; got {type(forecast).__name__}")
     scores, w = forecast.crps(checks.vector("y", y, len(forecast))), checks.weights(sample_weight, len(forecast))
     missing = np.isnan(scores)
     if len(scores) and missing.all():

@@ -47,7 +47,7 @@ def _expect(name: str, value: Any, kind: type, description: str) -> None:
 
 
 def _pit(y: ArrayLike, forecast: Forecast, random_state: checks.RandomState) -> Floats:
-    _expect("forecast", forecast, Forecast, "the result of predict_distribution")
+    _expect("forecast", forecast, Forecast, "of one target, from predict_distribution")
     values = forecast.pit(y, random_state)
     if np.isnan(values).all():
         raise ValueError("forecast has no rows to plot")
@@ -92,7 +92,7 @@ def fan_chart(
     Axes
         What was drawn on.
     """
-    _expect("forecast", forecast, Forecast, "the result of predict_distribution")
+    _expect("forecast", forecast, Forecast, "of one target, from predict_distribution")
     levels = bands.widest_first(confidence_levels)
     quantiles = forecast.ppf(bands.levels_of(levels))
     outcomes = np.empty(0) if y is None else checks.vector("y", y, len(forecast))

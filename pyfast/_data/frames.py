@@ -18,7 +18,7 @@ from .columns import Column
 _EXACT_INTEGERS = 2**53
 
 
-def _of_records(records: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
+def of_records(records: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
     """A key that only some records have is missing in the others."""
     if len(records) == 1:
         return {name: [cell] for name, cell in records[0].items()}
@@ -32,7 +32,7 @@ def _of_mapping(columns: Mapping[Any, Any]) -> dict[Any, Any]:
     """A dict of columns; or of single values, which is one row."""
     is_column = [hasattr(cells, "__len__") and not isinstance(cells, str) for cells in columns.values()]
     if not any(is_column):
-        return _of_records([columns])
+        return of_records([columns])
     for (name, cells), fits in zip(columns.items(), is_column, strict=True):
         if not fits or isinstance(cells, Mapping | Set):
             raise ValueError(f"column {name!r} of X must be a list of values; got a {type(cells).__name__}")
@@ -61,7 +61,7 @@ def _standard(X: Any) -> Any:
     if issparse(X):
         raise TypeError("sparse input is not supported: pass X.toarray()")
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        return _of_records(X)
+        return of_records(X)
     if isinstance(X, Mapping):
         return _of_mapping(X)
     if isinstance(X, np.ndarray) and X.dtype.names:
@@ -222,8 +222,9 @@ def note_shuffled_index(X: Any, name: str, values: Any) -> None:
     ours, theirs = X.index, values.index
     if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
         at = int(np.argmax(ours != theirs))
+        [in_X], [in_values] = ours[at : at + 1].tolist(), theirs[at : at + 1].tolist()
         note(
             f"{name} index",
-            f"{name} has the index of X in another order: position {at} is {ours[at]!r} in X and {theirs[at]!r} in "
+            f"{name} has the index of X in another order: position {at} is {in_X!r} in X and {in_values!r} in "
             f"{name}. Rows are paired by position; pass {name}.loc[X.index] to pair them by index.",
         )

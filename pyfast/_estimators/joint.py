@@ -12,6 +12,7 @@ from .._base.findings import warns_once
 from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import frozen, public, require
+from .._data import by_target
 from .._data.schema import Encoded
 from .._data.table import Table, Targets
 from .._forecasts.fit import Fit
@@ -118,11 +119,14 @@ class JointForestRegressor(TableEstimator[JointFit]):
     def _read_targets(self, y: Any, n: int) -> Floats:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        values = checks.floats("y", y)
-        if values.ndim not in (1, 2) or not 1 <= (values.shape[1] if values.ndim == 2 else 1) <= MAX_TARGETS:
+        values, names = by_target.read("y", y)
+        if (
+            values.ndim not in ((2,) if names else (1, 2))
+            or not 1 <= (values.shape[1] if values.ndim == 2 else 1) <= MAX_TARGETS
+        ):
             raise ValueError(f"y must be rows by targets, with 1 to {MAX_TARGETS:,} targets; got shape {values.shape}")
         columns = values.T if values.ndim == 2 else values[None]
-        for name, column in zip(_names_of(y) or range(len(columns)), columns, strict=True):
+        for name, column in zip(names or range(len(columns)), columns, strict=True):
             checks.targets(column, n, f"target {name!r} of y" if values.ndim == 2 else "y")
         return values
 
@@ -133,7 +137,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
         Parameters
         ----------
         y
-            The targets: a frame, or an array of shape (n, k).
+            The targets: a frame, a dict of columns, or an array of shape (n, k).
 
         Returns
         -------
@@ -146,7 +150,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
         # The leaves hold row numbers in place of targets, counting the rows that have any weight.
         weighs = np.ones(len(training.y), bool) if training.w is None else training.w > 0
         targets = Targets.of(np.cumsum(weighs, dtype=np.float64) - 1, training.w)
-        outcomes = Outcomes(training.y[weighs].reshape(len(targets.y), -1), _names_of(y))
+        outcomes = Outcomes(training.y[weighs].reshape(len(targets.y), -1), by_target.names_of(y))
         table = Table.of(training.encoded, training.schema.n_labels, targets.rows)
         settings, seed = vars(self) | {"criterion": "crps", "quantiles": None}, checks.seed(self.random_state)
         with self._workers() as workers:
@@ -203,8 +207,3 @@ class JointForestRegressor(TableEstimator[JointFit]):
         """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""
         fit = self._fitted
         return JointForecast(Mixture(fit.ensemble, fit.ensemble.out_of_bag()), fit.outcomes)
-
-
-def _names_of(y: Any) -> tuple[Any, ...] | None:
-    names = getattr(y, "column_names", getattr(y, "columns", None))
-    return None if names is None else tuple(name if isinstance(name, int) else str(name) for name in names)

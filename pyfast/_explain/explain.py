@@ -15,6 +15,7 @@ from .._data.frames import Input
 from .._estimators.base import Forecaster
 from .._estimators.conformal import ConformalRegressor
 from .._estimators.forest import ForestFit
+from .._estimators.joint import JointForestRegressor
 from .._estimators.single import SingleFit
 from .._forecasts import wrappers
 from .explanation import Explanation
@@ -86,6 +87,8 @@ def explain(
         raise ValueError(f"background must have from 1 to {MAX_BACKGROUND:,} rows; got {len(tables[1]):,}")
     if not hasattr(inner, "predict"):
         raise TypeError(f"model must be a fitted estimator; got {type(inner).__name__}")
+    if isinstance(inner, JointForestRegressor):
+        raise TypeError("explain needs forecasts of one target, and a JointForestRegressor's are of several")
     reads_table = not any(isinstance(each, Pipeline | TransformedTargetRegressor) for each in wrappers.layers(model))
     fit, positions = None, list(range(d))
     if reads_table and isinstance(inner, Forecaster):

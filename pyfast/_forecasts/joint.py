@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from .._base import checks
+from .._base.findings import note
 from .._base.native import Floats, lib, pointer
 from .._base.reference import documented
 from .._base.stored import Stored, frozen, public, require
+from .._data import by_target
 from .distributions import Atoms
 from .forecast import MAX_DRAWS, Forecast, selected
 from .maps import OfOne
@@ -60,6 +62,7 @@ class JointForecast:
     """One discrete distribution of k targets per row, from `JointForestRegressor`.
 
     Every summary is exact. Indexing by a position, slice, list or mask gives another `JointForecast`.
+    Arguments that name their targets, as a frame, a Series or a dict does, are matched to them by name.
 
     Parameters
     ----------
@@ -88,6 +91,11 @@ class JointForecast:
     def __iter__(self) -> Iterator["JointForecast"]:
         return (self[row : row + 1] for row in range(len(self)))
 
+    @property
+    def _distributions(self) -> NoReturn:
+        """Whatever takes a Forecast apart asks for this."""
+        raise TypeError("this needs forecasts of one target, and a JointForestRegressor's are of several")
+
     def _each(self, summary: Callable[[int, Floats, Floats], Any], *shape: int) -> Floats:
         """summary(row, its points, their probabilities); NaN for a row with no forecast."""
         out = np.full((len(self), *shape), np.nan)
@@ -99,13 +107,8 @@ class JointForecast:
         return out
 
     def _by_target(self, name: str, given: Any) -> Floats:
-        """A value for each target, or a row of them for each forecast. Named columns go by their names."""
-        names, columns = self._outcomes.names, getattr(given, "columns", None)
-        values = checks.floats(name, given)
-        if names is not None and columns is not None:
-            if set(columns) != set(names):
-                raise ValueError(f"{name} has the columns {list(columns)}, but the targets are {list(names)}")
-            values = values[:, [list(columns).index(each) for each in names]]
+        """A value for each target, or a row of them for each forecast."""
+        values = by_target.in_order(name, given, self._outcomes.names)
         if values.shape not in ((), (self._k,), (len(self), self._k)):
             raise ValueError(f"{name} must have shape ({self._k},) or ({len(self)}, {self._k}); got {values.shape}")
         if np.isnan(values).any():
@@ -190,8 +193,14 @@ class JointForecast:
         """
         names = self._outcomes.names or ()
         if isinstance(target, int | np.integer) and not isinstance(target, bool) and -self._k <= target < self._k:
-            position = int(target)
-        elif target in names:
+            position = int(target) % self._k
+            if target in names and names[position] != target:
+                note(
+                    f"target {target}",
+                    f"target {target} is taken as a position, and so means the target named {names[position]!r}. To "
+                    f"mean the one named {target}, give its position {names.index(target)}, or use text for names.",
+                )
+        elif isinstance(target, str | int | np.integer) and not isinstance(target, bool) and target in names:
             position = names.index(target)
         else:
             raise ValueError(f"target must be a position below {self._k} or one of {list(names)}; got {target!r}")
@@ -205,10 +214,14 @@ class JointForecast:
         weights
             One number for each target.
         """
-        factors = checks.floats("weights", weights)
+        factors = by_target.in_order("weights", weights, self._outcomes.names)
         if factors.shape != (self._k,) or not np.isfinite(factors).all():
             raise ValueError(f"weights must be {self._k} finite numbers, one for each target; got {weights!r}")
-        return Forecast(Projected(self._mixture, (self._outcomes.values * factors).sum(axis=1)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = (self._outcomes.values * factors).sum(axis=1)
+        if not np.abs(sums).max() <= checks.MAX_TARGET:
+            raise ValueError(f"weights must keep the sum of the targets within {checks.MAX_TARGET:g}; got {weights!r}")
+        return Forecast(Projected(self._mixture, sums))
 
 
 def _mean(points: Floats, mass: Floats) -> Floats:

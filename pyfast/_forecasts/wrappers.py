@@ -120,6 +120,8 @@ def predict_quantiles(model: Any, X: Any, levels: list[float]) -> Floats:
     else:
         found = _method(inner, "predict_quantiles")(X, levels)
     quantiles = checks.floats("the estimator's quantiles", found)
+    if quantiles.ndim > 2:
+        raise TypeError(f"this needs forecasts of one target, and a {type(inner).__name__}'s are of several")
     return inverse.of_quantiles(quantiles[:, None] if quantiles.ndim == 1 else quantiles)
 
 

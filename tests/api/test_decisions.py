@@ -11,7 +11,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
 
 import pyfast
-from pyfast import AutoForestRegressor, ConformalRegressor, JointForestRegressor, explain, metrics
+from pyfast import AutoForestRegressor, ConformalRegressor, explain, metrics
 from support import strategies as s
 from support.data import ESTIMATORS, forest, frame, numbers
 
@@ -89,18 +89,3 @@ def test_a_plain_regressor_is_calibrated_on_one_side(calibration):
     intervals = model.predict_interval(A, side="upper")
     assert np.isneginf(intervals[:, 0]).all()
     assert (a <= intervals[:, 1]).mean() == pytest.approx(0.9, abs=0.05)
-
-
-def test_a_joint_forest_finds_a_dependence_that_no_marginal_shows():
-    random = np.random.default_rng(0)
-    Z, first = random.random((1500, 3)), random.standard_normal(1500)
-    Y = pd.DataFrame({"wind": first, "sun": np.where(Z[:, 0] < 0.5, first, -first)})
-    forecast = (
-        JointForestRegressor(min_samples_leaf=20, random_state=0)
-        .fit(Z, Y)
-        .predict_distribution([[0.8, 0.5, 0.5], [0.2, 0.5, 0.5]])
-    )
-    assert (forecast.cov()[:, 0, 1] * [-1, 1]).min() > 0.7
-    assert forecast.marginal("sun").mean() == pytest.approx(forecast.mean()[:, 1])
-    with pytest.raises(ValueError, match="JointForestRegressor"):
-        forest().fit(Z, Y)

@@ -72,7 +72,10 @@ def test_ordinary_data_raises_no_warning_and_a_surprise_raises_one(name):
     [
         (lambda: forest().fit(X.assign(price=[f"${k},000" for k in range(240)]), y), "'price'.*numbers"),
         (lambda: forest().fit(X.assign(when=X["when"].astype(str)), y), "'when'.*dates"),
-        (lambda: forest().fit(X, pd.Series(y)[::-1]), "another order"),
+        (
+            lambda: forest().fit(X, pd.Series(y, np.arange(len(y))[::-1])),
+            r"another order: position 0 is 0 in X and \d+ in y",
+        ),
         (lambda: forest().fit(X, y).predict(X.assign(new=None)), "'new'"),
         (lambda: forest().fit(X, y).predict(X.assign(when=X["when"] + pd.Timedelta(days=900))), "time_column"),
         (lambda: forest().fit(np.repeat(numbers(60)[0], 4, axis=0), y), "unit_column"),
