@@ -18,6 +18,7 @@ from ._base.workers import Workers
 from ._data import shards
 from ._data.frames import Input
 from ._data.holdout import RandomRows
+from ._data.partitions import lined_up, partitions, shuffles
 from ._data.schema import Encoded, Schema
 from ._data.shards import Piece
 from ._data.table import Table, Targets, sort_order
@@ -36,32 +37,6 @@ __all__ = ["DaskForestRegressor"]
 _DEALING_STREAM = 2**32  # no tree uses it
 
 
-def _partitions(values: Any) -> list[Any]:
-    """Whole rows, lazily. What is not a Dask collection is one partition."""
-    if isinstance(values, da.Array):
-        whole_rows = values if values.ndim == 1 or values.numblocks[1] == 1 else values.rechunk({1: -1})
-        return list(whole_rows.to_delayed().ravel())
-    if hasattr(values, "simplify"):
-        # A frame's full optimisation merges small files, and merges a narrow y's differently from a wide X's.
-        return list(values.simplify().to_delayed(optimize_graph=False))
-    return list(values.to_delayed()) if dask.is_dask_collection(values) else [delayed(values, traverse=False)]
-
-
-def _beside(X: Any, name: str, values: Any, count: int) -> list[Any]:
-    """The partitions of y or of the weights, one for each of X's."""
-    if values is None:
-        return [None] * count
-    if isinstance(X, da.Array) and isinstance(values, da.Array | np.ndarray) and X.shape[0] == values.shape[0]:
-        values = da.asarray(values).rechunk({0: X.chunks[0]})
-    parts = _partitions(values)
-    if len(parts) != count:
-        raise ValueError(
-            f"X and {name} do not line up: X has {count:,} partitions and {name} has {len(parts):,}. Take both from "
-            "one Dask frame, or give them the same chunks"
-        )
-    return parts
-
-
 def _grow_shard(
     pieces: list[Piece], schema: Schema, settings: dict[str, Any], indices: range, weight_unit: float | None, seed: int
 ) -> list[ForestTree]:
@@ -70,7 +45,7 @@ def _grow_shard(
     targets = Targets(y[rows], None if weight_unit is None else w[rows] / weight_unit, rows)
     table = Table.of(Encoded(x, not np.isnan(x).any()), schema.n_labels, rows)
     del x
-    with Workers(settings["n_jobs"] or 1) as workers:
+    with Workers(1 if settings["n_jobs"] is None else settings["n_jobs"]) as workers:
         job = Job.of(settings, table, tamed(targets.y), targets.w, RandomRows(len(y)), seed, workers)
         return grow_trees(job, targets, indices, workers)
 
@@ -79,6 +54,15 @@ def _predict_part(
     model: DistributionForestRegressor, X: Any, levels: ArrayLike | None, shape: tuple[int, ...]
 ) -> Floats:
     return model.predict(X, levels) if len(X) else np.empty((0, *shape))
+
+
+def _errors_of_part(model: DistributionForestRegressor, index: int, X: Any, y: Any, sample_weight: Any) -> Floats:
+    """Its weight, its mean target, and the sums of squares around that mean and around the predictions."""
+    _, values, w = shards.read(index, X, y, sample_weight)
+    if not w.any():
+        return np.zeros(4)
+    mean = np.average(values, weights=w)
+    return np.array([w.sum(), mean, w @ (values - mean) ** 2, w @ (values - model.predict(X)) ** 2])
 
 
 @documented
@@ -203,9 +187,7 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         Options.of(settings, shard_rows, 1)  # so that a bad setting is found before the table is read
         if y is None or getattr(y, "shape", (0, 1))[1:] not in ((), (1,)):
             raise ValueError("y must be one target for each row; for several targets use JointForestRegressor")
-        tables = _partitions(X)
-        columns = _beside(X, "y", y, len(tables)), _beside(X, "sample_weight", sample_weight, len(tables))
-        parts = list(zip(range(len(tables)), tables, *columns, strict=True))
+        parts = lined_up(X, y, sample_weight)
 
         surveys = self._compute([delayed(shards.survey)(*part, self.categorical_features) for part in parts])
         n = sum(survey.n_rows for survey in surveys)
@@ -267,11 +249,14 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         self._fitted.schema.match(
             Input(np.empty((0, *X.shape[1:])) if isinstance(X, da.Array) else X._meta), type(self).__name__
         )
-        model, parts, shape = (
-            delayed(local, traverse=False),
-            _partitions(X),
-            () if quantiles is None else np.shape(quantiles),
-        )
+        model, parts = delayed(local, traverse=False), partitions(X)
+        if shuffles(parts):
+            note(
+                "shuffle",
+                "X comes from a merge, sort or shuffle, and Dask orders its rows anew in each run. So these "
+                "predictions may not line up with another run of X. Persist X first, or predict inside map_partitions.",
+            )
+        shape = () if quantiles is None else np.shape(quantiles)
         lengths = X.chunks[0] if isinstance(X, da.Array) else [math.nan] * len(parts)
         blocks = (delayed(_predict_part)(model, part, quantiles, shape) for part in parts)
         arrays = [da.from_delayed(block, (n, *shape), np.float64) for block, n in zip(blocks, lengths, strict=True)]
@@ -280,6 +265,23 @@ class DaskForestRegressor(Forecaster[ForestFit]):
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Any:
         """Returns the quantiles at any levels from 0 to 1, in the order asked: shape (n, levels)."""
         return self.predict(X, checks.levels("quantiles", quantiles))
+
+    @warns_once
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns R² of the means, computed partition by partition.
+
+        Parameters
+        ----------
+        y
+            The outcomes, with the same partitions as X.
+        """
+        model = delayed(self.to_local(), traverse=False)
+        tasks = [delayed(_errors_of_part)(model, *part) for part in lined_up(X, y, sample_weight)]
+        weights, means, within, errors = np.transpose(self._compute(tasks))
+        if not weights.any():
+            raise ValueError("X has 0 rows of positive weight, while a minimum of 1 is required")
+        spread = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
+        return float(1 - errors.sum() / spread if spread else not errors.any())
 
     def predict_distribution(self, X: Any) -> Forecast:
         """Returns the whole distribution of each row of a table that is in memory."""

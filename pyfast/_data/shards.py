@@ -33,7 +33,7 @@ class Piece(NamedTuple):
     w: Floats
 
 
-def _read(index: int, X: Any, y: Any, sample_weight: Any) -> tuple[Input, Floats, Floats]:
+def read(index: int, X: Any, y: Any, sample_weight: Any) -> tuple[Input, Floats, Floats]:
     for name, values in ("y", y), ("sample_weight", sample_weight):
         if values is not None and n_rows(values) != n_rows(X):
             raise ValueError(
@@ -52,7 +52,7 @@ def _read(index: int, X: Any, y: Any, sample_weight: Any) -> tuple[Input, Floats
 
 
 def survey(index: int, X: Any, y: Any, sample_weight: Any, categorical_features: Any) -> Survey:
-    table, _, w = _read(index, X, y, sample_weight)
+    table, _, w = read(index, X, y, sample_weight)
     with gathered() as findings:
         schema = Schema.learn(table, table.declared(categorical_features))[0] if len(table) else None
     return Survey(schema, int(np.count_nonzero(w)), float(w.sum()), findings)
@@ -93,7 +93,7 @@ def deal(
 ) -> list[Piece]:
     """Shuffle a partition's rows of positive weight, and deal them round the shards from where the partition before
     left off. Shards are then equal in size, and alike however the table is sorted. Only `n_used` of them are kept."""
-    table, values, w = _read(index, X, y, sample_weight)
+    table, values, w = read(index, X, y, sample_weight)
     x = schema.encode(table, range(table.shape[1]))[0].x
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(w))
     hands = (rows[(shard - first) % n_shards :: n_shards] for shard in range(n_used))

@@ -2,16 +2,20 @@
 
 import os
 import signal
+from contextlib import ExitStack
 
 import dask.array as da
 import dask.dataframe as dd
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import pyfast
+from pyfast._data.partitions import partitions, shuffles
 from pyfast.dask import DaskForestRegressor
 from support.data import forest, frame, numbers
 
@@ -38,6 +42,44 @@ def test_columns_of_one_parquet_table_line_up(tmp_path):
     dd.from_pandas(TABLE, 12).to_parquet(tmp_path)
     table = dd.read_parquet(tmp_path)
     assert np.array_equal(fit(table).predict(X), fit(dd.from_pandas(TABLE, 12)).predict(X))
+
+
+def merged():
+    sizes = pd.DataFrame({"city": TABLE["city"].dropna().unique()}).assign(size_of_city=lambda cities: cities.index)
+    return dd.from_pandas(X.assign(y=y), 6).merge(dd.from_pandas(sizes, 3), on="city", broadcast=False)
+
+
+@pytest.mark.parametrize("on_cluster", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_columns_of_a_merged_frame_stay_together(on_cluster):
+    """Each run of a merge orders its rows anew, and numbers them from 0. So X and y must come from one run."""
+    with ExitStack() as stack:
+        if on_cluster:
+            cluster = stack.enter_context(LocalCluster(n_workers=2, processes=False, protocol="tcp", **LOOPBACK))
+            stack.enter_context(Client(cluster))
+        table = merged()
+        features, rows = table.drop(columns="y"), table.compute()
+        assert shuffles(partitions(features)) == shuffles(partitions(table["y"])) != set()
+        model = fit(table)
+        assert model.score(rows.drop(columns="y"), rows["y"]) > 0.85
+        assert model.score(features, table["y"]) == pytest.approx(model.score(rows.drop(columns="y"), rows["y"]))
+        with pytest.warns(pyfast.DataWarning, match="X and y may not line up"):
+            DaskForestRegressor(1).fit(features, table["y"].to_dask_array())
+        with pytest.warns(pyfast.DataWarning, match="predictions may not line up"):
+            model.predict(features)
+
+
+def test_the_score_is_that_of_the_whole_table():
+    rows = TABLE.assign(w=np.where(TABLE.index < 200, 0, 1 + TABLE.index % 3))
+    table, model = dd.from_pandas(rows, 5), fit(dd.from_pandas(TABLE, 2))
+    expected = r2_score(rows["y"], model.predict(rows[X.columns]), sample_weight=rows["w"])
+    assert model.score(table[list(X.columns)], table["y"], table["w"]) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, da.from_array])
+def test_the_targets_of_an_array_take_its_chunks(container):
+    Z, z = numbers()
+    model, table = DaskForestRegressor(2, random_state=0), da.from_array(Z, 50)
+    assert np.array_equal(model.fit(table, container(z)).predict(Z), model.fit(table, da.from_array(z, 50)).predict(Z))
 
 
 def test_what_does_not_line_up():
