@@ -123,3 +123,11 @@ def test_what_cannot_be_calibrated():
     for model in conformal(), conformal(prefit=True), ConformalRegressor(prefit=True):
         with pytest.raises(NotFittedError):
             model.conformalize(X, y)
+
+
+def test_half_of_the_rows_learn_the_groups_of_a_fitted_model():
+    """19 rows can support a level of 0.95, and no more."""
+    model = conformal(forest().fit(X[38:], y[38:]), group_depth=0, prefit=True).fit(X[:38], y[:38])
+    assert np.isfinite(model.predict_interval(X[:1], 0.95)).all()
+    with pytest.warns(UserWarning, match="rows"):
+        assert np.isinf(model.predict_interval(X[:1], 0.951)).all()

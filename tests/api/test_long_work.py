@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from pyfast import AutoForestRegressor, DistributionTreeRegressor
+from pyfast._forecasts.forecast import in_steps
 from support.data import ESTIMATORS, forest, numbers
 
 X, y = numbers(600)
@@ -119,3 +120,12 @@ def test_dask_grows_the_same_forest_even_if_a_worker_dies():
     assert not watcher.victim.is_running()
     assert np.array_equal(remote.predict_interval(X), forest(n_estimators=40).fit(A, a).predict_interval(X))
     assert np.array_equal(blend.predict(X), ESTIMATORS["auto"]().fit(X[:60], y[:60]).predict(X))
+
+
+@pytest.mark.parametrize(
+    ("n", "shape", "expected"), [(9000, (), [8192, 808]), (5, (2**10, 2**10), [2, 2, 1]), (2, (2**22,), [1, 1])]
+)
+def test_a_forecast_is_computed_a_bounded_part_at_a_time(n, shape, expected):
+    sizes = []
+    in_steps(n, lambda rows: sizes.append(rows.stop - rows.start) or 0, *shape)
+    assert sizes == expected

@@ -1,0 +1,72 @@
+"""What summaries and warnings say must be so: each figure and example is checked against the data."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyfast import AutoForestRegressor, DataWarning, metrics
+from pyfast._recipe import later
+from pyfast._recipe.blend import LEVELS
+from support.data import forest, numbers
+
+
+def table_of(section):
+    """The figures of each row, by its first cell."""
+    rows = (re.split(r"\s{2,}", line) for line in section.splitlines()[1:])
+    return {name: [float(cell) for cell in cells] for name, *cells in rows}
+
+
+def warning_of(call):
+    with pytest.warns(DataWarning) as caught:
+        call()
+    return str(caught[0].message)
+
+
+def test_the_words_of_a_summary_name_the_heaviest_member_and_centre():
+    X, noise = numbers(200, 4)
+    model = AutoForestRegressor(random_state=0).fit(X, 9 * X.sum(axis=1) + noise / 4)
+    members, on_members, centres, on_centres = model.summary().split("\n\n")
+    weights = {name: weight for name, (_, weight) in table_of(members).items()}
+    assert weights == pytest.approx(model.weights_ | {"blend": 1}, abs=1e-3)
+    heaviest = max(model.weights_, key=model.weights_.get)
+    assert f"The blend is {weights[heaviest]:.0%} the {heaviest}" in " ".join(on_members.split())
+    weight, name = max((weight, name) for name, (_, weight) in table_of(centres).items())
+    assert re.match(f"The centre is {weight:.0%} (a )?{name}", on_centres)
+
+
+def test_back_tests_are_reported_by_quarters_of_the_horizon():
+    horizons, w = np.arange(13.0), 1.0 + np.arange(13) % 2
+    quantiles = np.tile(np.arange(19.0), (13, 1))
+    quantiles[1] = np.nan
+    y = np.array([0, 9, 0.5, -1, 18, 17.5, 19, 9, 9, 9, 20, -2, 30])
+    ranges = [0, 2, 3], [4, 5, 6], [7, 8, 9], [10, 11, 12]
+    losses = [metrics.pinball_loss(y[rows], quantiles[rows], LEVELS[0], sample_weight=w[rows]) for rows in ranges]
+    expected = list(zip([3, 6, 9, 12], [3] * 4, losses, [0.5, 0.75, 1, 0], strict=True))
+    np.testing.assert_allclose(later._by_horizon(quantiles, y, horizons, w), expected)
+
+
+def test_the_rows_given_as_repeats_are_repeats():
+    X = np.vstack([numbers(7, seed=1)[0], np.tile(numbers(60)[0], (3, 1))])
+    message = warning_of(lambda: forest().fit(X, np.arange(len(X))))
+    first, second = map(int, re.search(r"^180 of 187 rows .* rows (\d+) and (\d+)", message).groups())
+    assert first < second
+    assert np.array_equal(X[first], X[second])
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "expected"),
+    [
+        ("size", np.nan, "'size' of X is missing (NaN or None) in 3,000 of 9,000 rows, but was in 2 of 90 in training"),
+        ("town", "Lima", "'town' of X has labels that training never saw, in 3,000 of 9,000 rows, such as 'Lima'"),
+        ("town", "oslo ", "such as 'oslo '. Training had 'Oslo'"),
+        ("day", pd.Timestamp("2030"), "which ends at 2020-03-30T00:00:00, in 3,000 of 9,000 rows"),
+    ],
+)
+def test_surprises_are_counted_over_the_whole_batch(column, value, expected):
+    sizes, days = np.append([np.nan] * 2, np.arange(88)), pd.date_range("2020", periods=90)
+    X = pd.DataFrame({"size": sizes, "town": ["Oslo", "Pune"] * 45, "day": days})
+    model, batch = forest(n_jobs=2).fit(X, np.arange(90)), X.iloc[2 + np.arange(9000) % 88].reset_index(drop=True)
+    batch.loc[::3, column] = value
+    assert expected in warning_of(lambda: model.predict(batch))
