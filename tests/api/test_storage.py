@@ -137,3 +137,57 @@ def test_a_forged_file_with_a_right_checksum_cannot_crash_the_interpreter(name, 
         with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
             behaviour(model)
     assert refused > rounds / 4
+
+
+# Any length is valid for these, or only NumPy and Python read them, and they check their own indexes.
+UNCHECKED_LENGTHS = {
+    "Additive": {"slopes"},
+    "Allocation": {"marginal_gains"},
+    "Anchored": {"anchors"},
+    "AutoFit": {"importances"},
+    "Backtests": {"centres", "scales", "of_row", "by_centre", "by_horizon"},
+    "Calibration": {"y_bounds"},
+    "Candidates": {"loss", "penalty", "n_empty_leaves"},
+    "Centred": {"held_out"},
+    "Doubt": {"variances", "gaps_are_new", "is_label"},
+    "Ensemble": {"trees"},
+    "Features": {"calendars"},
+    "Isotonic": {"held_out"},
+    "Loss": {"quantiles"},
+    "Outlook": {"last_times", "limits"},
+    "Rates": {"difficulty", "exponent", "noise", "r_squared", "quality"},
+    "Report": {"members", "centres"},
+    "Series": {"keys"},
+    "Sum": {"parts"},
+    "Support": {"anchors"},
+    "ValidatedFit": {"y_bounds", "sizes"},
+    "Widening": {"coefficients"},
+}
+
+
+def shorten(value):
+    """Takes the last item from a stored array or tuple, and says whether there was one."""
+    match value:
+        case {"array": [_, shape, _]} if shape and all(shape):
+            shape[0] -= 1
+        case {"tuple": items} if items:
+            items.pop()
+        case _:
+            return False
+    return True
+
+
+def test_a_piece_with_a_short_field_is_refused(tmp_path):
+    tried = set()
+    for name in NAMES:
+        content = saved(name, model_file.VERSION)
+        body, size = zlib.decompress(content[32:-32]), struct.unpack_from("<Q", content, 16)[0]
+        for index, (piece, fields) in enumerate(json.loads(body[:size])["pieces"]):
+            for field in fields.keys() - UNCHECKED_LENGTHS.get(piece, set()):
+                if (piece, field) not in tried and shorten(fields[field]):
+                    tried.add((piece, field))
+                    document = json.loads(body[:size])
+                    shorten(document["pieces"][index][1][field])
+                    with pytest.raises(ValueError, match="does not hold a valid model"):
+                        load(sealed(json.dumps(document).encode(), body[size:], model_file.VERSION), tmp_path)
+    assert len(tried) > 60
