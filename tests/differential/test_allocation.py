@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 import pyfast
 import pyref
 from pyfast import RegionalTreeRegressor
+from pyfast._regional.rates import Curve, fit_rate
 from pyref import regional
 from pyref.forest import FilledTree
 from pyref.losses import Loss
+from pyref.ranks import exact
 from pyref.split import Options
 from pyref.table import Table
 from pyref.tree import n_leaves
@@ -121,6 +123,25 @@ def test_learned_regions_under_each_rule(rule, leaf_cost):
     for rows, tree in zip(members, trees, strict=True):
         expected = [FilledTree(tree, table, rows).forecast(table.X[row]).mean() for row in rows]
         assert model.predict(x[rows, None]) == pytest.approx(np.array(expected, float))
+
+
+def test_learned_regions_are_the_leaves_of_a_tree_of_several_levels():
+    x = np.random.default_rng(3).permutation(60)[:, None]
+    y = np.array([0, 10, 100, 130])[x[:, 0] // 15]
+    table, options = Table.of(x.tolist(), y.tolist()), Options(Loss("squared_error"), min_samples_leaf=2)
+    assert sorted(sorted(y[rows]) for rows in regional.learn_regions(table, options, 4)) == [
+        [v] * 15 for v in np.unique(y)
+    ]
+    model = RegionalTreeRegressor(4, n_regions=4, min_samples_leaf=2, random_state=0).fit(x, y)
+    assert (model.rates_.probability.tolist(), model.predict(x).tolist()) == ([0.25] * 4, y.tolist())
+
+
+@pytest.mark.parametrize("risks", [(64, 9, 1, 0), (10**6, 40, 3, 0.5)])
+def test_a_power_law_whose_risk_all_but_vanishes(risks):
+    leaves = [1, 2, 3, 4]
+    found = fit_rate(Curve(np.array(leaves), np.array(risks, float), np.zeros(4)))
+    expected = regional.fit_power_law(dict(zip(leaves, exact(risks), strict=True)))
+    assert found[:3] == pytest.approx((expected.difficulty, expected.exponent, expected.noise), rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("budget", [8_410_465, 10**12 + 45, 10**15])

@@ -103,6 +103,17 @@ def test_weights_that_swing_the_median_across_the_node_at_every_row(heavy, left_
     assert_close(on_every_path(y, "pinball", **options), pyref.prefix_losses(y, "pinball", **options))
 
 
+@pytest.mark.parametrize(("shortfall", "has_loss"), [(0.9e-9, True), (1.1e-9, False)])
+@pytest.mark.parametrize("criterion", s.CRITERIA)
+def test_the_least_weight_that_can_leave_a_unit_out(criterion, shortfall, has_loss):
+    options = {"sample_weight": [1, 1 - shortfall], "leave_one_out": True}
+    losses = [
+        *on_every_path([0, 1], criterion, **options)[:, -1],
+        pyref.prefix_losses([0, 1], criterion, **options)[-1],
+    ]
+    assert {loss < np.inf for loss in losses} == {has_loss}
+
+
 @pytest.mark.parametrize("criterion", s.CRITERIA)
 def test_a_total_weight_that_only_rounding_parts_from_the_least_with_a_loss(criterion):
     """Sums taken in different orders may disagree on whether a row can be left out. Either answer must be sound."""

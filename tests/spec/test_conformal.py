@@ -54,6 +54,22 @@ def test_the_interval_holds_exactly_the_outcomes_within_the_threshold(name, fore
     assert (method.score(forecast, y) <= max(threshold, method.score(forecast, low))) == (low <= y <= high)
 
 
+@given(st.sampled_from(METHODS), st.sampled_from(["lower", "upper"]), forecasts, values, confidence)
+@s.examples(0.5)
+def test_a_one_sided_end_is_the_outcome_that_set_its_threshold(name, side, forecast, y, level):
+    """Inside the support, the distributional end moves on to the next atom."""
+    method = Method(name, level, Fraction(3), side)
+    end = method.interval(forecast, method.score(forecast, y))[side == "upper"]
+    if name == "distributional" and forecast.ppf(0) < y < forecast.ppf(1):
+        assert end == (
+            min(v for v, _ in forecast.atoms if v >= y)
+            if side == "upper"
+            else max(v for v, _ in forecast.atoms if v <= y)
+        )
+    else:
+        assert end == y
+
+
 def test_ranks_are_never_clipped_or_rounded_up():
     assert conformal_quantile(range(1, 100), 0.07) == 7
     assert conformal_quantile(range(1, 10), 0.9) == 9
