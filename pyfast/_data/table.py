@@ -13,6 +13,7 @@ from .._base.workers import Shipped, Workers
 from .schema import Encoded
 
 _BLOCK_CELLS = 2**15
+_BLOCK_ROWS = 2**10
 _LARGE_CELLS = 2**22
 # Columns that share a cache line are fetched together, while the copies stay within one part in four of the table.
 _CELLS_PER_LINE = 8
@@ -89,6 +90,20 @@ def _by_feature(cells: Floats, rows: Array) -> Floats:
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
         x[:, start : start + step] = (cells.take(part, axis=0) if cells.flags.c_contiguous else cells[part]).T
+    return x
+
+
+def _some_features(cells: Floats, rows: Array, features: slice) -> Floats:
+    """The transpose of cells[rows, features], for cells in C order. Taking single cells lets the processor wait for
+    many rows at once, where indexing would copy each row's part in turn."""
+    d, flat = cells.shape[1], cells.reshape(-1)
+    chosen = range(d)[features]
+    x = np.empty((len(chosen), len(rows)))
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        first_cells = rows[block].astype(np.intp) * d
+        for column, feature in zip(x, chosen, strict=True):
+            flat[feature:].take(first_cells, out=column[block], mode="clip")
     return x
 
 
@@ -175,7 +190,9 @@ class TableView(Table):
         return len(self.n_labels), len(self.rows)
 
     def columns(self, features: slice) -> Floats:
-        return _by_feature(self.x[:, features], self.rows)
+        if self.x.flags.f_contiguous:
+            return _by_feature(self.x[:, features], self.rows)
+        return _some_features(self.x, self.rows, features)
 
     def encoded(self) -> Encoded:
         return self.copied().encoded()
