@@ -143,7 +143,7 @@ def test_bad_arguments_of_functions():
         (lambda: forecast.crps(y[1:]), "79 values"),
         (lambda: forecast.sample(10**12), "size"),
         (lambda: pyfast.MinMaxHeap([np.nan]), "value"),
-        (lambda: metrics.crps(y, y), "forecast must come"),
+        (lambda: metrics.crps(y, y), "forecast must be of one target, from predict_distribution; got ndarray"),
         (lambda: metrics.pinball_loss(y, X, [0.5]), "predicted must be"),
         (lambda: metrics.coverage(y, X), "shape"),
         (lambda: metrics.coverage([0], [[1, 0]]), "from low to high"),
