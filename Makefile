@@ -12,11 +12,14 @@ WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
 EXACT := -ffp-contract=off -fPIC
 
-.PHONY: test test-deep test-oldest test-packaging test-arm demo lint warnings sanitize races coverage mutate docs bench lib clean
+.PHONY: environment test test-slow test-deep test-oldest test-packaging test-arm demo lint warnings sanitize races coverage mutate docs bench lib clean
 .SECONDARY:
 
 test: $(VENV)/with-test $(EXTENSION)
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/with-test $(EXTENSION)
+	$(PYTEST) -m slow
 
 test-deep: $(VENV)/with-test $(EXTENSION)
 	$(PYTEST) tests/spec tests/differential --hypothesis-profile deep
@@ -111,6 +114,11 @@ mutate-%: build/binding.o $(EXTENSION)
 	$(BIN)/python tests/mutation/run.py $* $(MUTATE)
 
 # ---- The environment ----
+
+# What CI needs in one install, since each install compiles the extension.
+environment: | $(BIN)/python
+	$(PIP) --editable ".[lint,test,docs]"
+	touch $(VENV)/with-lint $(VENV)/with-test $(VENV)/with-docs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

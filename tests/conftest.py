@@ -1,5 +1,6 @@
 """Hypothesis profiles, and the choice of an instrumented extension."""
 
+import gc
 import os
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
@@ -18,3 +19,9 @@ settings.register_profile("quick", quick)
 settings.register_profile("deep", quick, max_examples=3000, derandomize=False, print_blob=True)
 settings.register_profile("unshrunk", quick, phases=[Phase.explicit, Phase.generate])
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from visiting every imported library again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
