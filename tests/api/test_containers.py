@@ -13,8 +13,9 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import LinearRegression
 
-from pyfast import AutoForestRegressor
+from pyfast import AutoForestRegressor, ConformalRegressor, explain, metrics
 from support import strategies as s
 from support.data import forest
 
@@ -86,3 +87,51 @@ def test_float32_labels_match_float64_ones():
     X = pd.DataFrame({"dose": np.tile([0.1, 0.2, 0.3], 20)})
     model = forest(categorical_features=["dose"]).fit(X, np.tile([5, 0, 9], 20))
     assert model.predict(X[:3].astype("float32")).tolist() == [5, 0, 9]
+
+
+PLAIN = pd.DataFrame({"size": np.arange(60) * 7 % 60 / 60, "site": np.arange(60) // 3, "kind": list("abc") * 20})
+OUTCOMES = 5 * PLAIN["size"].to_numpy() + np.arange(60) % 3
+FORMS = {
+    "dict": lambda frame: frame.to_dict("list"),
+    "structured": lambda frame: frame.to_records(index=False),
+    "polars": pl.from_pandas,
+    "arrow": pa.table,
+}
+
+
+@pytest.mark.parametrize("form", ["polars", "arrow"])
+def test_calibrating_another_library_by_units_in_any_frame_that_it_reads(form):
+    def intervals(table):
+        model = ConformalRegressor(LinearRegression(), unit_column="site", random_state=0)
+        return model.fit(table, OUTCOMES).predict_interval(table, 0.5)
+
+    numeric = PLAIN.drop(columns="kind")
+    assert intervals(FORMS[form](numeric)) == pytest.approx(intervals(numeric))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_quantile_is_explained_alike_in_any_container(form):
+    model = forest().fit(PLAIN, OUTCOMES)
+    expected = explain(model, PLAIN[:2], PLAIN[-4:], quantile=0.8).values
+    assert np.array_equal(
+        explain(model, FORMS[form](PLAIN[:2]), FORMS[form](PLAIN[-4:]), quantile=0.8).values, expected
+    )
+
+
+def test_one_row_may_be_a_dict_of_single_values():
+    model = forest().fit(PLAIN, OUTCOMES)
+    assert model.predict(PLAIN.to_dict("records")[7]).tolist() == [model.predict(PLAIN)[7]]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [datetime.timedelta(days=1), datetime.timedelta(days=2)],
+        [datetime.datetime(2020, month, 1, tzinfo=datetime.UTC) for month in (1, 2)],
+        [uuid.UUID(int=1), uuid.UUID(int=2)],
+    ],
+    ids=["duration", "zoned", "uuid"],
+)
+def test_groups_from_arrow_keep_their_values(labels):
+    found = metrics.coverage_by_group([0, 5], [[-1, 1], [-1, 1]], pa.array(labels))
+    assert found == {labels[0]: 1, labels[1]: 0}

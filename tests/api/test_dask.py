@@ -124,3 +124,10 @@ def test_nested_work_on_an_adaptive_cluster_with_no_worker_yet():
         with joblib.parallel_config(backend="dask", n_jobs=-1):
             found = work()
     assert found == work()
+
+
+def test_too_few_trees_for_the_shards_is_said():
+    Z, z = numbers(400)
+    with pytest.warns(pyfast.DataWarning, match="4 shards, but n_estimators is 2, so only 50%"):
+        model = DaskForestRegressor(2, shard_rows=100).fit(da.from_array(Z, (200, -1)), da.from_array(z, 200))
+    assert model.predict_distribution(Z).mean() == pytest.approx(model.to_local().predict(Z))

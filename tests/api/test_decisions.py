@@ -89,3 +89,20 @@ def test_a_plain_regressor_is_calibrated_on_one_side(calibration):
     intervals = model.predict_interval(A, side="upper")
     assert np.isneginf(intervals[:, 0]).all()
     assert (a <= intervals[:, 1]).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_constraints_by_position_are_those_by_key():
+    Z, z = numbers(80)
+    listed, keyed = (
+        AutoForestRegressor(random_state=0, monotonic_cst=signs).fit(Z, z) for signs in ([1, 0, 0], {0: 1})
+    )
+    assert np.array_equal(listed.predict(Z), keyed.predict(Z))
+
+
+def test_the_width_of_a_conformal_interval_is_explained_as_calibrated():
+    Z, z = numbers(200)
+    model = ConformalRegressor(forest(), random_state=0).fit(Z, z)
+    found = explain(model, Z[:3], Z[-4:], width=0.8)
+    assert found.base_value + found.values.sum(axis=1) == pytest.approx(
+        np.diff(model.predict_interval(Z[:3], 0.8))[:, 0]
+    )

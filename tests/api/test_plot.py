@@ -76,3 +76,29 @@ def test_bad_arguments():
 
 def test_one_outlier_does_not_flatten_a_fan_chart():
     assert plot.fan_chart(FORECAST, np.append(y[1:], 1e6)).get_ylim()[1] < 3 * y.max()
+
+
+def test_a_long_fan_chart_is_thinned_and_keeps_its_level():
+    long = FORECAST[np.arange(24_000) % len(FORECAST)]
+    median = next(line for line in plot.fan_chart(long).lines if line.get_label() == "median").get_ydata()
+    assert len(median) < 5000
+    assert median.mean() == pytest.approx(np.nanmean(FORECAST.ppf(0.5)), rel=0.01)
+
+
+def test_a_waterfall_of_many_columns_adds_up_and_names_what_is_missing():
+    wide = np.random.default_rng(0).random((120, 16))
+    wide[::3, 0] = np.nan
+    model = forest().fit(wide, wide[:, 1:].sum(axis=1) + 9 * np.isnan(wide[:, 0]))
+    found = explain(model, wide[:1], wide[1:6], quantile=0.5, random_state=0)
+    ax = plot.contributions(found, 0)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    assert names[0].endswith("= missing")
+    assert names[-1] == "4 other columns"
+    assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(found.values[0].sum())
+
+
+def test_the_effect_of_an_ordered_category_keeps_its_order():
+    order = ["low", "middle", "high"]
+    table = pd.DataFrame({"grade": pd.Categorical(order * 20, order, ordered=True)})
+    ax = plot.effect(forest().fit(table, np.arange(60) % 3), table, "grade")
+    assert [label.get_text() for label in ax.get_xticklabels()] == order
