@@ -59,8 +59,8 @@ REFUSALS = {
     "use JointForestRegressor": lambda: DaskForestRegressor().fit(LAZY_X, LAZY_X),
     "0 rows of positive weight": lambda: DaskForestRegressor().fit(LAZY_X, LAZY_Y, 0 * LAZY_Y),
     "held in memory": lambda: DaskForestRegressor(2).fit(LAZY_X, LAZY_Y).predict_distribution(LAZY_X),
-    "indexes differ in partition 0": lambda: DaskForestRegressor().fit(
-        LAZY_FRAME, dd.from_pandas(pd.Series(y, np.arange(80) + 1), 2)
+    "indexes differ in partition 1": lambda: DaskForestRegressor().fit(
+        LAZY_FRAME, dd.from_pandas(pd.Series(y, [*range(79), 100]), 2)
     ),
     "have different columns": lambda: in_partitions(TABLE[["a"]][:40], TABLE[["b"]][40:]),
     "in different partitions": lambda: in_partitions(TABLE[["a"]][:40], TABLE[["a"]][40:].assign(a="text")),
