@@ -128,7 +128,10 @@ def test_one_row_may_be_a_dict_of_single_values():
     [
         [datetime.timedelta(days=1), datetime.timedelta(days=2)],
         [datetime.datetime(2020, month, 1, tzinfo=datetime.UTC) for month in (1, 2)],
-        [uuid.UUID(int=1), uuid.UUID(int=2)],
+        pytest.param(
+            [uuid.UUID(int=1), uuid.UUID(int=2)],
+            marks=pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no UUID type"),
+        ),
     ],
     ids=["duration", "zoned", "uuid"],
 )
