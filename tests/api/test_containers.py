@@ -17,6 +17,7 @@ from sklearn.linear_model import LinearRegression
 
 from pyfast import AutoForestRegressor, ConformalRegressor, explain, metrics
 from support import strategies as s
+from support.containers import CONTAINERS
 from support.data import forest
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
@@ -91,12 +92,6 @@ def test_float32_labels_match_float64_ones():
 
 PLAIN = pd.DataFrame({"size": np.arange(60) * 7 % 60 / 60, "site": np.arange(60) // 3, "kind": list("abc") * 20})
 OUTCOMES = 5 * PLAIN["size"].to_numpy() + np.arange(60) % 3
-FORMS = {
-    "dict": lambda frame: frame.to_dict("list"),
-    "structured": lambda frame: frame.to_records(index=False),
-    "polars": pl.from_pandas,
-    "arrow": pa.table,
-}
 
 
 @pytest.mark.parametrize("form", ["polars", "arrow"])
@@ -106,15 +101,15 @@ def test_calibrating_another_library_by_units_in_any_frame_that_it_reads(form):
         return model.fit(table, OUTCOMES).predict_interval(table, 0.5)
 
     numeric = PLAIN.drop(columns="kind")
-    assert intervals(FORMS[form](numeric)) == pytest.approx(intervals(numeric))
+    assert intervals(CONTAINERS[form](numeric)) == pytest.approx(intervals(numeric))
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", CONTAINERS)
 def test_a_quantile_is_explained_alike_in_any_container(form):
     model = forest().fit(PLAIN, OUTCOMES)
     expected = explain(model, PLAIN[:2], PLAIN[-4:], quantile=0.8).values
     assert np.array_equal(
-        explain(model, FORMS[form](PLAIN[:2]), FORMS[form](PLAIN[-4:]), quantile=0.8).values, expected
+        explain(model, CONTAINERS[form](PLAIN[:2]), CONTAINERS[form](PLAIN[-4:]), quantile=0.8).values, expected
     )
 
 

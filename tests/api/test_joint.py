@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.compose import TransformedTargetRegressor
@@ -11,18 +10,10 @@ from sklearn.preprocessing import StandardScaler
 
 import pyfast
 from pyfast import DataWarning, JointForestRegressor, metrics, plot
+from support.containers import CONTAINERS
 
 X = np.random.default_rng(0).random((60, 2))
 Y = pd.DataFrame({"wind": X[:, 0] * 8, "sun": np.arange(60) % 5})
-CONTAINERS = {
-    "pandas": lambda frame: frame,
-    "nullable": lambda frame: frame.convert_dtypes(),
-    "polars": pl.from_pandas,
-    "arrow": pa.table,
-    "dict": lambda frame: frame.to_dict("list"),
-    "records": lambda frame: frame.to_dict("records"),
-    "structured": lambda frame: frame.to_records(index=False),
-}
 
 
 def fitted(targets):
