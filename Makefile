@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+OLDEST_PIP := $(subst $(BIN),build/oldest/bin,$(PIP))
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 
 SOURCES := $(wildcard csrc/*/*.c)
@@ -24,11 +25,13 @@ test-slow: $(VENV)/with-test $(EXTENSION)
 test-deep: $(VENV)/with-test $(EXTENSION)
 	$(PYTEST) tests/spec tests/differential --hypothesis-profile deep
 
-# The oldest releases that pyproject.toml admits, in front of the environment's own.
+# An environment of its own, with every package at the floor that pyproject.toml declares. It builds the extension too.
 test-oldest: $(VENV)/with-test $(EXTENSION)
-	$(PIP) --upgrade --no-deps --target build/oldest numpy==1.26.0 pyarrow==17.0.0 scikit-learn==1.6.0 scipy==1.15.0 pandas==2.2.0 \
-		pytz narwhals==2.0.0 matplotlib==3.8.0 contourpy==1.2.0
-	PYTHONPATH=build/oldest $(PYTEST) tests/api -m "not slow" --disable-warnings
+	$(PYTHON) -m venv build/oldest
+	$(BIN)/python tests/floors.py > build/oldest/floors.txt
+	$(OLDEST_PIP) --requirement build/oldest/floors.txt
+	$(OLDEST_PIP) --constraint build/oldest/floors.txt --no-build-isolation --editable ".[test]"
+	build/oldest/bin/pytest -q -n auto --dist worksteal tests/api --disable-warnings -m "not slow or floors"
 
 test-packaging: $(VENV)/with-test $(EXTENSION)
 	$(PIP) build

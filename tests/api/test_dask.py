@@ -49,7 +49,7 @@ def merged():
     return dd.from_pandas(X.assign(y=y), 6).merge(dd.from_pandas(sizes, 3), on="city", broadcast=False)
 
 
-@pytest.mark.parametrize("on_cluster", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("on_cluster", [False, pytest.param(True, marks=[pytest.mark.slow, pytest.mark.floors])])
 def test_columns_of_a_merged_frame_stay_together(on_cluster):
     """Each run of a merge orders its rows anew, and numbers them from 0. So X and y must come from one run."""
     with ExitStack() as stack:

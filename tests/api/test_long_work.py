@@ -1,5 +1,6 @@
 """Threads, progress bars, Ctrl-C, running out of memory, and Dask."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -129,3 +130,34 @@ def test_a_forecast_is_computed_a_bounded_part_at_a_time(n, shape, expected):
     sizes = []
     in_steps(n, lambda rows: sizes.append(rows.stop - rows.start) or 0, *shape)
     assert sizes == expected
+
+
+OVERLAPPING_LIMITS = """
+from concurrent.futures import ThreadPoolExecutor
+import threadpoolctl
+from pyfast._base.blas import one_blas_thread
+
+def threads():
+    return sorted({each["num_threads"] for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas"})
+
+with ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
+    for starts, ends in (a, b), (b, a):
+        first, second = one_blas_thread(), one_blas_thread()
+        starts.submit(first.__enter__).result()
+        ends.submit(second.__enter__).result()
+        starts.submit(first.__exit__, None, None, None).result()
+        print(threads())
+        ends.submit(second.__exit__, None, None, None).result()
+        print(threads())
+    with threadpoolctl.threadpool_limits(1):
+        print(threads())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.floors
+@pytest.mark.skipif(joblib.cpu_count() < 2, reason="BLAS takes no more threads than there are cores")
+def test_the_last_of_overlapping_fits_gives_blas_its_threads_back():
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    found = subprocess.check_output([sys.executable, "-c", OVERLAPPING_LIMITS], env=environment, text=True)
+    assert found.split() == ["[1]", "[2]", "[1]", "[2]", "[1]"]
