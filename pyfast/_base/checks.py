@@ -6,9 +6,10 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from .native import Floats, lib
+from .native import Array, Floats, lib
 
 MAX_ROWS: int = lib.SW_MAX_ROWS
 MAX_COLUMNS: int = lib.SW_MAX_FEATURES
@@ -58,10 +59,17 @@ def probability(name: str, value: Any) -> float:
     return real(name, value, 0, 1, "()")
 
 
+def as_array(values: Any) -> Array:
+    """NumPy has no type for polars' integers of 128 bits, which its sums and hashes give."""
+    if nw.dependencies.is_polars_series(values) and str(values.dtype).endswith("Int128"):
+        values = values.cast(float)
+    return np.asarray(values)
+
+
 def floats(name: str, values: Any) -> Floats:
     """Real numbers of any shape as a native, contiguous array. Whatever is missing becomes NaN."""
     try:
-        array = np.asarray(values)
+        array = as_array(values)
         if array.dtype.kind == "U":
             array = np.asarray(values, object)
         if array.dtype.kind not in "biufO":

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._base.checks import is_missing, text_at_fault
+from .._base.checks import as_array, is_missing, text_at_fault
 from .._base.native import Array, Floats
+from .arrow import arrow_type, chunks_of
 from .calendar import Zone, zone_of
 from .labels import NANOSECONDS, is_label, nanoseconds
 
@@ -143,15 +144,16 @@ def _distinct_of_series(series: nw.Series[Any]) -> Distinct:
 
 
 def _floats_of_series(series: nw.Series[Any], name: str) -> Floats:
-    values = series.to_numpy()
+    native = series.to_native()
+    values = as_array(native) if nw.dependencies.is_polars_series(native) else series.to_numpy()
     return values.astype(np.float64) if values.dtype.kind in "biuf" else of_cells(series.to_list(), name).floats()
 
 
 def _order_of(series: nw.Series[Any]) -> list[Any] | None:
     """Only pandas and Arrow record that a category's order was meant. A polars Enum always has one."""
     native = series.to_native()
-    if nw.dependencies.is_pyarrow_chunked_array(native):
-        return native.combine_chunks().dictionary.to_pylist() if native.type.ordered else None
+    if (kind := arrow_type(native)) is not None:
+        return chunks_of(native).combine_chunks().dictionary.to_pylist() if kind.ordered else None
     return native.dtype.categories.tolist() if getattr(native.dtype, "ordered", False) else None
 
 

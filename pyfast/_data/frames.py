@@ -13,6 +13,7 @@ from .._base.checks import MAX_COLUMNS, MAX_ROWS
 from .._base.findings import note
 from .._base.native import Array, Floats
 from . import columns
+from .arrow import with_plain_layout
 from .columns import Column
 
 _EXACT_INTEGERS = 2**53
@@ -183,7 +184,7 @@ class Input:
 
 def take_rows(X: Any, rows: Array) -> Any:
     """Some rows of a table or a column, in the same kind of container."""
-    frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    frame = nw.from_native(with_plain_layout(X), eager_only=True, allow_series=True, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.Series):
         return frame[rows].to_native()
     if isinstance(X, Mapping):

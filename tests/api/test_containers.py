@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -133,3 +134,39 @@ def test_one_row_may_be_a_dict_of_single_values():
 def test_groups_from_arrow_keep_their_values(labels):
     found = metrics.coverage_by_group([0, 5], [[-1, 1], [-1, 1]], pa.array(labels))
     assert found == {labels[0]: 1, labels[1]: 0}
+
+
+@pytest.mark.parametrize("in_pandas", [False, True])
+def test_arrow_views_and_runs_are_calibrated_and_explained_as_plain_columns(in_pandas):
+    packed = pa.table(
+        {
+            "size": PLAIN["size"],
+            "site": pc.run_end_encode(pa.array(PLAIN["site"])),
+            "kind": pa.array(PLAIN["kind"].tolist(), pa.string_view()),
+        }
+    )
+    if in_pandas:
+        packed = PLAIN.assign(kind=pd.arrays.ArrowExtensionArray(packed["kind"]))
+
+    def answers(table):
+        model = ConformalRegressor(forest(), random_state=0).fit(table, OUTCOMES)
+        return model.predict_interval(table).tolist(), explain(model, table[:2], table[-4:]).values.tolist()
+
+    assert answers(packed) == answers(PLAIN)
+
+
+def test_integers_of_128_bits_serve_as_a_column_a_target_and_weights():
+    def means(dtype):
+        sites = pl.Series((1 + PLAIN["site"]).tolist(), dtype=dtype)
+        return forest().fit(sites.to_frame("site"), sites, sites).predict(sites.to_frame("site")).tolist()
+
+    assert means(pl.Int128) == means(pl.Int64)
+
+
+def test_an_ordered_arrow_dictionary_keeps_its_order_inside_pandas():
+    def grades(codes):
+        column = pa.DictionaryArray.from_arrays(np.array(codes, np.int8), ["low", "mid", "high", "top"], ordered=True)
+        return pa.table({"grade": column}).to_pandas(types_mapper=pd.ArrowDtype)
+
+    model = forest().fit(grades([0, 2, 3] * 20), [0, 20, 30] * 20)
+    assert model.predict(grades([0, 1, 2, 3])).tolist() == [0, 0, 20, 30]
