@@ -5,7 +5,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
@@ -20,7 +19,7 @@ from ._explain import plots as contribution_plots
 from ._explain.explanation import Explanation
 from ._explain.sweep import sweep_column
 from ._forecasts.forecast import Forecast
-from ._views import bands, tree_plot
+from ._views import axis, bands, tree_plot
 from ._views.tree_plot import BLUE, GREY, ORANGE, as_text
 
 __all__ = [
@@ -52,16 +51,6 @@ def _pit(y: ArrayLike, forecast: Forecast, random_state: checks.RandomState) -> 
     if np.isnan(values).all():
         raise ValueError("forecast has no rows to plot")
     return values[~np.isnan(values)]
-
-
-def _places(name: str, values: Any, n: int) -> Any:
-    """Numbers or dates along an axis."""
-    if np.shape(values) not in ((n,), (n, 1)):
-        raise ValueError(f"{name} needs one value for each of the {n:,} rows; got shape {np.shape(values)}")
-    places = np.ravel(values)
-    if places.size and isinstance(places[0], str):
-        raise TypeError(f"{name} must hold numbers or dates, not text")
-    return places
 
 
 @documented
@@ -96,7 +85,7 @@ def fan_chart(
     levels = bands.widest_first(confidence_levels)
     quantiles = forecast.ppf(bands.levels_of(levels))
     outcomes = np.empty(0) if y is None else checks.vector("y", y, len(forecast))
-    order = np.argsort(quantiles[:, 0] if x is None else _places("x", x, len(forecast)), kind="stable")
+    order = np.argsort(quantiles[:, 0] if x is None else axis.places("x", x, len(forecast)), kind="stable")
     places, past = np.arange(len(order)) if x is None else np.ravel(x)[order], np.empty(0)
     if history is not None and (x is None or len(history) != 2):
         raise ValueError("history must be a pair (times, outcomes), and needs the forecast's own times as x")
@@ -104,14 +93,14 @@ def fan_chart(
     shown = bands.draw(ax, places, quantiles[order], levels)
     if history is not None:
         past = checks.vector("history", history[1])
-        times = _places("history", history[0], len(past))
+        times = axis.places("history", history[0], len(past))
         ax.plot(np.sort(times), past[np.argsort(times, kind="stable")], color="0.35", linewidth=0.7, label="history")
     if y is not None:
         bands.draw_outcomes(ax, places, outcomes[order], np.append(shown, past))
     ax.set_xlabel("rows, by forecast median" if x is None else as_text(getattr(x, "name", None) or "x"))
     ax.set_ylabel(as_text(getattr(y, "name", None) or "target"))
     if places.dtype.kind in "MO" and len(places):
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        axis.label_dates(ax, x)
     ax.legend(loc="upper left")
     return ax
 

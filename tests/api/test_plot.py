@@ -3,6 +3,7 @@ import io
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from matplotlib.text import Text
 
@@ -102,3 +103,15 @@ def test_the_effect_of_an_ordered_category_keeps_its_order():
     table = pd.DataFrame({"grade": pd.Categorical(order * 20, order, ordered=True)})
     ax = plot.effect(forest().fit(table, np.arange(60) % 3), table, "grade")
     assert [label.get_text() for label in ax.get_xticklabels()] == order
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "-03:00"])
+@pytest.mark.parametrize("container", [pd.Series, pd.Index, list, pa.array, lambda times: pd.DataFrame({"t": times})])
+def test_zoned_times_are_labelled_in_their_own_zone(container, zone):
+    def labels(times):
+        ax = plot.fan_chart(FORECAST[:12], x=times)
+        ax.figure.canvas.draw()
+        return [label.get_text() for label in ax.get_xticklabels()]
+
+    local = pd.date_range("2024-06-01 09:00", periods=12, freq="h")
+    assert labels(container(local.tz_localize(zone))) == labels(local)
