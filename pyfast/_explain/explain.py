@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
-from .._base import checks, rng
+from .._base import checks
 from .._base.findings import warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
@@ -104,7 +104,8 @@ def explain(
             return pool.evaluate(np.where(masks, row, n + other[:, None]))
 
         differs = (own[row] != others) & ~(np.isnan(own[row]) & np.isnan(others)) & is_used
-        return shapley_values(mixer, differs, np.random.default_rng(rng.word(seed, row)))
+        # Every row draws the same orders, so that its contributions do not depend on its place in the batch.
+        return shapley_values(mixer, differs, np.random.default_rng(seed))
 
     values, errors = np.zeros((2, n, n_features))
     runner = wrappers.core(inner.estimator_) if isinstance(inner, ConformalRegressor) else inner

@@ -40,9 +40,16 @@ class Explanation:
             values=self.values,
             base_values=np.full(len(self.values), self.base_value),
             data=np.column_stack([as_numbers(column) for column in self.data.T]),
-            display_data=self.data,
+            display_data=np.frompyfunc(_drawable, 1, 1)(self.data),
             feature_names=self.feature_names,
         )
+
+
+def _drawable(cell: Any) -> Any:
+    """shap's plots take numbers and text, and nothing else."""
+    if cell is None:
+        return np.nan
+    return cell if isinstance(cell, int | float | str) else str(cell)
 
 
 def as_numbers(cells: Array) -> Floats:

@@ -106,3 +106,11 @@ def test_the_width_of_a_conformal_interval_is_explained_as_calibrated():
     assert found.base_value + found.values.sum(axis=1) == pytest.approx(
         np.diff(model.predict_interval(Z[:3], 0.8))[:, 0]
     )
+
+
+def test_a_sampled_explanation_is_the_same_in_any_batch():
+    wide, target = numbers(200, 12)
+    model = forest().fit(wide, target)
+    together, alone = (explain(model, rows, wide[-3:], quantile=0.9, random_state=0) for rows in (wide[:3], wide[2:3]))
+    assert alone.standard_errors.any()
+    assert np.array_equal(together.values[2:], alone.values)
