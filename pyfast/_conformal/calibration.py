@@ -86,6 +86,12 @@ class Calibration(Stored):
     def n_groups(self) -> int:
         return 1 if self.labels is None else len(self.labels)
 
+    @property
+    def target_range(self) -> Floats:
+        """The least and the greatest outcome that calibrated."""
+        outcomes = np.concatenate([source.y for source in self.sources])
+        return np.array([outcomes.min(), outcomes.max()])
+
     def score(self, source: Source, level: float, side: str = "both") -> Score:
         return Score(self.method, level, side, source.scale)
 

@@ -1,14 +1,15 @@
 """Fitting and calibrating for ConformalRegressor: its rows, their division, and the sources that result."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._base.findings import gathered
@@ -24,12 +25,17 @@ from .tree import DistributionTreeRegressor
 _ROWS_PER_MISS = 5  # a learned group aims at this many calibration rows for each one that its interval may miss
 
 
-def _weight_argument(estimator: Any) -> str:
-    if isinstance(estimator, TransformedTargetRegressor):
-        return _weight_argument(estimator.regressor)
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        return f"{estimator.steps[-1][0]}__{_weight_argument(estimator[-1])}"
-    return "sample_weight"
+def _argument(name: str, outer_layers: Sequence[Any]) -> str:
+    """What to call an argument of `fit`, for it to pass through these wrappers."""
+    if get_config()["enable_metadata_routing"]:
+        return name
+    steps = [layer.steps[-1][0] for layer in outer_layers if isinstance(layer, Pipeline)]
+    return "__".join([*steps, name])
+
+
+def _splits_by_groups(layer: Any) -> bool:
+    splitter = getattr(layer, "cv", None) if wrappers.is_search(layer) else None
+    return hasattr(splitter, "split") and bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
 
 
 @dataclass(frozen=True)
@@ -73,8 +79,15 @@ class Rows:
         return [Fold(rows[kept], rows[held]) for kept, held in holdout.folds(seed, count)]
 
     def fit(self, estimator: Any, rows: Array) -> Any:
-        weights = {} if self.w is None else {_weight_argument(estimator): self.w[rows]}
-        estimator.fit(take_rows(self.X, rows), self.y[rows], **weights)
+        """A search that splits by groups is given the units, or else the groups."""
+        layers, arguments = list(wrappers.planned_layers(estimator)), dict[str, Array]()
+        if self.w is not None:
+            arguments[_argument("sample_weight", layers)] = self.w[rows]
+        together = self.groups.codes if self.units is None and self.groups is not None else self.units
+        for depth, layer in enumerate(layers):
+            if together is not None and _splits_by_groups(layer):
+                arguments[_argument("groups", layers[:depth])] = together[rows]
+        estimator.fit(take_rows(self.X, rows), self.y[rows], **arguments)
         return estimator
 
     def learn_groups(
@@ -99,7 +112,7 @@ class Rows:
     def source(self, estimator: Any, rows: Array, scale: float, forecasts: Any = None) -> Source:
         """The scores of these rows, which the estimator has not seen. `scale` is for another library's model."""
         if is_ours(estimator):
-            scale = np.ptp(wrappers.inverse_of(estimator)(wrappers.core(estimator)._fitted.targets.y[[0, -1]]))
+            scale = np.ptp(wrappers.inverse_of(estimator)(wrappers.core(estimator)._fitted.target_range))
         if forecasts is None:
             with gathered():  # the calibration accounts for whatever is unfamiliar in its own rows
                 forecasts = Source.forecasts_of(estimator, take_rows(self.X, rows))

@@ -34,9 +34,7 @@ _DIVISION_STREAM = 2**32  # no tree of the default forest uses it
 
 def _innermost(estimator: Any) -> Any:
     """Also inside a search that is not fitted yet."""
-    inner = wrappers.core(estimator)
-    is_search = hasattr(inner, "refit") and hasattr(inner, "estimator")
-    return _innermost(inner.estimator) if is_search else inner
+    return list(wrappers.planned_layers(estimator))[-1]
 
 
 def _readable(X: Any, estimator: Any) -> Any:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from .._base.native import Array
+from .._base.native import Array, Floats
 from .._base.stored import Stored
 from .._data.schema import Encoded, Schema
 from .._data.table import Targets
@@ -25,6 +25,11 @@ class Fit(Stored, ABC):
     @property
     def targets(self) -> Targets:
         return self.trees[0].targets
+
+    @property
+    def target_range(self) -> Floats:
+        """The least and the greatest training target."""
+        return self.targets.y[[0, -1]]
 
     @property
     def expects_later(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import PowerTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import checks
@@ -16,6 +17,8 @@ from .._base.native import Floats
 from .._base.reference import documented
 from .forecast import Forecast
 from .maps import Mapped
+
+_POWER_REACH = 10  # times the targets' range: far enough beyond it to change no ordinary forecast
 
 
 def _inner(estimator: Any) -> Any:
@@ -35,28 +38,54 @@ def layers(estimator: Any) -> Iterator[Any]:
         estimator = _inner(estimator)
 
 
+def is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+
+
+def planned_layers(estimator: Any) -> Iterator[Any]:
+    """The same, but also inside a search that is not fitted yet."""
+    yield from (found := list(layers(estimator)))
+    if is_search(found[-1]):
+        yield from planned_layers(found[-1].estimator)
+
+
 def core(estimator: Any) -> Any:
     return list(layers(estimator))[-1]
 
 
 @dataclass(frozen=True)
 class Inverse:
-    """Takes an inner model's outcomes back to the user's scale, through the transformers from the outermost in."""
+    """Takes an inner model's outcomes back to the user's scale, through the transformers from the outermost in.
+
+    Outcomes are first held within `domain`, where those have an inverse. What is infinite or missing stays so.
+    """
 
     transformers: tuple[Any, ...]
+    domain: tuple[float, float] = (-np.inf, np.inf)
 
     def __call__(self, values: Floats) -> Floats:
-        column = values.reshape(-1, 1)
-        for transformer in reversed(self.transformers) if values.size else ():
+        if not self.transformers:
+            return np.asarray(values, np.float64)
+        out = values.astype(np.float64)
+        finite = np.isfinite(values)
+        column = np.clip(values[finite], *self.domain)[:, None]
+        for transformer in reversed(self.transformers) if finite.any() else ():
             column = transformer.inverse_transform(column)
-        return np.asarray(column, np.float64).reshape(values.shape)
+        out[finite] = np.ravel(column)
+        if (lost := finite & np.isnan(out)).any():
+            raise ValueError(
+                f"the target's transform has no inverse at {values[lost][0]:g}, where a forecast lies; keep the "
+                "estimator within the transform's range by y_bounds"
+            )
+        return out
 
     def of_forecast(self, forecast: Forecast) -> Forecast:
         return Forecast(Mapped(forecast._distributions, self)) if self.transformers else forecast
 
     def of_quantiles(self, quantiles: Floats) -> Floats:
         mapped = self(quantiles)
-        if self.transformers and ((np.diff(mapped.ravel()) * np.diff(quantiles.ravel())) < 0).any():
+        finite = np.isfinite(mapped)
+        if self.transformers and (np.diff(mapped[finite]) * np.diff(quantiles[finite]) < 0).any():
             raise ValueError("the inverse of the target's transform must be non-decreasing, but it decreases")
         return mapped
 
@@ -69,10 +98,25 @@ class Unwrapped(NamedTuple):
     inverse: Inverse
 
 
+def _power_domain(transformer: PowerTransformer, seen: Floats) -> tuple[float, float]:
+    """A power transform may squeeze a whole half-line into a finite range, and a forecast may pass the end of that.
+    `seen` are the least and the greatest of the transformed targets."""
+    low, high = np.ravel(transformer.inverse_transform(seen[:, None]))
+    reach = _POWER_REACH * (high - low)
+    least = low / _POWER_REACH if transformer.method == "box-cox" else low - reach  # Box-Cox takes only positives
+    first, last = np.ravel(transformer.transform(np.array([[least], [high + reach]])))
+    return float(first), float(last)
+
+
 def inverse_of(estimator: Any) -> Inverse:
-    return Inverse(
-        tuple(each.transformer_ for each in layers(estimator) if isinstance(each, TransformedTargetRegressor))
+    transformers = tuple(
+        each.transformer_ for each in layers(estimator) if isinstance(each, TransformedTargetRegressor)
     )
+    if transformers and isinstance(transformers[-1], PowerTransformer):
+        seen = getattr(getattr(core(estimator), "_fit", None), "target_range", None)
+        if seen is not None:
+            return Inverse(transformers, _power_domain(transformers[-1], seen))
+    return Inverse(transformers)
 
 
 def unwrap(estimator: Any, X: Any) -> Unwrapped:
