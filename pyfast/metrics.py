@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._base import checks
-from ._base.findings import note
+from ._base.findings import note, warns_once
 from ._base.native import Floats
 from ._base.reference import documented
 from ._data.frames import take_rows
 from ._data.groups import read_groups
+from ._data.indexes import note_reordered, note_unaligned
 from ._data.labels import shown
 from ._forecasts.forecast import Forecast
 from ._forecasts.wrappers import predict_distribution, predict_interval, predict_quantiles
@@ -59,10 +60,13 @@ def _covered(y: Any, intervals: Any) -> Any:
 
 
 @documented
+@warns_once
 def crps(y: ArrayLike, forecast: Forecast, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the continuous ranked probability score, exactly."""
     if not isinstance(forecast, Forecast):
         raise TypeError(f"forecast must be of one target, from predict_distribution; got {type(forecast).__name__}")
+    note_reordered(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
+    note_unaligned(y=y, sample_weight=sample_weight)
     scores, w = forecast.crps(checks.vector("y", y, len(forecast))), checks.weights(sample_weight, len(forecast))
     missing = np.isnan(scores)
     if len(scores) and missing.all():
@@ -81,6 +85,7 @@ def pinball_loss(
     y: ArrayLike, predicted: ArrayLike, quantiles: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
     """Returns the pinball loss, averaged over the levels too. `predicted` has a column per level."""
+    note_unaligned(y=y, predicted=predicted, sample_weight=sample_weight)
     values, levels, table = (
         checks.vector("y", y),
         checks.levels("quantiles", quantiles),
@@ -108,6 +113,7 @@ def interval_score(
     y: ArrayLike, intervals: ArrayLike, confidence_level: float, *, sample_weight: ArrayLike | None = None
 ) -> float:
     """Returns the width, plus 2/(1 − `confidence_level`) times the distance by which the interval misses."""
+    note_unaligned(y=y, intervals=intervals, sample_weight=sample_weight)
     (low, high), rate = _ends(intervals), 2 / (1 - checks.probability("confidence_level", confidence_level))
     values = checks.vector("y", y, len(low))
     return _average(high - low + rate * np.maximum(np.maximum(low - values, values - high), 0), sample_weight)
@@ -116,12 +122,14 @@ def interval_score(
 @documented
 def coverage(y: ArrayLike, intervals: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the share of outcomes inside their closed intervals."""
+    note_unaligned(y=y, intervals=intervals, sample_weight=sample_weight)
     return _average(_covered(y, intervals), sample_weight)
 
 
 @documented
 def mean_width(intervals: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the mean length of the intervals."""
+    note_unaligned(intervals=intervals, sample_weight=sample_weight)
     low, high = _ends(intervals)
     return _average(high - low, sample_weight)
 
@@ -131,6 +139,7 @@ def coverage_by_group(
     y: ArrayLike, intervals: ArrayLike, groups: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> dict[Any, float]:
     """Returns each label's coverage, in sorted order; missing labels come last, as None."""
+    note_unaligned(y=y, intervals=intervals, groups=groups, sample_weight=sample_weight)
     covered = _covered(y, intervals)
     (labels, codes), w = read_groups(groups, len(covered)), checks.weights(sample_weight, len(covered))
     first_rows = np.unique(codes, return_index=True)[1]
@@ -184,7 +193,9 @@ class _Scorer:
         self.__name__, self._score = name, score
         self._weight_request: bool | str | None = True
 
+    @warns_once
     def __call__(self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        note_unaligned(X=X, y=y, sample_weight=sample_weight)
         return self._score(estimator, X, y, sample_weight)
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ from scipy.stats import binom
 from ._base import checks
 from ._base.native import Floats
 from ._base.reference import documented
+from ._data.indexes import note_reordered, note_unaligned
 from ._data.labels import as_plain
 from ._estimators.regional import RegionalTreeRegressor
 from ._estimators.single import SingleTree
@@ -82,6 +83,7 @@ def fan_chart(
         What was drawn on.
     """
     _expect("forecast", forecast, Forecast, "of one target, from predict_distribution")
+    note_reordered(forecast._index, "X", {"y": y, "x": x})
     levels = bands.widest_first(confidence_levels)
     quantiles = forecast.ppf(bands.levels_of(levels))
     outcomes = np.empty(0) if y is None else checks.vector("y", y, len(forecast))
@@ -92,6 +94,7 @@ def fan_chart(
     ax = _axes(ax)
     shown = bands.draw(ax, places, quantiles[order], levels)
     if history is not None:
+        note_unaligned(times=history[0], outcomes=history[1])
         past = checks.vector("history", history[1])
         times = axis.places("history", history[0], len(past))
         ax.plot(np.sort(times), past[np.argsort(times, kind="stable")], color="0.35", linewidth=0.7, label="history")

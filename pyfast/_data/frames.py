@@ -161,6 +161,17 @@ class Input:
             return names.index(key)
         raise ValueError(f"{argument} names {key!r}, which is not one of the {self.shape[1]} columns of X")
 
+    def by_name(self, values: Any, argument: str) -> dict[int, Any] | None:
+        """A dict, or a Series whose index names columns, by the columns' positions. None for anything else."""
+        if nw.dependencies.is_pandas_series(values) and self.names is not None:
+            if all(label in self.names for label in values.index):  # even integers are names here, as in X.dtypes
+                return {self.names.index(label): value for label, value in values.items()}
+            if any(isinstance(label, str) for label in values.index):
+                values = values.to_dict()
+        if isinstance(values, Mapping):
+            return {self.position(key, argument): value for key, value in values.items()}
+        return None
+
     def declared(self, categorical_features: Any) -> set[int]:
         """The positions that `categorical_features` names."""
         if categorical_features is None or (
@@ -174,6 +185,8 @@ class Input:
             )
         keys = list(categorical_features)
         if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+            if (flags := self.by_name(categorical_features, "categorical_features")) is not None:
+                return {position for position, flag in flags.items() if flag}
             if len(keys) != self.shape[1]:
                 raise ValueError(
                     f"categorical_features is a mask of {len(keys)} values, but X has {self.shape[1]} columns"
@@ -213,19 +226,3 @@ def without_column(X: Any, name: Any, position: int, width: int) -> Any:
     if isinstance(table.data, dict):
         return {key: cells for key, cells in table.data.items() if key != table.names[position]}
     return nw.from_native(table.data, eager_only=True).drop([table.names[position]]).to_native()
-
-
-def note_shuffled_index(X: Any, name: str, values: Any) -> None:
-    """Rows are paired by position, though pandas would pair them by index."""
-    pandas = nw.dependencies.get_pandas()
-    if not (pandas and isinstance(X, pandas.DataFrame) and isinstance(values, pandas.Series | pandas.DataFrame)):
-        return
-    ours, theirs = X.index, values.index
-    if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
-        at = int(np.argmax(ours != theirs))
-        [in_X], [in_values] = ours[at : at + 1].tolist(), theirs[at : at + 1].tolist()
-        note(
-            f"{name} index",
-            f"{name} has the index of X in another order: position {at} is {in_X!r} in X and {in_values!r} in "
-            f"{name}. Rows are paired by position; pass {name}.loc[X.index] to pair them by index.",
-        )

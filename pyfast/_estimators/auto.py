@@ -27,9 +27,8 @@ from .base import Forecaster
 def _signs(given: Any, table: Input, schema: Schema) -> Array:
     """`monotonic_cst` as 1, −1 or 0 for each column."""
     signs = np.zeros(table.shape[1])
-    if isinstance(given, Mapping):
-        positions = [table.position(key, "monotonic_cst") for key in given]
-        signs[positions] = checks.floats("monotonic_cst", list(given.values()))
+    if (named := table.by_name(given, "monotonic_cst")) is not None:
+        signs[list(named)] = checks.floats("monotonic_cst", list(named.values()))
     elif given is not None:
         signs = checks.floats("monotonic_cst", given)
         if signs.shape != (table.shape[1],):
@@ -60,8 +59,8 @@ class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
         trends that back-tests support, and widen with the horizon. With `unit_column` too, they are for later rows of
         the same units, and the unit is a label.
     monotonic_cst
-        A dict from column to 1 or −1, or one of 1, −1 and 0 for each column. Every quantile then rises, or falls, with
-        that column. It cannot be combined with `time_column`.
+        A dict or a Series from column to 1 or −1, or one of 1, −1 and 0 for each column. Every quantile then rises, or
+        falls, with that column. It cannot be combined with `time_column`.
 
     Examples
     --------

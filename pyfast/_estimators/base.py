@@ -15,7 +15,8 @@ from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import Stored, require
 from .._base.workers import Workers
-from .._data.frames import Input, note_shuffled_index
+from .._data.frames import Input
+from .._data.indexes import index_of, note_unaligned
 from .._data.schema import Encoded
 from .._data.surprises import Tally
 from .._data.training import Training
@@ -87,6 +88,16 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
             )
         return checks.targets(values, n)
 
+    @warns_once
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Returns R² of the predicted means."""
+        note_unaligned(X=X, y=y, sample_weight=sample_weight)
+        return float(cast(Any, super()).score(X, y, sample_weight))
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        """The parameters as a model file holds them."""
+        return dict(cast(Any, self).get_params(deep=False))
+
     def save(self, path: model_file.FilePath) -> None:
         """Write the fitted model to one file at exactly `path`. If that fails, any earlier file is left whole."""
         _ = self._fitted
@@ -104,9 +115,21 @@ class TableEstimator(Estimator[ForecastFit]):
     def _read(self, X: Any, y: Any, sample_weight: Any, **roles: Any) -> Training:
         table = Input(X)
         values, w = self._read_targets(y, len(table)), checks.weights(sample_weight, len(table))
-        note_shuffled_index(X, "y", y)
-        note_shuffled_index(X, "sample_weight", sample_weight)
+        note_unaligned(X=X, y=y, sample_weight=sample_weight)
         return Training.read(table, values, w, self.categorical_features, **roles)
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        """A file holds no Series, and its values alone would be read by position."""
+        parameters = super()._plain_parameters()
+        for name in parameters.keys() & {"categorical_features", "monotonic_cst"}:
+            given = parameters[name]
+            if index_of(given) is None or not self.__sklearn_is_fitted__() or self._fit.schema.names is None:
+                continue
+            is_per_column = name == "monotonic_cst" or given.dtype.kind == "b"
+            by_label = {str(label): value for label, value in given.items()}
+            if is_per_column and by_label.keys() <= set(self._fit.schema.names):
+                parameters[name] = [by_label.get(column, False) for column in self._fit.schema.names]
+        return parameters
 
     def _workers(self, verbose: bool = True) -> Workers:
         return Workers(getattr(self, "n_jobs", 1), verbose and getattr(self, "verbose", False))
@@ -185,4 +208,4 @@ class Forecaster(TableEstimator[ForecastFit]):
 
     def predict_distribution(self, X: Any) -> Forecast:
         """Returns the whole distribution of each row."""
-        return Forecast(self._fitted.distributions(self._encode(X)))
+        return Forecast(self._fitted.distributions(self._encode(X)))._of_rows(index_of(X))

@@ -16,25 +16,21 @@ from .._base.findings import warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import public
-from .._conformal.calibration import Calibration, UnitColumn, for_estimator
+from .._conformal.calibration import Calibration, for_estimator
 from .._conformal.scores import METHODS, SIDES
 from .._conformal.sources import Source
-from .._data.frames import Input, n_rows, note_shuffled_index
+from .._data.frames import Input, n_rows
 from .._data.groups import read_groups
-from .._data.training import read_times, read_units
+from .._data.indexes import index_of, note_unaligned
 from .._forecasts import wrappers
 from .._forecasts.forecast import Forecast
 from .._trees.grow import count_or_share
 from .base import Estimator, Forecaster
 from .calibrating import Rows
 from .forest import DistributionForestRegressor
+from .roles import Roles, innermost, role_key
 
 _DIVISION_STREAM = 2**32  # no tree of the default forest uses it
-
-
-def _innermost(estimator: Any) -> Any:
-    """Also inside a search that is not fitted yet."""
-    return list(wrappers.planned_layers(estimator))[-1]
 
 
 def _readable(X: Any, estimator: Any) -> Any:
@@ -126,8 +122,7 @@ class ConformalRegressor(Estimator[Calibration]):
         self.cv = cv
 
     def _column(self, role: str, estimator: Any) -> Any:
-        own = getattr(self, role)
-        return getattr(_innermost(estimator), role, None) if own is None else own
+        return role_key(getattr(self, role), role, estimator)
 
     def _tell_roles(self, estimator: Any) -> None:
         """An estimator that reads the table as it is given is told of its time or its units, if it can use them."""
@@ -145,7 +140,7 @@ class ConformalRegressor(Estimator[Calibration]):
     def _check_settings(self, estimator: Any, groups: Any) -> None:
         checks.choice("method", self.method, METHODS)
         checks.probability("confidence_level", self.confidence_level)
-        how, inner = checks.choice("calibration", self.calibration, ("split", "oob", "cross")), _innermost(estimator)
+        how, inner = checks.choice("calibration", self.calibration, ("split", "oob", "cross")), innermost(estimator)
         if not (hasattr(inner, "predict") or hasattr(inner, "predict_quantiles")):
             raise TypeError(f"estimator must have predict or predict_quantiles; got {type(inner).__name__}")
         if self.method == "distributional" and not isinstance(inner, Forecaster):
@@ -173,26 +168,23 @@ class ConformalRegressor(Estimator[Calibration]):
             if getattr(self, role) is not None and getattr(inner, role, None) is None:
                 raise ValueError(f"calibration='oob' with {role} needs a forest that has that {role} itself")
 
-    def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any = None) -> Rows:
+    def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any, *, is_fitted: bool) -> Rows:
         """Checks the settings and the data before any long work."""
         self._check_settings(estimator, groups)
-        note_shuffled_index(X, "y", y)
-        note_shuffled_index(X, "groups", groups)
+        note_unaligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
         X = _readable(X, estimator)
         values = self._read_targets(y, n := n_rows(X))
         if not n:
             raise ValueError("X has 0 rows, while a minimum of 1 is required")
         checks.within_bounds(values, checks.bounds(self.y_bounds))
-        w, units, times, where = checks.weights(sample_weight, n), None, None, None
-        if (time := self._column("time_column", estimator)) is not None:
-            times = read_times(table := Input(X), table.position(time, "time_column"), w)
-        elif (unit := self._column("unit_column", estimator)) is not None:
-            position = (table := Input(X)).position(unit, "unit_column")
-            units, width = read_units(table, position, w, least=2), table.shape[1]
-            is_known = getattr(_innermost(estimator), "unit_column", None) is not None
-            was_fitted_with = getattr(estimator, "n_features_in_", None) == width
-            name = None if table.names is None else table.names[position]
-            where = UnitColumn(name, position, width, hidden=not (is_known or was_fitted_with))
+        w = checks.weights(sample_weight, n)
+        roles = Roles(estimator, is_fitted, X, values, w)
+        units = times = where = None
+        if self._column("time_column", estimator) is not None:
+            times = roles.times(self.time_column)
+        elif self._column("unit_column", estimator) is not None:
+            units = roles.units(self.unit_column)
+            where = roles.unit_column(self.unit_column)
         return Rows(
             for_estimator(X, where), values, None if groups is None else read_groups(groups, n), units, times, where, w
         )
@@ -238,7 +230,8 @@ class ConformalRegressor(Estimator[Calibration]):
             else clone(self.estimator, safe=False)
         )
         self._tell_roles(estimator)
-        rows, seed = self._read(estimator, X, y, groups, sample_weight), rng.word(seed, _DIVISION_STREAM)
+        rows = self._read(estimator, X, y, groups, sample_weight, is_fitted=False)
+        seed = rng.word(seed, _DIVISION_STREAM)
         if self.calibration == "cross":
             sources = rows.fold_sources(estimator, rows.folds(checks.whole("cv", self.cv, 2), seed))
             return self._finish(rows.fit(estimator, rows.counted), rows, sources)
@@ -266,7 +259,7 @@ class ConformalRegressor(Estimator[Calibration]):
         if prefit and self.estimator is None:
             raise NotFittedError("prefit=True needs a fitted estimator")
         estimator = copy.deepcopy(self.estimator) if prefit else self._fitted.estimator
-        rows = self._read(estimator, X, y, groups)
+        rows = self._read(estimator, X, y, groups, None, is_fitted=True)
         held, grouper = rows.counted, None if prefit or self.group_depth is None else self._fitted.grouper
         if self.group_depth is not None:
             if grouper is None:
@@ -290,7 +283,7 @@ class ConformalRegressor(Estimator[Calibration]):
             The updated estimator.
         """
         fit, level = self._fitted, checks.probability("confidence_level", self.confidence_level)
-        note_shuffled_index(X, "y", y)
+        note_unaligned(X=X, y=y, groups=groups)
         X = _readable(X, fit.estimator)
         self._fit = fit.updated(X, checks.targets(np.atleast_1d(checks.floats("y", y)), n_rows(X)), level, groups)
         return self
@@ -311,6 +304,7 @@ class ConformalRegressor(Estimator[Calibration]):
         """
         fit, level = self._fitted, self.confidence_level if confidence_level is None else confidence_level
         level, side = checks.probability("confidence_level", level), checks.choice("side", side, SIDES)
+        note_unaligned(X=X, groups=groups)
         return fit.intervals(_readable(X, fit.estimator), level, groups, side)
 
     @warns_once
@@ -346,7 +340,7 @@ class ConformalRegressor(Estimator[Calibration]):
             keeps its atoms, and reaches past the estimator's support where those rows did.
         """
         if checks.flag("calibrated", calibrated):
-            return Forecast(self._fitted.calibrated(X))
+            return Forecast(self._fitted.calibrated(X))._of_rows(index_of(X))
         return cast(Forecast, self._fitted.call(wrappers.predict_distribution, X))
 
     @property
@@ -358,7 +352,7 @@ class ConformalRegressor(Estimator[Calibration]):
     def n_features_in_(self) -> int:
         """The number of columns seen in fitting."""
         unit = self._fitted.unit
-        return int(self.estimator_.n_features_in_) if unit is None else unit.width
+        return unit.width if unit is not None and unit.hidden else int(self.estimator_.n_features_in_)
 
     @property
     def feature_names_in_(self) -> Array:

@@ -13,6 +13,7 @@ from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import frozen, public, require
 from .._data import by_target
+from .._data.indexes import index_of
 from .._data.schema import Encoded
 from .._data.table import Table, Targets
 from .._forecasts.fit import Fit
@@ -197,7 +198,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
 
     def predict_distribution(self, X: Any) -> JointForecast:
         """Returns the joint distribution of each row."""
-        return self._fitted.forecast(self._encode(X))
+        return self._fitted.forecast(self._encode(X))._of_rows(index_of(X))
 
     def predict_weights(self, X: Any) -> csr_array:
         """Returns each training row's weight in each forecast: sparse, shape (n, training rows), rows summing to 1."""

@@ -9,6 +9,7 @@ import secrets
 import stat
 import struct
 import zlib
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -61,14 +62,16 @@ class _Writer:
             return [self.value(item) for item in value]
         if isinstance(value, tuple):
             return {"tuple": self.value(list(value))}
-        if isinstance(value, dict):
-            return {"dict": self.fields(value)}
+        if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+            return {"dict": self.fields(dict(value))}
+        if isinstance(value, Mapping):  # JSON would turn its keys into text
+            return {"pairs": self.value([list(pair) for pair in value.items()])}
         if isinstance(value, np.random.RandomState):
             return {"random_state": self.fields(dict(value.get_state(legacy=False)))}
         if isinstance(value, np.random.Generator):
             return {"generator": self.fields(dict(value.bit_generator.state))}
         if ESTIMATORS.get(type(value).__name__) is type(value):
-            parameters = self.fields(value.get_params(deep=False))
+            parameters = self.fields(value._plain_parameters())
             return {"estimator": [type(value).__name__, parameters, self.value(getattr(value, "_fit", None))]}
         if type(value) is FrozenEstimator:
             return {"frozen": self.value(value.estimator)}
@@ -111,6 +114,8 @@ class _Reader:
                 return tuple(self.value(content))
             case "dict":
                 return self.fields(content)
+            case "pairs":
+                return dict(self.value(content))
             case "array":
                 dtype, shape, offset = content
                 require(

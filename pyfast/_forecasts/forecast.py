@@ -12,6 +12,7 @@ from .._base import checks
 from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import public
+from .._data.indexes import index_of, note_reordered
 from .batches import Interleaved
 from .distributions import Atoms, Distributions, Index, levels_of
 from .maps import Affine, Divided, Mapped, Negated, evaluate
@@ -39,8 +40,10 @@ def in_steps(n: int, compute: Callable[[slice], Floats], *shape: int) -> Floats:
     return out
 
 
-def selected(index: Any, n: int) -> Index:
-    """The rows of a forecast that a position, slice, list or mask means."""
+def selected(index: Any, n: int, labels: Any) -> Index:
+    """The rows of a forecast that a position, slice, list or mask means. `labels` is its pandas index, or None."""
+    if index_of(index) is not None and np.asarray(index).dtype == bool:
+        note_reordered(labels, "X", {"the mask": index})
     rows = index if isinstance(index, slice) else np.atleast_1d(np.arange(n)[index])
     if not isinstance(rows, slice) and rows.ndim != 1:
         raise IndexError("a forecast has one dimension")
@@ -64,11 +67,20 @@ class Forecast:
 
     __array_ufunc__ = None  # so that an array or a Series on the left leaves the arithmetic to this class
     __pandas_priority__ = 10_000
+    _index: Any = None  # of the pandas frame that the rows came from, so that a reordered Series is noticed
 
     def __init__(self, distributions: Distributions) -> None:
         if not isinstance(distributions, Distributions):
             raise TypeError("a Forecast comes from an estimator's predict_distribution or oob_distribution")
         self._distributions = distributions
+
+    def _of_rows(self, index: Any) -> "Forecast":
+        """Itself, now knowing its rows' index."""
+        self._index = index
+        return self
+
+    def _changed(self, distributions: Distributions) -> "Forecast":
+        return Forecast(distributions)._of_rows(self._index)
 
     def __len__(self) -> int:
         return len(self._distributions)
@@ -77,7 +89,8 @@ class Forecast:
         return f"<Forecast of {len(self):,} distribution{'' if len(self) == 1 else 's'}>"
 
     def __getitem__(self, index: Any) -> "Forecast":
-        return Forecast(self._distributions.take(selected(index, len(self))))
+        rows = selected(index, len(self), self._index)
+        return Forecast(self._distributions.take(rows))._of_rows(None if self._index is None else self._index[rows])
 
     def __iter__(self) -> Iterator["Forecast"]:
         return (self[row : row + 1] for row in range(len(self)))
@@ -85,6 +98,7 @@ class Forecast:
     def _per_row(self, name: str, given: ArrayLike, finite: bool = True) -> Floats:
         if isinstance(given, Forecast):
             raise TypeError("two forecasts cannot be combined without their dependence: see JointForestRegressor")
+        note_reordered(self._index, "X", {name: given})
         values = checks.floats(name, given)
         return checks.vector(name, values if values.ndim else np.full(len(self), values), len(self), finite=finite)
 
@@ -99,10 +113,10 @@ class Forecast:
         return self._each(lambda part, rows: part.around(outcomes[rows]), 2)
 
     def __neg__(self) -> "Forecast":
-        return Forecast(Negated(self._distributions))
+        return self._changed(Negated(self._distributions))
 
     def __add__(self, amount: ArrayLike) -> "Forecast":
-        return Forecast(Affine(self._distributions, np.ones(len(self)), self._per_row("the shift", amount).copy()))
+        return self._changed(Affine(self._distributions, np.ones(len(self)), self._per_row("the shift", amount).copy()))
 
     def __sub__(self, amount: ArrayLike) -> "Forecast":
         return self + -self._per_row("the shift", amount)
@@ -113,13 +127,13 @@ class Forecast:
     def __mul__(self, factor: ArrayLike) -> "Forecast":
         scale, own = self._per_row("the factor", factor), self._distributions
         signed = Interleaved.of(scale < 0, [own.take, lambda rows: Negated(own.take(rows))])
-        return Forecast(Affine(signed, np.abs(scale), np.zeros(len(self))))
+        return self._changed(Affine(signed, np.abs(scale), np.zeros(len(self))))
 
     def __truediv__(self, divisor: ArrayLike) -> "Forecast":
         by = self._per_row("the divisor", divisor)
         if not by.all():
             raise ValueError(f"the divisor is zero, first at position {np.argmin(by != 0)}")
-        return Forecast(Divided((self * np.sign(by))._distributions, np.abs(by)))
+        return self._changed(Divided((self * np.sign(by))._distributions, np.abs(by)))
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -132,7 +146,7 @@ class Forecast:
             Takes a vector and gives one. It must be finite and must not decrease where the forecast lies, or
             `ValueError` is raised.
         """
-        mapped = Forecast(Mapped(self._distributions, _callable(function)))
+        mapped = self._changed(Mapped(self._distributions, _callable(function)))
         mapped.mean()  # which checks the function on every atom
         return mapped
 
@@ -195,6 +209,8 @@ class Forecast:
             Levels from 0 to 1, in any order: one list for all rows, or an array of shape (n, k) for each its own.
         """
         asked = checks.floats("levels", levels)
+        if asked.ndim == 2:
+            note_reordered(self._index, "X", {"levels": levels})
         if asked.ndim < 2:
             asked = checks.levels("levels", asked)[None]
         elif asked.ndim > 2 or len(asked) != len(self) or not asked.shape[1]:

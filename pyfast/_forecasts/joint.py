@@ -14,6 +14,7 @@ from .._base.native import Floats, lib, pointer
 from .._base.reference import documented
 from .._base.stored import Stored, frozen, public, require
 from .._data import by_target
+from .._data.indexes import note_reordered
 from .distributions import Atoms
 from .forecast import MAX_DRAWS, Forecast, selected
 from .maps import OfOne
@@ -72,12 +73,18 @@ class JointForecast:
         Private too.
     """
 
+    _index: Any = None  # as in Forecast
+
     def __init__(self, mixture: Mixture, outcomes: Outcomes) -> None:
         if not (isinstance(mixture, Mixture) and isinstance(outcomes, Outcomes)):
             raise TypeError(
                 "a JointForecast comes from JointForestRegressor's predict_distribution or oob_distribution"
             )
         self._mixture, self._outcomes, self._k = mixture, outcomes, outcomes.values.shape[1]
+
+    def _of_rows(self, index: Any) -> "JointForecast":
+        self._index = index
+        return self
 
     def __len__(self) -> int:
         return len(self._mixture)
@@ -86,7 +93,9 @@ class JointForecast:
         return f"<JointForecast of {len(self):,} by {self._k:,} targets>"
 
     def __getitem__(self, index: Any) -> "JointForecast":
-        return JointForecast(self._mixture.take(selected(index, len(self))), self._outcomes)
+        rows = selected(index, len(self), self._index)
+        taken = JointForecast(self._mixture.take(rows), self._outcomes)
+        return taken._of_rows(None if self._index is None else self._index[rows])
 
     def __iter__(self) -> Iterator["JointForecast"]:
         return (self[row : row + 1] for row in range(len(self)))
@@ -111,6 +120,8 @@ class JointForecast:
         values = by_target.in_order(name, given, self._outcomes.names)
         if values.shape not in ((), (self._k,), (len(self), self._k)):
             raise ValueError(f"{name} must have shape ({self._k},) or ({len(self)}, {self._k}); got {values.shape}")
+        if values.ndim == 2:
+            note_reordered(self._index, "X", {name: given})
         if np.isnan(values).any():
             raise ValueError(f"{name} contains NaN or a missing value")
         return np.broadcast_to(values, (len(self), self._k))
@@ -204,7 +215,7 @@ class JointForecast:
             position = names.index(target)
         else:
             raise ValueError(f"target must be a position below {self._k} or one of {list(names)}; got {target!r}")
-        return Forecast(Projected(self._mixture, self._outcomes.values[:, position]))
+        return Forecast(Projected(self._mixture, self._outcomes.values[:, position]))._of_rows(self._index)
 
     def combine(self, weights: ArrayLike) -> Forecast:
         """Returns the forecast of a weighted sum of the targets.
@@ -221,7 +232,7 @@ class JointForecast:
             sums = (self._outcomes.values * factors).sum(axis=1)
         if not np.abs(sums).max() <= checks.MAX_TARGET:
             raise ValueError(f"weights must keep the sum of the targets within {checks.MAX_TARGET:g}; got {weights!r}")
-        return Forecast(Projected(self._mixture, sums))
+        return Forecast(Projected(self._mixture, sums))._of_rows(self._index)
 
 
 def _mean(points: Floats, mass: Floats) -> Floats:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import checks
 from .._base.native import Floats
 from .._base.reference import documented
+from .._data.indexes import index_of
 from .forecast import Forecast
 from .maps import Mapped
 
@@ -80,7 +81,7 @@ class Inverse:
         return out
 
     def of_forecast(self, forecast: Forecast) -> Forecast:
-        return Forecast(Mapped(forecast._distributions, self)) if self.transformers else forecast
+        return forecast._changed(Mapped(forecast._distributions, self)) if self.transformers else forecast
 
     def of_quantiles(self, quantiles: Floats) -> Floats:
         mapped = self(quantiles)
@@ -119,10 +120,16 @@ def inverse_of(estimator: Any) -> Inverse:
     return Inverse(transformers)
 
 
+def transformers_of(layer: Any) -> list[Any]:
+    """The steps by which one wrapper changes X."""
+    steps = layer.steps[:-1] if isinstance(layer, Pipeline) else ()
+    return [step for _, step in steps if step not in (None, "passthrough")]
+
+
 def unwrap(estimator: Any, X: Any) -> Unwrapped:
     for layer in layers(estimator):
-        for _, step in layer.steps[:-1] if isinstance(layer, Pipeline) else ():
-            X = X if step in (None, "passthrough") else step.transform(X)
+        for step in transformers_of(layer):
+            X = step.transform(X)
         if isinstance(layer, TransformedTargetRegressor):
             check_is_fitted(layer)
     return Unwrapped(layer, X, inverse_of(estimator))
@@ -152,8 +159,9 @@ def predict_distribution(model: Any, X: Any) -> Forecast:
         A fitted estimator, alone or inside any of ``Pipeline``, a search, ``FrozenEstimator`` and
         ``TransformedTargetRegressor``. The forecasts are on the scale of the original target.
     """
-    inner, X, inverse = unwrap(model, X)
-    return inverse.of_forecast(_method(inner, "predict_distribution")(X))
+    inner, transformed, inverse = unwrap(model, X)
+    forecast = inverse.of_forecast(_method(inner, "predict_distribution")(transformed))
+    return forecast._of_rows(index_of(X))
 
 
 def predict_quantiles(model: Any, X: Any, levels: list[float]) -> Floats:

@@ -3,11 +3,12 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.model_selection import GridSearchCV, GroupKFold
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 from pyfast import AutoForestRegressor, ConformalRegressor, metrics, predict_distribution
@@ -76,7 +77,7 @@ def test_another_transform_with_no_inverse_there_is_named():
     model = TransformedTargetRegressor(
         AutoForestRegressor((None, None), random_state=0), func=np.square, inverse_func=np.sqrt, check_inverse=False
     )
-    with np.errstate(invalid="ignore"), pytest.raises(ValueError, match="transform has no inverse.*y_bounds"):
+    with np.errstate(invalid="ignore"), pytest.raises(ValueError, match=r"transform has no inverse.*y_bounds"):
         metrics.crps_scorer(model.fit(X, np.abs(y)), X, np.abs(y))
 
 
@@ -84,3 +85,19 @@ def test_an_infinite_interval_stays_infinite_through_a_transform():
     model = TransformedTargetRegressor(ConformalRegressor(forest()), transformer=StandardScaler()).fit(X, y)
     with pytest.warns(UserWarning, match="infinite"):
         assert metrics.make_interval_scorer(0.99)(model, X, y) == -np.inf
+
+
+@pytest.mark.parametrize("depth", [None, 1])
+@pytest.mark.parametrize("prefit", [False, True])
+def test_a_position_behind_a_transformer_is_one_in_its_output(prefit, depth):
+    table = pd.DataFrame({"site": SITES, "a": X[:, 0], "b": X[:, 1]})
+    moved = make_column_transformer(("passthrough", ["a", "b"]), remainder="passthrough")
+
+    def intervals(estimator, rows):
+        if prefit:
+            estimator.fit(rows[SITES < 8], y[SITES < 8])
+        model = ConformalRegressor(estimator, prefit=prefit, group_depth=depth, confidence_level=0.2, random_state=0)
+        return model.fit(rows[SITES >= 8], y[SITES >= 8]).predict_interval(rows)
+
+    expected = intervals(forest(unit_column=2), table[["a", "b", "site"]].to_numpy())
+    assert np.array_equal(intervals(make_pipeline(moved, forest(unit_column=2)), table), expected)
