@@ -11,7 +11,7 @@ from dask.delayed import delayed
 from numpy.typing import ArrayLike
 
 from ._base import checks, rng
-from ._base.findings import note, warns_once
+from ._base.findings import gathered, note, warns_once
 from ._base.native import Floats
 from ._base.reference import documented
 from ._base.workers import Workers
@@ -21,6 +21,7 @@ from ._data.holdout import RandomRows
 from ._data.partitions import lined_up, partitions, shuffles
 from ._data.schema import Encoded, Schema
 from ._data.shards import Piece
+from ._data.surprises import Tally
 from ._data.table import Table, Targets, sort_order
 from ._estimators import model_file
 from ._estimators.base import Forecaster
@@ -53,7 +54,21 @@ def _grow_shard(
 def _predict_part(
     model: DistributionForestRegressor, X: Any, levels: ArrayLike | None, shape: tuple[int, ...]
 ) -> Floats:
-    return model.predict(X, levels) if len(X) else np.empty((0, *shape))
+    """A partition is no random sample of its table, so what is odd in it is left to `_with_report`."""
+    with gathered():
+        return model.predict(X, levels) if len(X) else np.empty((0, *shape))
+
+
+def _tally_of_part(model: DistributionForestRegressor, X: Any) -> Tally:
+    schema, table = model._fitted.schema, Input(X)
+    return schema.encode(table, schema.match(table, type(model).__name__))[1] if len(table) else Tally()
+
+
+@warns_once
+def _with_report(result: Floats, model: DistributionForestRegressor, tallies: list[Tally]) -> Floats:
+    """The result as it is, after noting what was odd in the table as a whole."""
+    model._fitted.schema.report(tallies)
+    return result
 
 
 def _errors_of_part(model: DistributionForestRegressor, index: int, X: Any, y: Any, sample_weight: Any) -> Floats:
@@ -62,7 +77,7 @@ def _errors_of_part(model: DistributionForestRegressor, index: int, X: Any, y: A
     if not w.any():
         return np.zeros(4)
     mean = np.average(values, weights=w)
-    return np.array([w.sum(), mean, w @ (values - mean) ** 2, w @ (values - model.predict(X)) ** 2])
+    return np.array([w.sum(), mean, w @ (values - mean) ** 2, w @ (values - _predict_part(model, X, None, ())) ** 2])
 
 
 @documented
@@ -258,7 +273,8 @@ class DaskForestRegressor(Forecaster[ForestFit]):
             )
         shape = () if quantiles is None else np.shape(quantiles)
         lengths = X.chunks[0] if isinstance(X, da.Array) else [math.nan] * len(parts)
-        blocks = (delayed(_predict_part)(model, part, quantiles, shape) for part in parts)
+        blocks = [delayed(_predict_part)(model, part, quantiles, shape) for part in parts]
+        blocks[-1] = delayed(_with_report)(blocks[-1], model, [delayed(_tally_of_part)(model, part) for part in parts])
         arrays = [da.from_delayed(block, (n, *shape), np.float64) for block, n in zip(blocks, lengths, strict=True)]
         return da.concatenate(arrays)
 
@@ -276,8 +292,13 @@ class DaskForestRegressor(Forecaster[ForestFit]):
             The outcomes, with the same partitions as X.
         """
         model = delayed(self.to_local(), traverse=False)
-        tasks = [delayed(_errors_of_part)(model, *part) for part in lined_up(X, y, sample_weight)]
-        weights, means, within, errors = np.transpose(self._compute(tasks))
+        tasks = [
+            (delayed(_errors_of_part)(model, index, table, *rest), delayed(_tally_of_part)(model, table))
+            for index, table, *rest in lined_up(X, y, sample_weight)
+        ]
+        sums, tallies = zip(*self._compute(tasks), strict=True)
+        self._fitted.schema.report(tallies)
+        weights, means, within, errors = np.transpose(sums)
         if not weights.any():
             raise ValueError("X has 0 rows of positive weight, while a minimum of 1 is required")
         spread = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2

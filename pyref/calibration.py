@@ -15,7 +15,7 @@ from .forecast import Distribution
 from .forest import Forest
 from .grow import grow
 from .losses import Loss
-from .ranks import Number, add, mean
+from .ranks import Number
 from .split import Options
 from .table import Cell, Table
 from .tree import path
@@ -112,45 +112,3 @@ def recalibrated(
         outside = y - max(own.ppf(0), min(y, own.ppf(1)))
         values.append((forecast.ppf(own.pit(y, u)) + outside, Fraction(1)))
     return Distribution(values)
-
-
-@dataclass
-class Tracker:
-    """Each end moves outward by its own θ, and after each outcome θ ← θ + η(missed − α/2). Both ends also follow a
-    `drift`: an average of recent errors from the middle, each limited to three widths, less their usual value.
-
-    **Theorem.** If the outward move that an outcome needs always lies in [−b, b], then after T outcomes of any
-    sequence, that end's miss rate is within (b + η)/(ηT) of α/2. Above b an end is never missed, so θ falls; below −b
-    it always is, so θ rises. Hence |θ| ≤ b + η, and θ is η times the misses less αT/2.
-    """
-
-    alpha: Fraction
-    width: Fraction
-    usual_error: Fraction = Fraction(0)
-    newest: Fraction = Fraction(1, 50)
-    drift: Fraction = Fraction(0)
-    lower: Fraction = Fraction(0)
-    upper: Fraction = Fraction(0)
-
-    @classmethod
-    def start(cls, alpha: Fraction, intervals: Sequence[tuple[Fraction, Fraction]], y: Sequence[Fraction]) -> "Tracker":
-        """From the calibration rows' own intervals."""
-        fresh = cls(alpha, add(high - low for low, high in intervals) / len(y))
-        errors = [fresh.limited(outcome - (low + high) / 2) for (low, high), outcome in zip(intervals, y, strict=True)]
-        return replace(fresh, usual_error=mean([(error, Fraction(1)) for error in errors]))
-
-    @property
-    def eta(self) -> Fraction:
-        return self.width / 20
-
-    def limited(self, error: Fraction) -> Fraction:
-        return max(-3 * self.width, min(error, 3 * self.width))
-
-    def adjust(self, low: Fraction, high: Fraction) -> tuple[Fraction, Fraction]:
-        return low + self.drift - self.lower, high + self.drift + self.upper
-
-    def update(self, low: Fraction, high: Fraction, y: Fraction) -> None:
-        moved_low, moved_high = self.adjust(low, high)
-        self.lower += self.eta * ((y < moved_low) - self.alpha / 2)
-        self.upper += self.eta * ((y > moved_high) - self.alpha / 2)
-        self.drift += self.newest * (self.limited(y - (low + high) / 2 - self.drift) - self.usual_error)

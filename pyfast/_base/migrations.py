@@ -7,7 +7,7 @@ would have written them. Files and pickles both pass through here.
 from collections.abc import Callable
 from typing import Any
 
-VERSION = 2
+VERSION = 3
 
 Fields = dict[str, Any]
 
@@ -48,9 +48,13 @@ _STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
         "Calibration": _gather_one_source,
         "Mixture": _keep_ties_apart,
         "Partition": _make_room_for_a_flag,
-    }
+    },
+    2: {},
 }
-_RENAMED: dict[int, dict[str, str]] = {1: {"Centre": "FirstCentre", "Member": "FirstMember", "AutoFit": "FirstAutoFit"}}
+_RENAMED: dict[int, dict[str, str]] = {
+    1: {"Centre": "FirstCentre", "Member": "FirstMember", "AutoFit": "FirstAutoFit"},
+    2: {"Tracker": "UniformTracker"},
+}
 
 
 def upgrade(name: str, version: int, fields: Fields) -> tuple[str, Fields]:

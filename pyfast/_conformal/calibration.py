@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from .recalibrated import Positions, Recalibrated
 from .scores import METHODS, Score
 from .sources import Source, band_of, distributions_of
 from .thresholds import across_folds, allowance
-from .tracking import Tracker
+from .tracking import Tracker, UniformTracker
 
 _ENDS = {"lower": [(0, -1)], "upper": [(1, 1)], "both": [(0, -1), (1, 1)]}  # the column, and which way is outward
 _ATOMS_AT_ONCE = 2**21
@@ -68,7 +68,7 @@ class Calibration(Stored):
     grouper: Any
     unit: UnitColumn | None = None
     expects_later: bool = False
-    tracker: Tracker | None = None
+    tracker: Tracker | UniformTracker | None = None
     by_text: bool = False
 
     def __post_init__(self) -> None:
@@ -100,7 +100,7 @@ class Calibration(Stored):
         with gathered() as found:
             result = function(self.estimator, for_estimator(X, self.unit), *arguments)
         for topic, message in found.items():
-            if topic != LATER or not self.expects_later:
+            if not (topic.startswith(LATER) and self.expects_later):
                 note(topic, message)
         return result
 
@@ -176,22 +176,34 @@ class Calibration(Stored):
             out[rows] = self._by_folds(take_rows(X, rows), places[rows], level, side)
         return out, places
 
+    def static_intervals(self, X: Any, level: float, groups: Any, side: str = "both") -> tuple[Floats, Array]:
+        """The intervals before any update, and each row's group."""
+        return cast(tuple[Floats, Array], self.call(self._static_intervals, X, level, groups, side))
+
     def intervals(self, X: Any, level: float, groups: Any, side: str) -> Floats:
-        intervals, places = self.call(self._static_intervals, X, level, groups, side)
+        intervals, places = self.static_intervals(X, level, groups, side)
         if self.tracker is not None:
-            intervals = self.tracker.adjust(intervals, places)
+            tracked = intervals
+            if (level, side) != (self.tracker.level, "both"):  # moves are measured in widths of the tracked interval
+                with gathered():
+                    tracked = self.static_intervals(X, self.tracker.level, groups)[0]
+            intervals = intervals + self.tracker.moves(tracked, places)
         crossed = intervals[:, 0] > intervals[:, 1]
         intervals[crossed] = intervals[crossed].mean(axis=1, keepdims=True)
         return np.asarray(np.clip(intervals, *self.y_bounds))
 
-    def updated(self, X: Any, y: Floats, level: float, groups: Any) -> "Calibration":
+    def _fresh_tracker(self, level: float) -> Tracker:
+        own = np.vstack([source.own_intervals(self.score(source, level), self.n_groups) for source in self.sources])
+        outcomes = np.concatenate([source.y for source in self.sources])
+        places = np.concatenate([source.groups for source in self.sources])
+        return Tracker.start(level, own, outcomes, places, self.n_groups, self.sources[0].scale)
+
+    def updated(self, intervals: Floats, places: Array, y: Floats, level: float) -> "Calibration":
+        """After the outcomes of some rows, given what `static_intervals` says of them."""
         tracker = self.tracker
-        if tracker is None:
-            own = np.vstack([source.own_intervals(self.score(source, level), self.n_groups) for source in self.sources])
-            outcomes = np.concatenate([source.y for source in self.sources])
-            places = np.concatenate([source.groups for source in self.sources])
-            tracker = Tracker.start(level, own, outcomes, places, self.n_groups, self.sources[0].scale)
-        intervals, places = self.call(self._static_intervals, X, level, groups, "both")
+        if not isinstance(tracker, Tracker):
+            fresh = self._fresh_tracker(level)
+            tracker = fresh if tracker is None else fresh.continuing(tracker)
         return replace(self, tracker=replace(tracker, level=level).after(intervals, y, places))
 
     @cached_property

@@ -1,21 +1,27 @@
-"""Keeping coverage under drift: each end of the interval moves with the outcomes as they arrive."""
+"""Keeping coverage under drift: each end of the interval moves with the outcomes as they arrive.
 
-from dataclasses import dataclass, replace
+`pyref/tracking.py` has the rule and its theorem.
+"""
+
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
 
-STEP = 0.05  # of the mean width: η
-NEWEST = 0.02  # the weight of the newest error in the drift
-LARGEST_ERROR = 3  # mean widths: one wild outcome must not carry the interval away
+STEP = 0.05  # η, in widths
+NEWEST = 0.1  # the weight of the newest error in the drift: were it less, θ would absorb a lasting shift too
+FIRST_REACH = 3.0  # widths: one wild outcome must not carry the interval away
+NARROW = 0.05  # the share of the calibration rows whose widths count as that of the widest of them
+
+_NO_WIDTH = 1e-9  # of the scale: an interval of one point has this much from rounding alone
+_WIDTH_OF_POINTS = 0.01  # of the scale: it stands in where every interval is a point
 
 
 @dataclass(frozen=True, eq=False)
-class Tracker(Stored):
-    """Per group: the mean width of the calibration rows' intervals, and the mean distance of their outcomes from the
-    middle; then the state, which is the `drift` of that distance and how far each end has moved outward."""
+class UniformTracker(Stored):
+    """The updates of format version 2, which moved every row of a group by the same amounts."""
 
     level: float
     widths: Floats
@@ -28,31 +34,102 @@ class Tracker(Stored):
         per_group = self.widths, self.usual_errors, self.drift, self.lower, self.upper
         require(len({array.shape for array in per_group}) == 1, "groups of unequal number")
 
+    def moves(self, intervals: Floats, groups: Array) -> Floats:
+        drift = self.drift[groups]
+        return np.column_stack([drift - self.lower[groups], drift + self.upper[groups]])
+
+
+@dataclass
+class _Group:
+    """One group's part of a `Tracker`, while its outcomes are taken in."""
+
+    least_width: float
+    usual_say: float
+    usual_error: float
+    say: float
+    reach: float
+    drift: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def start(cls, intervals: Floats, y: Floats, scale: float) -> "_Group":
+        widths = intervals[:, 1] - intervals[:, 0]
+        real = np.sort(widths[widths > _NO_WIDTH * scale])
+        least_width = float(real[int(NARROW * len(real))]) if len(real) else _WIDTH_OF_POINTS * scale
+        widths = np.maximum(widths, least_width)
+        says = (least_width / widths) ** 2
+        errors = np.clip(y - intervals.mean(axis=1), -FIRST_REACH * widths, FIRST_REACH * widths)
+        usual_say = float(says.mean()) if len(y) else 1.0
+        usual_error = float(says @ errors / (says @ widths)) if len(y) else 0.0
+        return cls(least_width, usual_say, usual_error, usual_say, FIRST_REACH, drift=0.0, lower=0.0, upper=0.0)
+
+    def take_in(self, low: float, high: float, outcome: float, aim: float) -> None:
+        width = max(high - low, self.least_width)
+        self.lower += STEP * ((outcome < low + (self.drift - self.lower * width)) - aim)
+        self.upper += STEP * ((outcome > high + (self.drift + self.upper * width)) - aim)
+
+        error = (outcome - (low + high) / 2 - self.drift) / width
+        reach = abs(self.reach) if error * self.reach > 0 else FIRST_REACH
+        limited = max(-reach, min(error, reach))
+        self.reach = FIRST_REACH if limited == error else 2 * limited
+
+        own_say = (self.least_width / width) ** 2
+        self.say = (1 - NEWEST) * self.say + NEWEST * own_say
+        self.drift += NEWEST * own_say / max(self.say, self.usual_say) * (limited - self.usual_error) * width
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker(Stored):
+    """The level that is tracked; then the fields of `_Group`, for every group and one more for any other."""
+
+    level: float
+    least_width: Floats
+    usual_say: Floats
+    usual_error: Floats
+    say: Floats
+    reach: Floats
+    drift: Floats
+    lower: Floats
+    upper: Floats
+
+    def __post_init__(self) -> None:
+        require(len({array.shape for array in self._by_group().values()}) == 1, "groups of unequal number")
+
+    def _by_group(self) -> dict[str, Floats]:
+        return {field.name: getattr(self, field.name) for field in fields(_Group)}
+
     @classmethod
     def start(cls, level: float, intervals: Floats, y: Floats, groups: Array, n_groups: int, scale: float) -> "Tracker":
-        """From the calibration rows. There is one more group, for any other."""
-        counts = np.maximum(np.bincount(groups, minlength=n_groups + 1), 1)
-        widths = np.bincount(groups, intervals[:, 1] - intervals[:, 0], n_groups + 1) / counts
-        widths = np.where(widths > 1e-9 * scale, widths, 0.01 * scale)
-        reach = LARGEST_ERROR * widths[groups]
-        errors = np.bincount(groups, np.clip(y - intervals.mean(axis=1), -reach, reach), n_groups + 1) / counts
-        return cls(level, widths, errors, *np.zeros((3, n_groups + 1)))
+        """From the calibration rows' own intervals."""
+        order = np.argsort(groups, kind="stable")
+        members = np.split(order, groups[order].searchsorted(np.arange(1, n_groups + 1)))
+        started = [vars(_Group.start(intervals[rows], y[rows], scale)) for rows in members]
+        return cls(level, **{name: np.array([group[name] for group in started]) for name in started[0]})
 
-    def adjust(self, intervals: Floats, groups: Array) -> Floats:
+    def continuing(self, old: UniformTracker) -> "Tracker":
+        """With the same moves for a row of the mean width."""
+        return replace(self, drift=old.drift, lower=old.lower / old.widths, upper=old.upper / old.widths)
+
+    def moves(self, intervals: Floats, groups: Array) -> Floats:
+        """What to add to each end of these intervals at `level`."""
+        widths = intervals[:, 1] - intervals[:, 0]
+        widths = np.maximum(np.where(np.isfinite(widths), widths, 0), self.least_width[groups])
         drift = self.drift[groups]
-        return intervals + np.column_stack([drift - self.lower[groups], drift + self.upper[groups]])
+        return np.column_stack([drift - self.lower[groups] * widths, drift + self.upper[groups] * widths])
 
     def after(self, intervals: Floats, y: Floats, groups: Array) -> "Tracker":
-        """θ ← θ + η(missed − α/2) for each end, outcome by outcome. An infinite interval teaches nothing."""
-        drift, lower, upper = self.drift.tolist(), self.lower.tolist(), self.upper.tolist()
-        widths, usual, aim = self.widths.tolist(), self.usual_errors.tolist(), (1 - self.level) / 2
-        finite = np.isfinite(intervals).all(axis=1)
-        for (low, high), outcome, group in zip(
-            intervals[finite].tolist(), y[finite].tolist(), groups[finite].tolist(), strict=True
-        ):
-            step, reach = STEP * widths[group], LARGEST_ERROR * widths[group]
-            lower[group] += step * ((outcome < low + (drift[group] - lower[group])) - aim)
-            upper[group] += step * ((outcome > high + (drift[group] + upper[group])) - aim)
-            surprise = outcome - (low + high) / 2 - drift[group]
-            drift[group] += NEWEST * (max(-reach, min(surprise, reach)) - usual[group])
-        return replace(self, drift=np.array(drift), lower=np.array(lower), upper=np.array(upper))
+        """Outcome by outcome. An infinite interval teaches nothing."""
+        state = {name: values.copy() for name, values in self._by_group().items()}
+        rows = np.flatnonzero(np.isfinite(intervals).all(axis=1))
+        touched = {
+            group: _Group(**{name: float(values[group]) for name, values in state.items()})
+            for group in set(groups[rows].tolist())
+        }
+        arrivals = zip(intervals[rows].tolist(), y[rows].tolist(), groups[rows].tolist(), strict=True)
+        for (low, high), outcome, group in arrivals:
+            touched[group].take_in(low, high, outcome, aim=(1 - self.level) / 2)
+        for group, own in touched.items():
+            for name, value in vars(own).items():
+                state[name][group] = value
+        return Tracker(self.level, **state)

@@ -17,6 +17,7 @@ from .columns import DATE, EMPTY, LABEL, NUMBER, ZONED_DATE, Column
 from .frames import Input
 from .groups import labels_of
 from .labels import Codes, Label, as_label, family, in_order, shown
+from .ranges import Ranges
 from .surprises import History, Tally
 
 UNKNOWN = -1.0
@@ -61,15 +62,16 @@ def _learn_column(table: Input, position: int, declared: bool, keep_order: bool)
     found, distinct = labels_of(column)
     is_ordered = keep_order and column.order is not None
     known = tuple(dict.fromkeys(map(as_label, column.order or ()))) if is_ordered else in_order(found)
+    place = {label: code for code, label in enumerate(known)}
+    codes = distinct.spread([place[label] for label in found])
+    n_lone = int((np.bincount(codes[distinct.which >= 0].astype(np.intp)) == 1).sum())
     if not (declared or column.is_category):
         if known and table.names is None and all(map(reads_as_number, known)):
             raise ValueError(
                 f"{table.title(position)} holds numbers as text; convert it, or name it in categorical_features"
             )
         surprises.note_text_amounts(table.title(position), known)
-    place = {label: code for code, label in enumerate(known)}
-    codes = distinct.spread([place[label] for label in found])
-    n_lone = int((np.bincount(codes[distinct.which >= 0].astype(np.intp)) == 1).sum())
+        surprises.note_free_text(table.title(position), known, n_lone)
     return _Learned(column.kind, None if is_ordered else known, known if is_ordered else None, n_lone=n_lone), codes
 
 
@@ -126,10 +128,15 @@ class Schema(Stored):
 
     @classmethod
     def learn(
-        cls, table: Input, categorical: Collection[int], unordered: Collection[int] = (), unit: int | None = None
+        cls,
+        table: Input,
+        categorical: Collection[int],
+        unordered: Collection[int] = (),
+        unit: int | None = None,
+        time: int | None = None,
     ) -> tuple["Schema", Encoded]:
         """The schema of a training table, and the table encoded. Text and category columns are always categorical,
-        and the `unordered` ones whatever they hold."""
+        and the `unordered` ones whatever they hold. The `time` is expected to leave its range."""
         n, d = table.shape
         if not (n and d):
             what = "feature(s)" if n else "rows"
@@ -149,6 +156,10 @@ class Schema(Stored):
         ]
         is_date = [kind in (DATE, ZONED_DATE) and one.labels is None for kind, one in zip(kinds, learned, strict=True)]
         latest = [float(np.nanmax(x[:, feature])) if is_date[feature] else None for feature in range(d)]
+        is_watched = np.array([one.kind == NUMBER and one.labels is None for one in learned])
+        if time is not None:
+            is_watched[time] = False
+        n_lone = tuple(one.n_lone for one in learned)
         schema = cls(
             names=None if table.names is None else tuple(map(str, table.names)),
             names_are_text=table.names is not None and all(isinstance(name, str) for name in table.names),
@@ -156,7 +167,7 @@ class Schema(Stored):
             labels=tuple(one.labels for one in learned),
             levels=tuple(one.levels for one in learned),
             zones=tuple(one.zone for one in learned),
-            history=History(n, tuple(n_gaps), tuple(one.n_lone for one in learned), tuple(latest)),
+            history=History(n, tuple(n_gaps), n_lone, tuple(latest), Ranges.learn(x, is_watched)),
             unit=unit,
         )
         return schema, encoded
@@ -200,7 +211,7 @@ class Schema(Stored):
             for feature, position in enumerate(positions):
                 x[:, feature] = self._encode_column(feature, table, position, rows, tally)
         encoded = _screened(x, table, positions)
-        tally.count(x, encoded.complete, self._dated)
+        tally.count(x, encoded.complete, self._dated, None if self.history is None else self.history.ranges)
         return encoded, tally
 
     def _encode_row(self, cells: list[Any], table: Input, positions: Positions, tally: Tally) -> Floats:
@@ -260,6 +271,8 @@ class Schema(Stored):
         for feature, count in total.gaps.items():
             unknown_levels = total.unknown.get(feature, 0) if self.levels[feature] else 0
             surprises.note_gaps(self.title(feature), feature, count - unknown_levels, total, self.history)
+        for feature in total.outside:
+            surprises.note_outside(self.title(feature), feature, total, self.history, expects_later)
         for feature in () if expects_later else total.later:
             surprises.note_later(self.title(feature), feature, total, self.history)
 

@@ -12,6 +12,7 @@ from .._base.native import Floats
 from .columns import EMPTY
 from .frames import Input, n_rows
 from .labels import in_order
+from .ranges import Ranges
 from .schema import Schema
 from .surprises import History
 
@@ -82,7 +83,8 @@ def merged(schemas: Sequence[Schema]) -> Schema:
             max((date for history in histories if (date := history.latest[feature]) is not None), default=None)
         )
     n_gaps = np.sum([history.n_gaps for history in histories], axis=0).tolist()
-    history = History(sum(history.n_rows for history in histories), tuple(n_gaps), tuple(n_lone), tuple(latest))
+    ranges = Ranges.merged([history.ranges for history in histories if history.ranges is not None])
+    history = History(sum(each.n_rows for each in histories), tuple(n_gaps), tuple(n_lone), tuple(latest), ranges)
     return replace(
         first, kinds=tuple(kinds), labels=tuple(labels), levels=tuple(levels), zones=tuple(zones), history=history
     )

@@ -1,8 +1,10 @@
 """What in a table is usable, but probably not as its user meant."""
 
 import re
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 from scipy.special import betainc
@@ -11,6 +13,7 @@ from .._base.findings import note
 from .._base.native import Floats
 from .._base.stored import Stored, require
 from .labels import Label, shown
+from .ranges import Ranges
 
 _MANY_LABELS = 20
 _SAMPLED_LABELS = 500
@@ -26,6 +29,8 @@ _DATE = re.compile(
     rf"|{_MONTH} (?:\d\d?,? )?\d{{4}})(?:[T ]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
+_LEAST_WORDS = 4  # a person's or a place's name has fewer
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 # A batch is surprising if rows like the training rows would give one as odd less often than this.
 _RARELY, _VERY_RARELY = 0.01, 0.0001
@@ -53,24 +58,51 @@ def note_text_amounts(title: str, labels: Sequence[Label]) -> None:
             return
 
 
+def _is_prose(text: str) -> bool:
+    """Chinese, Japanese and Thai have no spaces, and about two letters to a word."""
+    return len(text.split()) + len(_UNSPACED.findall(text)) // 2 >= _LEAST_WORDS
+
+
+def note_free_text(title: str, labels: Sequence[Label], n_lone: int) -> None:
+    """Many labels of several words each, most of which only one row has."""
+    if len(labels) < _MANY_LABELS or 2 * n_lone < len(labels):
+        return
+    sample = labels[:: len(labels) // _SAMPLED_LABELS + 1]
+    prose = [text for text in sample if isinstance(text, str) and _is_prose(text)]
+    if 2 * len(prose) >= len(sample):
+        note(
+            f"{title} text",
+            f"{title} looks like free text, such as {reprlib.repr(prose[0])}. Each whole text is one label, and "
+            f"{n_lone:,} occur once and so teach nothing: their words are not read. Turn it into numbers, such as "
+            "counts of words or an embedding; or drop it; or name it in categorical_features.",
+        )
+
+
+def is_too_many(count: int, n_rows: int, count_in_training: int, n_training_rows: int) -> bool:
+    """Whether `count` of n new rows are too many, by the negative binomial law of a rate seen in training."""
+    if count / n_rows <= 2 * count_in_training / n_training_rows:
+        return False
+    chance = betainc(count, count_in_training + _BENEFIT_OF_DOUBT, n_rows / (n_rows + n_training_rows))
+    return bool(chance < (_VERY_RARELY if count_in_training else _RARELY))
+
+
 @dataclass(frozen=True, eq=False)
 class History(Stored):
-    """Per training column: its gaps, its labels that only one row had, and its latest date or None."""
+    """Per training column: its gaps, its labels that only one row had, and its latest date or None. Models of format
+    version 2 have no `ranges`."""
 
     n_rows: int
     n_gaps: tuple[int, ...]
     n_lone: tuple[int, ...]
     latest: tuple[float | None, ...]
+    ranges: Ranges | None = None
 
     def __post_init__(self) -> None:
         require(self.n_rows > 0 and len(self.n_gaps) == len(self.n_lone) == len(self.latest), "an unknown history")
+        require(self.ranges is None or self.ranges.ends.shape[1] == len(self.latest), "ranges of other columns")
 
     def is_unlikely(self, count: int, n_rows: int, count_in_training: int) -> bool:
-        """Whether `count` of n new rows are too many, by the negative binomial law of a rate seen in training."""
-        if count / n_rows <= 2 * count_in_training / self.n_rows:
-            return False
-        chance = betainc(count, count_in_training + _BENEFIT_OF_DOUBT, n_rows / (n_rows + self.n_rows))
-        return bool(chance < (_VERY_RARELY if count_in_training else _RARELY))
+        return is_too_many(count, n_rows, count_in_training, self.n_rows)
 
 
 @dataclass
@@ -82,9 +114,19 @@ class Tally:
     later: dict[int, int] = field(default_factory=dict)
     unknown: dict[int, int] = field(default_factory=dict)
     examples: dict[int, list[Label]] = field(default_factory=dict)
+    outside: dict[int, int] = field(default_factory=dict)
+    far: dict[int, int] = field(default_factory=dict)
+    strays: dict[int, float] = field(default_factory=dict)
 
-    def count(self, x: Floats, complete: bool, dated: dict[int, float]) -> None:
+    def count(self, x: Floats, complete: bool, dated: dict[int, float], ranges: Ranges | None) -> None:
         self.n_rows = len(x)
+        if ranges is not None:
+            for feature, values in ranges.strays(x).items():
+                is_far = ranges.are_far(feature, values)
+                self.outside[feature] = len(values)
+                if is_far.any():
+                    self.far[feature] = int(is_far.sum())
+                self.strays[feature] = float(values[is_far.argmax()])
         if not complete:
             gaps = np.isnan(x).sum(axis=0)
             self.gaps = {feature: int(gaps[feature]) for feature in np.flatnonzero(gaps).tolist()}
@@ -93,8 +135,10 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.n_rows += other.n_rows
         self.examples = other.examples | self.examples
-        for ours, theirs in (self.gaps, other.gaps), (self.later, other.later), (self.unknown, other.unknown):
-            for feature, count in theirs.items():
+        self.strays = other.strays | self.strays | {feature: other.strays[feature] for feature in other.far}
+        for counts in "gaps", "later", "unknown", "outside", "far":
+            ours = getattr(self, counts)
+            for feature, count in getattr(other, counts).items():
                 ours[feature] = ours.get(feature, 0) + count
 
 
@@ -105,7 +149,10 @@ def _folded(label: Label) -> Label:
 def note_unknown(title: str, feature: int, known: Sequence[Label], tally: Tally, history: History) -> None:
     """Labels that only one training row had say how often a new one is to be expected."""
     count, examples = tally.unknown[feature], tally.examples[feature]
-    by_folded = {_folded(label): label for label in known} if len(known) <= 1000 * tally.n_rows else {}
+    is_identifier = len(known) >= _MANY_LABELS and 2 * history.n_lone[feature] > history.n_rows
+    by_folded = {} if is_identifier or len(known) > 1000 * tally.n_rows else {_folded(label): label for label in known}
+    if len(by_folded) < len(known):  # training itself told labels apart by their case
+        by_folded = {}
     start = f"{title} has labels that training never saw, in {count:,} of {tally.n_rows:,} rows, such as"
     if near := [label for label in examples if _folded(label) in by_folded]:
         remedy = f"Training had {by_folded[_folded(near[0])]!r}: match its case and spaces."
@@ -125,6 +172,24 @@ def note_gaps(title: str, feature: int, count: int, tally: Tally, history: Histo
 
 
 LATER = "later rows"
+
+
+def note_outside(title: str, feature: int, tally: Tally, history: History, expects_later: bool) -> None:
+    """One number that is far outside, or many that are well outside. Later rows are expected to move a little."""
+    low, high = cast(Ranges, history.ranges).ends[:, feature]
+    count, topic = tally.outside[feature], f"{title} outside"
+    if feature in tally.far:
+        count = tally.far[feature] if 10 * count < tally.n_rows else count
+    elif not expects_later and 10 * count >= tally.n_rows and history.is_unlikely(count, tally.n_rows, 1):
+        topic = f"{LATER}: {topic}"
+    else:
+        return
+    note(
+        topic,
+        f"{title} ran from {low:g} to {high:g} in training, but is far outside that in {count:,} of {tally.n_rows:,} "
+        f"rows, such as {tally.strays[feature]:g}. Their forecasts may be far off, and are no wider for it. If that "
+        "is a code for a gap, use NaN; if it is in another unit, convert it; otherwise fit again with such rows.",
+    )
 
 
 def note_later(title: str, feature: int, tally: Tally, history: History) -> None:

@@ -78,7 +78,7 @@ class Training(NamedTuple):
         elif unit is not None:
             units = read_units(table, unit, w)
         unordered = [feature for feature in (region, series) if feature is not None]
-        schema, encoded = Schema.learn(table, categorical, unordered, unit)
+        schema, encoded = Schema.learn(table, categorical, unordered, unit, time)
         return cls(schema, encoded, y, w, units, time, series, region)
 
     def note_repeats(self) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from threading import Lock
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,14 +13,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._base import checks, rng
-from .._base.findings import warns_once
+from .._base.findings import note, warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import public
 from .._conformal.calibration import Calibration, for_estimator
 from .._conformal.scores import METHODS, SIDES
 from .._conformal.sources import Source
-from .._data.frames import Input, n_rows
+from .._data.frames import Input, n_rows, take_rows
 from .._data.groups import read_groups
 from .._data.indexes import index_of, note_unaligned
 from .._forecasts import wrappers
@@ -29,13 +30,39 @@ from .base import Estimator, Forecaster
 from .calibrating import Rows
 from .forest import DistributionForestRegressor
 from .roles import Roles, innermost, role_key
+from .seen_rows import note_seen_rows
 
 _DIVISION_STREAM = 2**32  # no tree of the default forest uses it
+
+# Held while an update reads and replaces a fit, which is brief. A lock of each estimator's own could not be pickled.
+_updating = Lock()
 
 
 def _readable(X: Any, estimator: Any) -> Any:
     """X in a form whose rows can be counted and taken. Another library's model may take what is no table."""
     return Input(X).data if isinstance(estimator, Forecaster) else X
+
+
+def _is_frozen(estimator: Any) -> bool:
+    return any(isinstance(each, FrozenEstimator) for each in wrappers.layers(estimator))
+
+
+def _declared_bounds(estimator: Any) -> tuple[float, float]:
+    """The `y_bounds` of the estimator inside, on the user's scale."""
+    inner = wrappers.core(estimator)
+    given = checks.bounds(inner.y_bounds if isinstance(inner, Forecaster) and hasattr(inner, "y_bounds") else None)
+    low, high = wrappers.inverse_of(estimator)(np.array(given))
+    return float(low), float(high)
+
+
+def _note_outside_bounds(outcomes: Floats, limits: tuple[float, float]) -> None:
+    outside = outcomes[(outcomes < limits[0]) | (outcomes > limits[1])]
+    if len(outside):
+        note(
+            "outside bounds",
+            f"{len(outside):,} of the outcomes in y, such as {outside[0]:g}, lie outside y_bounds {limits}, where no "
+            "interval can cover them. Correct them, or fit again with wider y_bounds.",
+        )
 
 
 @public
@@ -68,7 +95,8 @@ class ConformalRegressor(Estimator[Calibration]):
         Calibrate within each leaf of a tree of this depth, grown on the training rows. With `prefit` there are
         none, so half of the given rows grow it and the others calibrate.
     y_bounds
-        Known limits (low, high) of the target, to which intervals and calibrated forecasts are clipped.
+        Known limits (low, high) of the target, to which intervals and calibrated forecasts are clipped. By default
+        those that the estimator was given.
     random_state
         Seeds the division of the rows, and the default estimator.
     time_column
@@ -151,7 +179,7 @@ class ConformalRegressor(Estimator[Calibration]):
                 raise ValueError("give either groups or group_depth, not both")
         if how == "split":
             return
-        if self.prefit or any(isinstance(each, FrozenEstimator) for each in wrappers.layers(estimator)):
+        if self.prefit or _is_frozen(estimator):
             raise ValueError(
                 f"calibration={how!r} fits the estimator itself, so it cannot be combined with prefit=True or a "
                 "FrozenEstimator; use calibration='split' with prefit=True on rows that it has not seen"
@@ -189,11 +217,18 @@ class ConformalRegressor(Estimator[Calibration]):
             for_estimator(X, where), values, None if groups is None else read_groups(groups, n), units, times, where, w
         )
 
+    def _bounds(self, estimator: Any, y: Floats) -> tuple[float, float]:
+        """Its own, or else those of the estimator that these outcomes respect."""
+        if self.y_bounds is not None:
+            return checks.bounds(self.y_bounds)
+        low, high = _declared_bounds(estimator)
+        return low if low <= y.min() else -np.inf, high if high >= y.max() else np.inf
+
     def _finish(self, estimator: Any, rows: Rows, sources: Sequence[Source], grouper: Any = None) -> Self:
         fit = Calibration(
             estimator=estimator,
             method=self.method,
-            y_bounds=checks.bounds(self.y_bounds),
+            y_bounds=self._bounds(estimator, rows.y),
             sources=tuple(sources),
             labels=None if rows.groups is None else tuple(rows.groups.labels),
             grouper=grouper,
@@ -242,6 +277,8 @@ class ConformalRegressor(Estimator[Calibration]):
         if self.group_depth is not None:
             grouper = rows.learn_groups(estimator, kept, self.group_depth, self.confidence_level, len(held))
             rows = rows.grouped_by(grouper, estimator, held)
+        if _is_frozen(estimator):
+            note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held])
         if self.calibration == "oob":
             return self._finish(estimator, rows, [rows.out_of_bag_source(estimator)], grouper)
         return self._finish(estimator, rows, [rows.source(estimator, held, np.ptp(rows.y[kept]))], grouper)
@@ -266,6 +303,7 @@ class ConformalRegressor(Estimator[Calibration]):
                 growing, held = rows.split(len(held) // 2, checks.seed(self.random_state))
                 grouper = rows.learn_groups(estimator, growing, self.group_depth, self.confidence_level, len(held))
             rows = rows.grouped_by(grouper, estimator, held)
+        note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held])
         source = rows.source(estimator, held, 1.0 if prefit else self._fitted.sources[0].scale)
         return self._finish(estimator, rows, [source], grouper)
 
@@ -274,8 +312,9 @@ class ConformalRegressor(Estimator[Calibration]):
         """Learn from outcomes in their order of arrival, with no refit. It is the same as one call for each row.
 
         Each end of each group's interval moves so that, whatever the drift, it is missed (1 − `confidence_level`)/2 of
-        the time in the long run. An interval at another level, or on one side, moves by the same amounts, with no
-        such promise. Calibrated quantiles do not move.
+        the time in the long run. A row's ends move in proportion to its own width, and together by the recent errors.
+        An interval at another level, or on one side, moves by the same amounts, with no such promise. Calibrated
+        quantiles do not move. Calls from several threads all count.
 
         Returns
         -------
@@ -285,7 +324,11 @@ class ConformalRegressor(Estimator[Calibration]):
         fit, level = self._fitted, checks.probability("confidence_level", self.confidence_level)
         note_unaligned(X=X, y=y, groups=groups)
         X = _readable(X, fit.estimator)
-        self._fit = fit.updated(X, checks.targets(np.atleast_1d(checks.floats("y", y)), n_rows(X)), level, groups)
+        outcomes = checks.targets(np.atleast_1d(checks.floats("y", y)), n_rows(X))
+        _note_outside_bounds(outcomes, fit.y_bounds)
+        intervals, places = fit.static_intervals(X, level, groups)
+        with _updating:
+            self._fit = self._fit.updated(intervals, places, outcomes, level)
         return self
 
     @warns_once

@@ -36,9 +36,13 @@ class Fit(Stored, ABC):
         """Whether the model was made for rows that are later than all of training."""
         return False
 
+    def features_of(self, encoded: Encoded) -> Encoded:
+        """The rows as the first trees read them."""
+        return encoded
+
     def neighbourhoods(self, encoded: Encoded) -> Array:
         """A number for each row, equal for rows that tend to reach the same nodes."""
-        return self.trees[0].partition.apply(encoded)
+        return self.trees[0].partition.apply(self.features_of(encoded))
 
     @abstractmethod
     def distributions(self, encoded: Encoded) -> Distributions: ...

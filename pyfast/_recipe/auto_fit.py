@@ -58,8 +58,8 @@ class AutoFit(Fit):
     def blend_loss(self) -> float:
         return self.findings.blend_loss
 
-    def neighbourhoods(self, encoded: Encoded) -> Array:
-        return super().neighbourhoods(self.features.of(encoded))
+    def features_of(self, encoded: Encoded) -> Encoded:
+        return self.features.of(encoded)
 
     @property
     def expects_later(self) -> bool:

@@ -1,15 +1,19 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pyfast import ConformalRegressor, DistributionTreeRegressor, metrics
+from pyfast import ConformalRegressor, DataWarning, DistributionTreeRegressor, ValidatedTreeRegressor, load, metrics
 from pyref.conformal import METHODS
 from support.data import forest, numbers
+from support.saved_models import FOLDER, table
 
 (X, y), (Z, z) = numbers(2000), numbers(3000, seed=1)
 
@@ -131,3 +135,74 @@ def test_half_of_the_rows_learn_the_groups_of_a_fitted_model():
     assert np.isfinite(model.predict_interval(X[:1], 0.95)).all()
     with pytest.warns(UserWarning, match="rows"):
         assert np.isinf(model.predict_interval(X[:1], 0.951)).all()
+
+
+def sized_rows(n, seed, low=0, high=4):
+    """Targets from 1 to 10,000, each with a tenth of its size as noise."""
+    random = np.random.default_rng(seed)
+    size = random.uniform(low, high, (n, 1))
+    return size, 10 ** size[:, 0] * (1 + 0.1 * random.standard_normal(n))
+
+
+@pytest.mark.parametrize("low", [0, 3.5], ids=["mixed", "only large"])
+def test_the_errors_of_large_rows_do_not_move_small_ones(low):
+    model = conformal(forest(min_samples_leaf=20), method="distributional").fit(*sized_rows(2000, 0))
+    small, outcomes = sized_rows(500, 1, high=1)
+    before = model.predict_interval(small)
+    after = model.update(*sized_rows(2000, 2, low)).predict_interval(small)
+    assert np.abs(after - before).mean() < 0.4 * metrics.mean_width(before)
+    assert metrics.coverage(outcomes, after) > 0.8
+
+
+@pytest.mark.parametrize("shift", [30, -30])
+def test_a_lasting_shift_is_counted_once(shift):
+    model = conformal(LinearRegression()).fit(X, y)
+    before = model.predict_interval(Z[500:])
+    after = model.update(Z[:500], z[:500] + shift).predict_interval(Z[500:])
+    assert metrics.mean_width(after) < 1.5 * metrics.mean_width(before)
+    assert metrics.coverage(z[500:] + shift, after) > 0.85
+
+
+def test_two_wild_outcomes_in_a_row_are_soon_forgotten():
+    model = conformal(LinearRegression()).fit(X, y).update(Z[:2], [1e9, 1e9]).update(Z[:40], z[:40])
+    assert metrics.coverage(z, model.predict_interval(Z)) > 0.85
+
+
+def test_other_intervals_move_as_the_tracked_one_does():
+    model = conformal(method="distributional").fit(*sized_rows(1000, 0))
+    rows, outcomes = sized_rows(50, 1)
+
+    def upper_ends():
+        others = model.predict_interval(rows, 0.5), model.predict_interval(rows, side="upper")
+        return np.array([intervals[:, 1] for intervals in (model.predict_interval(rows), *others)])
+
+    before = upper_ends()
+    model.update(rows, 2 * outcomes)
+    moves = upper_ends() - before
+    assert moves[0].min() > 0
+    assert moves[1:] == pytest.approx(moves[[0, 0]])
+
+
+def test_intervals_keep_the_bounds_that_the_estimator_was_given():
+    share = np.clip(y[:300] / 4, 0, 1)
+    model = conformal(ValidatedTreeRegressor(y_bounds=(0, 1), random_state=0)).fit(X[:300], share)
+    intervals = model.update(X[:300], np.clip(share - 0.3, 0, 1)).predict_interval(Z)
+    assert intervals.min() == 0
+    assert intervals.max() <= 1
+    with pytest.warns(DataWarning, match="such as 7, lie outside y_bounds"):
+        model.update(X[:1], [7])
+    assert model.conformalize(Z, z).predict_interval(Z).max() > 1
+
+
+def test_updates_from_several_threads_all_count():
+    serial, shared = (conformal().fit(X[:200], y[:200]) for _ in range(2))
+    serial.update(np.repeat(Z[:1], 200, axis=0), np.full(200, 100.0))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: shared.update(Z[:1], [100.0]), range(200)))
+    assert np.array_equal(shared.predict_interval(Z[:5]), serial.predict_interval(Z[:5]))
+
+
+def test_the_updates_of_an_older_file_are_carried_on():
+    model, (rows, outcomes, _) = load(FOLDER / "v2" / "conformal-cross.scorewood"), table()
+    before = model.predict_interval(rows)
+    assert model.update(rows[:0], outcomes[:0]).predict_interval(rows).mean() == pytest.approx(before.mean(), abs=0.05)

@@ -131,3 +131,17 @@ def test_too_few_trees_for_the_shards_is_said():
     with pytest.warns(pyfast.DataWarning, match="4 shards, but n_estimators is 2, so only 50%"):
         model = DaskForestRegressor(2, shard_rows=100).fit(da.from_array(Z, (200, -1)), da.from_array(z, 200))
     assert model.predict_distribution(Z).mean() == pytest.approx(model.to_local().predict(Z))
+
+
+@pytest.mark.filterwarnings("error::pyfast.DataWarning")
+def test_gaps_are_judged_in_the_whole_table_and_not_in_each_partition():
+    clustered = dd.from_pandas(TABLE.sort_values("size", ignore_index=True), npartitions=10)
+    model, columns = fit(clustered), clustered.drop(columns="y")
+    model.predict(columns).compute()
+    model.score(columns, clustered["y"])
+    emptied = columns.assign(size=np.nan)
+    for call in model.predict(emptied).compute, lambda: model.score(emptied, clustered["y"]):
+        with pytest.warns(pyfast.DataWarning, match="'size'.* in 900 of 900 rows"):
+            call()
+    with pytest.warns(pyfast.DataWarning, match="'size'.*such as -999"):
+        model.predict(columns.fillna({"size": -999})).compute()

@@ -2,14 +2,18 @@
 
 import os
 import stat
+import string
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pyfast
 from pyfast import AutoForestRegressor, ConformalRegressor, DataWarning, DistributionTreeRegressor, metrics
@@ -130,3 +134,85 @@ def test_rows_with_no_forecast_are_left_out_of_the_score_with_a_warning():
 def test_a_handful_of_ordinary_targets_holds_no_wild_one():
     tree = DistributionTreeRegressor(min_samples_leaf=1)
     assert warnings_of(lambda: tree.fit(np.arange(5)[:, None], [0, 0, 3, 1, 1])) == []
+
+
+def people(n=400, seed=0):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"kg": random.normal(75, 12, n), "income": np.exp(random.normal(10, 1.5, n))})
+    return table, table["kg"].to_numpy() + random.standard_normal(n)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_numbers_far_outside_training_are_pointed_out(name):
+    model, (new, _) = ESTIMATORS[name]().fit(*people()), people(seed=1)
+    assert warnings_of(lambda: model.predict(new)) == []
+    one = np.arange(len(new)) == 7
+    for column, changed, count in [
+        ("kg", new["kg"].mask(one, 999), "1 of 400"),
+        ("income", new["income"].mask(one, -999), "1 of 400"),
+        ("kg", 2.2 * new["kg"], r"3\d\d of 400"),
+        ("kg", new["kg"] / 1000, "400 of 400"),
+    ]:
+        with pytest.warns(DataWarning, match=f"'{column}' of X ran from .* in {count} rows.*NaN.*unit"):
+            model.predict(new.assign(**{column: changed}))
+    with pytest.warns(DataWarning, match="'kg'.*such as -999"):
+        model.predict({"kg": -999, "income": 2e4})
+
+
+def test_the_heavy_tail_of_a_column_is_no_surprise():
+    model = forest().fit(*people())
+    assert warnings_of(lambda: [model.predict(people(seed=seed)[0]) for seed in range(1, 40)]) == []
+
+
+@pytest.mark.parametrize("make", [AutoForestRegressor, ConformalRegressor])
+def test_a_declared_time_may_leave_its_range(make):
+    table = pd.DataFrame({"week": np.arange(200.0), "price": np.arange(200.0) + 50})
+    model = make(time_column="week", random_state=0).fit(table[:100], y[:100])
+    assert warnings_of(lambda: model.predict_interval(table[100:])) == []
+
+
+@pytest.mark.parametrize("letters", [["good", "bad", "room", "staff", "food"], "很好差房间"], ids=["words", "unspaced"])
+def test_free_text_is_pointed_out_and_names_are_not(letters):
+    drawn = np.random.default_rng(0).choice(list(letters), (240, 9))
+    reviews = [(" " if isinstance(letters, list) else "").join(words) for words in drawn]
+    with pytest.warns(DataWarning, match="'review' of X looks like free text.*embedding"):
+        forest().fit(X.assign(review=reviews), y)
+    names, answers = [f"Ann {k} Lee" for k in range(240)], reviews[:30] * 8
+    assert warnings_of(lambda: forest().fit(X.assign(name=names, answer=answers), y)) == []
+    assert warnings_of(lambda: forest(categorical_features=["review"]).fit(X.assign(review=reviews), y)) == []
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_identifiers_that_differ_only_in_case_raise_no_alarm(repeats):
+    ids = np.array([first + second for first in "aAbBcCdDeE" for second in string.ascii_letters[::2][:24]])
+    table = X.assign(id=np.random.default_rng(0).choice(ids[: 240 // repeats], 240, replace=repeats > 1))
+    assert warnings_of(lambda: forest().fit(table[:180], y[:180]).predict(table[180:])) == []
+
+
+@pytest.mark.parametrize("name", ["tree", "forest", "auto", "validated", "regional"])
+@pytest.mark.parametrize("target", [y, np.round(y)], ids=["continuous", "tied"])
+def test_calibrating_on_training_rows_is_pointed_out(name, target):
+    model = ESTIMATORS[name]().fit(X[:160], target[:160])
+    calibrated = ConformalRegressor(model, prefit=True)
+    assert warnings_of(lambda: calibrated.fit(X[160:], target[160:])) == []
+    if target is y or name in ("forest", "auto"):  # a few large leaves cannot tell tied rows apart
+        with pytest.warns(DataWarning, match="rows that the estimator was fitted on"):
+            calibrated.fit(X[:160], target[:160])
+
+
+def test_training_rows_are_noticed_through_wrappers_and_after_a_fit():
+    Z, z = numbers(200)
+    logged = TransformedTargetRegressor(make_pipeline(StandardScaler(), forest()), func=np.log, inverse_func=np.exp)
+    for call in (
+        lambda: ConformalRegressor(FrozenEstimator(logged.fit(Z, z + 9))).fit(Z, z + 9),
+        lambda: ConformalRegressor(forest()).fit(Z, z).conformalize(Z, z),
+    ):
+        with pytest.warns(DataWarning, match="rows that the estimator was fitted on"):
+            call()
+
+
+@pytest.mark.parametrize("n_values", [2, 5, 12])
+def test_new_rows_that_equal_training_rows_by_chance_raise_no_alarm(n_values):
+    cells = np.random.default_rng(0).integers(0, n_values, (1200, 3))
+    model = ConformalRegressor(forest().fit(cells[:600, :2], cells[:600, 2]), prefit=True)
+    assert warnings_of(lambda: model.fit(cells[600:, :2], cells[600:, 2])) == []

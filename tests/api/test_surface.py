@@ -38,7 +38,7 @@ COUNTERPARTS = {
         "calibration.out_of_bag",
         "calibration.cross",
         "calibration.recalibrated",
-        "calibration.Tracker",
+        "tracking.Tracker",
     ],
     "DistributionForestRegressor": ["forest.grow_forest"],
     "DistributionTreeRegressor": ["grow.grow", "prune.pruning_path", "prune.best_subtree"],

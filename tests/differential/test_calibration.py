@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from pyfast import ConformalRegressor, DistributionForestRegressor
 from pyfast._conformal.sources import unit_masses
 from pyfast._conformal.thresholds import Ranked, across_folds
-from pyref import calibration, holdout, rng
+from pyref import calibration, holdout, rng, tracking
 from pyref.conformal import METHODS, Method, masses_by_unit, weighted_threshold
 from pyref.forest import grow_forest
 from pyref.ranks import exact
@@ -114,8 +114,8 @@ def test_updates():
     def static(rows):
         return [method.interval(forecast(row), threshold) for row in rows]
 
-    tracker = calibration.Tracker.start(Fraction(3, 10), static(X[40:]), outcomes)
-    drifting = [value + k / 3 + 1e4 * (k == 9) + 0.01 for k, value in enumerate(y[:40])]
+    tracker = tracking.Tracker.start(Fraction(3, 10), static(X[40:]), outcomes)
+    drifting = [value + k / 3 + 1e4 * (k in (9, 20, 21, 22)) - 1e4 * (k == 23) + 0.01 for k, value in enumerate(y[:40])]
     for (low, high), outcome in zip(static(X[:40]), exact(drifting), strict=True):
         tracker.update(low, high, outcome)
     model.update(X[:25], drifting[:25]).update(X[25:40], drifting[25:])

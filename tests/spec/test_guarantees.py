@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyref import Distribution
-from pyref.calibration import Tracker, cross
+from pyref.calibration import cross
 from pyref.conformal import Method, conformal_quantile, masses_by_unit, weighted_threshold
 from pyref.ranks import add, weighted
 from pyref.table import Table
+from pyref.tracking import ETA, Tracker
 from support import strategies as s
 
 confidence = st.sampled_from([Fraction(1, 2), Fraction(7, 10), Fraction(4, 5)])
@@ -85,11 +86,11 @@ def excess_over_the_bound(outcomes, learns=True):
     for y in outcomes:
         low, high = tracker.adjust(Fraction(-10), Fraction(10))
         misses = [misses[0] + (y < low), misses[1] + (y > high)]
-        reach = max(reach, abs(tracker.drift - 10 - y), abs(y - tracker.drift - 10))
+        reach = max(reach, abs(tracker.drift - 10 - y) / 20, abs(y - tracker.drift - 10) / 20)
         if learns:
             tracker.update(Fraction(-10), Fraction(10), Fraction(y))
     gap = max(abs(Fraction(count, len(outcomes)) - tracker.alpha / 2) for count in misses)
-    return gap - (reach + tracker.eta) / (tracker.eta * len(outcomes))
+    return gap - (reach + ETA) / (ETA * len(outcomes))
 
 
 @given(st.lists(st.tuples(st.integers(-30, 30), st.integers(1, 90)), min_size=1, max_size=5))

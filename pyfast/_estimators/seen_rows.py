@@ -1,0 +1,48 @@
+"""Noticing that a model is calibrated on rows that it was fitted on.
+
+A model keeps no training table, but it keeps each row's target and its leaves, and those nearly identify the row.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._base.findings import gathered, note
+from .._base.native import Array, Floats
+from .._conformal.sources import is_ours
+from .._data.surprises import is_too_many
+from .._forecasts import wrappers
+
+_TREES = 8  # whose leaves together tell rows apart
+_LEAST_SHARE = 0.02  # of the calibration rows: fewer cannot cost more coverage than that
+
+
+def _keys(leaves: list[Array], y: Floats) -> Array:
+    """Single precision forgives the rounding of a target that was transformed and brought back."""
+    with np.errstate(over="ignore"):
+        columns = np.column_stack([*leaves, (y + 0.0).astype(np.float32).view(np.uint32)]).astype(np.uint32, order="C")
+    return columns.view(np.dtype((np.void, 4 * columns.shape[1])))[:, 0]
+
+
+def note_seen_rows(estimator: Any, X: Any, y: Floats) -> None:
+    """Where rows repeat, a new one may equal a training row by chance. By Good and Turing's rule, it equals one that
+    training had just once about as often as a training row has just one twin."""
+    if not is_ours(estimator):
+        return
+    with gathered():
+        inner, table, inverse = wrappers.unwrap(estimator, X)
+        fit, encoded = inner._fitted, inner._encode(table)
+    trees = [tree for tree in fit.trees[:_TREES] if tree.targets is fit.trees[0].targets]
+    targets, features = trees[0].targets.y, fit.features_of(encoded)
+    trained, counts = np.unique(
+        _keys([tree.leaf_of[: len(targets)] for tree in trees], inverse(targets)), return_counts=True
+    )
+    is_seen = np.isin(_keys([tree.partition.apply(features) for tree in trees], y), trained[counts == 1])
+    n_seen, by_chance = int(is_seen.sum()), 2 * int((counts == 2).sum())
+    if n_seen > _LEAST_SHARE * len(y) and is_too_many(n_seen, len(y), by_chance + 1, len(targets)):
+        note(
+            "seen rows",
+            f"At least {n_seen:,} of the {len(y):,} calibration rows of X and y seem to be rows that the estimator was "
+            "fitted on. It forecasts those too well, so the intervals will cover far too seldom. Calibrate on rows "
+            "that it has not seen, or give ConformalRegressor an unfitted estimator and let it set rows aside.",
+        )

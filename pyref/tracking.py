@@ -1,0 +1,85 @@
+"""Keeping coverage under drift. An interval moves with the outcomes as they arrive, and no model is fitted again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from .ranks import add, mean
+
+Interval = tuple[Fraction, Fraction]
+
+ETA = Fraction(1, 20)
+FIRST_REACH = Fraction(3)
+
+
+@dataclass
+class Tracker:
+    """Each end moves outward by θ times the row's own width, and after each outcome θ ← θ + η(missed − α/2).
+
+    Both ends also follow a `drift`, which is an average of recent errors. It must be quick, or θ would absorb a lasting
+    shift too, and the interval would stay wide long after.
+
+    **Theorem.** If the outward move that an outcome needs, in its row's widths, always lies in [−b, b], then after T
+    outcomes of any sequence that end's miss rate is within (b + η)/(ηT) of α/2. Above b an end is never missed, so θ
+    falls; below −b it always is, so θ rises. Hence |θ| ≤ b + η, and θ is η times the misses less αT/2.
+    """
+
+    alpha: Fraction
+    least_width: Fraction
+    usual_say: Fraction = Fraction(1)
+    usual_error: Fraction = Fraction(0)
+    newest: Fraction = Fraction(1, 10)
+    say: Fraction = Fraction(1)
+    reach: Fraction = FIRST_REACH
+    drift: Fraction = Fraction(0)
+    lower: Fraction = Fraction(0)
+    upper: Fraction = Fraction(0)
+
+    @classmethod
+    def start(cls, alpha: Fraction, intervals: Sequence[Interval], y: Sequence[Fraction]) -> "Tracker":
+        """From the calibration rows' own intervals. The narrowest twentieth, and points, count as a little wider.
+
+        A skewed outcome lies off its interval's middle with no drift at all. `usual_error` says by how many widths.
+        """
+        real = sorted(high - low for low, high in intervals if high > low)
+        tracker = cls(alpha, least_width=real[len(real) // 20])
+        widths = [tracker.width(low, high) for low, high in intervals]
+        errors = [
+            (outcome - (low + high) / 2) / tracker.width(low, high)
+            for (low, high), outcome in zip(intervals, y, strict=True)
+        ]
+        limited = [max(-FIRST_REACH, min(error, FIRST_REACH)) for error in errors]
+        tracker.usual_error = mean([(error, 1 / width) for error, width in zip(limited, widths, strict=True)])
+        tracker.say = tracker.usual_say = add(map(tracker.say_of, widths)) / len(widths)
+        return tracker
+
+    def width(self, low: Fraction, high: Fraction) -> Fraction:
+        return max(high - low, self.least_width)
+
+    def say_of(self, width: Fraction) -> Fraction:
+        """An error's weight in the drift goes with 1/width², so that large rows do not move small ones."""
+        return (self.least_width / width) ** 2
+
+    def adjust(self, low: Fraction, high: Fraction) -> Interval:
+        width = self.width(low, high)
+        return low + self.drift - self.lower * width, high + self.drift + self.upper * width
+
+    def limited(self, error: Fraction) -> Fraction:
+        """One wild outcome counts for three widths at most. A real jump shows again and again, so each error that
+        passes the limit doubles it for the next one on that side. The sign of `reach` is the side."""
+        reach = abs(self.reach) if error * self.reach > 0 else FIRST_REACH
+        limited = max(-reach, min(error, reach))
+        self.reach = FIRST_REACH if limited == error else 2 * limited
+        return limited
+
+    def update(self, low: Fraction, high: Fraction, y: Fraction) -> None:
+        moved_low, moved_high = self.adjust(low, high)
+        self.lower += ETA * ((y < moved_low) - self.alpha / 2)
+        self.upper += ETA * ((y > moved_high) - self.alpha / 2)
+
+        width = self.width(low, high)
+        surprise = self.limited((y - (low + high) / 2 - self.drift) / width) - self.usual_error
+        self.say = (1 - self.newest) * self.say + self.newest * self.say_of(width)
+        # In a long run of large rows, theirs would be the only say. So the whole never counts for less than usual.
+        share = self.newest * self.say_of(width) / max(self.say, self.usual_say)
+        self.drift += share * surprise * width
