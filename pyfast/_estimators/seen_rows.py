@@ -25,8 +25,8 @@ def _keys(leaves: list[Array], y: Floats) -> Array:
 
 
 def note_seen_rows(estimator: Any, X: Any, y: Floats) -> None:
-    """Where rows repeat, a new one may equal a training row by chance. By Good and Turing's rule, it equals one that
-    training had just once about as often as a training row has just one twin."""
+    """Where rows repeat, a new one may equal a training row by chance. By Good and Turing's rule, it equals none about
+    as often as a training row has no twin, and one that training had once as often as a training row has one twin."""
     if not is_ours(estimator):
         return
     with gathered():
@@ -37,12 +37,15 @@ def note_seen_rows(estimator: Any, X: Any, y: Floats) -> None:
     trained, counts = np.unique(
         _keys([tree.leaf_of[: len(targets)] for tree in trees], inverse(targets)), return_counts=True
     )
-    is_seen = np.isin(_keys([tree.partition.apply(features) for tree in trees], y), trained[counts == 1])
-    n_seen, by_chance = int(is_seen.sum()), 2 * int((counts == 2).sum())
-    if n_seen > _LEAST_SHARE * len(y) and is_too_many(n_seen, len(y), by_chance + 1, len(targets)):
+    keys = _keys([tree.partition.apply(features) for tree in trees], y)
+    n_seen = int(np.isin(keys, trained[counts == 1]).sum())
+    n_new = int((~np.isin(keys, trained)).sum())
+    too_many_seen = is_too_many(n_seen, len(y), 2 * int((counts == 2).sum()) + 1, len(targets))
+    too_few_new = is_too_many(int((counts == 1).sum()), len(targets), n_new + 1, len(y))
+    if n_seen > _LEAST_SHARE * len(y) and (too_many_seen or too_few_new):
         note(
             "seen rows",
-            f"At least {n_seen:,} of the {len(y):,} calibration rows of X and y seem to be rows that the estimator was "
-            "fitted on. It forecasts those too well, so the intervals will cover far too seldom. Calibrate on rows "
-            "that it has not seen, or give ConformalRegressor an unfitted estimator and let it set rows aside.",
+            f"About {len(y) - n_new:,} of the {len(y):,} calibration rows of X and y seem to be rows that the "
+            "estimator was fitted on. It forecasts those too well, so the intervals will cover far too seldom. "
+            "Calibrate on rows that it has not seen, or give ConformalRegressor an unfitted estimator to split them.",
         )
