@@ -53,7 +53,7 @@ _STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
 }
 _RENAMED: dict[int, dict[str, str]] = {
     1: {"Centre": "FirstCentre", "Member": "FirstMember", "AutoFit": "FirstAutoFit"},
-    2: {"Tracker": "UniformTracker"},
+    2: {"Tracker": "UniformTracker", "Centred": "SecondCentred", "Isotonic": "SecondIsotonic"},
 }
 
 

@@ -178,16 +178,24 @@ def fit_additive(problem: Problem, rows: Array, y: Floats, basis: Basis) -> tupl
 def additive(problem: Problem, rival: Floats | None = None) -> Candidate:
     problem.workers.stage("Fitting the additive centre", None, "block")
     rows, encoded = problem.some_rows("additive", _MOST_ROWS), problem.table.encoded()
-    basis = learn_basis(encoded.x[rows], problem.y[rows], problem.table.n_labels)
-    centre, ridge = fit_additive(problem, rows, problem.y, basis)
+
+    def fit(some: Array) -> tuple[Additive, Ridge]:
+        basis = learn_basis(encoded.x[some], problem.y[some], problem.table.n_labels)
+        return fit_additive(problem, some, problem.y, basis)
+
+    centre, ridge = fit(rows)
     held_out = completed(problem, rows, ridge.held_out, lambda block: centre.predict(encoded.take(block)))
-    return Candidate(centre, held_out, _influence(basis, ridge, problem.d))
+    if (problem.table.n_labels == 0).sum() > _MOST_RAMPED:
+        # The targets chose the columns, which the leave-one-out formula cannot undo. So each fold chooses again.
+        for kept, held in problem.folds("additive folds", rows):
+            held_out[held] = fit(kept)[0].predict(encoded.take(held))
+    return Candidate(centre, held_out, _influence(centre.basis, ridge, problem.d))
 
 
 def multiplicative(problem: Problem, rival: Floats | None = None) -> Candidate | None:
     """The additive centre of the logarithm, for a positive target that is skewed to the right."""
-    low, middle, high = problem.y[[problem.n // 20, problem.n // 2, -1 - problem.n // 20]]
-    if problem.y[0] <= 0 or (high - middle) <= (1 + _LEAST_SKEW) * (middle - low):
+    low, middle, high = np.sort(problem.y)[[problem.n // 20, problem.n // 2, -1 - problem.n // 20]]
+    if problem.y.min() <= 0 or (high - middle) <= (1 + _LEAST_SKEW) * (middle - low):
         return None
     inner = additive(replace(problem, y=np.log(problem.y)))
     return Candidate(

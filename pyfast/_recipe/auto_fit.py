@@ -1,6 +1,6 @@
 """A fitted automatic forest, and the one function that makes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import fill
 
 import numpy as np
@@ -23,13 +23,14 @@ from .._forecasts.fit import Fit
 from .._forecasts.maps import Affine
 from .._forecasts.mixture import Mixture
 from .._trees.filled import Tree
-from .._trees.wild import tamed
 from .blend import Blend
 from .features import Features
 from .later import LEAST_ROWS, LEAST_TIMES, Outlook, can_backtest, look_ahead
 from .members import Centred, Forest
+from .peaks import tamed_unless_explained
 from .problem import Problem
 from .recipe import CENTRES, QUICK_CENTRES, Report, cook
+from .second_release import SecondCentred, SecondIsotonic
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,8 @@ class AutoFit(Fit):
         notes = [f"The blend is {weight:.0%} {_MEMBERS[name]}."]
         if any(isinstance(member, Centred) for member in self.blend.members):
             notes.append(f"Residuals around the centre are scaled by {found.spread:.2f}.")
+        if any(isinstance(member, SecondCentred | SecondIsotonic) for member in self.blend.members):
+            notes.append("Release 0.2.0 fitted this model, and its intervals may be far too narrow: fit it again.")
         return notes + self.blend.support.notes()
 
     def sections(self) -> list[str]:
@@ -161,7 +164,8 @@ def fit_auto(training: Training, limits: tuple[float, float], signs: Array, seed
     )
     table = Table.of(features.of(training.encoded), features.n_labels, targets.rows).presorted(workers)
     signs = np.append(signs, np.zeros(len(table.x) - len(signs))).astype(np.intc)
-    problem = Problem(table, tamed(targets.y), targets.w, training.holdout(targets), signs, seed, workers)
+    problem = Problem(table, targets.y, targets.w, training.holdout(targets), signs, seed, workers)
+    problem = replace(problem, y=tamed_unless_explained(problem, targets))
     time, outlook = training.time_feature, None
     with one_blas_thread():
         if time is not None and can_backtest(table.x[time, : problem.n]):

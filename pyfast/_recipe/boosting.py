@@ -15,11 +15,10 @@ from .._data.schema import Encoded
 from .._trees.forest import shares
 from .._trees.grow import Options, Sample
 from .centre import Candidate
-from .problem import MANY_ROWS, SQUARED, TREE_ROWS, Problem
+from .problem import MANY_ROWS, N_FOLDS, SQUARED, TREE_ROWS, Problem
 from .tree_sum import Term, TreeSum
 
 ROUNDS_AT_ONCE = 10
-_N_FOLDS = 5
 _PROGRESS = 0.999  # what `patience` rounds must bring the held-out error down to
 _HOPELESS = 4  # times a rival's squared error, after twice the patience
 _AMBIGUITY_ROWS = 500
@@ -118,7 +117,7 @@ def boosted(problem: Problem, rival: Floats | None = None, schedule: Schedule | 
     """The mean of the folds' models. `rival` is the held-out prediction of the centres so far."""
     problem.workers.stage("Boosting", None, "tree")
     base, seed, schedule = problem.average(problem.y), problem.stream("boosted"), schedule or Schedule.of(problem)
-    count, y, w = min(_N_FOLDS, problem.holdout.n_units), problem.y - base, problem.w
+    count, y, w = min(N_FOLDS, problem.holdout.n_units), problem.y - base, problem.w
     folds = problem.holdout.folds(rng.word(seed, count), count)
     boosters = [
         Booster(problem, Sample.of(fold.kept, y, w), Sample.of(fold.held, y, w), schedule, rng.word(seed, k))

@@ -1,191 +1,36 @@
-"""The kernel centre: kernel ridge regression that learns which directions matter.
-
-A fit's average gradient outer product is large along the directions in which the target moves. Mapping the inputs by
-a power of it, and fitting again, stretches those directions and shrinks the rest.
-"""
+"""The kernel centre: a cheap trial of its settings, then a fit whose held-out predictions are honest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, eigh, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 from .._base import rng
-from .._base.native import Array, Floats, check, lib, pointer, struct
-from .._base.stored import Stored, frozen, require
-from .._data.schema import Encoded
-from .additive import by_relevance, commonest_labels, indicators
-from .centre import Candidate, Centre
+from .._base.native import Array, Floats
+from .additive import by_relevance
+from .centre import Candidate
+from .kernel_model import Exact, Inputs, Kernel, Setting, distances, kernel_values, replay
 from .problem import Problem
 from .ridge import completed, fit_ridge
 from .stack import absolute_error, stack_weights
 
-SHAPES = {"laplace": lib.SW_LAPLACE, "matern": lib.SW_MATERN}
 LANDMARKS = 1200
-MAP_POWER = 0.35
 
 _LEAST_ROWS = 40
-_TRIAL_ROWS = 600  # on which the settings are chosen, and as many again judge them
+_TRIAL_ROWS = 600  # on which the settings are chosen, and twice as many judge them
 _SMALL_TABLE = 2000  # up to here, the map is learned inside each fold
 _MOST_ROWS = 30_000
-_MOST_NUMBERS, _MOST_LABELS, _MOST_AXES = 128, 40, 32
-_SOFT_LIMIT = 4  # spreads
+_MOST_NUMBERS = 128
 _MOST_MAPS = 3
 _LEAST_GAIN = 0.005  # of the other centres' error, that the trial must show
 _JITTER = 1e-9
-_N_FOLDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs(Stored):
-    """Numbers by their median and spread, clipped softly, with 0 for a gap; then the commonest labels as 0 or 1."""
-
-    numbers: Array
-    medians: Floats
-    spreads: Floats
-    label_features: Array
-    codes: Floats
-
-    @classmethod
-    def learn(cls, x: Floats, y: Floats, n_labels: Array) -> "Inputs":
-        numbers, found = np.flatnonzero(n_labels == 0), []
-        for feature in by_relevance(x, y, numbers)[:_MOST_NUMBERS] if len(numbers) > _MOST_NUMBERS else numbers:
-            values = np.sort(x[~np.isnan(x[:, feature]), feature])
-            if len(values) and 1e-150 < values[-1] / 2 - values[0] / 2 < 1e150:
-                low, median, high = values[[len(values) // 20, len(values) // 2, -1 - len(values) // 20]]
-                found.append((feature, median, (high - low or values[-1] - values[0]) / 3))
-        features, medians, spreads = np.reshape(found, (-1, 3)).T.copy()
-        return cls(
-            features.astype(np.intp), medians, spreads, *commonest_labels(x, np.flatnonzero(n_labels), _MOST_LABELS)
-        )
-
-    @property
-    def features(self) -> Array:
-        return np.concatenate([self.numbers, self.label_features])
-
-    def of(self, x: Floats) -> Floats:
-        reach = 1e6 * self.spreads
-        z = (np.clip(x[:, self.numbers], self.medians - reach, self.medians + reach) - self.medians) / self.spreads
-        z = np.where(np.isnan(z), 0, z / np.sqrt(1 + (z / _SOFT_LIMIT) ** 2))
-        return np.ascontiguousarray(np.hstack([z, indicators(x, self.label_features, self.codes)]))
-
-
-@dataclass(frozen=True, eq=False)
-class Kernel(Centre):
-    """As sw_kernel_model. The landmarks are training rows, scaled and mapped."""
-
-    inputs: Inputs
-    shape: str
-    map: Floats
-    landmarks: Floats
-    coefficients: Floats
-    intercept: float
-
-    def __post_init__(self) -> None:
-        require(self.shape in SHAPES, "an unknown kernel")
-        coefficients = frozen(self.coefficients, np.float64)
-        self._derive(
-            coefficients=coefficients,
-            map=frozen(self.map, np.float64, (len(self.map), len(self.inputs.features))),
-            landmarks=frozen(self.landmarks, np.float64, (len(self.map), len(coefficients))),
-        )
-
-    def predict(self, encoded: Encoded) -> Floats:
-        z, out = self.inputs.of(encoded.x), np.empty(len(encoded.x))
-        require(z.shape[1] == self.map.shape[1], "a kernel of other columns")
-        model = struct(
-            "sw_kernel_model",
-            shape=SHAPES[self.shape],
-            n_inputs=z.shape[1],
-            n_axes=len(self.map),
-            n_landmarks=len(self.coefficients),
-            map=pointer(self.map),
-            landmarks=pointer(self.landmarks),
-            coefficients=pointer(self.coefficients),
-        )
-        check(lib.sw_kernel_predict(model, pointer(z), len(z), pointer(out)), "the kernel centre")
-        return out + self.intercept
-
-
-def distances(a: Floats, b: Floats) -> Floats:
-    squares = a @ (-2 * b.T)
-    squares += (a * a).sum(axis=1)[:, None]
-    squares += (b * b).sum(axis=1)
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
-
-
-def kernel_values(shape: str, r: Floats) -> Floats:
-    decay = np.exp(-r)
-    return decay if shape == "laplace" else decay * (1 + r * (1 + r / 3))
-
-
-class Setting(NamedTuple):
-    shape: str
-    width: float  # times the root mean square distance between rows
-    penalty: float
-
 
 _SETTINGS = [
     *(Setting("laplace", width, penalty) for width, penalty in product((1.0, 6.0), (1e-3, 0.1))),
     *(Setting("matern", width, penalty) for width, penalty in product((0.35, 1.5), (1e-6, 1e-3, 0.1))),
 ]
-
-
-class Exact(NamedTuple):
-    """Kernel ridge regression with every row as a landmark."""
-
-    setting: Setting
-    map: Floats
-    landmarks: Floats
-    coefficients: Floats
-    intercept: float
-
-    @classmethod
-    def fit(cls, setting: Setting, map: Floats, z: Floats, y: Floats, w: Floats) -> "Exact":
-        return cls.fit_each([setting], map, z, y, w)[0]
-
-    @classmethod
-    def fit_each(cls, settings: Sequence[Setting], map: Floats, z: Floats, y: Floats, w: Floats) -> list["Exact"]:
-        map = map / (np.sqrt(2 * (z @ map.T).var(axis=0).sum()) or 1)
-        places, mean, fits = z @ map.T, float(np.average(y, weights=w)), []
-        apart, grams = distances(places, places), dict[tuple[str, float], Floats]()
-        for setting in settings:
-            if (key := (setting.shape, setting.width)) not in grams:
-                grams = {key: kernel_values(setting.shape, apart / setting.width)}
-            gram = grams[key].copy()
-            gram.flat[:: len(y) + 1] += setting.penalty * w.mean() / w
-            factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-            fits.append(cls(setting, map / setting.width, places / setting.width, cho_solve(factor, y - mean), mean))
-        return fits
-
-    def predict(self, z: Floats) -> Floats:
-        values = kernel_values(self.setting.shape, distances(z @ self.map.T, self.landmarks))
-        return np.asarray(values @ self.coefficients + self.intercept)
-
-    def gradients(self) -> Floats:
-        """At each landmark, with respect to the inputs. Laplace's kernel has none at its own centre."""
-        r = distances(self.landmarks, self.landmarks)
-        per_distance = (
-            np.where(r > 1e-5, 1 / np.maximum(r, 1e-5), 0) if self.setting.shape == "laplace" else (1 + r) / 3
-        )
-        pulls = np.exp(-r) * per_distance * self.coefficients
-        return np.asarray((pulls @ self.landmarks - pulls.sum(axis=1)[:, None] * self.landmarks) @ self.map)
-
-    def next_map(self) -> Floats:
-        gradients = self.gradients()
-        gradients = gradients / (np.abs(gradients).max() or 1)
-        values, vectors = eigh(gradients.T @ gradients)
-        return np.asarray((vectors * np.maximum(values, 0) ** MAP_POWER).T[-_MOST_AXES:])
-
-
-def replay(settings: Sequence[Setting], z: Floats, y: Floats, w: Floats) -> Exact:
-    """Fit with each setting in turn, mapping the inputs by the fit before."""
-    fit = Exact.fit(settings[0], np.eye(z.shape[1]), z, y, w)
-    for setting in settings[1:]:
-        fit = Exact.fit(setting, fit.next_map(), z, y, w)
-    return fit
 
 
 class _Rows(NamedTuple):
@@ -210,47 +55,116 @@ def _trial(problem: Problem, kept: _Rows, held: _Rows) -> tuple[list[Setting], F
     return settings, predicted
 
 
+class _Learned(NamedTuple):
+    """All that some rows' targets decide: which numbers are inputs, their map, and an exact fit."""
+
+    inputs: Inputs
+    fit: Exact
+
+    def predict(self, x: Floats) -> Floats:
+        return self.fit.predict(self.inputs.of(x))
+
+
+class _Learner:
+    """Fits on parts of `rows`. No part's fit looks at a target outside it."""
+
+    def __init__(self, problem: Problem, rows: Array) -> None:
+        self.problem = problem
+        self.rows = rows
+        self.x = problem.table.x.T
+        self.w = np.ones(problem.n) if problem.w is None else np.maximum(problem.w / problem.w.max(), 1e-12)
+        self._numbers = np.flatnonzero(problem.table.n_labels == 0)
+        self._every_input = None if len(self._numbers) > _MOST_NUMBERS else self._inputs_of(self._numbers)
+
+    def _inputs_of(self, numbers: Array) -> Inputs:
+        return Inputs.learn(self.x[self.rows], numbers, np.flatnonzero(self.problem.table.n_labels))
+
+    def inputs(self, part: Array) -> Inputs:
+        """Of too many numbers, those that follow this part's targets best."""
+        if self._every_input is not None:
+            return self._every_input
+        inputs = self._inputs_of(by_relevance(self.x[part], self.problem.y[part], self._numbers)[:_MOST_NUMBERS])
+        if not len(inputs.features):
+            raise np.linalg.LinAlgError("no column varies")
+        return inputs
+
+    def take(self, inputs: Inputs, part: Array) -> _Rows:
+        return _Rows(inputs.of(self.x[part]), self.problem.y[part], self.w[part])
+
+    def at_most(self, name: str, part: Array, size: int) -> Array:
+        return rng.deal(self.problem.stream(name), part, [min(size, len(part))])[0]
+
+    def learn(self, settings: Sequence[Setting], parts: Sequence[Array]) -> list[_Learned]:
+        def of_part(part: Array) -> _Learned:
+            inputs = self.inputs(part)
+            return _Learned(inputs, replay(settings, *self.take(inputs, part)))
+
+        return list(self.problem.workers.map(of_part, parts))
+
+
+def _on_every_row(learner: _Learner, settings: Sequence[Setting]) -> tuple[_Learned, Kernel, Floats]:
+    """For a small table. Each fold learns everything again."""
+    rows = learner.rows
+    folds = learner.problem.folds("kernel folds", rows)
+    whole, *without = learner.learn(settings, [rows, *(fold.kept for fold in folds)])
+    held_out = np.empty(len(rows))
+    for fold, learned in zip(folds, without, strict=True):
+        held_out[rows.searchsorted(fold.held)] = learned.predict(learner.x[fold.held])
+    fit = whole.fit
+    centre = Kernel(whole.inputs, fit.setting.shape, fit.map, fit.landmarks.T, fit.coefficients, fit.intercept)
+    return whole, centre, held_out
+
+
+def _on_landmarks(learner: _Learner, settings: Sequence[Setting]) -> tuple[_Learned, Kernel, Floats]:
+    """For a large table. A third of the rows at most learn the map, which the leave-one-out formula cannot undo. If
+    that flatters them, as it does among many columns, a map of other rows gives their held-out predictions."""
+    problem, rows = learner.problem, learner.rows
+    size = min(LANDMARKS, len(rows) // 3)
+    landmarks = learner.x[learner.at_most("landmarks", rows, LANDMARKS)]
+
+    def with_map_of(part: Array) -> tuple[_Learned, Kernel, Floats]:
+        [learned] = learner.learn(settings, [part])
+        return learned, *_nystrom(problem, learned.inputs, learned.fit, rows, learned.inputs.of(landmarks))
+
+    split = problem.holdout.split(problem.stream("mapped"), rows, size)
+    whole, centre, held_out = with_map_of(learner.at_most("mapped", split.held, size))
+    is_mapped = np.isin(rows, split.held)
+    if _is_flattered(np.abs(problem.y[rows] - held_out), is_mapped):
+        held_out[is_mapped] = with_map_of(learner.at_most("mapped", split.kept, size))[2][is_mapped]
+    return whole, centre, held_out
+
+
+def _is_flattered(errors: Floats, is_mapped: Array) -> bool:
+    """Whether the mapped rows' mean error is below the others' by two standard errors."""
+    own, others = errors[is_mapped], errors[~is_mapped]
+    return bool(others.mean() - own.mean() > 2 * errors.std() * np.sqrt(1 / len(own) + 1 / len(others)))
+
+
 def kernel(problem: Problem, rival: Floats | None = None) -> Candidate | None:
     """None, after a cheap trial, unless it would add to the centres whose held-out predictions are `rival`."""
-    rows, encoded = problem.some_rows("kernel", _MOST_ROWS), problem.table.encoded()
-    inputs = Inputs.learn(encoded.x[rows], problem.y[rows], problem.table.n_labels)
-    if len(rows) < _LEAST_ROWS or not len(inputs.features) or problem.y[0] == problem.y[-1]:
+    rows = problem.some_rows("kernel", _MOST_ROWS)
+    if len(rows) < _LEAST_ROWS or not np.ptp(problem.y):
+        return None
+    learner = _Learner(problem, rows)
+    split = problem.holdout.split(problem.stream("kernel trial"), rows, len(rows) // 3)
+    kept = learner.at_most("kept", split.kept, _TRIAL_ROWS)
+    held = learner.at_most("held", split.held, 2 * _TRIAL_ROWS)
+    inputs = learner.inputs(kept)
+    if not (len(held) and len(inputs.features)):
         return None
     problem.workers.stage("Fitting the kernel centre", None, "step")
-    w = np.ones(problem.n) if problem.w is None else np.maximum(problem.w / problem.w.max(), 1e-12)
-
-    def take(some: Array) -> _Rows:
-        return _Rows(inputs.of(encoded.x[some]), problem.y[some], w[some])
-
-    def at_most(name: str, some: Array, size: int) -> Array:
-        return rng.deal(problem.stream(name), some, [min(size, len(some))])[0]
-
-    split = problem.holdout.split(problem.stream("kernel trial"), rows, len(rows) // 3)
-    kept, held = at_most("kept", split.kept, _TRIAL_ROWS), at_most("held", split.held, 2 * _TRIAL_ROWS)
-    if not len(held):
-        return None
-    settings, predicted = _trial(problem, take(kept), take(held))
+    settings, predicted = _trial(problem, learner.take(inputs, kept), learner.take(inputs, held))
     if rival is not None:
-        errors = problem.y[held, None] - np.column_stack([rival[held], predicted])
-        together = absolute_error(errors @ stack_weights(errors, w[held]), w[held])
-        if not together < (1 - _LEAST_GAIN) * absolute_error(errors[:, 0], w[held]):
+        errors, w = problem.y[held, None] - np.column_stack([rival[held], predicted]), learner.w[held]
+        together = absolute_error(errors @ stack_weights(errors, w), w)
+        if not together < (1 - _LEAST_GAIN) * absolute_error(errors[:, 0], w):
             return None
 
-    if len(rows) <= _SMALL_TABLE:
-        folds = problem.holdout.folds(problem.stream("kernel folds"), min(_N_FOLDS, problem.holdout.n_units))
-        parts = [at_most("landmarks", part, _SMALL_TABLE) for part in (rows, *(fold.kept for fold in folds))]
-        whole, *fits = problem.workers.map(lambda part: replay(settings, *take(part)), parts)
-        held_out = np.empty(len(rows))
-        for fold, fit in zip(folds, fits, strict=True):
-            held_out[fold.held] = fit.predict(take(fold.held).z)
-        centre = Kernel(inputs, whole.setting.shape, whole.map, whole.landmarks.T, whole.coefficients, whole.intercept)
-    else:
-        mapped = take(at_most("mapped", rows, min(LANDMARKS, len(rows) // 3)))
-        [whole] = problem.workers.map(lambda part: replay(settings, *part), [mapped])
-        centre, held_out = _nystrom(problem, inputs, whole, rows, take(at_most("landmarks", rows, LANDMARKS)).z)
-    variances = (whole.gradients() ** 2).mean(axis=0) * take(kept).z.var(axis=0)
+    whole, centre, held_out = (_on_every_row if len(rows) <= _SMALL_TABLE else _on_landmarks)(learner, settings)
+    variances = (whole.fit.gradients() ** 2).mean(axis=0) * whole.inputs.of(learner.x[kept]).var(axis=0)
+    encoded = problem.table.encoded()
     held_out = completed(problem, rows, held_out, lambda block: centre.predict(encoded.take(block)))
-    return Candidate(centre, held_out, np.sqrt(np.bincount(inputs.features, variances, problem.d)))
+    return Candidate(centre, held_out, np.sqrt(np.bincount(whole.inputs.features, variances, problem.d)))
 
 
 def _nystrom(problem: Problem, inputs: Inputs, learned: Exact, rows: Array, z: Floats) -> tuple[Kernel, Floats]:

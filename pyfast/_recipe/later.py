@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from .._base import rng
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
-from .._data.holdout import Fold, RandomRows, forward_folds
+from .._data.holdout import Fold, WholeUnits, forward_folds
 from .._data.schema import Encoded
 from .._data.table import Table, Targets
 from .._forecasts.batches import Gridded, Interleaved
@@ -212,16 +212,18 @@ def with_unknown_bias(errors: Floats, window_of: Array, seed: int) -> Floats:
 
 
 def _error_forest(problem: Problem, trials: _Trials, scaled: Floats, centres: Floats, time_feature: int) -> Forest:
-    """Its leaves are large, since neighbouring errors of one back-test say nearly the same thing."""
+    """Its leaves are large, since neighbouring errors of one back-test say nearly the same thing.
+
+    The back-tests overlap, so a row may have several errors, and each gives away the others. A tree sees all or none.
+    """
     targets = Targets.of(scaled, None if problem.w is None else problem.w[trials.rows])
     x = problem.table.x[:, trials.rows].T.copy()
     x[:, time_feature] = 0
     encoded = Encoded(x, problem.table.complete).with_columns([centres])
     table = Table.of(encoded, np.append(problem.table.n_labels, np.uint32(0)), targets.rows)
     n = len(scaled)
-    own = replace(
-        problem, table=table.presorted(problem.workers), y=tamed(targets.y), w=targets.w, holdout=RandomRows(n)
-    )
+    holdout = WholeUnits.of(trials.rows[targets.rows], n)
+    own = replace(problem, table=table.presorted(problem.workers), y=tamed(targets.y), w=targets.w, holdout=holdout)
     options = Options(LEFT_OUT_CRPS, max_features=max(1, own.d // 3), min_samples_leaf=max(30, n // 20))
     return grow_forest(own, targets, "errors", options, share=0.5, n_trees=60).forest
 
@@ -252,14 +254,13 @@ def can_backtest(times: Floats) -> bool:
 
 def look_ahead(problem: Problem, targets: Targets, time_feature: int, series_feature: int | None) -> Outlook:
     x = problem.table.x.T[: problem.n]
-    times, reach = x[:, time_feature], _REACH * (problem.y[-1] - problem.y[0])
-    series, limits = (
-        Series.learn(x, times, problem.table.n_labels, series_feature),
-        (problem.y[0] - reach, problem.y[-1] + reach),
-    )
+    times = x[:, time_feature]
+    series = Series.learn(x, times, problem.table.n_labels, series_feature)
+    least, most = problem.y_range
+    limits = least - _REACH * (most - least), most + _REACH * (most - least)
     trials = _Trials.of(problem, times, series.of(x), len(series.keys))
     y, found = problem.y[trials.rows], dict[str, tuple[AnchoredCentre, Floats]]()
-    for is_log in (False, True) if problem.y[0] > 0 else (False,):
+    for is_log in (False, True) if least > 0 else (False,):
         own = replace(problem, y=np.log(problem.y)) if is_log else problem
         for make in with_trend, without_trend:
             for path in make(own, trials.windows, time_feature):
@@ -268,7 +269,7 @@ def look_ahead(problem: Problem, targets: Targets, time_feature: int, series_fea
     weights = cautious_weights(y[:, None] - predicted, trials.w)
     centres, losses = predicted @ weights, np.average(np.abs(y[:, None] - predicted), axis=0, weights=trials.w)
 
-    widening = Widening.learn(y - centres, trials.horizons, centres, trials.w, problem.y[0] >= 0)
+    widening = Widening.learn(y - centres, trials.horizons, centres, trials.w, least >= 0)
     scales = widening.at(trials.horizons, centres)
     scaled = with_unknown_bias((targets.y[trials.rows] - centres) / scales, trials.window_of, problem.stream("bias"))
     errors = _error_forest(problem, trials, scaled, centres, time_feature)

@@ -10,7 +10,7 @@ import numpy as np
 from .._base import rng
 from .._base.native import Array, Floats
 from .._base.workers import Workers
-from .._data.holdout import HoldOut
+from .._data.holdout import Fold, HoldOut
 from .._data.table import Table
 from .._trees.forest import Job
 from .._trees.grow import Options
@@ -18,14 +18,16 @@ from .._trees.losses import Loss
 
 TREE_ROWS = 50_000  # the most that one tree draws, which bounds time and memory on a large table
 MANY_ROWS = 200_000  # from here, fewer trees: each one holds a leaf number for every row
+N_FOLDS = 5
 
 SQUARED, CRPS, LEFT_OUT_CRPS = Loss("squared_error"), Loss("crps"), Loss("crps", leave_one_out=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The first n rows of `table` have the targets `y`, with any wild ones clipped, and the weights `w`. Any further
-    rows weigh nothing, but are still predicted. A feature with a sign must move the forecast only that way."""
+    """The first n rows of `table` have the targets `y`, and the weights `w`. The targets ascend, except where a wild
+    one was clipped. Any further rows weigh nothing, but are still predicted. A feature with a sign must move the
+    forecast only that way."""
 
     table: Table
     y: Floats
@@ -43,6 +45,10 @@ class Problem:
     def d(self) -> int:
         return len(self.table.x)
 
+    @property
+    def y_range(self) -> tuple[float, float]:
+        return float(self.y.min()), float(self.y.max())
+
     def stream(self, name: str) -> int:
         """A seed for the part of this name."""
         return rng.word(self.seed, zlib.crc32(name.encode()))
@@ -59,6 +65,11 @@ class Problem:
         if self.n <= most:
             return np.arange(self.n)
         return np.flatnonzero(self.holdout.draw(self.stream(name), most)[: self.n])
+
+    def folds(self, name: str, rows: Array) -> list[Fold]:
+        """Each of these rows is held out once, with the rest of its unit."""
+        whole = self.holdout.folds(self.stream(name), min(N_FOLDS, self.holdout.n_units))
+        return [Fold(np.intersect1d(kept, rows), np.intersect1d(held, rows)) for kept, held in whole]
 
     def leaf(self, rows: int, least: int = 1) -> int:
         """A leaf size, made smaller on a small table. With units, a leaf needs several units and not several rows."""

@@ -10,15 +10,16 @@ from .._base.native import Floats
 from .._base.stored import Stored
 from .._data.table import Targets
 from .._trees.forest import shares
-from .._trees.grow import Options
 from .additive import additive, multiplicative
 from .blend import LEVELS, Blend, Doubt, best_spread, blended, frugal_blend, mean_pinball
 from .boosting import boosted
 from .centre import Candidate
 from .chain import chained
+from .isotonic import Isotonic
 from .kernel import kernel
-from .members import Centred, Member, grow_forest, isotonic, of_residuals, smooth_options
-from .problem import CRPS, Problem
+from .members import Centred, Member, fine_options, grow_forest, of_residuals, smooth_options
+from .problem import Problem
+from .scale import Scale
 from .stack import Stack, frugal_weights, stack_weights
 from .support import Support, find_atoms, find_lattice
 
@@ -55,7 +56,6 @@ class Report(Stored):
 class Stacked(NamedTuple):
     stack: Stack
     held_out: Floats
-    disagreement: Floats
     influence: Floats
     sharpening: float
     report: tuple[tuple[str, float, float], ...]
@@ -68,8 +68,10 @@ class Cooked(NamedTuple):
 
 
 def stack_centres(problem: Problem, names: Collection[str]) -> Stacked:
-    rows, overrun = problem.some_rows("scored", SCORED_ROWS), _OVERRUN * (problem.y[-1] - problem.y[0])
-    low, high, w = problem.y[0] - overrun, problem.y[-1] + overrun, None if problem.w is None else problem.w[rows]
+    rows = problem.some_rows("scored", SCORED_ROWS)
+    w = None if problem.w is None else problem.w[rows]
+    least, most = problem.y_range
+    low, high = least - _OVERRUN * (most - least), most + _OVERRUN * (most - least)
     found, rival = dict[str, Candidate](), None
     for name in names:
         try:
@@ -83,12 +85,11 @@ def stack_centres(problem: Problem, names: Collection[str]) -> Stacked:
     weights, losses = frugal_weights(errors, w), np.average(np.abs(errors), axis=0, weights=w)
     kept = [each for each, weight in zip(found.values(), weights, strict=True) if weight]
     stack = Stack(tuple(each.centre for each in kept), weights[weights > 0], float(low), float(high))
-    held_out, disagreement = stack.combine([each.held_out for each in kept])
+    held_out = stack.combine([each.held_out for each in kept])
     ambiguity = float(stack.weights**2 @ [each.ambiguity for each in kept]) / (problem.squared_error(held_out) or 1)
     return Stacked(
         stack=stack,
         held_out=held_out,
-        disagreement=disagreement,
         influence=blended([each.influence for each in kept], stack.weights),
         sharpening=float(np.sqrt(max(1 - ambiguity, _LEAST_SHARPENING**2))),
         report=tuple(zip(found, losses.tolist(), weights.tolist(), strict=True)),
@@ -101,31 +102,31 @@ class _Grown(NamedTuple):
 
 
 def _plain_members(problem: Problem, targets: Targets) -> dict[str, _Grown]:
-    fine = Options(CRPS, max_features=problem.d, min_samples_leaf=problem.leaf(1), splitter="random")
     return {
-        "fine": _Grown(*grow_forest(problem, targets, "fine", fine, share=0.7, n_trees=100)),
+        "fine": _Grown(*grow_forest(problem, targets, "fine", fine_options(problem), share=0.7, n_trees=100)),
         "smooth": _Grown(*grow_forest(problem, targets, "smooth", smooth_options(problem), share=0.5, n_trees=100)),
     }
 
 
 def _centred_members(blind: Problem, targets: Targets, stacked: Stacked) -> dict[str, _Grown]:
-    """Under constraints, the residual forest sees neither the constrained features nor the centre, so that it cannot
-    undo their direction. The isotonic member then lets the spread follow the centre."""
+    """Under constraints, the residuals follow neither the constrained features nor the centre, so that they cannot
+    undo a direction. The isotonic member then lets the spread follow the centre."""
     in_users_order = np.empty(len(stacked.held_out))
     in_users_order[targets.rows] = stacked.held_out
     is_constrained = bool(blind.signs.any())
-    more = [np.zeros(len(in_users_order))] * 2 if is_constrained else [stacked.held_out, stacked.disagreement]
-    remaining, residuals = of_residuals(blind, targets, stacked.held_out, more)
+    scale = Scale() if is_constrained else Scale.learn(blind, stacked.held_out)
+    remaining, residuals = of_residuals(blind, targets, stacked.held_out, scale)
     forest, gains = grow_forest(remaining, residuals, "centred", smooth_options(remaining), share=0.5, n_trees=100)
 
-    of_centre, of_spread = shares(stacked.influence**2), gains[: blind.d]
+    of_centre = shares(stacked.influence**2)
     unexplained = min(
         1, blind.squared_error(stacked.held_out) / (blind.squared_error(np.full(blind.n, blind.average(blind.y))) or 1)
     )
-    importances = (1 - unexplained) * of_centre + unexplained * (of_spread + gains[blind.d :].sum() * of_centre)
-    members = {"centred": _Grown(Centred(stacked.stack, in_users_order, forest, stacked.sharpening), importances)}
+    importances = (1 - unexplained) * of_centre + unexplained * gains
+    centred = Centred(stacked.stack, in_users_order, forest, stacked.sharpening, scale=scale)
+    members = {"centred": _Grown(centred, importances)}
     if is_constrained:
-        members["isotonic"] = _Grown(isotonic(stacked.stack, targets, stacked.held_out, in_users_order), of_centre)
+        members["isotonic"] = _Grown(Isotonic.of(stacked.stack, in_users_order, blind, targets), of_centre)
     return members
 
 

@@ -12,14 +12,13 @@ from scipy.optimize import nnls
 
 from .._base.native import Array, Floats
 from .._data.holdout import WholeUnits
-from .problem import Problem
+from .problem import N_FOLDS, Problem
 
 T = TypeVar("T")
 Design = Callable[[Array], Floats]
 """Rows of the table in, their columns out."""
 
 _BLOCK_ROWS = 2048
-_N_FOLDS = 5
 _PENALTIES = 10.0 ** np.arange(-11, 1.1, 0.5)  # times the largest eigenvalue
 
 
@@ -120,7 +119,7 @@ def fit_ridge(
     parts = [rows]
     if isinstance(problem.holdout, WholeUnits):
         units = WholeUnits.of(problem.holdout.unit_of[rows], len(rows))
-        parts = [rows[fold.held] for fold in units.folds(problem.stream("ridge"), max(2, min(_N_FOLDS, units.n_units)))]
+        parts = [rows[fold.held] for fold in units.folds(problem.stream("ridge"), max(2, min(N_FOLDS, units.n_units)))]
     if not all(map(len, parts)):
         raise np.linalg.LinAlgError("too few units")
     by_part = [moments_of(problem, design, part, y, w) for part in parts]

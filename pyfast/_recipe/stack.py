@@ -61,13 +61,11 @@ class Stack(Stored):
         require(all(isinstance(centre, Centre) for centre in self.centres), "an unknown centre")
         require(self.weights.shape == (len(self.centres),) and self.centres, "weights of other centres")
 
-    def combine(self, predictions: list[Floats]) -> tuple[Floats, Floats]:
-        """The stacked centre, and how far the centres disagree about it."""
-        held = [np.minimum(np.maximum(own, self.low), self.high) for own in predictions]
-        centre = np.asarray(sum(weight * own for weight, own in zip(self.weights, held, strict=True)))
-        return centre, np.asarray(
-            sum(weight * np.abs(own - centre) for weight, own in zip(self.weights, held, strict=True))
-        )
+    def held(self, predicted: Floats) -> Floats:
+        return np.minimum(np.maximum(predicted, self.low), self.high)
 
-    def predict(self, encoded: Encoded) -> tuple[Floats, Floats]:
+    def combine(self, predictions: list[Floats]) -> Floats:
+        return np.asarray(sum(weight * self.held(own) for weight, own in zip(self.weights, predictions, strict=True)))
+
+    def predict(self, encoded: Encoded) -> Floats:
         return self.combine([centre.predict(encoded) for centre in self.centres])

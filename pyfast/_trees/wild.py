@@ -15,10 +15,15 @@ _LEAST_ROWS = 12  # among fewer, ordinary targets often pass the fences
 _STUNTED_SHARE = 0.1  # of the rows, in one leaf
 
 
-def fences(ascending: Floats) -> tuple[float, float]:
-    """The range that holds nearly all the values, extended by its own width on each side."""
+def bulk(ascending: Floats) -> tuple[float, float]:
+    """The range that holds nearly all the values."""
     beyond = min(max(1, len(ascending) // _ROWS_PER_WILD), len(ascending) - 1)
-    low, high = float(ascending[beyond]), float(ascending[-1 - beyond])
+    return float(ascending[beyond]), float(ascending[-1 - beyond])
+
+
+def fences(ascending: Floats) -> tuple[float, float]:
+    """The bulk, extended by its own width on each side."""
+    low, high = bulk(ascending)
     return (low - (high - low), high + (high - low)) if high > low else (-np.inf, np.inf)
 
 

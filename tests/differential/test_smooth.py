@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyfast._data.schema import UNKNOWN, Encoded
-from pyfast._recipe import additive, kernel, later, ridge, stack
+from pyfast._recipe import additive, kernel, kernel_model, later, ridge, stack
 from pyref import later as ref_later
 from pyref import smooth as ref
 from pyref.ranks import exact
@@ -65,23 +65,26 @@ def test_the_additive_centre():
         assert found == close([ref.dot([1, *columns(row, scale)], expected) for row in new], 100)
 
 
-@pytest.mark.parametrize("shape", kernel.SHAPES)
+@pytest.mark.parametrize("shape", kernel_model.SHAPES)
 def test_the_kernel_centre_learns_the_same_map(shape):
     (X, y, w), new = regression(2, n=17), regression(3)[0]
-    inputs, settings = kernel.Inputs.learn(X, y, np.zeros(3)), [kernel.Setting(shape, 1.5, 0.1)] * 2
+    inputs, settings = (
+        kernel_model.Inputs.learn(X, np.arange(3), np.arange(0)),
+        [kernel_model.Setting(shape, 1.5, 0.1)] * 2,
+    )
     z, new_z = ([list(map(ref.soft_clip, row)) for row in (x - inputs.medians) / inputs.spreads] for x in (X, new))
     first = ref.KernelRidge(shape, 1.5, 0.1, np.eye(3), z, y, w)
     expected = ref.KernelRidge(shape, 1.5, 0.1, first.next_map(), z, y, w)
-    fit = kernel.replay(settings, inputs.of(X), y, w)
-    centre = kernel.Kernel(inputs, shape, fit.map, fit.landmarks.T, fit.coefficients, fit.intercept)
+    fit = kernel_model.replay(settings, inputs.of(X), y, w)
+    centre = kernel_model.Kernel(inputs, shape, fit.map, fit.landmarks.T, fit.coefficients, fit.intercept)
     assert centre.predict(Encoded(new)) == pytest.approx(list(map(expected.predict, new_z)), abs=1e-5)
     assert centre.predict(Encoded(new)) != pytest.approx(list(map(first.predict, new_z)), abs=1e-2)
 
 
 def test_a_kernel_on_landmarks():
     X, y, _ = regression(4, n=40)
-    (problem, _), inputs = problem_of(X, y), kernel.Inputs.learn(X, y, np.zeros(3))
-    learned = kernel.Exact.fit(kernel.Setting("laplace", 1.0, 0.1), np.eye(3), inputs.of(X), y, np.ones(40))
+    (problem, _), inputs = problem_of(X, y), kernel_model.Inputs.learn(X, np.arange(3), np.arange(0))
+    learned = kernel_model.Exact.fit(kernel_model.Setting("laplace", 1.0, 0.1), np.eye(3), inputs.of(X), y, np.ones(40))
     centre, _ = kernel._nystrom(problem, inputs, learned, np.arange(40), inputs.of(X[:6]))
     places, predicted = learned.landmarks, centre.predict(Encoded(X))
     values = np.array([[ref.kernel_value("laplace", math.dist(a, b)) for b in places[:6]] for a in places])
