@@ -90,8 +90,11 @@ def number_columns(values: Sequence[Cell], cell: Cell, ramp_scale: float) -> lis
 
 
 def label_columns(values: Sequence[Cell], cell: Cell) -> list[float]:
-    """An indicator for each label that several rows have. A rare or new label has the intercept alone."""
-    return [float(cell == label) for label in sorted(set(values)) if 1 < values.count(label) < len(values)]
+    """An indicator for each label. Where most rows have a label of their own, only for those that several rows have.
+    Any other label has the intercept alone."""
+    is_identifier = 2 * sum(values.count(label) == 1 for label in values) > len(values)
+    least = 2 if is_identifier else 1
+    return [float(cell == label) for label in sorted(set(values)) if least <= values.count(label) < len(values)]
 
 
 # ---- The kernel centre ----

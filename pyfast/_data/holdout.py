@@ -39,6 +39,9 @@ class RandomRows(Shipped):
         parts = rng.deal(seed, rows, [(self.n + k) // count for k in range(count - 1)])
         return [Fold(np.delete(rows, held), held) for held in parts]
 
+    def units_of(self, rows: Array) -> Array:
+        return rows
+
     @property
     def n_units(self) -> int:
         return self.n
@@ -74,6 +77,9 @@ class WholeUnits(Shipped):
     def folds(self, seed: int, count: int) -> list[Fold]:
         held = (np.isin(self.unit_of[: self.n], units.held) for units in RandomRows(self.n_units).folds(seed, count))
         return [Fold(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+
+    def units_of(self, rows: Array) -> Array:
+        return np.asarray(self.unit_of[rows])
 
 
 def latest_rows(times: Floats, rows: Array, size: int) -> Fold:

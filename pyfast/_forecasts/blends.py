@@ -17,7 +17,7 @@ from .mixture import Mixture
 T = TypeVar("T")
 
 
-def _aligned(a: Atoms, b: Atoms) -> tuple[Atoms, Floats]:
+def aligned(a: Atoms, b: Atoms) -> tuple[Atoms, Floats]:
     """a, cut at b's levels too, and b's value on each of the new steps."""
     room = len(a.values) + len(b.values)
     out = Atoms(np.empty(len(a.offsets), np.int64), a.values, np.empty(room))
@@ -99,7 +99,7 @@ class Average(Distributions):
             return atoms, atoms.values[atoms.offsets[:-1]]
 
         def merge(a: Atoms, b: Atoms, share: Floats) -> Atoms:
-            both, other = _aligned(a, b)
+            both, other = aligned(a, b)
             return both._replace(values=_between(both.values, other, both.spread(share)))
 
         return self._fold(read, merge)
@@ -164,5 +164,5 @@ class Anchored(Distributions):
         return self._held(self.base.ppf(levels), self.guide.ppf(levels))
 
     def atoms(self) -> Atoms:
-        both, guide = _aligned(self.base.atoms(), self.guide.atoms())
+        both, guide = aligned(self.base.atoms(), self.guide.atoms())
         return both._replace(values=self._held(both.values, guide))

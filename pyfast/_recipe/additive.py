@@ -102,13 +102,16 @@ def by_relevance(x: Floats, y: Floats, features: Array) -> Array:
 
 
 def commonest_labels(x: Floats, features: Array, most: int) -> tuple[Array, Floats]:
-    """The features and codes of the labels that most rows have, if more than one does and not all. A gap is a label."""
-    found = [
-        (count, feature, code)
-        for feature in features
-        for code, count in zip(*np.unique(x[:, feature], return_counts=True), strict=True)
-        if 1 < count < len(x)
-    ]
+    """The features and codes of the labels that most rows have, if not all do. A gap is a label.
+
+    A label of one row counts too, unless the column is an identifier. A row that is left out of a pair learns from the
+    other one, so it would be better informed than a new row is beside a lone one.
+    """
+    found = []
+    for feature in features:
+        codes, counts = np.unique(x[:, feature], return_counts=True)
+        least = 2 if 2 * (counts == 1).sum() > len(x) else 1
+        found += [(count, feature, code) for code, count in zip(codes, counts, strict=True) if least <= count < len(x)]
     found = sorted(found, key=lambda entry: -entry[0])[:most]
     return np.array([entry[1] for entry in found], np.intp), np.array([entry[2] for entry in found], np.float64)
 

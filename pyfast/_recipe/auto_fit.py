@@ -22,6 +22,7 @@ from .._forecasts.distributions import Distributions
 from .._forecasts.fit import Fit
 from .._forecasts.maps import Affine
 from .._forecasts.mixture import Mixture
+from .._forecasts.tails import TAIL
 from .._trees.filled import Tree
 from .blend import Blend
 from .features import Features
@@ -112,6 +113,12 @@ class AutoFit(Fit):
         notes = [f"The blend is {weight:.0%} {_MEMBERS[name]}."]
         if any(isinstance(member, Centred) for member in self.blend.members):
             notes.append(f"Residuals around the centre are scaled by {found.spread:.2f}.")
+        if self.blend.few_units is not None:
+            notes.append("So few rows or units taught the spread that it is widened, as Student's law is.")
+        if self.blend.tail != TAIL:
+            notes.append(
+                f"To cover its held-out rows, a 90% interval is the blend's {1 - 2 * self.blend.tail:.0%} one."
+            )
         if any(isinstance(member, SecondCentred | SecondIsotonic) for member in self.blend.members):
             notes.append("Release 0.2.0 fitted this model, and its intervals may be far too narrow: fit it again.")
         return notes + self.blend.support.notes()
@@ -130,6 +137,7 @@ class AutoFit(Fit):
 
 _MEMBERS = {
     "fine": "the fine forest, whose small leaves suit a table with little noise",
+    "sharp": "the sharp forest, whose exact thresholds suit a target that a few columns decide",
     "smooth": "the smooth forest, whose large leaves suit a noisy table",
     "centred": "the centred member: a forecast of the location, and a forest of what remains",
     "isotonic": "the isotonic member, whose quantiles rise with the centre",

@@ -9,11 +9,14 @@ import numpy as np
 
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
-from .._data.schema import UNKNOWN, Encoded
+from .._data.schema import Encoded
 from .._forecasts.batches import Interleaved
 from .._forecasts.blends import Average
 from .._forecasts.distributions import Distributions, Index
+from .._forecasts.tails import TAIL, Stretched
 from .._trees.losses import pinball_losses
+from .caution import FewUnits
+from .doubt import Doubt
 from .members import Forest, Member
 from .stack import WORTH_KEEPING
 from .support import Support
@@ -53,10 +56,10 @@ def frugal_blend(quantiles: list[Floats], y: Floats, w: Floats | None) -> Floats
     return weights
 
 
-def best_spread(blend: Floats, residuals: Floats, y: Floats, w: Floats | None) -> float:
+def best_spread(blend: Floats, residuals: Floats, y: Floats, w: Floats | None, n_units: float) -> float:
     """The factor on one part of the blend's quantiles that lowers its loss most. Narrowing must leave the 90%
     intervals covering 90%, with a standard error to spare."""
-    enough = 0.9 + np.sqrt(0.9 * 0.1 / len(y))
+    enough = 0.9 + np.sqrt(0.9 * 0.1 / n_units)
 
     def loss(factor: float) -> float:
         quantiles = blend + (factor - 1) * residuals
@@ -67,32 +70,9 @@ def best_spread(blend: Floats, residuals: Floats, y: Floats, w: Floats | None) -
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt(Stored):
-    """How far a row leans on a plain forest, which averages over what it does not know; a centre only guesses.
-
-    A new label, or a gap in a feature that had next to none, leaves unknown what that feature adds to the centre.
-    `variances` holds the variance of that, over the variance of the residuals. The lean is the unknown part's share
-    of the whole spread.
-    """
-
-    variances: Floats
-    gaps_are_new: Array
-    is_label: Array
-
-    def lean(self, encoded: Encoded) -> Floats:
-        unfamiliar = (encoded.x == UNKNOWN) & self.is_label
-        if not encoded.complete:
-            unfamiliar |= np.isnan(encoded.x) & self.gaps_are_new
-        if not unfamiliar.any():
-            return np.zeros(len(encoded.x))
-        unknown = np.ascontiguousarray(np.where(unfamiliar, self.variances, 0)).sum(axis=1)
-        return np.asarray(np.sqrt(unknown / (1 + unknown)))
-
-
-@dataclass(frozen=True, eq=False)
 class Blend(Stored):
     """`members` are only those that a forecast needs. `plain` is the forest that unfamiliar rows lean on, and `guide`
-    the member that places the support's anchors."""
+    the member that places the support's anchors. A 90% interval leaves out `tail` of the average on each side."""
 
     members: tuple[Member, ...]
     weights: Floats
@@ -100,6 +80,8 @@ class Blend(Stored):
     guide: int
     support: Support
     doubt: Doubt
+    few_units: FewUnits | None = None
+    tail: float = TAIL
 
     def __post_init__(self) -> None:
         require(all(isinstance(member, Member) for member in self.members), "unknown members")
@@ -116,7 +98,10 @@ class Blend(Stored):
             weights = np.outer(1 - lean, weights) + np.outer(lean, np.arange(len(weights)) == self.plain)
         used = [k for k, weight in enumerate(self.weights) if weight or (lean is not None and k == self.plain)]
         average = of_member(used[0]) if len(used) == 1 else Average(tuple(map(of_member, used)), weights[..., used])
-        return self.support.apply(average, lambda: of_member(self.guide))
+        if self.few_units is not None:
+            average = self.few_units.apply(average)
+        supported = self.support.apply(average, lambda: of_member(self.guide))
+        return supported if self.tail == TAIL else Stretched(supported, self.tail)
 
     def forecast(self, encoded: Encoded) -> Distributions:
         lean = self.doubt.lean(encoded)
@@ -129,5 +114,5 @@ class Blend(Stored):
 
         return Interleaved.of(lean > 0, [familiar, unfamiliar])
 
-    def out_of_bag(self) -> Distributions:
-        return self._combine(lambda member: member.out_of_bag(slice(None)))
+    def out_of_bag(self, rows: Index = slice(None)) -> Distributions:
+        return self._combine(lambda member: member.out_of_bag(rows))

@@ -10,7 +10,6 @@ import numpy as np
 from .._base import native, rng
 from .._base.native import Array, Floats, check, copy_out, ffi, lib, pointer, struct
 from .._base.workers import Workers
-from .._data.holdout import WholeUnits
 from .._data.schema import Encoded
 from .._trees.forest import shares
 from .._trees.grow import Options, Sample
@@ -59,8 +58,7 @@ class Booster:
         self.problem, self.kept, self.held, self.schedule, self.seed = problem, kept, held, schedule, seed
         self.predicted, self.gains = np.zeros(problem.table.x.shape[1]), np.zeros(problem.d)
         self.terms: list[Term] = []
-        holdout = problem.holdout
-        self._units = (holdout.unit_of[kept.rows] if isinstance(holdout, WholeUnits) else kept.rows).astype(np.uint32)
+        self._units = problem.holdout.units_of(kept.rows).astype(np.uint32)
 
     def advance(self, cancel: Array, lanes: int = 1) -> Floats:
         """Add some trees, and return the summed squared error of the held rows after each."""

@@ -86,6 +86,10 @@ def fine_options(problem: Problem) -> Options:
     return Options(CRPS, max_features=problem.d, min_samples_leaf=problem.leaf(1), splitter="random")
 
 
+def sharp_options(problem: Problem) -> Options:
+    return replace(fine_options(problem), splitter="best")
+
+
 def smooth_options(problem: Problem) -> Options:
     return Options(LEFT_OUT_CRPS, max_features=math.ceil(problem.d / 2), min_samples_leaf=problem.leaf(10, least=2))
 

@@ -49,6 +49,13 @@ class Problem:
     def y_range(self) -> tuple[float, float]:
         return float(self.y.min()), float(self.y.max())
 
+    def weights_of(self, rows: Array) -> Floats:
+        return np.ones(len(rows)) if self.w is None else self.w[rows]
+
+    def units_of(self, rows: Array) -> Array:
+        """Numbered from 0, with none left out. A row with no unit is its own."""
+        return np.unique(self.holdout.units_of(rows), return_inverse=True)[1]
+
     def stream(self, name: str) -> int:
         """A seed for the part of this name."""
         return rng.word(self.seed, zlib.crc32(name.encode()))

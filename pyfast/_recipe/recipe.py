@@ -6,18 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.native import Floats
+from .._base.native import Array, Floats
 from .._base.stored import Stored
 from .._data.table import Targets
+from .._forecasts.coverage import Coverage, effective_count
 from .._trees.forest import shares
 from .additive import additive, multiplicative
-from .blend import LEVELS, Blend, Doubt, best_spread, blended, frugal_blend, mean_pinball
+from .blend import LEVELS, Blend, best_spread, blended, frugal_blend, mean_pinball
 from .boosting import boosted
+from .caution import TAILS, FewUnits, covering_tail
 from .centre import Candidate
 from .chain import chained
+from .doubt import Doubt
 from .isotonic import Isotonic
 from .kernel import kernel
-from .members import Centred, Member, fine_options, grow_forest, of_residuals, smooth_options
+from .members import Centred, Member, fine_options, grow_forest, of_residuals, sharp_options, smooth_options
 from .problem import Problem
 from .scale import Scale
 from .stack import Stack, frugal_weights, stack_weights
@@ -36,10 +39,11 @@ QUICK_CENTRES = ("additive", "multiplicative", "boosted")
 """They are also the ones that can be monotone."""
 
 SCORED_ROWS = 20_000
+SHARP_MARGIN = 1.1  # times the best member's loss: a fine forest that is further behind has no use for a sharp one
 
 _OVERRUN = 0.5  # of the targets' range: how far beyond it a centre may go
 _LEAST_SHARPENING = 0.8
-_FEW_GAPS = 10  # rows, too few for a centre to learn what a gap means
+_MEDIAN = LEVELS.size // 2
 _KEPT_MASS = 0.9  # of the mass at an atom, without which it needs an anchor
 
 
@@ -114,7 +118,7 @@ def _centred_members(blind: Problem, targets: Targets, stacked: Stacked) -> dict
     in_users_order = np.empty(len(stacked.held_out))
     in_users_order[targets.rows] = stacked.held_out
     is_constrained = bool(blind.signs.any())
-    scale = Scale() if is_constrained else Scale.learn(blind, stacked.held_out)
+    scale = Scale() if is_constrained else Scale.learn(stacked.held_out[: blind.n], blind.y, blind.w)
     remaining, residuals = of_residuals(blind, targets, stacked.held_out, scale)
     forest, gains = grow_forest(remaining, residuals, "centred", smooth_options(remaining), share=0.5, n_trees=100)
 
@@ -141,13 +145,52 @@ def _support(targets: Targets, limits: tuple[float, float], quantiles: Floats, y
     return replace(support, anchors=atoms[np.array(is_smeared, bool)])
 
 
-def _doubt(problem: Problem, stacked: Stacked | None) -> Doubt:
-    n_gaps = np.array([np.isnan(column[: problem.n]).sum() for column in problem.table.x])
-    variances = np.zeros(problem.d)
-    if stacked is not None:
-        residual = max(problem.squared_error(stacked.held_out), 1e-12 * (stacked.influence**2).sum())
-        variances = stacked.influence**2 / (residual or 1)
-    return Doubt(np.where(n_gaps < problem.n, variances, 0), n_gaps < _FEW_GAPS, problem.table.n_labels > 0)
+class _Scored(NamedTuple):
+    """The rows that judge the members: their places in the problem, targets, weights and units."""
+
+    rows: Array
+    y: Floats
+    w: Floats
+    units: Array
+
+    @classmethod
+    def of(cls, problem: Problem, rows: Array) -> "_Scored":
+        return cls(rows, problem.y[rows], problem.weights_of(rows), problem.units_of(rows))
+
+    def loss(self, quantiles: Floats) -> float:
+        return mean_pinball(quantiles, self.y, self.w) if len(self.rows) else np.nan
+
+
+def _out_of_bag(problem: Problem, targets: Targets, grown: dict[str, _Grown], rows: Array) -> dict[str, Floats]:
+    found = problem.workers.map(lambda one: one.member.out_of_bag(targets.rows[rows]).ppf(LEVELS), [*grown.values()])
+    return dict(zip(grown, found, strict=True))
+
+
+def _complete(quantiles: dict[str, Floats]) -> Array:
+    """Whether every member has a forecast of each row."""
+    return np.asarray(~np.isnan([own[:, 0] for own in quantiles.values()]).any(axis=0))
+
+
+def _wants_sharp(problem: Problem, rows: Array, quantiles: dict[str, Floats]) -> bool:
+    """A target that is looked up from a few columns needs exact thresholds. Only a table on which the fine forest
+    does well can be like that."""
+    known = _complete(quantiles)
+    scored = _Scored.of(problem, rows[known])
+    losses = {name: scored.loss(own[known]) for name, own in quantiles.items()}
+    return losses["fine"] < min(losses["smooth"], SHARP_MARGIN * min(losses.values()))
+
+
+def _cautious(blend: Blend, quantiles: Floats, scored: _Scored, targets: Targets, is_constrained: bool) -> Blend:
+    """Allow for few units. Then, if the 90% intervals still miss too many held-out rows, take them further out."""
+    medians = quantiles[:, _MEDIAN]
+    scale = Scale() if is_constrained else Scale.learn(medians, scored.y, scored.w)
+    blend = replace(blend, few_units=FewUnits.learn(quantiles, LEVELS[0], scored.y, scored.w, scored.units, scale))
+    ends = blend.support.confine(quantiles[:, [0, -1]])
+    if Coverage.of(ends, scored.y, scored.w, scored.units).is_short:
+        levels = np.array([[*reversed(TAILS), *(1 - np.array(TAILS))]])
+        found = blend.out_of_bag(targets.rows[scored.rows]).ppf(levels)
+        blend = replace(blend, tail=covering_tail(found, scored.y, scored.w, scored.units))
+    return blend
 
 
 def cook(
@@ -160,47 +203,53 @@ def cook(
     if problem.holdout.n_units > 1:
         stacked = stack_centres(problem, QUICK_CENTRES if len(constrained) else centres)
         grown |= _centred_members(blind, targets, stacked)
+    rows = problem.some_rows("scored", SCORED_ROWS)
+    quantiles = _out_of_bag(problem, targets, grown, rows)
+    if _wants_sharp(problem, rows, quantiles):
+        grown["sharp"] = _Grown(*grow_forest(blind, targets, "sharp", sharp_options(blind), share=0.6, n_trees=50))
+        quantiles |= _out_of_bag(problem, targets, {"sharp": grown["sharp"]}, rows)
     members = {name: each.member for name, each in grown.items()}
 
-    rows = problem.some_rows("scored", SCORED_ROWS)
-    quantiles = dict(
-        zip(
-            members,
-            problem.workers.map(lambda one: one.out_of_bag(targets.rows[rows]).ppf(LEVELS), list(members.values())),
-            strict=True,
-        )
-    )
-    scored = ~np.isnan([own[:, 0] for own in quantiles.values()]).any(axis=0)
-    rows, quantiles = rows[scored], {name: own[scored] for name, own in quantiles.items()}
-    y, w = problem.y[rows], None if problem.w is None else problem.w[rows]
-    weights, losses, spread = np.eye(len(members))[0], dict.fromkeys(members, np.nan), 1.0
-    if len(rows):
-        losses = {name: mean_pinball(own, y, w) for name, own in quantiles.items()}
-        weights = frugal_blend(list(quantiles.values()), y, w)
-    blend = blended(list(quantiles.values()), weights)
+    known = _complete(quantiles)
+    scored = _Scored.of(problem, rows[known])
+    quantiles = {name: own[known] for name, own in quantiles.items()}
+    losses = {name: scored.loss(own) for name, own in quantiles.items()}
+    weights = frugal_blend(list(quantiles.values()), scored.y, scored.w) if known.any() else np.eye(len(members))[0]
     weight_of = dict(zip(members, weights.tolist(), strict=True))
+    average, spread = blended(list(quantiles.values()), weights), 1.0
     if stacked is not None and isinstance(centred := members["centred"], Centred) and weight_of["centred"]:
-        residuals = weight_of["centred"] * (quantiles["centred"] - stacked.held_out[rows, None])
-        spread = best_spread(blend, residuals, y, w)
-        members["centred"], blend = replace(centred, spread=spread), blend + (spread - 1) * residuals
+        residuals = weight_of["centred"] * (quantiles["centred"] - stacked.held_out[scored.rows, None])
+        spread = best_spread(average, residuals, scored.y, scored.w, effective_count(scored.units, scored.w))
+        members["centred"] = replace(centred, spread=spread)
+        average = average + (spread - 1) * residuals
         spread *= stacked.sharpening
 
     plain = "smooth" if losses["smooth"] < losses["fine"] else "fine"
     guide = "isotonic" if "isotonic" in members else plain
     kept = [name for name in members if weight_of[name] or name in (plain, guide)]
+
+    def leaning_loss(some: Array, lean: float) -> float:
+        leaning = (1 - lean) * average[some] + lean * quantiles[plain][some]
+        return mean_pinball(leaning, scored.y[some], scored.w[some])
+
+    if stacked is None:
+        doubt = Doubt.of(problem, np.zeros(problem.d), 0.0)
+    else:
+        doubt = Doubt.of(problem, stacked.influence, problem.squared_error(stacked.held_out))
+    blend = Blend(
+        members=tuple(members[name] for name in kept),
+        weights=np.array([weight_of[name] for name in kept]),
+        plain=kept.index(plain),
+        guide=kept.index(guide),
+        support=_support(targets, limits, average, scored.y),
+        doubt=doubt.tested(problem, scored.rows, leaning_loss),
+    )
     return Cooked(
-        Blend(
-            members=tuple(members[name] for name in kept),
-            weights=np.array([weight_of[name] for name in kept]),
-            plain=kept.index(plain),
-            guide=kept.index(guide),
-            support=_support(targets, limits, blend, y),
-            doubt=_doubt(problem, stacked),
-        ),
+        _cautious(blend, average, scored, targets, bool(len(constrained))) if known.any() else blend,
         Report(
             members=tuple((name, losses[name], weight_of[name]) for name in members),
             centres=() if stacked is None else stacked.report,
-            blend_loss=mean_pinball(blend, y, w) if len(rows) else np.nan,
+            blend_loss=scored.loss(average),
             spread=spread,
         ),
         shares(blended([each.importances for each in grown.values()], weights)),

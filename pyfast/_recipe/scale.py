@@ -10,7 +10,6 @@ import numpy as np
 from .._base.native import Floats
 from .._base.stored import Stored, require
 from .._trees.wild import fences
-from .problem import Problem
 
 POWERS = (0.25, 0.5, 0.75, 1.0)  # counts are near ½, and prices near 1
 FLOOR = 0.05  # of the mean distance: a centre at the very end can still be wrong
@@ -32,20 +31,19 @@ class Scale(Stored):
         return np.asarray((1 + np.maximum((centre - self.end) / self.floor, 0)) ** self.power)
 
     @classmethod
-    def learn(cls, problem: Problem, held_out: Floats) -> "Scale":
+    def learn(cls, centre: Floats, y: Floats, w: Floats | None) -> "Scale":
         """The end and the power under which the residuals are most likely, if they follow Laplace's law."""
-        centre = held_out[: problem.n]
-        residuals = problem.y - centre
+        residuals = y - centre
         sizes = np.abs(np.clip(residuals, *fences(np.sort(residuals))))
         if not sizes.any():
             return cls()
         choices = [cls()]
-        for end, inward in zip(problem.y_range, (1, -1), strict=True):
-            floor = FLOOR * problem.average(np.maximum(inward * (centre - end), 0))
+        for end, inward in (float(y.min()), 1), (float(y.max()), -1):
+            floor = FLOOR * float(np.average(np.maximum(inward * (centre - end), 0), weights=w))
             choices += [cls(end, inward * floor, power) for power in POWERS if floor > 0]
 
         def surprise(scale: Scale) -> float:
             scales = scale.at(centre)
-            return problem.average(np.log(scales)) + float(np.log(np.average(sizes / scales, weights=problem.w)))
+            return float(np.average(np.log(scales), weights=w) + np.log(np.average(sizes / scales, weights=w)))
 
         return min(choices, key=surprise)

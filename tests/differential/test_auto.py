@@ -13,6 +13,7 @@ from pyfast._data.schema import UNKNOWN, Encoded
 from pyfast._forecasts.blends import Anchored, Average
 from pyfast._forecasts.maps import Affine, Confined, Lattice
 from pyfast._recipe import blend, boosting, chain, members
+from pyfast._recipe.doubt import Doubt
 from pyfast._recipe.support import find_atoms, find_lattice
 from pyfast._trees.grow import Options
 from pyfast._trees.losses import Loss
@@ -120,7 +121,7 @@ def test_blend_weights(seed, weighted):
 
 
 def test_only_new_labels_and_new_gaps_make_a_row_lean():
-    doubt = blend.Doubt(np.array([0.5, 2, 7]), np.array([True, False, True]), np.array([False, False, True]))
+    doubt = Doubt(np.array([0.5, 2, 7]), np.array([True, False, True]), np.array([False, False, True]))
     rows = np.array([[UNKNOWN, np.nan, 0], [np.nan, 1, 0], [np.nan, np.nan, UNKNOWN]])
     assert doubt.lean(Encoded(rows, False)) == close([ref.lean([]), ref.lean([0.5]), ref.lean([0.5, 7])])
 

@@ -1,0 +1,64 @@
+"""Distributions whose tails are made wider than another's: by moving its levels, or by adding to its quantiles."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .._base import checks
+from .._base.native import Array, Floats
+from .._base.stored import frozen, require
+from .batches import Gridded
+from .blends import aligned
+from .distributions import Atoms, Index
+from .maps import OfOne
+
+TAIL = 0.05  # beyond each end of a 90% interval
+
+
+@dataclass(frozen=True, eq=False)
+class Stretched(OfOne):
+    """The 90% interval is the base's from the level `tail` to 1 − `tail`. Other levels move linearly, and the median
+    and the ends stay. So no new value appears."""
+
+    tail: float
+
+    def __post_init__(self) -> None:
+        require(0 < self.tail <= TAIL, "an unknown tail")
+
+    @staticmethod
+    def _knots(tail: float) -> list[float]:
+        return [0, tail, 0.5, 1 - tail, 1]
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms()
+        return atoms._replace(cumulative=np.interp(atoms.cumulative, self._knots(self.tail), self._knots(TAIL)))
+
+    def ppf(self, levels: Floats) -> Floats:
+        return self.base.ppf(np.ascontiguousarray(np.interp(levels, self._knots(TAIL), self._knots(self.tail))))
+
+
+@dataclass(frozen=True, eq=False)
+class Padded(OfOne):
+    """Each row's quantile function, plus its own `size` times one that all share, whose equally likely values are the
+    ascending `padding`."""
+
+    size: Floats
+    padding: Floats
+
+    def __post_init__(self) -> None:
+        require(len(self.padding), "no padding")
+        self._derive(size=frozen(self.size, np.float64, (len(self.base),)), padding=frozen(self.padding, np.float64))
+
+    def take(self, index: Index) -> Self:
+        return replace(self, base=self.base.take(index), size=self.size[index])
+
+    def sizes(self) -> Array:
+        return self.base.sizes() + len(self.padding)
+
+    def ppf(self, levels: Floats) -> Floats:
+        return self.base.ppf(levels) + self.size[:, None] * self.padding[checks.rank(levels, len(self.padding)) - 1]
+
+    def atoms(self) -> Atoms:
+        both, added = aligned(self.base.atoms(), Gridded(self.size[:, None] * self.padding).atoms())
+        return both._replace(values=both.values + added)
