@@ -13,7 +13,7 @@ WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
 EXACT := -ffp-contract=off -fPIC
 
-.PHONY: environment test test-slow test-deep test-oldest test-packaging test-arm demo lint warnings sanitize races coverage mutate docs bench lib clean
+.PHONY: environment test test-slow test-deep test-oldest test-packaging test-arm demo lint warnings sanitize races coverage mutate docs bench census lib clean
 .SECONDARY:
 
 test: $(VENV)/with-test $(EXTENSION)
@@ -63,6 +63,10 @@ docs: $(VENV)/with-docs $(EXTENSION)
 # BENCH names the parts to run, such as "speed scale"; DATA is a folder of further CSV files for "accuracy".
 bench: $(VENV)/with-bench $(EXTENSION)
 	$(BIN)/python tests/benchmarks/run.py $(BENCH) $(if $(DATA),--data $(DATA))
+
+# CENSUS passes options, such as "--tables 40 --draw 2 --models auto".
+census: $(VENV)/with-census $(EXTENSION)
+	$(BIN)/python tests/census/run.py $(CENSUS)
 
 # ---- Instrumented builds. The tests load the extension that SCOREWOOD_EXTENSION names. ----
 
@@ -120,8 +124,8 @@ mutate-%: build/binding.o $(EXTENSION)
 
 # What CI needs in one install, since each install compiles the extension.
 environment: | $(BIN)/python
-	$(PIP) --editable ".[lint,test,docs]"
-	touch $(VENV)/with-lint $(VENV)/with-test $(VENV)/with-docs
+	$(PIP) --editable ".[lint,test,docs,census]"
+	touch $(VENV)/with-lint $(VENV)/with-test $(VENV)/with-docs $(VENV)/with-census
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
@@ -9,25 +10,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from .._base import checks
-from .._base.findings import warns_once
-from .._base.native import Array, Floats
+from .._base import checks, rng
+from .._base.findings import warn, warns_once
+from .._base.native import NONE, Array, Floats
 from .._base.reference import documented
 from .._base.stored import frozen, public, require
 from .._data.schema import Encoded, Schema
 from .._data.table import Table, Targets
 from .._forecasts.blends import Average
+from .._forecasts.coverage import AIM, Coverage
 from .._forecasts.distributions import Distributions
 from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast
 from .._forecasts.mixture import Mixture
-from .._trees.filled import Ensemble, Tree
+from .._trees.filled import Ensemble, Sharded, Tree
 from .._trees.forest import Job, grow_trees, shares
 from .._trees.losses import DEFAULT_LEVELS
 from .._trees.wild import tamed
 from .base import Forecaster
 
 AGGREGATIONS = ("mixture", "quantile_average")
+
+# Few trees give narrow intervals, and a row's out-of-bag trees are fewer still. Their coverage would then say little.
+_TREES_TO_JUDGE = 100
+_ROWS_TO_JUDGE = 1000
+_POOR_COVERAGE = 0.82  # out of bag, which is a point or two below that of the whole forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +57,22 @@ class ForestFit(Fit):
     @property
     def targets(self) -> Targets:
         return self.ensemble.targets
+
+    @cached_property
+    def held_out_coverage(self) -> Coverage | None:
+        """Of 90% intervals, on a sample of the rows. None where too few trees leave a row out."""
+        if len(self.trees) < _TREES_TO_JUDGE or isinstance(self.ensemble, Sharded):
+            return None
+        targets = self.targets
+        ranks = np.flatnonzero(rng.draw_rows(self.seed, len(targets.y), min(len(targets.y), _ROWS_TO_JUDGE), False))
+        leaves = self.ensemble.out_of_bag(targets.rows[ranks])
+        judged = (leaves != NONE).sum(axis=1) >= _TREES_TO_JUDGE // 5
+        if not judged.any():
+            return None
+        ranks = ranks[judged]
+        ends = self.aggregate(leaves[judged]).ppf(checks.central_levels(AIM)[None])
+        w = np.ones(len(ranks)) if targets.w is None else targets.w[ranks]
+        return Coverage.of(ends, targets.y[ranks], w, np.arange(len(ranks)))
 
     def aggregate(self, leaves: Array) -> Distributions:
         mixture = Mixture(self.ensemble, leaves)
@@ -185,6 +208,20 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
     def feature_importances_(self) -> Floats:
         """Each feature's share of a tree's total gain, averaged over the trees that split."""
         return shares(self._fitted.importance_sums)
+
+    def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
+        """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee.
+
+        A forest of 100 trees or more warns if its intervals are far too narrow for its own out-of-bag rows.
+        """
+        intervals, found = super().predict_interval(X, confidence_level), self._fitted.held_out_coverage
+        if found is not None and found.is_short and found.share < _POOR_COVERAGE:
+            warn(
+                f"This forest's 90% intervals cover only {found.share:.0%} of its out-of-bag rows. Small leaves do "
+                "that on a noisy table of few columns or few units. Raise min_samples_leaf, or use "
+                "AutoForestRegressor or ConformalRegressor."
+            )
+        return intervals
 
     def apply(self, X: Any) -> Array:
         """Returns the node number of each row's leaf in each tree, shape (n, trees)."""

@@ -1,0 +1,64 @@
+"""The census: does what a model claims of itself hold on real tables that nobody chose? Exits 1 if a case fails."""
+
+import argparse
+import sys
+from collections import defaultdict
+
+import numpy as np
+from cases import Table, draw_case, tables
+from joblib import Parallel, delayed
+from models import MODELS
+from verdicts import Verdict, judge
+
+LEAST_RATIO = 0.5  # of a baseline's loss: a table with no noise must not carry the mean
+
+
+def verdicts_of(table: Table, draw: int, names: list[str]) -> list[tuple[str, str, Verdict]]:
+    case = draw_case(table, draw)
+    found = [] if case is None else [(name, case.name, judge(case, MODELS[name])) for name in names]
+    return [(name, title, verdict) for name, title, verdict in found if verdict is not None]
+
+
+def summary(name: str, verdicts: list[Verdict]) -> str:
+    coverages = np.array([verdict.coverage for verdict in verdicts])
+    losses = np.maximum([verdict.loss for verdict in verdicts], LEAST_RATIO)
+    cells = [
+        name,
+        len(verdicts),
+        sum(bool(verdict.faults) for verdict in verdicts),
+        sum(verdict.was_warned for verdict in verdicts),
+        f"{np.nanmean(coverages):.1%}",
+        f"{np.nanquantile(coverages, 0.05):.0%}",
+        f"{np.exp(np.nanmean(np.log(losses))):.3f}" if MODELS[name].must_compete else "",
+    ]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=int, help="only the first so many")
+    parser.add_argument("--draw", type=int, default=0, help="another number gives other targets and columns")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--warned", action="store_true", help="also list the cases in which a model warned of itself")
+    options = parser.parse_args()
+
+    tasks = (delayed(verdicts_of)(table, options.draw, options.models) for table in tables()[: options.tables])
+    by_model, alarms = defaultdict(list), {}
+    for found in Parallel(n_jobs=-1, return_as="generator")(tasks):
+        for name, title, verdict in found:
+            by_model[name].append(verdict)
+            alarms[title] = alarms.get(title, False) or verdict.raised_alarm
+            if verdict.faults or (options.warned and verdict.was_warned):
+                said = "; ".join(verdict.faults) or f"warns, and covers {verdict.coverage:.0%}"
+                print(f"{name} on {title}: {said}", flush=True)
+
+    print("\n| model | cases | failures | warned | mean coverage | fifth percentile | loss over the best baseline's |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for name in (name for name in options.models if name in by_model):
+        print(summary(name, by_model[name]))
+    print(f"\n{sum(alarms.values())} of {len(alarms)} cases were warned of numbers far outside training.")
+    return int(any(verdict.faults for verdicts in by_model.values() for verdict in verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
