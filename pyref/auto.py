@@ -1,10 +1,11 @@
 """The tree centres of AutoForestRegressor, the forest around a centre, and the blend. smooth.py has the other centres.
 
 A forest's leaves blur a smooth trend into their spread. A centre takes the trend out first. For the residuals to look
-like those of new rows, each training row's centre must be predicted without its own target.
+like those of new rows, each training row's centre must be predicted without its own target; and nothing that is
+judged on a row may be able to recover that target, which is the subject of own_target.py.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import gcd, inf, sqrt
@@ -12,12 +13,14 @@ from statistics import median
 
 from . import rng
 from .forecast import Distribution, pointwise
-from .forest import FilledTree, Forest, grow_forest, grow_member
+from .forest import FilledTree, Forest, bulk, grow_forest, grow_member, tamed
 from .grow import grow
+from .losses import Loss
 from .metrics import pinball_loss
+from .own_target import Scale
 from .ranks import Number, add, mean
 from .split import Options
-from .table import ALONE, Cell, Table
+from .table import ALONE, Cell, Table, is_missing
 from .tree import Tree, path
 
 LEVELS = [Fraction(k, 20) for k in range(1, 20)]
@@ -145,18 +148,34 @@ def boost(
 
 
 def forest_around(
-    table: Table,
-    held_out: Sequence[Fraction],
-    disagreement: Sequence[Fraction],
-    options: Options,
-    n_trees: int,
-    size: int,
-    seed: int,
+    table: Table, held_out: Sequence[Fraction], scale: Scale, options: Options, n_trees: int, size: int, seed: int
 ) -> Forest:
-    """A forest of the residuals. It is given the centre, since spread often grows with level, and how far the
-    centres disagree, since they do so where they are wrong. Its leaves are pooled, to honour uneven weights."""
-    wider = [[*row, *more] for row, *more in zip(table.X, held_out, disagreement, strict=True)]
-    return grow_forest(replace(residuals(table, held_out), X=wider), options, n_trees, size, seed, aggregation="pooled")
+    """A forest of the residuals, each over the scale at its centre. It sees the table's own features and no others;
+    own_target.py says why. Its leaves are pooled, to honour uneven weights."""
+    scaled = [(y - centre) / scale.at(centre) for y, centre in zip(table.y, held_out, strict=True)]
+    return grow_forest(replace(table, y=scaled), options, n_trees, size, seed, aggregation="pooled")
+
+
+def tamed_unless_explained(table: Table, n_trees: int, size: int, seed: int) -> list[Fraction]:
+    """A target is wild only if nothing explains it. A forest splits on what lies beyond the fences, and so finds any
+    column that marks such rows. Where three quarters of a row's out-of-bag forecast lie outside the bulk, the bulk is
+    stretched that far for that row, and its fences with it."""
+    excess = [y - clipped for y, clipped in zip(table.y, tamed(table).y, strict=True)]
+    rows, streams = table.rows(), [rng.word(seed, t) for t in range(n_trees)]
+    suspects = [row for row in rows if excess[row]]
+    ranks = [Fraction(0)] * len(excess)
+    for row in suspects:  # by rank, so that no wild target outweighs a peak
+        rank = len(suspects) + sum(abs(excess[other]) <= abs(excess[row]) for other in suspects)
+        ranks[row] = Fraction(rank if excess[row] > 0 else -rank)
+    options = Options(Loss("crps"), min_samples_leaf=1)
+    judge = Forest([grow_member(table, rows, options, stream, size, splitting=ranks) for stream in streams], "pooled")
+    found = list(table.y)
+    for row in suspects:
+        low, high = bulk([table.y[other] for other in rows])
+        if unseen := judge.out_of_bag(row):
+            low, high = min(low, unseen.ppf(0.75)), max(high, unseen.ppf(0.25))
+        found[row] = max(low - (high - low), min(table.y[row], high + (high - low)))
+    return found
 
 
 def lattice_step(y: Sequence[Fraction]) -> Fraction | None:
@@ -208,14 +227,16 @@ def lean(unknown_variances: Sequence[float]) -> float:
     return sqrt(sum(unknown_variances) / (1 + sum(unknown_variances)))
 
 
-def isotonic(values: Sequence[Fraction], weights: Sequence[Fraction]) -> list[Fraction]:
-    """The non-decreasing sequence nearest in weighted squares: pool neighbours for as long as they fall."""
-    pools: list[list[tuple[Fraction, Fraction]]] = []
-    for pair in zip(values, weights, strict=True):
-        pools.append([pair])
-        while len(pools) > 1 and mean(pools[-2]) > mean(pools[-1]):
-            pools[-2:] = [pools[-2] + pools[-1]]
-    return [mean(pool) for pool in pools for _ in pool]
+def tested_lean(
+    feared: float, labels: Sequence[Cell], units: Sequence[Hashable], loss: Callable[[list[int], float], float]
+) -> float:
+    """The lean for a new label of one column. A label that only one unit has is new when that unit is held out. If ten
+    units have such rows, their out-of-bag `loss` chooses among the whole of the lean, a half, a quarter and none."""
+    holders = {label: {unit for own, unit in zip(labels, units, strict=True) if own == label} for label in labels}
+    lone = [row for row, label in enumerate(labels) if not is_missing(label) and len(holders[label]) == 1]
+    if len({units[row] for row in lone}) < 10:
+        return feared
+    return min((feared, feared / 2, feared / 4, 0), key=lambda lean: loss(lone, lean))
 
 
 def blend_counts(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from math import inf
 
 from . import holdout, rng
 from .forecast import Distribution, mixture, quantile_average
@@ -46,15 +47,23 @@ class FilledTree:
         return [gain / (sum(gains) or 1) for gain in gains]
 
 
+def bulk(ascending: Sequence[Fraction]) -> tuple[Fraction, Fraction]:
+    """The range that holds nearly all the values."""
+    beyond = min(max(1, len(ascending) // 200), len(ascending) - 1)
+    return ascending[beyond], ascending[-1 - beyond]
+
+
+def fences(ascending: Sequence[Fraction]) -> tuple[Number, Number]:
+    """The bulk, extended by its own width on each side."""
+    low, high = bulk(ascending)
+    return (low - (high - low), high + (high - low)) if high > low else (-inf, inf)
+
+
 def tamed(table: Table) -> Table:
     """Under leave-one-out, one huge target makes every small child costly, and growth stops. So an ensemble chooses
-    its splits on targets clipped to one range's width beyond the range that holds nearly all of them."""
-    y = [table.y[row] for row in table.rows()]
-    beyond = min(max(1, len(y) // 200), len(y) - 1)
-    low, high = y[beyond], y[-1 - beyond]
-    if high <= low:
-        return table
-    return replace(table, y=[max(low - (high - low), min(value, high + (high - low))) for value in table.y])
+    its splits on targets clipped to their fences."""
+    low, high = fences([table.y[row] for row in table.rows()])
+    return replace(table, y=[Fraction(max(low, min(value, high))) for value in table.y])
 
 
 def grow_member(

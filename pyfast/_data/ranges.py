@@ -18,7 +18,7 @@ def _reach(extreme: Floats, inner: Floats, median: Floats) -> Floats:
     """A tail that grew by some factor from its 95% point to its last value may well grow by it again, twice over."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         growth = np.abs((extreme - median) / (inner - median))
-    return np.clip(np.nan_to_num(growth, nan=0.0), 0, _MOST_REACH**0.5) ** 2
+    return np.asarray(np.clip(np.nan_to_num(growth, nan=0.0), 0, _MOST_REACH**0.5) ** 2)
 
 
 @dataclass(frozen=True, eq=False)

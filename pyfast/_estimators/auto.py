@@ -47,7 +47,7 @@ class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
     """Forests of different habits, blended by their out-of-bag scores. Start with this estimator.
 
     Two forecast the target directly, with fine and with smooth leaves. A third forecasts what remains around a stack
-    of centres: additive, boosted, kernel and chained.
+    of centres: additive, boosted, kernel and chained. Where the fine one does well, a sharp one joins them.
 
     Parameters
     ----------

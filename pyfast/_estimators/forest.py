@@ -34,7 +34,6 @@ AGGREGATIONS = ("mixture", "quantile_average")
 # Few trees give narrow intervals, and a row's out-of-bag trees are fewer still. Their coverage would then say little.
 _TREES_TO_JUDGE = 100
 _ROWS_TO_JUDGE = 1000
-_POOR_COVERAGE = 0.82  # out of bag, which is a point or two below that of the whole forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,7 +214,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         A forest of 100 trees or more warns if its intervals are far too narrow for its own out-of-bag rows.
         """
         intervals, found = super().predict_interval(X, confidence_level), self._fitted.held_out_coverage
-        if found is not None and found.is_short and found.share < _POOR_COVERAGE:
+        if found is not None and found.is_poor:
             warn(
                 f"This forest's 90% intervals cover only {found.share:.0%} of its out-of-bag rows. Small leaves do "
                 "that on a noisy table of few columns or few units. Raise min_samples_leaf, or use "

@@ -7,6 +7,7 @@ import numpy as np
 from .._base.native import Array, Floats
 
 AIM = 0.9
+_POOR = 0.82  # out of bag, where fewer trees give intervals a point or two narrower than a new row's
 _ROUNDING = 1e-9  # of the targets' range, by which an average of equal values may miss them
 
 
@@ -14,6 +15,13 @@ def effective_count(units: Array, w: Floats) -> float:
     """As many equal units would give a mean that is as precise."""
     totals = np.bincount(units, w / w.max())
     return float(totals.sum() ** 2 / (totals**2).sum())
+
+
+def shared_variance(deviations: Floats, w: Floats, units: Array) -> float:
+    """The part of their mean square that is of the units' means. The deviations are not all zero."""
+    deviations = deviations / np.abs(deviations).max()
+    means = np.bincount(units, w * deviations) / np.bincount(units, w)
+    return float(np.average(means[units] ** 2, weights=w) / np.average(deviations**2, weights=w))
 
 
 class Coverage(NamedTuple):
@@ -29,5 +37,11 @@ class Coverage(NamedTuple):
 
     @property
     def is_short(self) -> bool:
-        """By more than two standard errors, and by more than the point or two that out-of-bag forecasts are off."""
-        return self.share < AIM - max(2 * self.standard_error, 0.02)
+        """By more than a standard error, and by more than the point or two that out-of-bag forecasts are off. Too
+        narrow is worse than too wide, so this much is enough to widen."""
+        return self.share < AIM - max(self.standard_error, 0.02)
+
+    @property
+    def is_poor(self) -> bool:
+        """Enough to warn of."""
+        return self.share < min(AIM - 2 * self.standard_error, _POOR)

@@ -57,7 +57,8 @@ class Padded(OfOne):
         return self.base.sizes() + len(self.padding)
 
     def ppf(self, levels: Floats) -> Floats:
-        return self.base.ppf(levels) + self.size[:, None] * self.padding[checks.rank(levels, len(self.padding)) - 1]
+        added: Floats = self.padding[checks.rank(levels, len(self.padding)) - 1]
+        return self.base.ppf(levels) + self.size[:, None] * added
 
     def atoms(self) -> Atoms:
         both, added = aligned(self.base.atoms(), Gridded(self.size[:, None] * self.padding).atoms())

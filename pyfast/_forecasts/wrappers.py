@@ -81,7 +81,9 @@ class Inverse:
         return out
 
     def of_forecast(self, forecast: Forecast) -> Forecast:
-        return forecast._changed(Mapped(forecast._distributions, self)) if self.transformers else forecast
+        if not self.transformers:
+            return forecast
+        return Forecast(Mapped(forecast._distributions, self))._of_rows(forecast._index)
 
     def of_quantiles(self, quantiles: Floats) -> Floats:
         mapped = self(quantiles)

@@ -8,7 +8,7 @@ from scipy.special import ndtri, stdtrit
 from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen
 from .._forecasts.batches import grid_levels
-from .._forecasts.coverage import Coverage, effective_count
+from .._forecasts.coverage import AIM, Coverage, effective_count, shared_variance
 from .._forecasts.distributions import Distributions
 from .._forecasts.tails import TAIL, Padded
 from .._trees.wild import fences
@@ -45,23 +45,22 @@ class FewUnits(Stored):
     ) -> "FewUnits | None":
         """From out-of-bag quantiles at levels around the median. None if there are too many units for it to matter.
 
-        A leaf of few units also shows less spread than its forecasts turn out to have, and that is made up.
+        A leaf whose rows come from few units also shows less spread than its errors have. That is made up, as far as
+        rows share units.
         """
-        medians = quantiles[:, len(levels) // 2]
-        scales = scale.at(medians)
-        residuals = (y - medians) / scales
+        middles = quantiles.mean(axis=1)
+        scales = scale.at(quantiles[:, len(levels) // 2])
+        residuals = (y - middles) / scales
         residuals = np.clip(residuals, *fences(np.sort(residuals)))
         spread = _NORMAL_SPREAD * float(np.average(np.abs(residuals), weights=w))
         if not spread:
             return None
-        residuals = residuals / spread
-        means = np.bincount(units, w * residuals) / np.bincount(units, w)
-        shared = float(np.average(means[units] ** 2, weights=w) / np.average(residuals**2, weights=w))
+        shared = shared_variance(residuals, w, units)
         n_units = effective_count(units, w)
         if shared < 1e-6 or student_excess(np.array([1 - TAIL]), n_units, shared)[0] < WORTH_PADDING:
             return None
-        shown = np.abs(quantiles - medians[:, None]).mean(axis=1) / scales / np.abs(ndtri(levels)).mean()
-        lacking = max(spread - float(np.average(shown, weights=w)), 0)
+        shown = np.abs(quantiles - middles[:, None]).mean(axis=1) / scales / np.abs(ndtri(levels)).mean()
+        lacking = max(spread - float(np.average(shown, weights=w)), 0) * (1 - (units.max() + 1) / len(y))
         grid = grid_levels(N_LEVELS)
         return cls(scale, spread * student_excess(grid, n_units, shared) + lacking * ndtri(grid))
 
@@ -70,9 +69,10 @@ class FewUnits(Stored):
 
 
 def covering_tail(quantiles: Floats, y: Floats, w: Floats, units: Array) -> float:
-    """The first of TAILS whose interval is not short, or else the last. `quantiles` are at their ends, ascending."""
-    for k, tail in enumerate(TAILS):
-        ends = quantiles[:, [len(TAILS) - 1 - k, len(TAILS) + k]]
-        if not Coverage.of(ends, y, w, units).is_short:
-            return tail
-    return TAILS[-1]
+    """The usual tail, unless its intervals are short; then the first that covers 90%, or else the last. `quantiles` are
+    at the ends of all the TAILS, ascending."""
+    count = len(TAILS)
+    coverages = [Coverage.of(quantiles[:, [count - 1 - k, count + k]], y, w, units) for k in range(count)]
+    if not coverages[0].is_short:
+        return TAIL
+    return next((tail for tail, found in zip(TAILS, coverages, strict=True) if found.share >= AIM), TAILS[-1])

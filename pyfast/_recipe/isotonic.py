@@ -14,23 +14,24 @@ from .._forecasts.batches import Gridded, Interleaved, grid_levels
 from .._forecasts.distributions import Distributions, Index
 from .members import Member
 from .problem import N_FOLDS, Problem
+from .scale import LEAST_GAP, mean_size
 from .stack import Stack
 
 N_LEVELS = 200
 MOST_KNOTS = 40
 ROWS_PER_KNOT = 60
-LEAST_GAP = 0.5  # mean residuals, which is far more than a row's own target moves the held-out centres of its like
 
 
 def place_knots(centre: Floats, y: Floats) -> Floats:
     """The middle centres of equal runs of rows, less any that lies too close to the one before."""
     order = np.argsort(centre, kind="stable")
-    knots = list[float]()
+    knots, last_size = list[float](), 0.0
     for rows in np.array_split(order, max(1, min(MOST_KNOTS, len(y) // ROWS_PER_KNOT))):
         middle = float(centre[rows[len(rows) // 2]])
-        residuals = np.abs(y[rows] - centre[rows])
-        if not knots or middle - knots[-1] > LEAST_GAP * residuals.mean():
+        size = mean_size(y[rows] - centre[rows], None)
+        if not knots or middle - knots[-1] > LEAST_GAP * max(size, last_size):
             knots.append(middle)
+            last_size = size
     return np.array(knots)
 
 

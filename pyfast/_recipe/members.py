@@ -24,6 +24,8 @@ from .problem import CRPS, LEFT_OUT_CRPS, Problem
 from .scale import Scale
 from .stack import Stack
 
+_SMOOTH_LEAF = 10  # rows
+
 
 class Member(Stored, ABC):
     @abstractmethod
@@ -91,7 +93,8 @@ def sharp_options(problem: Problem) -> Options:
 
 
 def smooth_options(problem: Problem) -> Options:
-    return Options(LEFT_OUT_CRPS, max_features=math.ceil(problem.d / 2), min_samples_leaf=problem.leaf(10, least=2))
+    leaf = max(problem.leaf(_SMOOTH_LEAF, least=2), problem.rows_worth(_SMOOTH_LEAF))
+    return Options(LEFT_OUT_CRPS, max_features=math.ceil(problem.d / 2), min_samples_leaf=leaf)
 
 
 def grow_forest(

@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._base.native import Floats
 from .._data.table import Targets
-from .._trees.wild import bulk
-from .members import fine_options, grow_forest
+from .._trees.wild import bulk, tamed
+from .members import grow_forest, sharp_options
 from .problem import Problem
 
-N_TREES = 40  # so that each row has about a dozen that never saw it
+# A peak may have only three rows, so a tree takes most of the table. Each row still has a dozen that never saw it.
+SHARE, N_TREES = 0.8, 60
 # Three quarters of a row's forecast must reach the peak. Two wild rows that are neighbours by chance fall short.
 QUARTILES = np.array([[0.25, 0.75]])
 
@@ -18,16 +20,18 @@ QUARTILES = np.array([[0.25, 0.75]])
 def tamed_unless_explained(problem: Problem, targets: Targets) -> Floats:
     """The targets within the usual fences, but with each row's bulk stretched to take in its out-of-bag forecast.
 
-    That comes from a forest without leave-one-out, which a wild target cannot stop. The result need not be ascending.
+    That comes from a forest that splits only on what lies beyond the fences. The result need not be ascending.
     """
-    low, high = bulk(targets.y)
-    width = high - low
-    suspects = np.flatnonzero((targets.y < low - width) | (targets.y > high + width))
-    if width <= 0 or not len(suspects):
+    excess = targets.y - tamed(targets.y)
+    suspects = np.flatnonzero(excess)
+    if not len(suspects):
         return targets.y
-    untamed = replace(problem, y=targets.y)
-    judge = grow_forest(untamed, targets, "peaks", fine_options(problem), share=0.7, n_trees=N_TREES).forest
+    # By rank, so that no wild target outweighs a peak; and from their number up, so that each stands out.
+    ranks = np.zeros(problem.n)
+    ranks[suspects] = np.sign(excess[suspects]) * (len(suspects) + rankdata(np.abs(excess[suspects]), "max"))
+    judge = grow_forest(replace(problem, y=ranks), targets, "peaks", sharp_options(problem), SHARE, N_TREES).forest
     at_least, at_most = judge.out_of_bag(targets.rows[suspects]).ppf(QUARTILES).T
+    low, high = bulk(targets.y)
     lows = np.fmin(low, at_most)
     highs = np.fmax(high, at_least)
     y = targets.y.copy()

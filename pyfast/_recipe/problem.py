@@ -12,6 +12,7 @@ from .._base.native import Array, Floats
 from .._base.workers import Workers
 from .._data.holdout import Fold, HoldOut
 from .._data.table import Table
+from .._forecasts.coverage import shared_variance
 from .._trees.forest import Job
 from .._trees.grow import Options
 from .._trees.losses import Loss
@@ -83,6 +84,13 @@ class Problem:
         usual = max(least, min(rows, self.n // 20))
         per_unit = self.n / self.holdout.n_units
         return max(usual, min(round(math.sqrt(rows) * per_unit), self.n // 10)) if per_unit > 1 else usual
+
+    def rows_worth(self, independent: int) -> int:
+        """How many rows tell as much as so many independent ones, by Kish's design effect; a tenth of all at most."""
+        if self.holdout.n_units == self.n or not np.ptp(self.y):
+            return 0
+        shared = shared_variance(self.y - self.y.mean(), np.ones(self.n), self.units_of(np.arange(self.n)))
+        return min(round(independent * shared * self.n / self.holdout.n_units), self.n // 10)
 
     def n_trees(self, count: int) -> int:
         return count if self.n < MANY_ROWS else count // 2

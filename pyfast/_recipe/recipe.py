@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.findings import warn
 from .._base.native import Array, Floats
 from .._base.stored import Stored
 from .._data.table import Targets
@@ -118,7 +119,11 @@ def _centred_members(blind: Problem, targets: Targets, stacked: Stacked) -> dict
     in_users_order = np.empty(len(stacked.held_out))
     in_users_order[targets.rows] = stacked.held_out
     is_constrained = bool(blind.signs.any())
-    scale = Scale() if is_constrained else Scale.learn(stacked.held_out[: blind.n], blind.y, blind.w)
+    scale = (
+        Scale()
+        if is_constrained
+        else Scale.learn(stacked.held_out[: blind.n], blind.y, blind.weights_of(np.arange(blind.n)))
+    )
     remaining, residuals = of_residuals(blind, targets, stacked.held_out, scale)
     forest, gains = grow_forest(remaining, residuals, "centred", smooth_options(remaining), share=0.5, n_trees=100)
 
@@ -190,6 +195,11 @@ def _cautious(blend: Blend, quantiles: Floats, scored: _Scored, targets: Targets
         levels = np.array([[*reversed(TAILS), *(1 - np.array(TAILS))]])
         found = blend.out_of_bag(targets.rows[scored.rows]).ppf(levels)
         blend = replace(blend, tail=covering_tail(found, scored.y, scored.w, scored.units))
+        if (widest := Coverage.of(found[:, [0, -1]], scored.y, scored.w, scored.units)).is_poor:
+            warn(
+                f"This model's 90% intervals cover only {widest.share:.0%} of its out-of-bag rows, however far out in "
+                "its forecasts they are taken. Wrap it in ConformalRegressor."
+            )
     return blend
 
 

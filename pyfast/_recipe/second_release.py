@@ -22,7 +22,7 @@ class SecondCentred(Centred):
         held = [self.stack.held(centre.predict(encoded)) for centre in self.stack.centres]
         centre = self.stack.combine(held)
         disagreement = sum(weight * np.abs(own - centre) for weight, own in zip(self.stack.weights, held, strict=True))
-        residuals = self.residuals.forecast(encoded.with_columns([centre, disagreement]))
+        residuals = self.residuals.forecast(encoded.with_columns([centre, np.asarray(disagreement)]))
         return Affine(residuals, np.full(len(centre), self.spread * self.sharpening), centre)
 
 

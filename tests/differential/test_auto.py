@@ -1,6 +1,7 @@
 """Boosting, chaining, centring and blending. Residuals are not whole numbers, so the data has no near ties."""
 
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +13,9 @@ from pyfast import DistributionTreeRegressor, Forecast
 from pyfast._data.schema import UNKNOWN, Encoded
 from pyfast._forecasts.blends import Anchored, Average
 from pyfast._forecasts.maps import Affine, Confined, Lattice
-from pyfast._recipe import blend, boosting, chain, members
+from pyfast._recipe import blend, boosting, chain, members, peaks
 from pyfast._recipe.doubt import Doubt
+from pyfast._recipe.scale import Scale
 from pyfast._recipe.support import find_atoms, find_lattice
 from pyfast._trees.grow import Options
 from pyfast._trees.losses import Loss
@@ -77,15 +79,15 @@ def test_boosting(data, rate, rounds, signs):
 
 def test_a_forest_around_a_centre(data):
     (problem, targets), X = problem_of(*data), data[0]
-    centre, disagreement = 4 * X[:, 0] - 2, X[:, 1] ** 2
-    more = [centre[targets.rows], disagreement[targets.rows]]
-    remaining, residuals = members.of_residuals(problem, targets, more[0], more)
+    centre, scale = 4 * X[:, 0] - 2, Scale(np.array([-1.0, 1]), np.array([0.5, 2]))
+    slow_scale = SimpleNamespace(at=lambda value: Fraction(scale.at(float(value))))
+    remaining, residuals = members.of_residuals(problem, targets, centre[targets.rows], scale)
     found = members.grow_forest(remaining, residuals, "name", members.smooth_options(remaining), 0.5, 5).forest
-    options = ref_options({"leave_one_out": True, "max_features": 2, "min_samples_leaf": 2})
-    given = exact(centre.tolist()), exact(disagreement.tolist())
+    options = ref_options({"leave_one_out": True, "max_features": 1, "min_samples_leaf": 2})
+    given = exact(centre.tolist()), slow_scale
     forest = ref.forest_around(ref_table(data), *given, options, 5, problem.n // 2, problem.stream("name"))
-    rows = np.hstack([NEW_ROWS, [[-1.6, 0.8], [0, 0.1], [6, 0.1]]])
-    assert_same_forecasts(Forecast(found.forecast(Encoded(rows, False))), [*map(forest.forecast, rows)], at=[0.123])
+    expected = [*map(forest.forecast, NEW_ROWS)]
+    assert_same_forecasts(Forecast(found.forecast(Encoded(NEW_ROWS, False))), expected, at=[0.123])
 
 
 @given(
@@ -126,14 +128,32 @@ def test_only_new_labels_and_new_gaps_make_a_row_lean():
     assert doubt.lean(Encoded(rows, False)) == close([ref.lean([]), ref.lean([0.5]), ref.lean([0.5, 7])])
 
 
-def test_isotonic_quantiles():
-    y = np.random.default_rng(0).integers(0, 40, 300) + np.repeat([0, 9, 3, 30, 20], 60)
-    targets = problem_of(np.zeros((300, 1)), y)[1]
-    found = members.isotonic(None, targets, np.repeat(np.arange(5.0), 60)[targets.rows], y)
-    by_bin = [Distribution(weighted(part.tolist())) for part in np.split(y, 5)]
-    for column in 0, 57, 199:
-        level = Fraction(2 * column + 1, 400)
-        assert found.quantiles[:, column] == close(ref.isotonic([one.ppf(level) for one in by_bin], [1] * 5))
+@pytest.mark.parametrize(("n_labels", "per_unit"), [(9, 1), (60, 1), (60, 2), (200, 12)])
+def test_rows_with_lone_labels_test_the_lean(n_labels, per_unit):
+    labels, units = np.random.default_rng(0).integers(0, n_labels, 100).astype(float), np.arange(100) // per_unit
+    labels[::20] = np.nan
+    problem = problem_of(labels[:, None], np.arange(100), n_labels=[n_labels], units=units)[0]
+
+    def loss(rows, lean):
+        return abs(lean - np.mean(rows) / 200)
+
+    doubt = Doubt(np.array([3.0]), np.array([True]), np.array([True])).tested(problem, np.arange(100), loss)
+    expected = ref.tested_lean(ref.lean([3]), labels.tolist(), units.tolist(), loss)
+    assert doubt.lean(Encoded(np.array([[UNKNOWN]]))) == close([expected])
+    assert (expected < ref.lean([3])) == (n_labels == 60)
+
+
+def test_a_peak_is_kept_and_a_wild_target_is_clipped(monkeypatch):
+    monkeypatch.setattr(peaks, "N_TREES", 9)
+    monkeypatch.setattr(peaks, "SHARE", 0.5)
+    k = np.arange(1000)
+    X, y = np.column_stack([k % 3, k % 250 == 9]).astype(float), np.where(k % 250 == 9, 90 + k // 100, k % 7)
+    y[[20, 30]] = 5000, -5000
+    problem, targets = problem_of(X, y)
+    expected = ref.tamed_unless_explained(Table.of(X.tolist(), y.tolist()), 9, 500, problem.stream("peaks"))
+    assert peaks.tamed_unless_explained(problem, targets).tolist() == [expected[row] for row in targets.rows]
+    assert [expected[row] for row in (20, 30)] == [12, -6]
+    assert max(expected) > 90
 
 
 @given(

@@ -1,0 +1,167 @@
+"""**A row's own target must not be recoverable from the inputs of any model that is judged on that row.**
+
+A held-out centre is a fair residual, but not a fair feature. Among m like rows whose targets sum to S, the mean without
+row i is (S − yᵢ)/(m − 1). That does not depend on yᵢ. But the *other* rows' means do, and together they lie on one
+falling line, from which a forest reads yᵢ off. Its out-of-bag forecasts are then nearly exact, and a new row, whose
+centre is S/m, is told that its residual is nearly zero. Folds and out-of-bag means do the same more weakly, and so does
+whatever is computed from them.
+
+The automatic forest keeps the rule in three ways.
+
+1. A forest sees the user's features and nothing else. No target changes any of its inputs.
+2. A held-out centre is read only by a curve that is linear between knots at least half a mean residual apart. A target
+   that moves by one mean residual moves the centres of its m like rows by 1/(m − 1) of that, which is at most 2/(m − 1)
+   of the way between two knots. So no such curve can tell like rows apart. The two curves are below.
+3. Whatever else the targets decide, such as which of many columns to use, or a kernel's map, is decided again without
+   the rows that are judged: `by_folds`. The few numbers that all rows decide together, such as a penalty, are exempt.
+"""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from math import inf, log
+from statistics import median
+from typing import NamedTuple, TypeVar
+
+from .forecast import Distribution
+from .forest import fences
+from .ranks import Number, Sample, add, mean
+
+LEAST_GAP = Fraction(1, 2)
+
+Model = TypeVar("Model")
+
+
+def by_folds(
+    fit: Callable[[list[int]], Model], rows: Sequence[int], folds: Sequence[Sequence[int]]
+) -> dict[int, Model]:
+    """For each row, the model that may judge it."""
+    judges: dict[int, Model] = {}
+    for fold in folds:
+        judges |= dict.fromkeys(fold, fit([row for row in rows if row not in fold]))
+    return judges
+
+
+def shares(knots: Sequence[Fraction], centre: Fraction) -> list[Fraction]:
+    """How a centre is shared between the two knots around it. Beyond the last, that one has it all."""
+    held, found = max(knots[0], min(centre, knots[-1])), [Fraction(len(knots) == 1)] * len(knots)
+    for k, (left, right) in enumerate(pairwise(knots)):
+        if left <= held <= right:
+            found[k + 1] = (held - left) / (right - left)
+            found[k] = 1 - found[k + 1]
+    return found
+
+
+def mean_size(residuals: Sample) -> Fraction:
+    """Their mean absolute value, with any wild one clipped."""
+    low, high = fences(sorted(value for value, _ in residuals))
+    return mean([(abs(Fraction(max(low, min(value, high)))), w) for value, w in residuals])
+
+
+# ---- The scale of the residuals ----
+
+
+class Run(NamedTuple):
+    """Rows with neighbouring centres: how many, their weight, and the means of their centres and residuals' sizes."""
+
+    n_rows: int
+    weight: Fraction
+    centre: Fraction
+    size: Fraction
+
+
+def run_lengths(n: int) -> list[int]:
+    """Five rows at either end, so that a rare peak has a run of its own; then half as many again, up to n/40."""
+    outer, length = list[int](), 5.0
+    while 2 * (sum(outer) + length) <= n:
+        outer.append(int(length))
+        length = max(5, min(1.5 * length, n / 40))
+    if not outer:
+        return [n]
+    return [*outer[:-1], n - 2 * sum(outer) + outer[-1], *reversed(outer)]
+
+
+def joined(left: Run, right: Run) -> Run:
+    centre = mean([(left.centre, left.weight), (right.centre, right.weight)])
+    size = mean([(left.size, left.weight), (right.size, right.weight)])
+    return Run(left.n_rows + right.n_rows, left.weight + right.weight, centre, size)
+
+
+def evidence(left: Run, right: Run) -> float:
+    """The log-likelihood that two Laplace laws gain over one; none for runs that are too close to keep apart."""
+    if right.centre - left.centre <= LEAST_GAP * max(left.size, right.size):
+        return -inf
+    pooled = (left.n_rows * left.size + right.n_rows * right.size) / (left.n_rows + right.n_rows)
+    return left.n_rows * log(pooled / left.size) + right.n_rows * log(pooled / right.size)
+
+
+class Scale:
+    """The size of a residual as a function of its centre, over the mean size. Neighbouring runs are joined, the least
+    different first, until each difference is worth ½·log n. Each that remains is a knot."""
+
+    def __init__(self, centres: Sequence[Fraction], y: Sequence[Fraction], w: Sequence[Fraction]) -> None:
+        waiting, runs = sorted(range(len(y)), key=centres.__getitem__), []
+        for length in run_lengths(len(y)):
+            rows, waiting = waiting[:length], waiting[length:]
+            middle = mean([(centres[row], w[row]) for row in rows])
+            size = mean_size([(y[row] - centres[row], w[row]) for row in rows])
+            runs.append(Run(length, add(w[row] for row in rows), middle, size))
+        usual = add(run.n_rows * run.size for run in runs) / len(y)
+        if not usual:
+            self.knots, self.sizes = [Fraction(0)], [Fraction(1)]
+            return
+        floor = (
+            median(run.size for run in runs if run.size) / 50
+        )  # where every residual was zero, a new one need not be
+        runs = [run._replace(size=run.size + floor) for run in runs]
+        while len(runs) > 1:
+            least, k = min((evidence(*pair), k) for k, pair in enumerate(pairwise(runs)))
+            if least > log(len(y)) / 2:
+                break
+            runs[k : k + 2] = [joined(runs[k], runs[k + 1])]
+        self.knots, self.sizes = [run.centre for run in runs], [run.size / usual for run in runs]
+
+    def at(self, centre: Fraction) -> Fraction:
+        return add(share * size for share, size in zip(shares(self.knots, centre), self.sizes, strict=True))
+
+
+# ---- The isotonic member ----
+
+
+def isotonic(values: Sequence[Fraction], weights: Sequence[Fraction]) -> list[Fraction]:
+    """The non-decreasing sequence nearest in weighted squares: pool neighbours for as long as they fall."""
+    pools: list[list[tuple[Fraction, Fraction]]] = []
+    for pair in zip(values, weights, strict=True):
+        pools.append([pair])
+        while len(pools) > 1 and mean(pools[-2]) > mean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    return [mean(pool) for pool in pools for _ in pool]
+
+
+def place_knots(centres: Sequence[Fraction], y: Sequence[Fraction]) -> list[Fraction]:
+    """The middle centres of up to 40 equal runs of 60 rows or more, less any that is too close to the one before."""
+    count = max(1, min(40, len(y) // 60))
+    waiting, knots, last_size = sorted(range(len(y)), key=centres.__getitem__), list[Fraction](), Fraction(0)
+    for k in range(count):
+        length = len(y) // count + (k < len(y) % count)
+        rows, waiting = waiting[:length], waiting[length:]
+        middle = centres[rows[length // 2]]
+        size = mean_size([(y[row] - centres[row], Fraction(1)) for row in rows])
+        if not knots or middle - knots[-1] > LEAST_GAP * max(size, last_size):
+            knots.append(middle)
+            last_size = size
+    return knots
+
+
+def rising_quantile(
+    centres: Sequence[Fraction], y: Sequence[Fraction], w: Sequence[Fraction], level: Number, at: Fraction
+) -> Fraction:
+    """Each knot takes the quantile of its shares of the rows, and those are made to rise."""
+    knots = place_knots(centres, y)
+    by_knot = zip(*(shares(knots, centre) for centre in centres), strict=True)
+    samples = [
+        [(value, weight * share) for value, weight, share in zip(y, w, own, strict=True) if share] for own in by_knot
+    ]
+    totals = [add(weight for _, weight in sample) for sample in samples]
+    rising = isotonic([Distribution(sample).ppf(level) for sample in samples], totals)
+    return add(share * value for share, value in zip(shares(knots, at), rising, strict=True))

@@ -1,0 +1,177 @@
+"""What a model says of itself must hold on new rows. `make census` asks the same of real tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, load, metrics
+from pyfast._recipe import additive, kernel, later, recipe
+from support.data import numbers
+from support.saved_models import FOLDER
+from support.twins import problem_of
+
+
+def auto(**options):
+    return AutoForestRegressor(random_state=0, **options)
+
+
+def cells(n, seed=0):
+    """Six kinds of row, with a skewed spread that differs between them."""
+    random = np.random.default_rng(seed)
+    X = np.column_stack([random.integers(0, 3, n), random.integers(0, 2, n)]).astype(float)
+    return X, X[:, 0] + (1 + 2 * X[:, 1]) * np.exp(0.6 * random.standard_normal(n))
+
+
+KINDS = {
+    "numbers": {},
+    "labels": {"categorical_features": [0, 1]},
+    "monotone": {"monotonic_cst": [1, 0]},
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_few_cells_are_covered_and_judged_truly(kind):
+    (X, y), (Z, z) = cells(1000), cells(4000, seed=1)
+    model = auto(**KINDS[kind]).fit(X, y)
+    forecast = model.predict_distribution(Z)
+    assert metrics.coverage(z, forecast.interval(0.9)) == pytest.approx(0.9, abs=0.03)
+    assert metrics.crps(y, model.oob_distribution()) == pytest.approx(metrics.crps(z, forecast), rel=0.1)
+
+
+def test_out_of_bag_calibration_covers_few_cells():
+    (X, y), (Z, z) = cells(1000), cells(4000, seed=1)
+    model = ConformalRegressor(auto(), method="distributional", calibration="oob").fit(X, y)
+    assert metrics.coverage(z, model.predict_interval(Z)) == pytest.approx(0.9, abs=0.03)
+
+
+def pull(held_out_of, y, rows=range(4), by=3.0):
+    """How far a row's held-out forecast follows its own target, as a share of that target's move. The other rows are
+    drawn anew by the change, so their mean move is taken off."""
+    before, shares = held_out_of(y), []
+    for row in rows:
+        moves = held_out_of(np.where(np.arange(len(y)) == row, y + by, y)) - before
+        shares.append((moves[row] - np.nanmean(moves)) / by)
+    return np.mean(shares)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_members_out_of_bag_forecast_follows_its_rows_own_target(kind):
+    X, y = cells(300)
+
+    def medians(target):
+        signs = KINDS[kind].get("monotonic_cst")
+        problem, targets = problem_of(X, target, n_labels=[3, 2] if kind == "labels" else None, signs=signs)
+        stacked = recipe.stack_centres(problem, ["additive"])
+        members = recipe._centred_members(problem.blind_to(np.flatnonzero(problem.signs)), targets, stacked)
+        return max(members.items())[1].member.out_of_bag(slice(None)).ppf(np.array([[0.5]]))[:, 0]
+
+    assert abs(pull(medians, y)) < 0.1
+
+
+@pytest.mark.parametrize("shape", ["cells", "wide"])
+@pytest.mark.parametrize("name", recipe.CENTRES)
+def test_no_centre_follows_its_rows_own_target(name, shape, monkeypatch):
+    """Of the wide table's columns, a centre takes the few that follow the targets best."""
+    for module, limit in (additive, "_MOST_LINES"), (additive, "_MOST_RAMPED"), (kernel, "_MOST_NUMBERS"):
+        monkeypatch.setattr(module, limit, 20)
+    X, y = cells(60)
+    X = X if shape == "cells" else np.random.default_rng(0).random((60, 200))
+
+    def held_out(target):
+        problem, targets = problem_of(X, target)
+        return recipe.CENTRES[name](problem, None).held_out[np.argsort(targets.rows)]
+
+    assert pull(held_out, y, by=8.0) < 0.1
+
+
+def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
+    monkeypatch.setattr(kernel, "_SMALL_TABLE", 100)
+    monkeypatch.setattr(kernel, "LANDMARKS", 300)
+    X, y = numbers(900, 60)
+    problem = problem_of(X, y)[0]
+    learner, settings = kernel._Learner(problem, np.arange(900)), [kernel.Setting("laplace", 1.0, 0.1)] * 3
+    mapped = problem.holdout.split(problem.stream("mapped"), np.arange(900), 300).held
+
+    def flattery():
+        errors = np.abs(problem.y - kernel._on_landmarks(learner, settings)[2])
+        return np.delete(errors, mapped).mean() / errors[mapped].mean()
+
+    assert flattery() < 1.1
+    monkeypatch.setattr(kernel, "_is_flattered", lambda *_: False)
+    assert flattery() > 1.2
+
+
+def test_a_tree_of_back_test_errors_sees_all_of_a_rows_errors_or_none():
+    X, y = numbers(200)
+    problem, targets = problem_of(np.column_stack([X, np.arange(200)]), y)
+    outlook = later.look_ahead(problem, targets, 3, None)
+    trials = later._Trials.of(problem, problem.table.x[3], np.zeros(200, np.intp), 1)
+    for tree in outlook.errors.ensemble.trees[:5]:
+        rows = trials.rows[tree.targets.rows]
+        assert len(set(rows)) < len(rows)
+        assert not set(rows[tree.seen]) & set(rows[~tree.seen])
+
+
+def test_the_spread_follows_a_level_that_many_columns_set():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((5000, 12))
+    level = X.sum(axis=1)
+    y = level + np.exp(level / 6) * random.standard_normal(5000)
+    intervals = auto().fit(X[:800], y[:800]).predict_interval(X[800:])
+    found = metrics.coverage_by_group(y[800:], intervals, np.digitize(level[800:], [-3, 3]))
+    assert found == pytest.approx({0: 0.9, 1: 0.9, 2: 0.9}, abs=0.06)
+
+
+@pytest.mark.parametrize("factor", [5, -5, 1000])
+def test_a_rare_peak_that_a_column_explains_is_forecast_beside_wild_targets(factor):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.random(1500), "sale": np.arange(1500) % 300 == 7})
+    y = np.where(X["sale"], 100 * factor, 100) * (1 + 0.03 * random.standard_normal(1500))
+    y[[0, 1]] = 1e9
+    ordinary, peak = auto().fit(X, y).predict_quantiles({"x": [0.5] * 2, "sale": [False, True]}, [0.1, 0.5, 0.9])
+    assert ordinary == pytest.approx([96, 100, 104], abs=3)
+    assert peak[1] == pytest.approx(100 * factor, rel=0.1)
+
+
+def test_a_target_that_is_looked_up_from_a_column_takes_the_sharp_forest():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(0, 30, 1000), random.random((1000, 6))])
+    y = random.standard_normal(30)[X[:, 0].astype(int)]
+    model = auto().fit(X[:500], y[:500])
+    assert model.weights_["sharp"] > 0.5
+    assert metrics.crps(y[500:], model.predict_distribution(X[500:])) < 0.01
+
+
+def test_eight_units_are_allowed_for():
+    random, shares = np.random.default_rng(0), []
+    for _ in range(12):
+        unit = np.append(np.arange(8).repeat(15), np.arange(8, 308))
+        X = np.column_stack([unit, random.standard_normal(420), random.standard_normal(308)[unit]])
+        y = X[:, 1] + 2 * random.standard_normal(308)[unit] + 0.5 * random.standard_normal(420)
+        model = auto(unit_column=0).fit(X[:120], y[:120])
+        shares.append(metrics.coverage(y[120:], model.predict_interval(X[120:])))
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.06)
+    assert "Student" in model.summary()
+
+
+def test_a_blend_that_misses_its_own_rows_takes_its_intervals_further_out(monkeypatch):
+    monkeypatch.setattr(recipe, "frugal_blend", lambda quantiles, *_: np.eye(len(quantiles))[0])
+    (X, y), (Z, z) = numbers(600, 2), numbers(3000, 2, seed=1)
+    model = auto().fit(X, y)  # only the fine forest, which is too narrow on two noisy columns, and more so on one
+    assert "To cover its held-out rows" in " ".join(model.summary().split())
+    assert metrics.coverage(z, model.predict_interval(Z)) > 0.86
+    with pytest.warns(UserWarning, match="cover only 6.% of its out-of-bag rows"):
+        auto().fit(X[:, :1], y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_plain_forest_says_when_its_intervals_are_far_too_narrow():
+    (X, y), (Z, z) = numbers(600, 1), numbers(3000, 1, seed=1)
+    model = DistributionForestRegressor(min_samples_leaf=1, leave_one_out=False, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="90% intervals cover only [5-7].% of its out-of-bag rows"):
+        assert metrics.coverage(z, model.predict_interval(Z)) < 0.8
+    assert metrics.coverage(z, model.set_params(min_samples_leaf=20).fit(X, y).predict_interval(Z)) > 0.85
+
+
+def test_the_summary_of_an_automatic_forest_of_the_second_release_says_to_refit():
+    assert "fit it again" in " ".join(load(FOLDER / "v2" / "auto-monotone.scorewood").summary().split())
