@@ -13,7 +13,7 @@ WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
 EXACT := -ffp-contract=off -fPIC
 
-.PHONY: environment test test-slow test-deep test-oldest test-packaging test-arm demo lint warnings sanitize races coverage mutate docs bench census lib clean
+.PHONY: environment test test-slow test-deep test-oldest test-packaging test-peers test-arm demo lint warnings sanitize races coverage mutate docs bench census lib clean
 .SECONDARY:
 
 test: $(VENV)/with-test $(EXTENSION)
@@ -36,6 +36,9 @@ test-oldest: $(VENV)/with-test $(EXTENSION)
 test-packaging: $(VENV)/with-test $(EXTENSION)
 	$(PIP) build
 	$(PYTEST) tests/api/installs.py
+
+test-peers: $(VENV)/with-peers $(EXTENSION)
+	$(BIN)/pytest -q tests/peers/*.py
 
 demo: $(VENV)/with-demo $(EXTENSION)
 	$(BIN)/python docs/examples/flights.py build/flights.png
