@@ -14,8 +14,7 @@ def floors() -> list[str]:
     lists = [project["dependencies"], *project["optional-dependencies"].values()]
     pins = set()
     for requirement in (Requirement(line) for lines in lists for line in lines):
-        extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
-        pins |= {f"{requirement.name}{extras}=={one.version}" for one in requirement.specifier if one.operator == ">="}
+        pins |= {f"{requirement.name}=={one.version}" for one in requirement.specifier if one.operator == ">="}
     return sorted(pins)
 
 

@@ -26,6 +26,7 @@ from .._forecasts.tails import TAIL
 from .._trees.filled import Tree
 from .blend import Blend
 from .features import Features
+from .first_release import REFIT
 from .later import LEAST_ROWS, LEAST_TIMES, Outlook, can_backtest, look_ahead
 from .members import Centred, Forest
 from .peaks import tamed_unless_explained
@@ -120,7 +121,7 @@ class AutoFit(Fit):
                 f"To cover its held-out rows, a 90% interval is the blend's {1 - 2 * self.blend.tail:.0%} one."
             )
         if any(isinstance(member, SecondCentred | SecondIsotonic) for member in self.blend.members):
-            notes.append("Release 0.2.0 fitted this model, and its intervals may be far too narrow: fit it again.")
+            notes.append(REFIT)
         return notes + self.blend.support.notes()
 
     def sections(self) -> list[str]:

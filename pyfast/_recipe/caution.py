@@ -48,8 +48,9 @@ class FewUnits(Stored):
         A leaf whose rows come from few units also shows less spread than its errors have. That is made up, as far as
         rows share units.
         """
-        middles = quantiles.mean(axis=1)
-        scales = scale.at(quantiles[:, len(levels) // 2])
+        medians = quantiles[:, len(levels) // 2]
+        middles = medians + (quantiles - medians[:, None]).mean(axis=1)  # exact where the quantiles are equal
+        scales = scale.at(medians)
         residuals = (y - middles) / scales
         residuals = np.clip(residuals, *fences(np.sort(residuals)))
         spread = _NORMAL_SPREAD * float(np.average(np.abs(residuals), weights=w))

@@ -16,6 +16,8 @@ from .._forecasts.mixture import Mixture
 from .._trees.filled import Ensemble, Tree
 from .._trees.partition import Partition, rows_struct
 
+REFIT = "Release 0.2.0 or an earlier one fitted this model. Its intervals may be far too narrow: fit it again."
+
 
 @dataclass(frozen=True, eq=False)
 class FirstCentre(Stored):
@@ -119,4 +121,4 @@ class FirstAutoFit(Fit):
     def notes(self) -> list[str]:
         zero = ["The mass at zero is kept."] if self.keeps_zero else []
         limits = "Forecasts lie within [{:g}, {:g}].".format(*self.limits)
-        return ["For the two members with centres it is approximate.", limits, *zero]
+        return ["For the two members with centres it is approximate.", limits, *zero, REFIT]

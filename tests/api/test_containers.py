@@ -124,15 +124,14 @@ def test_one_row_may_be_a_dict_of_single_values():
     [
         [datetime.timedelta(days=1), datetime.timedelta(days=2)],
         [datetime.datetime(2020, month, 1, tzinfo=datetime.UTC) for month in (1, 2)],
-        pytest.param(
-            [uuid.UUID(int=1), uuid.UUID(int=2)],
-            marks=pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no UUID type"),
-        ),
+        [uuid.UUID(int=1), uuid.UUID(int=2)],
     ],
     ids=["duration", "zoned", "uuid"],
 )
 def test_groups_from_arrow_keep_their_values(labels):
-    found = metrics.coverage_by_group([0, 5], [[-1, 1], [-1, 1]], pa.array(labels))
+    is_uuid = isinstance(labels[0], uuid.UUID)
+    groups = pa.array([label.bytes for label in labels], pa.uuid()) if is_uuid else pa.array(labels)
+    found = metrics.coverage_by_group([0, 5], [[-1, 1], [-1, 1]], groups)
     assert found == {labels[0]: 1, labels[1]: 0}
 
 
