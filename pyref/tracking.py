@@ -1,7 +1,7 @@
 """Keeping coverage under drift. An interval moves with the outcomes as they arrive, and no model is fitted again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from .ranks import add, mean
@@ -9,7 +9,7 @@ from .ranks import add, mean
 Interval = tuple[Fraction, Fraction]
 
 ETA = Fraction(1, 20)
-FIRST_REACH = Fraction(3)
+REACH = Fraction(3)  # widths: no error counts for more, so one wild outcome cannot carry the interval away
 
 
 @dataclass
@@ -30,7 +30,8 @@ class Tracker:
     usual_error: Fraction = Fraction(0)
     newest: Fraction = Fraction(1, 10)
     say: Fraction = Fraction(1)
-    reach: Fraction = FIRST_REACH
+    streak: list[Fraction] = field(default_factory=list)
+    side: int = 0
     drift: Fraction = Fraction(0)
     lower: Fraction = Fraction(0)
     upper: Fraction = Fraction(0)
@@ -48,7 +49,7 @@ class Tracker:
             (outcome - (low + high) / 2) / tracker.width(low, high)
             for (low, high), outcome in zip(intervals, y, strict=True)
         ]
-        limited = [max(-FIRST_REACH, min(error, FIRST_REACH)) for error in errors]
+        limited = [max(-REACH, min(error, REACH)) for error in errors]
         tracker.usual_error = mean([(error, 1 / width) for error, width in zip(limited, widths, strict=True)])
         tracker.say = tracker.usual_say = add(map(tracker.say_of, widths)) / len(widths)
         return tracker
@@ -64,13 +65,14 @@ class Tracker:
         width = self.width(low, high)
         return low + self.drift - self.lower * width, high + self.drift + self.upper * width
 
-    def limited(self, error: Fraction) -> Fraction:
-        """One wild outcome counts for three widths at most. A real jump shows again and again, so each error that
-        passes the limit doubles it for the next one on that side. The sign of `reach` is the side."""
-        reach = abs(self.reach) if error * self.reach > 0 else FIRST_REACH
-        limited = max(-reach, min(error, reach))
-        self.reach = FIRST_REACH if limited == error else 2 * limited
-        return limited
+    def watch_for_jump(self, offset: Fraction, side: int) -> None:
+        """Three outcomes in a row beyond reach on one side are a jump, and the drift goes at once to the nearest of
+        them. Creeping there would take many misses, which θ would remember. A jump back is as quick."""
+        self.streak = [*self.streak, offset] if side and side == self.side else [offset]
+        self.side = side
+        if len(self.streak) == 3:
+            self.drift = min(self.streak) if side > 0 else max(self.streak)
+            self.side = 0
 
     def update(self, low: Fraction, high: Fraction, y: Fraction) -> None:
         moved_low, moved_high = self.adjust(low, high)
@@ -78,8 +80,12 @@ class Tracker:
         self.upper += ETA * ((y > moved_high) - self.alpha / 2)
 
         width = self.width(low, high)
-        surprise = self.limited((y - (low + high) / 2 - self.drift) / width) - self.usual_error
+        offset = y - (low + high) / 2
+        error = (offset - self.drift) / width
+        surprise = max(-REACH, min(error, REACH)) - self.usual_error
         self.say = (1 - self.newest) * self.say + self.newest * self.say_of(width)
         # In a long run of large rows, theirs would be the only say. So the whole never counts for less than usual.
         share = self.newest * self.say_of(width) / max(self.say, self.usual_say)
         self.drift += share * surprise * width
+        if self.say_of(width) >= self.usual_say / 4:  # a much wider row must not make the small ones jump
+            self.watch_for_jump(offset, side=(error > REACH) - (error < -REACH))

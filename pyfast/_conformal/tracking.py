@@ -12,7 +12,9 @@ from .._base.stored import Stored, require
 
 STEP = 0.05  # η, in widths
 NEWEST = 0.1  # the weight of the newest error in the drift: were it less, θ would absorb a lasting shift too
-FIRST_REACH = 3.0  # widths: one wild outcome must not carry the interval away
+REACH = 3.0  # widths: one wild outcome must not carry the interval away
+STREAK = 3  # outcomes in a row beyond that reach, on one side, are a jump
+LEAST_SAY = 0.25  # of the usual: a row over twice the usual width must not make the small ones jump
 NARROW = 0.05  # the share of the calibration rows whose widths count as that of the widest of them
 
 _NO_WIDTH = 1e-9  # of the scale: an interval of one point has this much from rounding alone
@@ -47,7 +49,8 @@ class _Group:
     usual_say: float
     usual_error: float
     say: float
-    reach: float
+    streak: float
+    nearest: float
     drift: float
     lower: float
     upper: float
@@ -59,24 +62,37 @@ class _Group:
         least_width = float(real[int(NARROW * len(real))]) if len(real) else _WIDTH_OF_POINTS * scale
         widths = np.maximum(widths, least_width)
         says = (least_width / widths) ** 2
-        errors = np.clip(y - intervals.mean(axis=1), -FIRST_REACH * widths, FIRST_REACH * widths)
+        errors = np.clip(y - intervals.mean(axis=1), -REACH * widths, REACH * widths)
         usual_say = float(says.mean()) if len(y) else 1.0
         usual_error = float(says @ errors / (says @ widths)) if len(y) else 0.0
-        return cls(least_width, usual_say, usual_error, usual_say, FIRST_REACH, drift=0.0, lower=0.0, upper=0.0)
+        return cls(
+            least_width, usual_say, usual_error, usual_say, streak=0.0, nearest=0.0, drift=0.0, lower=0.0, upper=0.0
+        )
 
     def take_in(self, low: float, high: float, outcome: float, aim: float) -> None:
         width = max(high - low, self.least_width)
         self.lower += STEP * ((outcome < low + (self.drift - self.lower * width)) - aim)
         self.upper += STEP * ((outcome > high + (self.drift + self.upper * width)) - aim)
 
-        error = (outcome - (low + high) / 2 - self.drift) / width
-        reach = abs(self.reach) if error * self.reach > 0 else FIRST_REACH
-        limited = max(-reach, min(error, reach))
-        self.reach = FIRST_REACH if limited == error else 2 * limited
-
+        offset = outcome - (low + high) / 2
+        error = (offset - self.drift) / width
+        limited = max(-REACH, min(error, REACH))
         own_say = (self.least_width / width) ** 2
         self.say = (1 - NEWEST) * self.say + NEWEST * own_say
         self.drift += NEWEST * own_say / max(self.say, self.usual_say) * (limited - self.usual_error) * width
+        if own_say >= LEAST_SAY * self.usual_say:
+            self._watch_for_jump(offset, side=(error > REACH) - (error < -REACH))
+
+    def _watch_for_jump(self, offset: float, side: int) -> None:
+        if side * self.streak > 0:
+            self.streak += side
+            self.nearest = side * min(side * self.nearest, side * offset)
+        else:
+            self.streak = side
+            self.nearest = offset
+        if abs(self.streak) == STREAK:
+            self.drift = self.nearest
+            self.streak = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +104,8 @@ class Tracker(Stored):
     usual_say: Floats
     usual_error: Floats
     say: Floats
-    reach: Floats
+    streak: Floats
+    nearest: Floats
     drift: Floats
     lower: Floats
     upper: Floats

@@ -154,7 +154,7 @@ def test_the_errors_of_large_rows_do_not_move_small_ones(low):
     assert metrics.coverage(outcomes, after) > 0.8
 
 
-@pytest.mark.parametrize("shift", [30, -30])
+@pytest.mark.parametrize("shift", [30, -30, 3000])
 def test_a_lasting_shift_is_counted_once(shift):
     model = conformal(LinearRegression()).fit(X, y)
     before = model.predict_interval(Z[500:])
@@ -163,9 +163,13 @@ def test_a_lasting_shift_is_counted_once(shift):
     assert metrics.coverage(z[500:] + shift, after) > 0.85
 
 
-def test_two_wild_outcomes_in_a_row_are_soon_forgotten():
-    model = conformal(LinearRegression()).fit(X, y).update(Z[:2], [1e9, 1e9]).update(Z[:40], z[:40])
-    assert metrics.coverage(z, model.predict_interval(Z)) > 0.85
+@pytest.mark.parametrize("count", [1, 2, 12])
+def test_a_burst_of_wild_outcomes_is_soon_forgotten(count):
+    model = conformal(forest(min_samples_leaf=20)).fit(X, y)
+    before = metrics.mean_width(model.predict_interval(Z))
+    after = model.update(Z[:count], [1e9] * count).update(Z[:40], z[:40]).predict_interval(Z)
+    assert metrics.coverage(z, after) > 0.85
+    assert metrics.mean_width(after) < 1.6 * before
 
 
 def test_other_intervals_move_as_the_tracked_one_does():

@@ -115,7 +115,9 @@ def test_updates():
         return [method.interval(forecast(row), threshold) for row in rows]
 
     tracker = tracking.Tracker.start(Fraction(3, 10), static(X[40:]), outcomes)
-    drifting = [value + k / 3 + 1e4 * (k in (9, 20, 21, 22)) - 1e4 * (k == 23) + 0.01 for k, value in enumerate(y[:40])]
+    drifting = [
+        value + k / 3 + 1e3 * k * (k == 9 or 20 <= k < 27) - 1e4 * (k == 30) + 0.01 for k, value in enumerate(y[:40])
+    ]
     for (low, high), outcome in zip(static(X[:40]), exact(drifting), strict=True):
         tracker.update(low, high, outcome)
     model.update(X[:25], drifting[:25]).update(X[25:40], drifting[25:])
