@@ -15,6 +15,7 @@ from . import rng
 from .forecast import Distribution, pointwise
 from .forest import FilledTree, Forest, bulk, grow_forest, grow_member, tamed
 from .grow import grow
+from .holdout import Units
 from .losses import Loss
 from .metrics import pinball_loss
 from .own_target import Scale
@@ -156,7 +157,7 @@ def forest_around(
     return grow_forest(replace(table, y=scaled), options, n_trees, size, seed, aggregation="pooled")
 
 
-def tamed_unless_explained(table: Table, n_trees: int, size: int, seed: int) -> list[Fraction]:
+def tamed_unless_explained(table: Table, n_trees: int, size: int, seed: int, units: Units = None) -> list[Fraction]:
     """A target is wild only if nothing explains it. A forest splits on what lies beyond the fences, and so finds any
     column that marks such rows. Where three quarters of a row's out-of-bag forecast lie outside the bulk, the bulk is
     stretched that far for that row, and its fences with it."""
@@ -168,7 +169,9 @@ def tamed_unless_explained(table: Table, n_trees: int, size: int, seed: int) -> 
         rank = len(suspects) + sum(abs(excess[other]) <= abs(excess[row]) for other in suspects)
         ranks[row] = Fraction(rank if excess[row] > 0 else -rank)
     options = Options(Loss("crps"), min_samples_leaf=1)
-    judge = Forest([grow_member(table, rows, options, stream, size, splitting=ranks) for stream in streams], "pooled")
+    judge = Forest(
+        [grow_member(table, rows, options, stream, size, units=units, splitting=ranks) for stream in streams], "pooled"
+    )
     found = list(table.y)
     for row in suspects:
         low, high = bulk([table.y[other] for other in rows])

@@ -14,6 +14,10 @@ The automatic forest keeps the rule in three ways.
    of the way between two knots. So no such curve can tell like rows apart. The two curves are below.
 3. Whatever else the targets decide, such as which of many columns to use, or a kernel's map, is decided again without
    the rows that are judged: `by_folds`. The few numbers that all rows decide together, such as a penalty, are exempt.
+
+A later stage of a chain, and the forest of residuals, are fitted to *other* rows' residuals, which a row's target has
+moved. That is no input, and it cannot flatter: a higher target raises its neighbours' centres and lowers their
+residuals, so the row's own forecast moves away from it. The held-out error is then somewhat too large.
 """
 
 from collections.abc import Callable, Sequence

@@ -58,6 +58,7 @@ class Calibration(Stored):
     """There is one source, whose model is `estimator`; or one for each fold, and `estimator` has seen every row.
 
     `labels` is None without groups. `grouper` is the tree whose leaves are the labels, if they were learned.
+    `trained_on` are the training targets of another library's model that was fitted here, which does not keep them.
     """
 
     estimator: Any
@@ -70,6 +71,7 @@ class Calibration(Stored):
     expects_later: bool = False
     tracker: Tracker | UniformTracker | None = None
     by_text: bool = False
+    trained_on: Floats | None = None
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, "an unknown method")
@@ -168,13 +170,16 @@ class Calibration(Stored):
 
     def _static_intervals(self, _: Any, X: Any, level: float, groups: Any, side: str) -> tuple[Floats, Array]:
         places = self._groups_of(X, level, groups)
+        return self._in_groups(_, X, level, places, side), places
+
+    def _in_groups(self, _: Any, X: Any, level: float, places: Array, side: str) -> Floats:
         if len(self.sources) == 1:
-            return self._by_one_model(X, places, level, side), places
+            return self._by_one_model(X, places, level, side)
         out, step = np.empty((len(places), 2)), max(256, _CELLS_AT_ONCE // len(self.sources))
         for start in range(0, len(places), step):
             rows = np.arange(start, min(start + step, len(places)))
             out[rows] = self._by_folds(take_rows(X, rows), places[rows], level, side)
-        return out, places
+        return out
 
     def static_intervals(self, X: Any, level: float, groups: Any, side: str = "both") -> tuple[Floats, Array]:
         """The intervals before any update, and each row's group."""
@@ -185,8 +190,7 @@ class Calibration(Stored):
         if self.tracker is not None:
             tracked = intervals
             if (level, side) != (self.tracker.level, "both"):  # moves are measured in widths of the tracked interval
-                with gathered():
-                    tracked = self.static_intervals(X, self.tracker.level, groups)[0]
+                tracked = self.call(self._in_groups, X, self.tracker.level, places, "both")
             intervals = intervals + self.tracker.moves(tracked, places)
         crossed = intervals[:, 0] > intervals[:, 1]
         intervals[crossed] = intervals[crossed].mean(axis=1, keepdims=True)

@@ -15,6 +15,7 @@ from .._base.native import Array, Floats
 from . import columns
 from .arrow import with_plain_layout
 from .columns import Column
+from .indexes import is_labelled
 
 _EXACT_INTEGERS = 2**53
 
@@ -159,11 +160,13 @@ class Input:
             return position
         if isinstance(key, str | int | np.integer) and not isinstance(key, bool) and key in names:
             return names.index(key)
+        if isinstance(key, str) and key in (texts := list(map(str, names))):  # as a saved model has them
+            return texts.index(key)
         raise ValueError(f"{argument} names {key!r}, which is not one of the {self.shape[1]} columns of X")
 
     def by_name(self, values: Any, argument: str) -> dict[int, Any] | None:
         """A dict, or a Series whose index names columns, by the columns' positions. None for anything else."""
-        if nw.dependencies.is_pandas_series(values) and self.names is not None:
+        if is_labelled(values) and self.names is not None:
             if all(label in self.names for label in values.index):  # even integers are names here, as in X.dtypes
                 return {self.names.index(label): value for label, value in values.items()}
             if any(isinstance(label, str) for label in values.index):

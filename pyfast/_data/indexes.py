@@ -14,14 +14,22 @@ def index_of(values: Any) -> Any:
     return values.index if is_pandas else None
 
 
+def is_labelled(values: Any) -> bool:
+    """Whether it is a Series whose index does more than count."""
+    return nw.dependencies.is_pandas_series(values) and list(values.index) != list(range(len(values)))
+
+
 def note_reordered(index: Any, owner: str, given: dict[str, Any]) -> None:
     """Of each argument, by name, that has the labels of `owner`'s index in another order."""
     for name, values in given.items() if index is not None else ():
         theirs = index_of(values)
         if theirs is None or len(theirs) != len(index) or index.equals(theirs):
             continue
-        if index.nlevels == theirs.nlevels and index.isin(theirs).all() and theirs.isin(index).all():
-            at = int(np.argmax(index != theirs))
+        # As plain objects, since indexes of different types may refuse to be compared.
+        both = index.to_flat_index().astype(object).append(theirs.to_flat_index().astype(object))
+        own_codes, their_codes = np.split(both.factorize()[0], 2)
+        if np.array_equal(np.unique(own_codes), np.unique(their_codes)) and (own_codes != their_codes).any():
+            at = int(np.argmax(own_codes != their_codes))
             [expected] = index[at : at + 1].tolist()
             [found] = theirs[at : at + 1].tolist()
             note(

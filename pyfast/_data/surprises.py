@@ -34,6 +34,7 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 # A batch is surprising if rows like the training rows would give one as odd less often than this.
 _RARELY, _VERY_RARELY = 0.01, 0.0001
+_NOTABLE_SHARE = 0.1  # of a batch: fewer rows that are only somewhat outside hardly change its coverage
 _BENEFIT_OF_DOUBT = 0.25  # the count that training is credited with, for what it never showed
 
 
@@ -135,28 +136,39 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.n_rows += other.n_rows
         self.examples = other.examples | self.examples
-        self.strays = other.strays | self.strays | {feature: other.strays[feature] for feature in other.far}
+        for feature, value in other.strays.items():
+            if feature in other.far or feature not in self.strays:  # a far one is the better example
+                self.strays[feature] = value
         for counts in "gaps", "later", "unknown", "outside", "far":
             ours = getattr(self, counts)
             for feature, count in getattr(other, counts).items():
                 ours[feature] = ours.get(feature, 0) + count
 
 
+def _spaced(label: Label) -> Label:
+    return " ".join(label.split()) if isinstance(label, str) else label
+
+
 def _folded(label: Label) -> Label:
-    return " ".join(label.split()).casefold() if isinstance(label, str) else label
+    return _spaced(label.casefold()) if isinstance(label, str) else label
+
+
+def _near_match(examples: Sequence[Label], known: Sequence[Label], is_identifier: bool) -> tuple[Label, Label] | None:
+    """A new label, and a known one that differs only in case or spaces. Case is meant in an identifier, and among many
+    labels that training already told apart by it."""
+    case_is_meant = len(known) >= _MANY_LABELS and (is_identifier or len(set(map(_folded, known))) < len(known))
+    plain = _spaced if case_is_meant else _folded
+    by_plain = {plain(label): label for label in known}
+    return next(((label, by_plain[plain(label)]) for label in examples if plain(label) in by_plain), None)
 
 
 def note_unknown(title: str, feature: int, known: Sequence[Label], tally: Tally, history: History) -> None:
     """Labels that only one training row had say how often a new one is to be expected."""
     count, examples = tally.unknown[feature], tally.examples[feature]
-    is_identifier = len(known) >= _MANY_LABELS and 2 * history.n_lone[feature] > history.n_rows
-    by_folded = {} if is_identifier or len(known) > 1000 * tally.n_rows else {_folded(label): label for label in known}
-    if len(by_folded) < len(known):  # training itself told labels apart by their case
-        by_folded = {}
+    is_identifier = 2 * history.n_lone[feature] > history.n_rows
     start = f"{title} has labels that training never saw, in {count:,} of {tally.n_rows:,} rows, such as"
-    if near := [label for label in examples if _folded(label) in by_folded]:
-        remedy = f"Training had {by_folded[_folded(near[0])]!r}: match its case and spaces."
-        note(f"{title} unknown", f"{start} {near[0]!r}. {remedy}")
+    if len(known) <= 1000 * tally.n_rows and (near := _near_match(examples, known, is_identifier)):
+        note(f"{title} unknown", f"{start} {near[0]!r}. Training had {near[1]!r}: match its case and spaces.")
     elif history.is_unlikely(count, tally.n_rows, history.n_lone[feature]):
         remedy = "Their forecasts do without this column. Check the spelling, or fit again with such rows."
         note(f"{title} unknown", f"{start} {shown(examples[0])!r}. {remedy}")
@@ -177,15 +189,13 @@ LATER = "later rows"
 def note_outside(title: str, feature: int, tally: Tally, history: History, expects_later: bool) -> None:
     """One number that is far outside, or many that are well outside. Later rows are expected to move a little."""
     low, high = cast(Ranges, history.ranges).ends[:, feature]
-    count, topic = tally.outside[feature], f"{title} outside"
-    if feature in tally.far:
-        count = tally.far[feature] if 10 * count < tally.n_rows else count
-    elif not expects_later and 10 * count >= tally.n_rows and history.is_unlikely(count, tally.n_rows, 1):
-        topic = f"{LATER}: {topic}"
-    else:
+    n_outside = tally.outside[feature]
+    are_many = n_outside >= _NOTABLE_SHARE * tally.n_rows and history.is_unlikely(n_outside, tally.n_rows, 1)
+    if feature not in tally.far and (expects_later or not are_many):
         return
+    count = n_outside if are_many else tally.far[feature]
     note(
-        topic,
+        f"{title} far" if feature in tally.far else f"{LATER}: {title} outside",
         f"{title} ran from {low:g} to {high:g} in training, but is far outside that in {count:,} of {tally.n_rows:,} "
         f"rows, such as {tally.strays[feature]:g}. Their forecasts may be far off, and are no wider for it. If that "
         "is a code for a gap, use NaN; if it is in another unit, convert it; otherwise fit again with such rows.",

@@ -16,7 +16,7 @@ from .._base.reference import documented
 from .._base.stored import Stored, require
 from .._base.workers import Workers
 from .._data.frames import Input
-from .._data.indexes import index_of, note_unaligned
+from .._data.indexes import index_of, is_labelled, note_unaligned
 from .._data.schema import Encoded
 from .._data.surprises import Tally
 from .._data.training import Training
@@ -119,16 +119,13 @@ class TableEstimator(Estimator[ForecastFit]):
         return Training.read(table, values, w, self.categorical_features, **roles)
 
     def _plain_parameters(self) -> dict[str, Any]:
-        """A file holds no Series, and its values alone would be read by position."""
+        """A file holds no Series, and the values of one that goes by name would be read by position."""
         parameters = super()._plain_parameters()
-        for name in parameters.keys() & {"categorical_features", "monotonic_cst"}:
-            given = parameters[name]
-            if index_of(given) is None or not self.__sklearn_is_fitted__() or self._fit.schema.names is None:
-                continue
-            is_per_column = name == "monotonic_cst" or given.dtype.kind == "b"
-            by_label = {str(label): value for label, value in given.items()}
-            if is_per_column and by_label.keys() <= set(self._fit.schema.names):
-                parameters[name] = [by_label.get(column, False) for column in self._fit.schema.names]
+        signs: Any = parameters.get("monotonic_cst")
+        if is_labelled(signs):
+            parameters["monotonic_cst"] = {str(name): sign for name, sign in signs.items()}
+        if is_labelled(marks := parameters["categorical_features"]) and marks.dtype.kind == "b":
+            parameters["categorical_features"] = [str(name) for name in marks.index[marks]]
         return parameters
 
     def _workers(self, verbose: bool = True) -> Workers:

@@ -19,7 +19,7 @@ from .._base.reference import documented
 from .._base.stored import public
 from .._conformal.calibration import Calibration, for_estimator
 from .._conformal.scores import METHODS, SIDES
-from .._conformal.sources import Source
+from .._conformal.sources import Source, is_ours
 from .._data.frames import Input, n_rows, take_rows
 from .._data.groups import read_groups
 from .._data.indexes import index_of, note_unaligned
@@ -34,7 +34,7 @@ from .seen_rows import note_seen_rows
 
 _DIVISION_STREAM = 2**32  # no tree of the default forest uses it
 
-# Held while an update reads and replaces a fit, which is brief. A lock of each estimator's own could not be pickled.
+# Held while an update replaces a fit, but not while it forecasts. A lock of each estimator's own could not be pickled.
 _updating = Lock()
 
 
@@ -224,7 +224,9 @@ class ConformalRegressor(Estimator[Calibration]):
         low, high = _declared_bounds(estimator)
         return low if low <= y.min() else -np.inf, high if high >= y.max() else np.inf
 
-    def _finish(self, estimator: Any, rows: Rows, sources: Sequence[Source], grouper: Any = None) -> Self:
+    def _finish(
+        self, estimator: Any, rows: Rows, sources: Sequence[Source], grouper: Any, trained_on: Floats | None
+    ) -> Self:
         fit = Calibration(
             estimator=estimator,
             method=self.method,
@@ -234,6 +236,7 @@ class ConformalRegressor(Estimator[Calibration]):
             grouper=grouper,
             unit=rows.unit_column,
             expects_later=rows.times is not None,
+            trained_on=None if is_ours(estimator) else trained_on,
         )
         for source in sources:  # so that a faulty estimator is found now
             source.ranked(fit.score(source, float(self.confidence_level)), fit.n_groups)
@@ -269,7 +272,7 @@ class ConformalRegressor(Estimator[Calibration]):
         seed = rng.word(seed, _DIVISION_STREAM)
         if self.calibration == "cross":
             sources = rows.fold_sources(estimator, rows.folds(checks.whole("cv", self.cv, 2), seed))
-            return self._finish(rows.fit(estimator, rows.counted), rows, sources)
+            return self._finish(rows.fit(estimator, rows.counted), rows, sources, None, rows.y[rows.counted])
         count = count_or_share("calibration_size", self.calibration_size, len(rows.counted), 1)
         kept, held = rows.split(count, seed) if self.calibration == "split" else (rows.counted, rows.counted)
         rows.fit(estimator, kept)
@@ -280,8 +283,10 @@ class ConformalRegressor(Estimator[Calibration]):
         if _is_frozen(estimator):
             note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held])
         if self.calibration == "oob":
-            return self._finish(estimator, rows, [rows.out_of_bag_source(estimator)], grouper)
-        return self._finish(estimator, rows, [rows.source(estimator, held, np.ptp(rows.y[kept]))], grouper)
+            source = rows.out_of_bag_source(estimator)
+        else:
+            source = rows.source(estimator, held, np.ptp(rows.y[kept]))
+        return self._finish(estimator, rows, [source], grouper, None if _is_frozen(estimator) else rows.y[kept])
 
     @warns_once
     def conformalize(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -303,9 +308,10 @@ class ConformalRegressor(Estimator[Calibration]):
                 growing, held = rows.split(len(held) // 2, checks.seed(self.random_state))
                 grouper = rows.learn_groups(estimator, growing, self.group_depth, self.confidence_level, len(held))
             rows = rows.grouped_by(grouper, estimator, held)
-        note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held])
+        trained_on = None if prefit else self._fitted.trained_on
+        note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held], trained_on)
         source = rows.source(estimator, held, 1.0 if prefit else self._fitted.sources[0].scale)
-        return self._finish(estimator, rows, [source], grouper)
+        return self._finish(estimator, rows, [source], grouper, trained_on)
 
     @warns_once
     def update(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:

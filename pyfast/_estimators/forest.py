@@ -33,6 +33,7 @@ AGGREGATIONS = ("mixture", "quantile_average")
 
 # Few trees give narrow intervals, and a row's out-of-bag trees are fewer still. Their coverage would then say little.
 _TREES_TO_JUDGE = 100
+_TREES_PER_ROW = 20
 _ROWS_TO_JUDGE = 1000
 
 
@@ -59,13 +60,17 @@ class ForestFit(Fit):
 
     @cached_property
     def held_out_coverage(self) -> Coverage | None:
-        """Of 90% intervals, on a sample of the rows. None where too few trees leave a row out."""
+        """Of 90% intervals, on a sample of the rows. None where too few trees leave a row out.
+
+        A forest does not keep its units, so rows count as independent. That errs towards a warning, and mostly where
+        units are few, which is where a forest is too narrow.
+        """
         if len(self.trees) < _TREES_TO_JUDGE or isinstance(self.ensemble, Sharded):
             return None
         targets = self.targets
         ranks = np.flatnonzero(rng.draw_rows(self.seed, len(targets.y), min(len(targets.y), _ROWS_TO_JUDGE), False))
         leaves = self.ensemble.out_of_bag(targets.rows[ranks])
-        judged = (leaves != NONE).sum(axis=1) >= _TREES_TO_JUDGE // 5
+        judged = (leaves != NONE).sum(axis=1) >= _TREES_PER_ROW
         if not judged.any():
             return None
         ranks = ranks[judged]

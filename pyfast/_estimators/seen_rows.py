@@ -24,24 +24,35 @@ def _keys(leaves: list[Array], y: Floats) -> Array:
     return columns.view(np.dtype((np.void, 4 * columns.shape[1])))[:, 0]
 
 
-def note_seen_rows(estimator: Any, X: Any, y: Floats) -> None:
-    """Where rows repeat, a new one may equal a training row by chance. By Good and Turing's rule, it equals none about
-    as often as a training row has no twin, and one that training had once as often as a training row has one twin."""
-    if not is_ours(estimator):
-        return
+def _keys_by_leaves(estimator: Any, X: Any, y: Floats) -> tuple[Array, Array]:
+    """Of the training rows, and of these."""
     with gathered():
         inner, table, inverse = wrappers.unwrap(estimator, X)
-        fit, encoded = inner._fitted, inner._encode(table)
+        fit = inner._fitted
+        features = fit.features_of(inner._encode(table))
     trees = [tree for tree in fit.trees[:_TREES] if tree.targets is fit.trees[0].targets]
-    targets, features = trees[0].targets.y, fit.features_of(encoded)
-    trained, counts = np.unique(
-        _keys([tree.leaf_of[: len(targets)] for tree in trees], inverse(targets)), return_counts=True
-    )
-    keys = _keys([tree.partition.apply(features) for tree in trees], y)
+    targets = inverse(trees[0].targets.y)
+    trained = _keys([tree.leaf_of[: len(targets)] for tree in trees], targets)
+    return trained, _keys([tree.partition.apply(features) for tree in trees], y)
+
+
+def note_seen_rows(estimator: Any, X: Any, y: Floats, trained_on: Floats | None = None) -> None:
+    """Of another library's model, at most the targets that it was `trained_on` are known.
+
+    Where rows repeat, a new one may equal a training row by chance. By Good and Turing's rule, it equals none about
+    as often as a training row has no twin, and one that training had once as often as a training row has one twin.
+    """
+    if is_ours(estimator):
+        training_keys, keys = _keys_by_leaves(estimator, X, y)
+    elif trained_on is not None:
+        training_keys, keys = _keys([], trained_on), _keys([], y)
+    else:
+        return
+    trained, counts = np.unique(training_keys, return_counts=True)
     n_seen = int(np.isin(keys, trained[counts == 1]).sum())
     n_new = int((~np.isin(keys, trained)).sum())
-    too_many_seen = is_too_many(n_seen, len(y), 2 * int((counts == 2).sum()) + 1, len(targets))
-    too_few_new = is_too_many(int((counts == 1).sum()), len(targets), n_new + 1, len(y))
+    too_many_seen = is_too_many(n_seen, len(y), 2 * int((counts == 2).sum()) + 1, len(training_keys))
+    too_few_new = is_too_many(int((counts == 1).sum()), len(training_keys), n_new + 1, len(y))
     if n_seen > _LEAST_SHARE * len(y) and (too_many_seen or too_few_new):
         note(
             "seen rows",

@@ -17,6 +17,11 @@ def effective_count(units: Array, w: Floats) -> float:
     return float(totals.sum() ** 2 / (totals**2).sum())
 
 
+def standard_error(n_units: float) -> float:
+    """Of the share that 90% intervals cover."""
+    return float(np.sqrt(AIM * (1 - AIM) / n_units))
+
+
 def shared_variance(deviations: Floats, w: Floats, units: Array) -> float:
     """The part of their mean square that is of the units' means. The deviations are not all zero."""
     deviations = deviations / np.abs(deviations).max()
@@ -33,7 +38,7 @@ class Coverage(NamedTuple):
         """A unit's rows tend to be missed together, so the standard error counts units."""
         slack = _ROUNDING * np.ptp(y)
         covered = (ends[:, 0] - slack <= y) & (y <= ends[:, 1] + slack)
-        return cls(float(np.average(covered, weights=w)), float(np.sqrt(AIM * (1 - AIM) / effective_count(units, w))))
+        return cls(float(np.average(covered, weights=w)), standard_error(effective_count(units, w)))
 
     @property
     def is_short(self) -> bool:

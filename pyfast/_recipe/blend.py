@@ -12,6 +12,7 @@ from .._base.stored import Stored, require
 from .._data.schema import Encoded
 from .._forecasts.batches import Interleaved
 from .._forecasts.blends import Average
+from .._forecasts.coverage import AIM, standard_error
 from .._forecasts.distributions import Distributions, Index
 from .._forecasts.tails import TAIL, Stretched
 from .._trees.losses import pinball_losses
@@ -59,7 +60,7 @@ def frugal_blend(quantiles: list[Floats], y: Floats, w: Floats | None) -> Floats
 def best_spread(blend: Floats, residuals: Floats, y: Floats, w: Floats | None, n_units: float) -> float:
     """The factor on one part of the blend's quantiles that lowers its loss most. Narrowing must leave the 90%
     intervals covering 90%, with a standard error to spare."""
-    enough = 0.9 + np.sqrt(0.9 * 0.1 / n_units)
+    enough = AIM + standard_error(n_units)
 
     def loss(factor: float) -> float:
         quantiles = blend + (factor - 1) * residuals

@@ -16,6 +16,7 @@ from .scale import Scale
 
 N_LEVELS = 200
 LEAST_FREEDOM = 3  # below it Student's law has no variance, and one odd unit would decide every mean
+MOST_FREEDOM = 1e6  # by then the law is normal
 WORTH_PADDING = 0.02  # standard deviations at the end of a 90% interval, which is less than half a point of coverage
 TAILS = (TAIL, 0.04, 0.03, 0.02, 0.01, 0.005)
 _MEDIAN = np.array([[0.5]])
@@ -25,7 +26,7 @@ _NORMAL_SPREAD = np.sqrt(np.pi / 2)  # a normal law's standard deviation over it
 def student_excess(levels: Floats, n_units: float, shared: float) -> Floats:
     """How far Student's quantiles lie beyond the normal law's. Only the `shared` part of the variance, which is that
     of the units' means, rests on so few values; by Satterthwaite's rule the freedom grows as that part shrinks."""
-    freedom = max((n_units - 1) / shared**2, LEAST_FREEDOM)
+    freedom = np.clip((n_units - 1) / max(shared**2, 1 / MOST_FREEDOM), LEAST_FREEDOM, MOST_FREEDOM)
     return np.asarray(stdtrit(freedom, levels) * np.sqrt(1 + shared / n_units) - ndtri(levels))
 
 
@@ -58,7 +59,7 @@ class FewUnits(Stored):
             return None
         shared = shared_variance(residuals, w, units)
         n_units = effective_count(units, w)
-        if shared < 1e-6 or student_excess(np.array([1 - TAIL]), n_units, shared)[0] < WORTH_PADDING:
+        if student_excess(np.array([1 - TAIL]), n_units, shared)[0] < WORTH_PADDING:
             return None
         shown = np.abs(quantiles - middles[:, None]).mean(axis=1) / scales / np.abs(ndtri(levels)).mean()
         lacking = max(spread - float(np.average(shown, weights=w)), 0) * (1 - (units.max() + 1) / len(y))

@@ -129,7 +129,8 @@ class Outlook(Stored):
 
     def forecast(self, encoded: Encoded) -> Distributions:
         centre, horizons = self.centre(encoded)
-        errors = self.errors.forecast(encoded.with_columns([centre]))
+        sees_centre = self.errors.ensemble.n_features > encoded.x.shape[1]  # as in format version 2
+        errors = self.errors.forecast(encoded.with_columns([centre] if sees_centre else []))
         return Affine(errors, self.widening.at(horizons, centre), centre)
 
     def out_of_bag(self) -> Distributions:
@@ -211,7 +212,7 @@ def with_unknown_bias(errors: Floats, window_of: Array, seed: int) -> Floats:
     return np.asarray(errors + biases * (_LASTING_BIAS - 1 + normal))
 
 
-def _error_forest(problem: Problem, trials: _Trials, scaled: Floats, centres: Floats, time_feature: int) -> Forest:
+def _error_forest(problem: Problem, trials: _Trials, scaled: Floats, time_feature: int) -> Forest:
     """Its leaves are large, since neighbouring errors of one back-test say nearly the same thing.
 
     The back-tests overlap, so a row may have several errors, and each gives away the others. A tree sees all or none.
@@ -219,8 +220,7 @@ def _error_forest(problem: Problem, trials: _Trials, scaled: Floats, centres: Fl
     targets = Targets.of(scaled, None if problem.w is None else problem.w[trials.rows])
     x = problem.table.x[:, trials.rows].T.copy()
     x[:, time_feature] = 0
-    encoded = Encoded(x, problem.table.complete).with_columns([centres])
-    table = Table.of(encoded, np.append(problem.table.n_labels, np.uint32(0)), targets.rows)
+    table = Table.of(Encoded(x, problem.table.complete), problem.table.n_labels, targets.rows)
     n = len(scaled)
     holdout = WholeUnits.of(trials.rows[targets.rows], n)
     own = replace(problem, table=table.presorted(problem.workers), y=tamed(targets.y), w=targets.w, holdout=holdout)
@@ -272,7 +272,7 @@ def look_ahead(problem: Problem, targets: Targets, time_feature: int, series_fea
     widening = Widening.learn(y - centres, trials.horizons, centres, trials.w, least >= 0)
     scales = widening.at(trials.horizons, centres)
     scaled = with_unknown_bias((targets.y[trials.rows] - centres) / scales, trials.window_of, problem.stream("bias"))
-    errors = _error_forest(problem, trials, scaled, centres, time_feature)
+    errors = _error_forest(problem, trials, scaled, time_feature)
     quantiles = Affine(errors.out_of_bag(slice(None)), scales, centres).ppf(LEVELS)
     w = np.ones(len(y)) if problem.w is None else problem.w[trials.rows]
     of_row = np.full(len(targets.rows), -1)

@@ -50,22 +50,22 @@ def pull(held_out_of, y, rows=range(4), by=3.0):
     before, shares = held_out_of(y), []
     for row in rows:
         moves = held_out_of(np.where(np.arange(len(y)) == row, y + by, y)) - before
-        shares.append((moves[row] - np.nanmean(moves)) / by)
-    return np.mean(shares)
+        shares.append((moves[row] - np.nanmean(moves, axis=0)) / by)
+    return np.mean(shares, axis=0)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_members_out_of_bag_forecast_follows_its_rows_own_target(kind):
     X, y = cells(300)
 
-    def medians(target):
+    def quartiles(target):
         signs = KINDS[kind].get("monotonic_cst")
         problem, targets = problem_of(X, target, n_labels=[3, 2] if kind == "labels" else None, signs=signs)
         stacked = recipe.stack_centres(problem, ["additive"])
         members = recipe._centred_members(problem.blind_to(np.flatnonzero(problem.signs)), targets, stacked)
-        return max(members.items())[1].member.out_of_bag(slice(None)).ppf(np.array([[0.5]]))[:, 0]
+        return max(members.items())[1].member.out_of_bag(slice(None)).ppf(np.array([[0.25, 0.5, 0.75]]))
 
-    assert abs(pull(medians, y)) < 0.1
+    assert np.abs(pull(quartiles, y)).max() < 0.1
 
 
 @pytest.mark.parametrize("shape", ["cells", "wide"])
@@ -81,7 +81,7 @@ def test_no_centre_follows_its_rows_own_target(name, shape, monkeypatch):
         problem, targets = problem_of(X, target)
         return recipe.CENTRES[name](problem, None).held_out[np.argsort(targets.rows)]
 
-    assert pull(held_out, y, by=8.0) < 0.1
+    assert (-0.3 if name == "chained" else -0.1) < pull(held_out, y, by=8.0) < 0.1  # a chain moves away from it
 
 
 def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):

@@ -11,6 +11,7 @@ import pytest
 import sklearn
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -206,6 +207,7 @@ def test_training_rows_are_noticed_through_wrappers_and_after_a_fit():
     for call in (
         lambda: ConformalRegressor(FrozenEstimator(logged.fit(Z, z + 9))).fit(Z, z + 9),
         lambda: ConformalRegressor(forest()).fit(Z, z).conformalize(Z, z),
+        lambda: ConformalRegressor(LinearRegression()).fit(Z, z).conformalize(Z, z),
     ):
         with pytest.warns(DataWarning, match="rows that the estimator was fitted on"):
             call()

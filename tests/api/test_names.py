@@ -93,3 +93,27 @@ def test_a_series_that_marks_the_categorical_columns_goes_by_name():
     marks = pd.Series({"size": False, "code": True})
     found, expected = (forest(categorical_features=given).fit(table, y.to_numpy()) for given in (marks, ["code"]))
     assert np.array_equal(found.predict(table), expected.predict(table))
+
+
+def test_a_series_is_saved_by_name_inside_another_estimator_too(tmp_path):
+    inner = AutoForestRegressor(
+        monotonic_cst=pd.Series({"b": 0, "a": 1}), categorical_features=pd.Series({"c": True, "a": False})
+    )
+    ConformalRegressor(inner).fit(X[:20], y[:20]).save(tmp_path / "model")
+    loaded = pyfast.load(tmp_path / "model").estimator
+    assert (loaded.monotonic_cst, loaded.categorical_features) == ({"b": 0, "a": 1}, ["c"])
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        (pd.CategoricalIndex(list("abc")), pd.CategoricalIndex(list("cba"), list("abcd"))),
+        (pd.Index([1, None, 3], dtype="Int64"), pd.Index([None, 1, 3], dtype="Int64")),
+        (pd.MultiIndex.from_arrays([[1, 1, 2], list("aba")]), pd.MultiIndex.from_arrays([[1, 2, 1], list("aab")])),
+    ],
+    ids=["categories", "gaps", "levels"],
+)
+def test_indexes_of_any_type_are_compared(own, other):
+    forecast = MODEL.predict_distribution(X[:3].set_axis(own))
+    with pytest.warns(DataWarning, match="in another order"):
+        forecast * pd.Series([1, 2, 3], other)

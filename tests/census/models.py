@@ -15,12 +15,14 @@ UNIT = "the census's unit"
 
 @dataclass(frozen=True)
 class Model:
-    """`must_compete` with the baselines, as an untuned model that is free to use every column must."""
+    """`must_compete` with the baselines, as an untuned model that is free to use every column must. One that `may_warn`
+    is excused intervals that are too narrow if it says so."""
 
     make: Callable[[Case], Any]
     is_weighted: bool = False
     by_units: bool = False
     must_compete: bool = False
+    may_warn: bool = False
 
 
 def auto(case: Case, **options: Any) -> AutoForestRegressor:
@@ -51,9 +53,9 @@ MODELS = {
     "auto-weights": Model(auto, is_weighted=True),
     "auto-monotone": Model(monotone),
     "auto-units": Model(partial(auto, unit_column=UNIT), by_units=True),
-    "forest": Model(forest),
-    "forest-weights": Model(forest, is_weighted=True),
-    "forest-units": Model(partial(forest, unit_column=UNIT), by_units=True),
+    "forest": Model(forest, may_warn=True),
+    "forest-weights": Model(forest, is_weighted=True, may_warn=True),
+    "forest-units": Model(partial(forest, unit_column=UNIT), by_units=True, may_warn=True),
     "cqr": Model(partial(conformal, method="cqr")),
     "cqr_r-weights": Model(partial(conformal, method="cqr_r"), is_weighted=True),
     "cqr_m-cross": Model(partial(conformal, method="cqr_m", calibration="cross")),

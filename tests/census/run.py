@@ -11,12 +11,19 @@ from models import MODELS
 from verdicts import Verdict, judge
 
 LEAST_RATIO = 0.5  # of a baseline's loss: a table with no noise must not carry the mean
+# One small case says little, but many do. The mean coverage must reach this, to within two standard errors.
+LEAST_MEAN_COVERAGE = 0.89
 
 
 def verdicts_of(table: Table, draw: int, names: list[str]) -> list[tuple[str, str, Verdict]]:
     case = draw_case(table, draw)
     found = [] if case is None else [(name, case.name, judge(case, MODELS[name])) for name in names]
     return [(name, title, verdict) for name, title, verdict in found if verdict is not None]
+
+
+def falls_short(verdicts: list[Verdict]) -> bool:
+    coverages = np.array([verdict.coverage for verdict in verdicts])
+    return bool(np.mean(coverages) + 2 * np.std(coverages) / np.sqrt(len(coverages)) < LEAST_MEAN_COVERAGE)
 
 
 def summary(name: str, verdicts: list[Verdict]) -> str:
@@ -57,7 +64,10 @@ def main() -> int:
     for name in (name for name in options.models if name in by_model):
         print(summary(name, by_model[name]))
     print(f"\n{sum(alarms.values())} of {len(alarms)} cases were warned of numbers far outside training.")
-    return int(any(verdict.faults for verdicts in by_model.values() for verdict in verdicts))
+    short = [name for name, verdicts in by_model.items() if falls_short(verdicts)]
+    if short:
+        print(f"The mean coverage falls short for {', '.join(short)}.")
+    return int(bool(short) or any(verdict.faults for verdicts in by_model.values() for verdict in verdicts))
 
 
 if __name__ == "__main__":

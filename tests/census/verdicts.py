@@ -13,7 +13,7 @@ LEAST_COVERAGE = 0.85  # of 90% intervals
 MOST_FLATTERY = 1.25  # the loss on unseen rows over the out-of-bag loss
 MOST_LOSS = 1.1  # over that of the best baseline
 ERRORS = 3  # a limit is passed only by more than this many standard errors
-OWN_WARNING = "90% intervals cover only"  # a model that says so is not confidently wrong
+OWN_WARNING = "90% intervals cover only"  # a plain forest that says so is not confidently wrong
 
 
 @dataclass
@@ -117,7 +117,7 @@ def judge(case: Case, model: Model) -> Verdict | None:
             trial.fit(estimator, survey_weights(case) if model.is_weighted else None)
             trial.check_coverage(estimator, verdict)
             verdict.was_warned = any(OWN_WARNING in str(each.message) for each in caught)
-            if verdict.was_warned:
+            if verdict.was_warned and model.may_warn:
                 verdict.faults.clear()
             if hasattr(estimator, "oob_distribution"):
                 trial.check_own_claim(estimator, verdict)

@@ -143,14 +143,15 @@ def test_rows_with_lone_labels_test_the_lean(n_labels, per_unit):
     assert (expected < ref.lean([3])) == (n_labels == 60)
 
 
-def test_a_peak_is_kept_and_a_wild_target_is_clipped(monkeypatch):
+@pytest.mark.parametrize("units", [None, [k // 20 for k in range(1000)]], ids=["rows", "units"])
+def test_a_peak_is_kept_and_a_wild_target_is_clipped(units, monkeypatch):
     monkeypatch.setattr(peaks, "N_TREES", 9)
     monkeypatch.setattr(peaks, "SHARE", 0.5)
     k = np.arange(1000)
     X, y = np.column_stack([k % 3, k % 250 == 9]).astype(float), np.where(k % 250 == 9, 90 + k // 100, k % 7)
     y[[20, 30]] = 5000, -5000
-    problem, targets = problem_of(X, y)
-    expected = ref.tamed_unless_explained(Table.of(X.tolist(), y.tolist()), 9, 500, problem.stream("peaks"))
+    problem, targets = problem_of(X, y, units=units)
+    expected = ref.tamed_unless_explained(Table.of(X.tolist(), y.tolist()), 9, 500, problem.stream("peaks"), units)
     assert peaks.tamed_unless_explained(problem, targets).tolist() == [expected[row] for row in targets.rows]
     assert [expected[row] for row in (20, 30)] == [12, -6]
     assert max(expected) > 90
