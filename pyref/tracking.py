@@ -1,4 +1,8 @@
-"""Keeping coverage under drift. An interval moves with the outcomes as they arrive, and no model is fitted again."""
+"""Keeping coverage under drift. An interval moves with the outcomes as they arrive, and no model is fitted again.
+
+Each group has two trackers: one for its intervals, and one for those that are a single point, such as the zero of a day
+when a shop is shut, which says nothing of how the other rows drift.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,15 +39,17 @@ class Tracker:
     drift: Fraction = Fraction(0)
     lower: Fraction = Fraction(0)
     upper: Fraction = Fraction(0)
+    is_nonnegative: bool = False
 
     @classmethod
-    def start(cls, alpha: Fraction, intervals: Sequence[Interval], y: Sequence[Fraction]) -> "Tracker":
-        """From the calibration rows' own intervals. The narrowest twentieth, and points, count as a little wider.
+    def start(cls, alpha: Fraction, intervals: Sequence[Interval], y: Sequence[Fraction], scale: Fraction) -> "Tracker":
+        """From the calibration rows' own intervals. The narrowest twentieth count as a little wider, and points as
+        a hundredth of the `scale`.
 
         A skewed outcome lies off its interval's middle with no drift at all. `usual_error` says by how many widths.
         """
         real = sorted(high - low for low, high in intervals if high > low)
-        tracker = cls(alpha, least_width=real[len(real) // 20])
+        tracker = cls(alpha, least_width=real[len(real) // 20] if real else scale / 100, is_nonnegative=min(y) >= 0)
         widths = [tracker.width(low, high) for low, high in intervals]
         errors = [
             (outcome - (low + high) / 2) / tracker.width(low, high)
@@ -65,6 +71,11 @@ class Tracker:
         width = self.width(low, high)
         return low + self.drift - self.lower * width, high + self.drift + self.upper * width
 
+    def interval(self, low: Fraction, high: Fraction) -> Interval:
+        """No end is negative until some outcome, of any group, has been. That costs the theorem one miss at most."""
+        low, high = self.adjust(low, high)
+        return (max(low, Fraction(0)), max(high, Fraction(0))) if self.is_nonnegative else (low, high)
+
     def watch_for_jump(self, offset: Fraction, side: int) -> None:
         """Three outcomes in a row beyond reach on one side are a jump, and the drift goes at once to the nearest of
         them. Creeping there would take many misses, which θ would remember. A jump back is as quick."""
@@ -76,6 +87,7 @@ class Tracker:
 
     def update(self, low: Fraction, high: Fraction, y: Fraction) -> None:
         moved_low, moved_high = self.adjust(low, high)
+        self.is_nonnegative &= y >= 0
         self.lower += ETA * ((y < moved_low) - self.alpha / 2)
         self.upper += ETA * ((y > moved_high) - self.alpha / 2)
 

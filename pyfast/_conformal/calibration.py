@@ -191,7 +191,7 @@ class Calibration(Stored):
             tracked = intervals
             if (level, side) != (self.tracker.level, "both"):  # moves are measured in widths of the tracked interval
                 tracked = self.call(self._in_groups, X, self.tracker.level, places, "both")
-            intervals = intervals + self.tracker.moves(tracked, places)
+            intervals = self.tracker.moved(intervals, tracked, places)
         crossed = intervals[:, 0] > intervals[:, 1]
         intervals[crossed] = intervals[crossed].mean(axis=1, keepdims=True)
         return np.asarray(np.clip(intervals, *self.y_bounds))

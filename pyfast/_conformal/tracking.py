@@ -36,9 +36,9 @@ class UniformTracker(Stored):
         per_group = self.widths, self.usual_errors, self.drift, self.lower, self.upper
         require(len({array.shape for array in per_group}) == 1, "groups of unequal number")
 
-    def moves(self, intervals: Floats, groups: Array) -> Floats:
+    def moved(self, intervals: Floats, tracked: Floats, groups: Array) -> Floats:
         drift = self.drift[groups]
-        return np.column_stack([drift - self.lower[groups], drift + self.upper[groups]])
+        return intervals + np.column_stack([drift - self.lower[groups], drift + self.upper[groups]])
 
 
 @dataclass
@@ -95,11 +95,19 @@ class _Group:
             self.streak = 0
 
 
+def _places(intervals: Floats, groups: Array, no_width: float) -> Array:
+    """A point, such as the zero of a day when a shop is shut, says nothing of how the other rows drift."""
+    return np.asarray(2 * groups + (intervals[:, 1] - intervals[:, 0] <= no_width))
+
+
 @dataclass(frozen=True, eq=False)
 class Tracker(Stored):
-    """The level that is tracked; then the fields of `_Group`, for every group and one more for any other."""
+    """The level that is tracked, the width of what counts as a point, and whether no outcome has been negative. Then
+    the fields of `_Group`, twice for each group and for any other: for its intervals, and for its points."""
 
     level: float
+    no_width: float
+    is_nonnegative: bool
     least_width: Floats
     usual_say: Floats
     usual_error: Floats
@@ -119,34 +127,41 @@ class Tracker(Stored):
     @classmethod
     def start(cls, level: float, intervals: Floats, y: Floats, groups: Array, n_groups: int, scale: float) -> "Tracker":
         """From the calibration rows' own intervals."""
-        order = np.argsort(groups, kind="stable")
-        members = np.split(order, groups[order].searchsorted(np.arange(1, n_groups + 1)))
+        no_width = _NO_WIDTH * scale
+        places = _places(intervals, groups, no_width)
+        order = np.argsort(places, kind="stable")
+        members = np.split(order, places[order].searchsorted(np.arange(1, 2 * (n_groups + 1))))
         started = [vars(_Group.start(intervals[rows], y[rows], scale)) for rows in members]
-        return cls(level, **{name: np.array([group[name] for group in started]) for name in started[0]})
+        by_group = {name: np.array([group[name] for group in started]) for name in started[0]}
+        return cls(level, no_width, bool(y.min() >= 0), **by_group)
 
     def continuing(self, old: UniformTracker) -> "Tracker":
         """With the same moves for a row of the mean width."""
-        return replace(self, drift=old.drift, lower=old.lower / old.widths, upper=old.upper / old.widths)
+        drift, lower, upper = np.repeat([old.drift, old.lower / old.widths, old.upper / old.widths], 2, axis=1)
+        return replace(self, drift=drift, lower=lower, upper=upper)
 
-    def moves(self, intervals: Floats, groups: Array) -> Floats:
-        """What to add to each end of these intervals at `level`."""
-        widths = intervals[:, 1] - intervals[:, 0]
-        widths = np.maximum(np.where(np.isfinite(widths), widths, 0), self.least_width[groups])
-        drift = self.drift[groups]
-        return np.column_stack([drift - self.lower[groups] * widths, drift + self.upper[groups] * widths])
+    def moved(self, intervals: Floats, tracked: Floats, groups: Array) -> Floats:
+        """Any intervals, moved as the same rows' intervals at `level` are."""
+        places = _places(tracked, groups, self.no_width)
+        widths = tracked[:, 1] - tracked[:, 0]
+        widths = np.maximum(np.where(np.isfinite(widths), widths, 0), self.least_width[places])
+        drift = self.drift[places]
+        moved = intervals + np.column_stack([drift - self.lower[places] * widths, drift + self.upper[places] * widths])
+        return np.where(self.is_nonnegative & np.isfinite(moved), np.maximum(moved, 0), moved)
 
     def after(self, intervals: Floats, y: Floats, groups: Array) -> "Tracker":
         """Outcome by outcome. An infinite interval teaches nothing."""
         state = {name: values.copy() for name, values in self._by_group().items()}
         rows = np.flatnonzero(np.isfinite(intervals).all(axis=1))
+        places = _places(intervals, groups, self.no_width)
         touched = {
             group: _Group(**{name: float(values[group]) for name, values in state.items()})
-            for group in set(groups[rows].tolist())
+            for group in set(places[rows].tolist())
         }
-        arrivals = zip(intervals[rows].tolist(), y[rows].tolist(), groups[rows].tolist(), strict=True)
+        arrivals = zip(intervals[rows].tolist(), y[rows].tolist(), places[rows].tolist(), strict=True)
         for (low, high), outcome, group in arrivals:
             touched[group].take_in(low, high, outcome, aim=(1 - self.level) / 2)
         for group, own in touched.items():
             for name, value in vars(own).items():
                 state[name][group] = value
-        return Tracker(self.level, **state)
+        return Tracker(self.level, self.no_width, self.is_nonnegative and not (y < 0).any(), **state)

@@ -208,5 +208,19 @@ def test_updates_from_several_threads_all_count():
 
 def test_the_updates_of_an_older_file_are_carried_on():
     model, (rows, outcomes, _) = load(FOLDER / "v2" / "conformal-cross.scorewood"), table()
-    before = model.predict_interval(rows)
+    before = np.maximum(model.predict_interval(rows), 0)  # no outcome has been negative
     assert model.update(rows[:0], outcomes[:0]).predict_interval(rows).mean() == pytest.approx(before.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.5])
+def test_rows_that_are_always_zero_neither_follow_nor_hold_back_a_shift(factor):
+    def sales(seed):
+        is_open = np.arange(700) % 7 > 1
+        return is_open[:, None], is_open * (100 + 5 * np.random.default_rng(seed).standard_normal(700))
+
+    model = conformal(method="distributional").fit(*sales(0))
+    days, outcomes = sales(1)
+    shut, trading = model.update(days, factor * outcomes).predict_interval([[False], [True]])
+    assert 0 <= shut[0] <= shut[1] < 0.5
+    assert trading == pytest.approx([factor * 92, factor * 108], abs=7)
+    assert model.update([[True]] * 3, [-500] * 3).predict_interval([[True]]).max() < 0

@@ -114,14 +114,14 @@ def test_updates():
     def static(rows):
         return [method.interval(forecast(row), threshold) for row in rows]
 
-    tracker = tracking.Tracker.start(Fraction(3, 10), static(X[40:]), outcomes)
+    tracker = tracking.Tracker.start(Fraction(3, 10), static(X[40:]), outcomes, Fraction(1))
     drifting = [
         value + k / 3 + 1e3 * k * (k == 9 or 20 <= k < 27) - 1e4 * (k == 30) + 0.01 for k, value in enumerate(y[:40])
     ]
     for (low, high), outcome in zip(static(X[:40]), exact(drifting), strict=True):
         tracker.update(low, high, outcome)
     model.update(X[:25], drifting[:25]).update(X[25:40], drifting[25:])
-    assert model.predict_interval(NEW) == close([tracker.adjust(*ends) for ends in static(NEW)])
+    assert model.predict_interval(NEW) == close([tracker.interval(*ends) for ends in static(NEW)])
 
 
 @given(st.lists(st.lists(st.tuples(s.small, st.integers(0, 3)), min_size=1, max_size=8), min_size=2, max_size=4))
@@ -135,3 +135,13 @@ def test_the_threshold_across_folds_is_that_of_all_their_values(folds):
     ends = [lambda scores, k=k: scores + k / 4 for k in range(len(folds))]
     for level in 0.2, 0.5, 0.7:
         assert across_folds(ranked, ends, np.zeros(1, np.intp), level) == [weighted_threshold(values, masses, level)]
+
+
+def test_updates_of_points_that_are_never_negative():
+    model = ConformalRegressor(forest().fit(X, [2] * 70), prefit=True, confidence_level=0.7).fit(X[:9], [2] * 9)
+    point, outcomes = (Fraction(2), Fraction(2)), [2.01, 0.001, 0.002, 0, 0.0004, 0.0001]
+    tracker = tracking.Tracker.start(Fraction(3, 10), [point] * 9, exact([2] * 9), scale=Fraction(1))
+    for outcome in exact(outcomes):
+        tracker.update(*point, outcome)
+    assert tracker.adjust(*point)[0] < 0
+    assert model.update(X[:6], outcomes).predict_interval(NEW[:1]) == close([tracker.interval(*point)])
