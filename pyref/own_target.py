@@ -22,7 +22,7 @@ residuals, so the row's own forecast moves away from it. The held-out error is t
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import inf, log
 from statistics import median
 from typing import NamedTuple, TypeVar
@@ -57,8 +57,8 @@ def shares(knots: Sequence[Fraction], centre: Fraction) -> list[Fraction]:
 
 
 def mean_size(residuals: Sample) -> Fraction:
-    """Their mean absolute value, with any wild one clipped."""
-    low, high = fences(sorted(value for value, _ in residuals))
+    """Their mean absolute value, with any wild one clipped. Among fewer than 12, ordinary ones pass the fences too."""
+    low, high = fences(sorted(value for value, _ in residuals)) if len(residuals) >= 12 else (-inf, inf)
     return mean([(abs(Fraction(max(low, min(value, high)))), w) for value, w in residuals])
 
 
@@ -85,6 +85,13 @@ def run_lengths(n: int) -> list[int]:
     return [*outer[:-1], n - 2 * sum(outer) + outer[-1], *reversed(outer)]
 
 
+def run_cuts(ascending: Sequence[Fraction]) -> list[int]:
+    """Also at each gap of more than a quarter of the range, so that no run mixes a peak with the rows below it."""
+    wide = (ascending[-1] - ascending[0]) / 4
+    gaps = [k + 1 for k, (before, after) in enumerate(pairwise(ascending)) if after - before > wide]
+    return sorted({0, *accumulate(run_lengths(len(ascending))), *gaps})
+
+
 def joined(left: Run, right: Run) -> Run:
     centre = mean([(left.centre, left.weight), (right.centre, right.weight)])
     size = mean([(left.size, left.weight), (right.size, right.weight)])
@@ -104,12 +111,12 @@ class Scale:
     different first, until each difference is worth ½·log n. Each that remains is a knot."""
 
     def __init__(self, centres: Sequence[Fraction], y: Sequence[Fraction], w: Sequence[Fraction]) -> None:
-        waiting, runs = sorted(range(len(y)), key=centres.__getitem__), []
-        for length in run_lengths(len(y)):
-            rows, waiting = waiting[:length], waiting[length:]
+        order, runs = sorted(range(len(y)), key=centres.__getitem__), []
+        for start, stop in pairwise(run_cuts([centres[row] for row in order])):
+            rows = order[start:stop]
             middle = mean([(centres[row], w[row]) for row in rows])
             size = mean_size([(y[row] - centres[row], w[row]) for row in rows])
-            runs.append(Run(length, add(w[row] for row in rows), middle, size))
+            runs.append(Run(len(rows), add(w[row] for row in rows), middle, size))
         usual = add(run.n_rows * run.size for run in runs) / len(y)
         if not usual:
             self.knots, self.sizes = [Fraction(0)], [Fraction(1)]

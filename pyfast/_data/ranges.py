@@ -42,7 +42,8 @@ class Ranges(Stored):
             far = self.ends + outward * np.maximum(reach, _LEAST_REACH)
             outside = self.ends + outward * _OUTSIDE
         far[0] = np.where(low >= 0, np.maximum(far[0], np.nextafter(_NEGATIVE_CODE, 0)), far[0])
-        outside[0] = np.maximum(outside[0], far[0])
+        # In a larger unit, a skewed column falls far below its least value, but by a small part of its range.
+        outside[0] = np.maximum(outside[0], np.where(low > 0, low / 2, far[0]))
         self._derive(far=far, outside=outside)
 
     @classmethod

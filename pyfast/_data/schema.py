@@ -71,6 +71,7 @@ def _learn_column(table: Input, position: int, declared: bool, keep_order: bool)
                 f"{table.title(position)} holds numbers as text; convert it, or name it in categorical_features"
             )
         surprises.note_text_amounts(table.title(position), known)
+    if not declared:
         surprises.note_free_text(table.title(position), known, n_lone)
     return _Learned(column.kind, None if is_ordered else known, known if is_ordered else None, n_lone=n_lone), codes
 

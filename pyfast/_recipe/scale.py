@@ -12,18 +12,21 @@ import numpy as np
 
 from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require
-from .._trees.wild import fences
+from .._trees.wild import LEAST_FENCED, fences
 
 LEAST_GAP = 0.5  # mean residuals between knots: far more than a row's own target moves the held-out centres of its like
 LEAST_ROWS = 5  # in a run at either end; each run further in has half as many again, so a rare peak gets its own
 GROWTH = 1.5
 LEAST_RUNS = 40  # no run starts with more than one row in this many
+WIDE_GAP = 0.25  # of the centres' range: no run crosses one, or it would mix a peak with the rows below it
 FLOOR = 0.02  # of a typical run's size, added to each: where every residual was zero, a new one need not be
 
 
 def mean_size(residuals: Floats, w: Floats | None) -> float:
     """Their mean absolute value, with any wild one clipped."""
-    return float(np.average(np.abs(np.clip(residuals, *fences(np.sort(residuals)))), weights=w))
+    if len(residuals) >= LEAST_FENCED:
+        residuals = np.clip(residuals, *fences(np.sort(residuals)))
+    return float(np.average(np.abs(residuals), weights=w))
 
 
 class _Run(NamedTuple):
@@ -76,7 +79,9 @@ class Scale(Stored):
     def learn(cls, centre: Floats, y: Floats, w: Floats) -> "Scale":
         """Join neighbouring runs, the least different first, until each difference is worth ½·log n, as in BIC."""
         runs = []
-        for rows in np.split(np.argsort(centre, kind="stable"), run_ends(len(y))):
+        order = np.argsort(centre, kind="stable")
+        after_gaps = 1 + np.flatnonzero(np.diff(centre[order]) > WIDE_GAP * np.ptp(centre))
+        for rows in np.split(order, np.union1d(run_ends(len(y)), after_gaps)):
             middle = float(np.average(centre[rows], weights=w[rows]))
             runs.append(_Run(len(rows), float(w[rows].sum()), middle, mean_size(y[rows] - centre[rows], w[rows])))
         mean = sum(run.n_rows * run.size for run in runs) / len(y)

@@ -11,7 +11,7 @@ from .._data.table import Table, Targets
 from .grow import Grown, Options, Sample, grow_alone
 
 _ROWS_PER_WILD = 200
-_LEAST_ROWS = 12  # among fewer, ordinary targets often pass the fences
+LEAST_FENCED = 12  # among fewer, ordinary targets often pass the fences
 _STUNTED_SHARE = 0.1  # of the rows, in one leaf
 
 
@@ -36,7 +36,7 @@ def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Optio
     """A single tree stays exact. But say so if a large leaf could not split, and would without its wild targets."""
     clipped, leaf_of = tamed(targets.y), grown.leaf_of[: len(targets.y)]
     wild = np.flatnonzero(clipped != targets.y)
-    if not len(wild) or len(clipped) < _LEAST_ROWS:
+    if not len(wild) or len(clipped) < LEAST_FENCED:
         return
     sizes = np.bincount(leaf_of)
     leaf = leaf_of[wild[sizes[leaf_of[wild]].argmax()]]

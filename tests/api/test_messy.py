@@ -153,6 +153,7 @@ def test_numbers_far_outside_training_are_pointed_out(name):
         ("income", new["income"].mask(one, -999), "1 of 400"),
         ("kg", 2.2 * new["kg"], r"3\d\d of 400"),
         ("kg", new["kg"] / 1000, "400 of 400"),
+        ("income", new["income"] / 1000, r"2\d\d of 400"),
     ]:
         with pytest.warns(DataWarning, match=f"'{column}' of X ran from .* in {count} rows.*NaN.*unit"):
             model.predict(new.assign(**{column: changed}))
@@ -178,6 +179,8 @@ def test_free_text_is_pointed_out_and_names_are_not(letters):
     reviews = [(" " if isinstance(letters, list) else "").join(words) for words in drawn]
     with pytest.warns(DataWarning, match="'review' of X looks like free text.*embedding"):
         forest().fit(X.assign(review=reviews), y)
+    with pytest.warns(DataWarning, match="free text"):
+        forest().fit(X.assign(review=pd.Categorical(reviews)), y)
     names, answers = [f"Ann {k} Lee" for k in range(240)], reviews[:30] * 8
     assert warnings_of(lambda: forest().fit(X.assign(name=names, answer=answers), y)) == []
     assert warnings_of(lambda: forest(categorical_features=["review"]).fit(X.assign(review=reviews), y)) == []

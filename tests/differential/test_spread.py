@@ -25,7 +25,7 @@ from support.twins import assert_same_forecasts, close, problem_of
 def around_centres(seed, n):
     """Centres, targets whose spread grows with them, and weights."""
     random = np.random.default_rng(seed)
-    centres = random.integers(0, 2**10, n) / 16
+    centres = random.integers(0, 2**10, n) / 16 + 200 * (seed % 2) * (np.arange(n) % 50 == 3)
     y = centres + random.integers(-99, 100, n) * (1 + centres) / 256
     return centres, y, random.integers(1, 4, n).astype(float)
 
@@ -36,7 +36,7 @@ def test_the_scale(seed, n):
     given = around_centres(seed, n)
     found, expected = Scale.learn(*given), own_target.Scale(*(exact(part.tolist()) for part in given))
     assert len(expected.knots) > 1 or n < 120
-    at = [-5, 0.5, 20, 47, 99]
+    at = [-5, 0.5, 20, 47, 99, 240]
     assert found.at(np.array(at)) == close([expected.at(Fraction(centre)) for centre in at])
 
 
