@@ -53,18 +53,23 @@ def pinball(quantiles: np.ndarray, y: np.ndarray) -> np.ndarray:
 class Trial:
     """One case, divided into training rows and unseen ones: at random, or by whole units."""
 
-    def __init__(self, case: Case, by_units: bool) -> None:
+    def __init__(self, case: Case, by_units: bool, is_weighted: bool) -> None:
         self.case = case
         self.X = case.X.assign(**{UNIT: case.units}) if by_units else case.X
         self.units = case.units if by_units else np.arange(len(case.y))
         # Units are numbered by their first row, so alternate ones are alike in size.
         self.seen = self.units % 2 == 0 if by_units else self.units < case.n_training
+        self.weights = survey_weights(case)[self.seen] if is_weighted else None
         self.outcomes = case.y[~self.seen]
         self.rounding = 1e-6 * case.y.std()
 
-    def fit(self, estimator: Any, weights: np.ndarray | None = None) -> Any:
-        own = None if weights is None else weights[self.seen]
-        return estimator.fit(self.X[self.seen], self.case.y[self.seen], sample_weight=own)
+    def fit(self, estimator: Any) -> Any:
+        return estimator.fit(self.X[self.seen], self.case.y[self.seen], sample_weight=self.weights)
+
+    def n_judges(self, calibration: str | None) -> float:
+        """The rows that set an interval's width are a sample too. This many equal units would be as precise."""
+        totals = np.bincount(self.units[self.seen], None if calibration else self.weights)
+        return totals.sum() ** 2 / (totals**2).sum() * (0.25 if calibration == "split" else 1)
 
     def losses(self, estimator: Any) -> np.ndarray:
         return pinball(estimator.predict_quantiles(self.X[~self.seen], LEVELS), self.outcomes)
@@ -73,14 +78,12 @@ class Trial:
         return Mean.of(values.astype(float), self.units[~self.seen], by_unit)
 
     def check_coverage(self, estimator: Any, verdict: Verdict) -> None:
-        """A conformal interval is for a row of a random unit, and a forest's for a random row. The rows that set its
-        width are a sample too, and by default a quarter of them calibrate."""
+        """A conformal interval is for a row of a random unit, and a forest's for a random row."""
         low, high = estimator.predict_interval(self.X[~self.seen], 0.9).T
         is_inside = (low - self.rounding <= self.outcomes) & (self.outcomes <= high + self.rounding)
         calibration = getattr(estimator, "calibration", None)
         covered = self.unseen_mean(is_inside, by_unit=calibration is not None)
-        n_judges = Mean.of(self.case.y[self.seen], self.units[self.seen]).count / (4 if calibration == "split" else 1)
-        error = np.sqrt(0.9 * 0.1 * (1 / covered.count + 1 / n_judges))
+        error = np.sqrt(0.9 * 0.1 * (1 / covered.count + 1 / self.n_judges(calibration)))
         verdict.coverage = covered.value
         if covered.value < LEAST_COVERAGE - ERRORS * error:
             verdict.faults.append(f"covers {covered.value:.0%}")
@@ -111,10 +114,10 @@ def judge(case: Case, model: Model) -> Verdict | None:
     """None if the model does not apply to the case."""
     if (model.by_units and case.units is None) or (estimator := model.make(case)) is None:
         return None
-    trial, verdict = Trial(case, model.by_units), Verdict()
+    trial, verdict = Trial(case, model.by_units, model.is_weighted), Verdict()
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
-            trial.fit(estimator, survey_weights(case) if model.is_weighted else None)
+            trial.fit(estimator)
             trial.check_coverage(estimator, verdict)
             verdict.was_warned = any(OWN_WARNING in str(each.message) for each in caught)
             if verdict.was_warned and model.may_warn:
