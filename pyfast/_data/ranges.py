@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require
 
 _SAMPLED_ROWS = 1000  # enough to tell a heavy tail from a light one
+_CACHED_CELLS = 2**16
 _OUTSIDE = 0.25  # of the range: a model that is flat beyond the range is still about right this far out
 _LEAST_REACH, _MOST_REACH = 3.0, 100.0  # ranges: how far a real value may lie beyond a light tail, and a heavy one
 _NEGATIVE_CODE = -9  # in a column that was never negative, one such as −9 or −999 stands for a gap
@@ -19,6 +21,23 @@ def _reach(extreme: Floats, inner: Floats, median: Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         growth = np.abs((extreme - median) / (inner - median))
     return np.asarray(np.clip(np.nan_to_num(growth, nan=0.0), 0, _MOST_REACH**0.5) ** 2)
+
+
+class Strays(NamedTuple):
+    """For each column of some new rows: how many are outside, how many of those are far, and the extremes of them."""
+
+    n_outside: Array
+    n_far: Array
+    least: Floats
+    greatest: Floats
+
+    def joined(self, other: "Strays") -> "Strays":
+        return Strays(
+            self.n_outside + other.n_outside,
+            self.n_far + other.n_far,
+            np.fmin(self.least, other.least),
+            np.fmax(self.greatest, other.greatest),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +78,31 @@ class Ranges(Stored):
         lows, highs = np.stack([part.ends for part in parts], axis=1)
         return cls(np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)]), np.max([part.reach for part in parts], 0))
 
-    def strays(self, x: Floats) -> dict[int, Floats]:
-        """The values that are outside, by feature."""
-        is_outside = (x < self.outside[0]) | (x > self.outside[1])
-        if not is_outside.any():
-            return {}
-        return {feature: x[is_outside[:, feature], feature] for feature in np.flatnonzero(is_outside.any(0)).tolist()}
+    def _cells_outside(self, x: Floats) -> tuple[Array, Array]:
+        """Their rows and features. The table is read as it lies in memory, a part that fits the cache at a time."""
+        by_column = x.strides[0] < x.strides[1]
+        lines = x.T if by_column else x
+        step, found = max(1, _CACHED_CELLS // lines.shape[1]), []
+        for start in range(0, len(lines), step):
+            part = lines[start : start + step]
+            low, high = self.outside[:, start : start + step, None] if by_column else self.outside
+            found.append(start * lines.shape[1] + np.flatnonzero((part < low) | (part > high)))
+        line, place = np.divmod(np.concatenate(found), lines.shape[1])
+        return (place, line) if by_column else (line, place)
 
-    def are_far(self, feature: int, values: Floats) -> Array:
-        return np.asarray((values < self.far[0, feature]) | (values > self.far[1, feature]))
+    def strays(self, x: Floats) -> Strays | None:
+        """None for a few rows with no value outside, which is the usual case in service."""
+        if x.size <= _CACHED_CELLS and not ((x < self.outside[0]) | (x > self.outside[1])).any():
+            return None
+        rows, features = self._cells_outside(x)
+        values, d = x[rows, features], x.shape[1]
+        is_far = (values < self.far[0, features]) | (values > self.far[1, features])
+        least, greatest = np.full(d, np.inf), np.full(d, -np.inf)
+        np.minimum.at(least, features, values)
+        np.maximum.at(greatest, features, values)
+        return Strays(np.bincount(features, minlength=d), np.bincount(features[is_far], minlength=d), least, greatest)
+
+    def example(self, feature: int, strays: Strays) -> float:
+        """The least value if it is far, or if the greatest is not outside; else the greatest."""
+        least, greatest = strays.least[feature], strays.greatest[feature]
+        return float(least if least < self.far[0, feature] or greatest <= self.outside[1, feature] else greatest)

@@ -272,8 +272,7 @@ class Schema(Stored):
         for feature, count in total.gaps.items():
             unknown_levels = total.unknown.get(feature, 0) if self.levels[feature] else 0
             surprises.note_gaps(self.title(feature), feature, count - unknown_levels, total, self.history)
-        for feature in total.outside:
-            surprises.note_outside(self.title(feature), feature, total, self.history, expects_later)
+        surprises.note_outside(self.title, total, self.history, expects_later)
         for feature in () if expects_later else total.later:
             surprises.note_later(self.title(feature), feature, total, self.history)
 

@@ -2,9 +2,8 @@
 
 import re
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 from scipy.special import betainc
@@ -13,7 +12,7 @@ from .._base.findings import note
 from .._base.native import Floats
 from .._base.stored import Stored, require
 from .labels import Label, shown
-from .ranges import Ranges
+from .ranges import Ranges, Strays
 
 _MANY_LABELS = 20
 _SAMPLED_LABELS = 500
@@ -115,19 +114,11 @@ class Tally:
     later: dict[int, int] = field(default_factory=dict)
     unknown: dict[int, int] = field(default_factory=dict)
     examples: dict[int, list[Label]] = field(default_factory=dict)
-    outside: dict[int, int] = field(default_factory=dict)
-    far: dict[int, int] = field(default_factory=dict)
-    strays: dict[int, float] = field(default_factory=dict)
+    strays: Strays | None = None
 
     def count(self, x: Floats, complete: bool, dated: dict[int, float], ranges: Ranges | None) -> None:
         self.n_rows = len(x)
-        if ranges is not None:
-            for feature, values in ranges.strays(x).items():
-                is_far = ranges.are_far(feature, values)
-                self.outside[feature] = len(values)
-                if is_far.any():
-                    self.far[feature] = int(is_far.sum())
-                self.strays[feature] = float(values[is_far.argmax()])
+        self.strays = None if ranges is None else ranges.strays(x)
         if not complete:
             gaps = np.isnan(x).sum(axis=0)
             self.gaps = {feature: int(gaps[feature]) for feature in np.flatnonzero(gaps).tolist()}
@@ -136,12 +127,10 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.n_rows += other.n_rows
         self.examples = other.examples | self.examples
-        for feature, value in other.strays.items():
-            if feature in other.far or feature not in self.strays:  # a far one is the better example
-                self.strays[feature] = value
-        for counts in "gaps", "later", "unknown", "outside", "far":
-            ours = getattr(self, counts)
-            for feature, count in getattr(other, counts).items():
+        if other.strays is not None:
+            self.strays = other.strays if self.strays is None else self.strays.joined(other.strays)
+        for ours, theirs in (self.gaps, other.gaps), (self.later, other.later), (self.unknown, other.unknown):
+            for feature, count in theirs.items():
                 ours[feature] = ours.get(feature, 0) + count
 
 
@@ -186,20 +175,27 @@ def note_gaps(title: str, feature: int, count: int, tally: Tally, history: Histo
 LATER = "later rows"
 
 
-def note_outside(title: str, feature: int, tally: Tally, history: History, expects_later: bool) -> None:
+def note_outside(title_of: Callable[[int], str], tally: Tally, history: History, expects_later: bool) -> None:
     """One number that is far outside, or many that are well outside. Later rows are expected to move a little."""
-    low, high = cast(Ranges, history.ranges).ends[:, feature]
-    n_outside = tally.outside[feature]
-    are_many = n_outside >= _NOTABLE_SHARE * tally.n_rows and history.is_unlikely(n_outside, tally.n_rows, 1)
-    if feature not in tally.far and (expects_later or not are_many):
+    strays, ranges = tally.strays, history.ranges
+    if strays is None or ranges is None:
         return
-    count = n_outside if are_many else tally.far[feature]
-    note(
-        f"{title} far" if feature in tally.far else f"{LATER}: {title} outside",
-        f"{title} ran from {low:g} to {high:g} in training, but is far outside that in {count:,} of {tally.n_rows:,} "
-        f"rows, such as {tally.strays[feature]:g}. Their forecasts may be far off, and are no wider for it. If that "
-        "is a code for a gap, use NaN; if it is in another unit, convert it; otherwise fit again with such rows.",
-    )
+    is_notable = strays.n_outside >= _NOTABLE_SHARE * tally.n_rows
+    for feature in np.flatnonzero(is_notable | (strays.n_far > 0)).tolist():
+        n_outside, n_far = int(strays.n_outside[feature]), int(strays.n_far[feature])
+        are_many = is_notable[feature] and history.is_unlikely(n_outside, tally.n_rows, 1)
+        if not n_far and (expects_later or not are_many):
+            continue
+        title = title_of(feature)
+        low, high = ranges.ends[:, feature]
+        example = ranges.example(feature, strays)
+        note(
+            f"{title} far" if n_far else f"{LATER}: {title} outside",
+            f"{title} ran from {low:g} to {high:g} in training, but is far outside that in "
+            f"{n_outside if are_many else n_far:,} of {tally.n_rows:,} rows, such as {example:g}. "
+            "Their forecasts may be far off, and are no wider for it. If that is a code for a gap, use NaN; if it is "
+            "in another unit, convert it; otherwise fit again with such rows.",
+        )
 
 
 def note_later(title: str, feature: int, tally: Tally, history: History) -> None:

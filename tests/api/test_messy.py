@@ -221,3 +221,14 @@ def test_new_rows_that_equal_training_rows_by_chance_raise_no_alarm(n_values):
     cells = np.random.default_rng(0).integers(0, n_values, (1200, 3))
     model = ConformalRegressor(forest().fit(cells[:600, :2], cells[:600, 2]), prefit=True)
     assert warnings_of(lambda: model.fit(cells[600:, :2], cells[600:, 2])) == []
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_every_stray_of_a_large_table_is_counted_in_either_layout(order):
+    table = numbers(40_000, 5)[0].copy(order)
+    model = DistributionTreeRegressor(max_depth=1).fit(table[:500], table[:500, 0])
+    table[[3, 20_000, 39_999], 3] = 50, 70, 60
+    [message] = warnings_of(lambda: model.predict(table))
+    assert message.startswith("column 3 of X")
+    assert "in 3 of 40,000 rows" in message
+    assert len(message.splitlines()) == 1
