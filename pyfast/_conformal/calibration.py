@@ -187,7 +187,9 @@ class Calibration(Stored):
 
     def intervals(self, X: Any, level: float, groups: Any, side: str) -> Floats:
         intervals, places = self.static_intervals(X, level, groups, side)
-        if self.tracker is not None:
+        if isinstance(self.tracker, UniformTracker):
+            intervals = self.tracker.moved(intervals, places)
+        elif self.tracker is not None:
             tracked = intervals
             if (level, side) != (self.tracker.level, "both"):  # moves are measured in widths of the tracked interval
                 tracked = self.call(self._in_groups, X, self.tracker.level, places, "both")

@@ -36,7 +36,7 @@ class UniformTracker(Stored):
         per_group = self.widths, self.usual_errors, self.drift, self.lower, self.upper
         require(len({array.shape for array in per_group}) == 1, "groups of unequal number")
 
-    def moved(self, intervals: Floats, tracked: Floats, groups: Array) -> Floats:
+    def moved(self, intervals: Floats, groups: Array) -> Floats:
         drift = self.drift[groups]
         return intervals + np.column_stack([drift - self.lower[groups], drift + self.upper[groups]])
 

@@ -11,7 +11,7 @@ from .._forecasts.batches import grid_levels
 from .._forecasts.coverage import AIM, Coverage, effective_count, shared_variance
 from .._forecasts.distributions import Distributions
 from .._forecasts.tails import TAIL, Padded
-from .._trees.wild import fences
+from .._trees.wild import within_fences
 from .scale import Scale
 
 N_LEVELS = 200
@@ -52,8 +52,7 @@ class FewUnits(Stored):
         medians = quantiles[:, len(levels) // 2]
         middles = medians + (quantiles - medians[:, None]).mean(axis=1)  # exact where the quantiles are equal
         scales = scale.at(medians)
-        residuals = (y - middles) / scales
-        residuals = np.clip(residuals, *fences(np.sort(residuals)))
+        residuals = within_fences((y - middles) / scales)
         spread = _NORMAL_SPREAD * float(np.average(np.abs(residuals), weights=w))
         if not spread:
             return None

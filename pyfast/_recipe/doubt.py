@@ -18,7 +18,8 @@ def _lone_labels(problem: Problem, feature: int) -> Array:
     """Whether each row has a label that no other unit has, so that it is new to whatever holds the row out."""
     codes = problem.table.x[feature, : problem.n]
     known = np.flatnonzero(~np.isnan(codes))
-    labels, units = codes[known].astype(np.intp), problem.holdout.units_of(known)
+    labels = codes[known].astype(np.intp)
+    units = problem.holdout.units_of(known)
     some_unit = np.zeros(problem.table.n_labels[feature], np.intp)
     some_unit[labels] = units
     is_shared = np.bincount(labels, units != some_unit[labels], len(some_unit)) > 0
@@ -68,5 +69,6 @@ class Doubt(Stored):
             if len(np.unique(problem.holdout.units_of(scored[lone]))) >= FEW_ROWS:
                 leans = _lean(variances[feature]) * np.array(SHARES_OF_LEAN)
                 best = int(np.argmin([loss(lone, lean) for lean in leans]))
-                variances[feature] = leans[best] ** 2 / (1 - leans[best] ** 2) if best else variances[feature]
+                if best:  # the variance that gives this lean
+                    variances[feature] = leans[best] ** 2 / (1 - leans[best] ** 2)
         return replace(self, variances=variances)

@@ -160,7 +160,8 @@ class _Trials(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, times: Floats, series: Array, n_series: int) -> "_Trials":
-        w, windows = np.ones(problem.n) if problem.w is None else problem.w, []
+        w = problem.weights_of(np.arange(problem.n))
+        windows = []
         for kept, held in forward_folds(times, STARTS, LENGTH):
             windows.append(Fold(kept, rng.deal(problem.stream("held"), held, [min(len(held), _HELD_ROWS)])[0]))
         windows.append(Fold(np.arange(problem.n), np.arange(0)))
@@ -274,7 +275,7 @@ def look_ahead(problem: Problem, targets: Targets, time_feature: int, series_fea
     scaled = with_unknown_bias((targets.y[trials.rows] - centres) / scales, trials.window_of, problem.stream("bias"))
     errors = _error_forest(problem, trials, scaled, time_feature)
     quantiles = Affine(errors.out_of_bag(slice(None)), scales, centres).ppf(LEVELS)
-    w = np.ones(len(y)) if problem.w is None else problem.w[trials.rows]
+    w = problem.weights_of(trials.rows)
     of_row = np.full(len(targets.rows), -1)
     np.maximum.at(of_row, targets.rows[trials.rows], np.arange(len(y)))
     return Outlook(

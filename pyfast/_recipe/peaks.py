@@ -29,9 +29,8 @@ def tamed_unless_explained(problem: Problem, targets: Targets) -> Floats:
     # By rank, so that no wild target outweighs a peak; and from their number up, so that each stands out.
     ranks = np.zeros(problem.n)
     ranks[suspects] = np.sign(excess[suspects]) * (len(suspects) + rankdata(np.abs(excess[suspects]), "max"))
-    options = replace(
-        sharp_options(problem), min_samples_leaf=1
-    )  # also with units, of which a peak may have a row each
+    # Leaves of one row even with units, since a peak may have a single row in each.
+    options = replace(sharp_options(problem), min_samples_leaf=1)
     judge = grow_forest(replace(problem, y=ranks), targets, "peaks", options, SHARE, N_TREES).forest
     at_least, at_most = judge.out_of_bag(targets.rows[suspects]).ppf(QUARTILES).T
     low, high = bulk(targets.y)

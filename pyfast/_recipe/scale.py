@@ -12,7 +12,7 @@ import numpy as np
 
 from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require
-from .._trees.wild import LEAST_FENCED, fences
+from .._trees.wild import LEAST_FENCED, within_fences
 
 LEAST_GAP = 0.5  # mean residuals between knots: far more than a row's own target moves the held-out centres of its like
 LEAST_ROWS = 5  # in a run at either end; each run further in has half as many again, so a rare peak gets its own
@@ -25,7 +25,7 @@ FLOOR = 0.02  # of a typical run's size, added to each: where every residual was
 def mean_size(residuals: Floats, w: Floats | None) -> float:
     """Their mean absolute value, with any wild one clipped."""
     if len(residuals) >= LEAST_FENCED:
-        residuals = np.clip(residuals, *fences(np.sort(residuals)))
+        residuals = within_fences(residuals)
     return float(np.average(np.abs(residuals), weights=w))
 
 

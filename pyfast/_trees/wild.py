@@ -32,6 +32,11 @@ def tamed(ascending: Floats) -> Floats:
     return np.clip(ascending, *fences(ascending))
 
 
+def within_fences(values: Floats) -> Floats:
+    """The same clipping, of values in any order."""
+    return np.clip(values, *fences(np.sort(values)))
+
+
 def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Options, workers: Workers) -> None:
     """A single tree stays exact. But say so if a large leaf could not split, and would without its wild targets."""
     clipped, leaf_of = tamed(targets.y), grown.leaf_of[: len(targets.y)]
