@@ -13,7 +13,7 @@
 #define SW_GENERIC_VECTORS
 #if defined(__x86_64__)
 #define SW_AVX2
-#define SW_TARGET __attribute__((target("avx2,fma,bmi,bmi2"))) /* sw_vector_kernels checks for each */
+#define SW_TARGET __attribute__((target("avx2,fma,bmi,bmi2"))) /* sw_has_vector_code checks for each */
 #endif
 #define SW_PREFETCH(address) __builtin_prefetch(address)
 #define SW_INLINE static inline __attribute__((always_inline))

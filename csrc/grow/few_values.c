@@ -104,7 +104,7 @@ static void estimate_word(const sw_search *search, uint32_t word)
         in_all &= words[i];
     }
     search->few->cuts[word].dividing = in_any & ~in_all;
-    grower->rules.kernels->estimate_cuts(&search->few->gaps, words, search->few->cuts + word);
+    grower->bound_kernels->estimate_cuts(&search->few->gaps, words, search->few->cuts + word);
     search->few->is_ready[word] = 1;
 }
 
@@ -224,7 +224,7 @@ sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry 
     places[count] = n;
     for (uint32_t cut = 0, k = 0; cut <= count; cut++, bits &= bits - 1)
         for (; k < places[cut]; k++) words[sw_position(entries[k])] = bits;
-    search->grower->rules.kernels->estimate_cuts(&search->few->gaps, words, &cuts);
+    search->grower->bound_kernels->estimate_cuts(&search->few->gaps, words, &cuts);
     uint32_t cut = best_bit(search, lane, words, &cuts, cuts.dividing, bar, &offer.score);
     if (cut == SW_NONE) return offer;
     offer.below = entries[places[cut] - 1];

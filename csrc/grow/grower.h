@@ -9,7 +9,7 @@
  *     categories.c  the order of one feature's labels
  *     few_values.c  features with few values, which need no list
  *     split.c       the best or a random threshold of one feature
- *     move_rows.c   moving a node's rows to its children
+ *     move_rows.c   moving a node's rows to its children, with moves.h
  *     lanes.c       sharing a step among threads
  *
  * A file calls only those listed after it.
@@ -18,7 +18,8 @@
 #define SW_GROWER_H
 
 #include "../base/sides.h"
-#include "../loss/bounds.h"
+#include "../bounds/bounds.h"
+#include "../scan/scan.h"
 
 /* Words of a node's random stream. Words 0 and 1 seed its children. */
 enum { SW_STREAM_FEATURES = 2, SW_STREAM_THRESHOLDS = 3, SW_STREAM_UNSEEN = 4 };
@@ -106,6 +107,7 @@ typedef struct {
     const sw_options *options;
     sw_host host;
     sw_rules rules;
+    const sw_bound_kernels *bound_kernels;
     uint32_t n, min_leaf, max_labels;
     double min_gain;
     sw_manner manner;

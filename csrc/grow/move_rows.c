@@ -1,5 +1,6 @@
 /* Keeping each node's rows, and each feature's list of them, together and in order. */
 #include "grower.h"
+#include "moves.h"
 
 enum { AHEAD = 32 }; /* rows, from asking for a position to reading it */
 
@@ -49,7 +50,7 @@ static void partition_lists(void *context, sw_lane *lane, uint32_t first, uint32
         sw_entry *list = sw_list(grower, feature, node->record), *spare = lane->spare;
         /* A constant list stays constant in every part, and its positions are never read again. */
         if (!sw_is_listed(grower, feature) || sw_key(list[0]) == sw_key(list[n - 1])) continue;
-        size_t right = grower->rules.kernels->deal_entries(list, n, moves, spare);
+        size_t right = sw_deal_entries(list, n, moves, spare, grower->rules.has_vectors);
         memcpy(list + n - right, spare, right * sizeof *list);
     }
 }

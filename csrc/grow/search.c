@@ -17,7 +17,7 @@ static void collect_bounds(void *context, sw_lane *lane, uint32_t first, uint32_
 {
     const round_of_offers *round = context;
     const sw_grower *grower = round->search.grower;
-    sw_open_bounds(&lane->bounder, grower->rules.kernels, round->sketch, round->ceiling);
+    sw_open_bounds(&lane->bounder, grower->bound_kernels, round->sketch, round->ceiling);
     for (uint32_t j = first; j < round->count && !sw_cancelled(&grower->rules); j += step)
         if (sw_is_listed(grower, round->features[j]))
             sw_bound_number(&round->search, lane, round->features[j], round->bounds + j);

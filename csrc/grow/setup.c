@@ -62,6 +62,7 @@ static void lay_out(sw_grower *grower, sw_block *block, int weighted)
     grower->width = 1;
     while (grower->width < 2 * (size_t)sw_min(options->max_leaf_nodes, (uint32_t)max_leaves)) grower->width *= 2;
     sw_rules_layout(&grower->rules, block, &options->loss, grower->n);
+    grower->bound_kernels = sw_choose_bound_kernels(grower->rules.has_vectors);
     grower->rules.least = grower->min_leaf;
     grower->rows = sw_take(block, n, sizeof(uint32_t));
     grower->y = sw_take(block, n, sizeof(double));

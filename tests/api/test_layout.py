@@ -14,7 +14,7 @@ STAGES = {
         *("_core", "_base", "_data", "_trees", "_forecasts", "_recipe", "_conformal", "_regional", "_views"),
         *("allocation", "selection", "conformal", "metrics", "_estimators", "_explain", "dask", "plot", "__init__"),
     ],
-    "csrc": ["scorewood", "base", "loss", "grow", "predict", "centres"],
+    "csrc": ["scorewood", "base", "scan", "bounds", "grow", "predict", "centres"],
     "pyref": None,
 }
 

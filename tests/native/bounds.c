@@ -1,7 +1,8 @@
 /* A feature is skipped on the strength of its bounds, so they must hold its exact best score. They must also be
  * tight, or nothing would be skipped and no other test would notice. */
-#include "loss/bounds.h"
+#include "bounds/bounds.h"
 #include "check.h"
+#include "scan/scan.h"
 
 enum { MOST = 7000, CASES = 3000 };
 
@@ -68,7 +69,7 @@ static void check_bounds(const sw_loss *loss, uint32_t n, const double *weights,
         double best = rules.kernels->least_score(entries, least, n - least, score);
         for (int has_rival = 0; has_rival < 2; has_rival++) {
             sw_bounds bounds = SW_NO_CUTS;
-            sw_open_bounds(&bounder, rules.kernels, &sketch, has_rival ? best : INFINITY);
+            sw_open_bounds(&bounder, sw_choose_bound_kernels(rules.has_vectors), &sketch, has_rival ? best : INFINITY);
             sw_bound_listing(&bounder, entries, &bounds);
             sw_close_bounds(&bounder);
             double reached = check_reach(&bounds, &node, least, best);

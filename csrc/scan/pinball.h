@@ -2,7 +2,7 @@
 #ifndef SW_PINBALL_H
 #define SW_PINBALL_H
 
-#include "scan.h"
+#include "criterion.h"
 
 /* The cumulative weight at which a level's forecast sits: tau W, or tau (W - 1) under leave-one-out. */
 SW_INLINE double sw_level_target(const sw_loss *loss, uint32_t m, double weight)
@@ -36,8 +36,6 @@ SW_INLINE void sw_unlink(sw_link *links, uint32_t gone)
     links[before].to[SW_NEXT] = after;
     links[after].to[SW_PREVIOUS] = before;
 }
-
-void sw_fill_rank_steps(sw_rules *rules);
 
 /* Each writes out[k], the loss of the first k entries, for k in least..n. The weighted list returns 0 if the weights
  * are too uneven or too light for it. */

@@ -89,17 +89,12 @@ static double least_score(const sw_entry *entries, uint32_t low, uint32_t high, 
     return least;
 }
 
-static size_t deal_entries(sw_entry *list, size_t n, const uint32_t *moves, sw_entry *spare)
+const sw_scan_kernels *sw_choose_scan_kernels(int has_vectors)
 {
-    return sw_deal_from(list, 0, n, moves, spare, 0);
+    static const sw_scan_kernels portable = {distances_direct, distances_wide, least_score};
+#ifdef SW_AVX2
+    if (has_vectors) return &sw_scan_kernels_avx2;
+#endif
+    (void)has_vectors;
+    return &portable;
 }
-
-const sw_kernels *sw_choose_kernels(sw_algorithm algorithm)
-{
-    static const sw_kernels portable = {distances_direct, distances_wide, least_score,  sw_extend_side,
-                                        sw_skim,          sw_bound_batch, deal_entries, sw_estimate_cuts};
-    const sw_kernels *vector = algorithm == SW_AUTO ? sw_vector_kernels() : NULL;
-    return vector ? vector : &portable;
-}
-
-int sw_has_vector_code(void) { return sw_vector_kernels() != NULL; }

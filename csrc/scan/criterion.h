@@ -1,6 +1,6 @@
 /* A criterion: ordered rows in, the loss of every prefix and suffix out. */
-#ifndef SW_SCAN_H
-#define SW_SCAN_H
+#ifndef SW_CRITERION_H
+#define SW_CRITERION_H
 
 #include "kernels.h"
 
@@ -10,7 +10,8 @@ typedef struct sw_criterion_ops sw_criterion_ops;
 typedef struct {
     sw_loss loss;
     const sw_criterion_ops *ops;
-    const sw_kernels *kernels;
+    int has_vectors; /* whether the AVX2 kernels serve */
+    const sw_scan_kernels *kernels;
     const volatile int *cancel;
     uint32_t capacity;
     uint32_t least;      /* a scan need not give the loss of fewer rows than this */
@@ -54,6 +55,8 @@ typedef struct sw_cursor {
 } sw_cursor;
 
 struct sw_criterion_ops {
+    /* NULL, or fills the tables of the rules that only this criterion reads. */
+    void (*fill_tables)(sw_rules *rules);
     /* The loss of n > 0 rows in node order. */
     double (*loss)(const sw_loss *loss, const double *y, const double *w, uint32_t n);
     /* Fills the node's y, loss and own fields from the raw targets. */
@@ -72,12 +75,7 @@ struct sw_criterion_ops {
 
 extern const sw_criterion_ops sw_crps, sw_pinball, sw_squared_error;
 
-int sw_loss_is_valid(const sw_loss *loss);
-void sw_rules_layout(sw_rules *rules, sw_block *block, const sw_loss *loss, uint32_t capacity);
-void sw_rules_fill(sw_rules *rules, const volatile int *cancel);
-void sw_node_layout(sw_node_rows *node, sw_block *block, const sw_rules *rules);
-void sw_space_layout(sw_scan_space *space, sw_block *block, const sw_rules *rules);
-void sw_prepare(sw_node_rows *node, const double *y, const double *w, uint32_t n);
+/* node_rows.c */
 
 double sw_total_weight(const double *w, uint32_t n);
 

@@ -1,5 +1,5 @@
 /* The bounding kernel in AVX2: intervals lie across the lanes while rows are summed, and cuts while they are scored. */
-#include "kernels.h"
+#include "sketch.h"
 
 #ifdef SW_AVX2
 #include <immintrin.h>

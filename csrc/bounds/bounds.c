@@ -26,7 +26,7 @@ static int widen(const sw_sketch *sketch, found half, size_t end, sw_bounds *out
     return 1;
 }
 
-void sw_open_bounds(sw_bounder *bounder, const sw_kernels *kernels, const sw_sketch *sketch, double ceiling)
+void sw_open_bounds(sw_bounder *bounder, const sw_bound_kernels *kernels, const sw_sketch *sketch, double ceiling)
 {
     bounder->kernels = kernels;
     bounder->sketch = sketch;

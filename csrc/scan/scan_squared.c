@@ -1,5 +1,5 @@
 /* Squared error: sum of w y^2, less (sum of w y)^2 / W. Rows need not be in y order. */
-#include "scan.h"
+#include "criterion.h"
 
 /* The mean, measured from y[0] so that equal values give exactly zero. */
 static double mean_offset(const double *y, const double *w, uint32_t n, double weight)
@@ -158,4 +158,4 @@ static double split_loss(const sw_node_rows *node, const double *x, double thres
     return split_sides(node, x, threshold, 1, NULL, right);
 }
 
-const sw_criterion_ops sw_squared_error = {loss, prepare, scan, scan_end, split_loss};
+const sw_criterion_ops sw_squared_error = {NULL, loss, prepare, scan, scan_end, split_loss};

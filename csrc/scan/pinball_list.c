@@ -5,19 +5,6 @@
  */
 #include "pinball.h"
 
-void sw_fill_rank_steps(sw_rules *rules)
-{
-    const sw_loss *loss = &rules->loss;
-    for (uint32_t m = 0; m < loss->n_levels && !sw_cancelled(rules); m++) {
-        uint32_t rank = 1;
-        for (uint32_t k = 1; k <= rules->capacity; k++) {
-            uint8_t step = rank < sw_reach(sw_level_target(loss, m, k), k);
-            rules->rank_steps[(size_t)k * loss->n_levels + m] = step;
-            rank += step;
-        }
-    }
-}
-
 SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, sw_link *links, uint32_t first,
                          uint32_t count, int leave_one_out, double *restrict out)
 {

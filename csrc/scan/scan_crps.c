@@ -3,7 +3,7 @@
  * A row joining a side adds w times its distance to the rows already there. The other side loses every pair
  * that the row was in, which is its distance to the whole node, known beforehand, less the first.
  */
-#include "scan.h"
+#include "criterion.h"
 
 enum { DIRECT_LIMIT = 128 }; /* rows, up to which pairs are summed one by one */
 
@@ -140,4 +140,4 @@ static void scan_end(const sw_node_rows *node, const sw_entry *entries, size_t e
         sum_sides(node, entries, count, space->a, NULL, score + end * node->n, end ? -1 : 1);
 }
 
-const sw_criterion_ops sw_crps = {loss, prepare, scan, scan_end, NULL};
+const sw_criterion_ops sw_crps = {NULL, loss, prepare, scan, scan_end, NULL};

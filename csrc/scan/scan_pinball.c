@@ -11,6 +11,19 @@ static int uses_list(const sw_node_rows *node)
     return loss->algorithm != SW_TEXTBOOK && loss->levels[0] >= LEAST_LIST_LEVEL && node->loss < INFINITY;
 }
 
+static void fill_rank_steps(sw_rules *rules)
+{
+    const sw_loss *loss = &rules->loss;
+    for (uint32_t m = 0; m < loss->n_levels && !sw_cancelled(rules); m++) {
+        uint32_t rank = 1;
+        for (uint32_t k = 1; k <= rules->capacity; k++) {
+            uint8_t step = rank < sw_reach(sw_level_target(loss, m, k), k);
+            rules->rank_steps[(size_t)k * loss->n_levels + m] = step;
+            rank += step;
+        }
+    }
+}
+
 /* L(y[at]) for one level. */
 static double plain_loss(double level, const double *y, const double *w, uint32_t n, uint32_t at)
 {
@@ -79,4 +92,4 @@ static sw_status scan(const sw_node_rows *node, const sw_entry *entries, sw_scan
     return SW_OK;
 }
 
-const sw_criterion_ops sw_pinball = {loss, prepare, scan, NULL, NULL};
+const sw_criterion_ops sw_pinball = {fill_rank_steps, loss, prepare, scan, NULL, NULL};

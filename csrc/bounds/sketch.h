@@ -70,6 +70,13 @@ SW_INLINE void sw_note_run(const sw_sketch *sketch, sw_side *side, const float *
     side->reach = side->count + count;
 }
 
+/* Moves `count` rows to an empty side, from next[0], next[step] and so on, and bounds the cut after each.
+ * `count` is a multiple of 8. Only the AVX2 form takes a linear sketch. */
+void sw_extend_side(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
+#ifdef SW_AVX2
+void sw_extend_side_avx2(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, uint32_t count, sw_side *side);
+#endif
+
 /* A side of less than this many units surely has no leave-one-out loss, and one of more than that surely has. */
 #define SW_SURELY_LIGHT 1.99f
 #define SW_SURELY_HEAVY 2.01f

@@ -1,7 +1,7 @@
 /* The bounding kernel on any processor. Intervals lie across the vector lanes while a run's rows are summed; its cuts
  * are then bounded by plain loops with no branch, which a compiler turns into vector code too. */
 #include "../base/vectors.h"
-#include "kernels.h"
+#include "sketch.h"
 
 enum { VECTORS = SW_INTERVALS / SW_WIDTH };
 

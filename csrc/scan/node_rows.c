@@ -1,5 +1,5 @@
 /* Totals, quantiles and orders of a node's rows, which every criterion needs. */
-#include "scan.h"
+#include "criterion.h"
 
 enum { LIGHT = 16 }; /* a row is light if it weighs less than one part in this many of the mean */
 

@@ -1,5 +1,5 @@
 /* Choosing a criterion, laying out its memory and tables, and the public prefix losses. */
-#include "pinball.h"
+#include "scan.h"
 
 int sw_loss_is_valid(const sw_loss *loss)
 {
@@ -19,7 +19,8 @@ void sw_rules_layout(sw_rules *rules, sw_block *block, const sw_loss *loss, uint
     rules->loss = *loss;
     if (loss->criterion != SW_PINBALL) rules->loss.n_levels = 0;
     rules->ops = criteria[loss->criterion];
-    rules->kernels = sw_choose_kernels(loss->algorithm);
+    rules->has_vectors = loss->algorithm == SW_AUTO && sw_has_vector_code();
+    rules->kernels = sw_choose_scan_kernels(rules->has_vectors);
     rules->capacity = capacity;
     rules->least = 1;
     rules->inverse = sw_take(block, capacity + 1, sizeof(double));
@@ -35,7 +36,7 @@ void sw_rules_fill(sw_rules *rules, const volatile int *cancel)
         rules->inverse[k] = 1.0 / k;
         rules->inflation[k] = sw_inflate(1, k, rules->loss.leave_one_out && k > 1);
     }
-    sw_fill_rank_steps(rules);
+    if (rules->ops->fill_tables) rules->ops->fill_tables(rules);
 }
 
 void sw_node_layout(sw_node_rows *node, sw_block *block, const sw_rules *rules)

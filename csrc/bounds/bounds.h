@@ -3,7 +3,8 @@
 #ifndef SW_BOUNDS_H
 #define SW_BOUNDS_H
 
-#include "scan.h"
+#include "../scan/criterion.h"
+#include "kernels.h"
 
 /* The best score of a listing is at most `ceiling`. Of the cuts nearer its front (0) or its back (1), none that can
  * matter scores below floor[end], or lies more than reach[end] rows from that end. */
@@ -17,7 +18,7 @@ typedef struct {
 
 /* One thread's work on a node. Small listings wait here until they fill a batch. */
 typedef struct {
-    const sw_kernels *kernels;
+    const sw_bound_kernels *kernels;
     const sw_sketch *sketch;
     float bar; /* in the sketch's units: a cut whose floor is above this cannot matter */
     sw_batch batch;
@@ -28,7 +29,7 @@ typedef struct {
 int sw_sketch_node(const sw_node_rows *node, uint32_t least, uint32_t n_listings, sw_sketch *sketch);
 
 /* `ceiling` is a score that some cut is known to reach, or the node's loss. The bounder is all zero at first. */
-void sw_open_bounds(sw_bounder *bounder, const sw_kernels *kernels, const sw_sketch *sketch, double ceiling);
+void sw_open_bounds(sw_bounder *bounder, const sw_bound_kernels *kernels, const sw_sketch *sketch, double ceiling);
 /* Widens `out` to hold this listing's cuts too, by the time that sw_close_bounds returns. */
 void sw_bound_listing(sw_bounder *bounder, const sw_entry *entries, sw_bounds *out);
 void sw_close_bounds(sw_bounder *bounder);

@@ -1,6 +1,6 @@
 /* Building a node's sketch. sketch.h has the argument. */
 #include "../base/vectors.h"
-#include "scan.h"
+#include "bounds.h"
 
 enum { MOST_GROUPS = 512, KNOT_CHOICES = 128, LISTINGS_TO_PROJECT = 3 };
 
@@ -111,7 +111,7 @@ static int sketch_squared(const sw_node_rows *node, sw_sketch *sketch)
 {
     size_t n = node->n;
     /* Without vector code, the exact scan of a large node is quicker than its bound. */
-    if (!sketch->is_batched && node->rules->kernels != sw_vector_kernels()) return 0;
+    if (!sketch->is_batched && !node->rules->has_vectors) return 0;
     double mean = node->sum / node->weight, per_y = sqrt(node->weight / node->plain);
     float *y = sketch->y;
     for (size_t i = 0; i < n; i++) y[i] = (float)((node->y[i] - mean) * per_y);
