@@ -136,53 +136,90 @@ SW_TARGET SW_INLINE eight_bounds bound_cuts(const sw_sketch *sketch, __m256 a, _
                           _mm256_or_ps(cuts.ceiling, _mm256_or_ps(closed, doubtful))};
 }
 
+/* All ones in the lanes whose cut parts a tie, or leaves a side too few rows. `rows` counts the near side's. */
+SW_TARGET SW_INLINE __m256 closed_cuts(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t step, __m256i rows)
+{
+    __m256i too_few = _mm256_cmpgt_epi32(_mm256_set1_epi32((int)sketch->least), rows);
+    __m256i too_many = _mm256_cmpgt_epi32(rows, _mm256_set1_epi32((int)(sketch->n - sketch->least)));
+    return _mm256_or_ps(ties(next, step), _mm256_castsi256_ps(_mm256_or_si256(too_few, too_many)));
+}
+
+/* What a run of rows has added to its side, in single precision. Lane i is after the i-th of the latest eight. */
+typedef struct {
+    intervals halves[2]; /* SW_CLAMPED: S */
+    __m256 sum;          /* SW_LINEAR: S */
+    __m256 weight, share;
+    eight_bounds least; /* over the run */
+} run_totals;
+
+SW_TARGET SW_INLINE run_totals open_run(const sw_sketch *sketch, const sw_side *side)
+{
+    const __m256 zero = _mm256_setzero_ps();
+    const __m256 none = _mm256_set1_ps(INFINITY);
+    return (run_totals){.halves = {open_intervals(sketch, side, 0), open_intervals(sketch, side, 8)},
+                        .sum = zero,
+                        .weight = zero,
+                        .share = zero,
+                        .least = {none, none}};
+}
+
+/* Takes in the floors of the run's `size` cuts, and moves its totals to double precision. */
+SW_TARGET SW_INLINE void close_run(const sw_sketch *sketch, const run_totals *run, const float *floors, uint32_t size,
+                                   sw_side *side, sw_form form, int weighted)
+{
+    if (_mm256_movemask_ps(_mm256_cmp_ps(run->least.floor, _mm256_set1_ps(side->bar), _CMP_LT_OQ)))
+        sw_note_run(sketch, side, floors, size, least_lane(run->least.floor), least_lane(run->least.ceiling));
+    if (form == SW_LINEAR) side->sum[0] += run->sum[7];
+    if (form == SW_CLAMPED) {
+        close_intervals(run->halves, side->sum);
+        close_intervals(run->halves + 1, side->sum + 8);
+    }
+    side->count += size;
+    side->weight += weighted ? run->weight[7] : (float)size;
+    side->share += run->share[7];
+}
+
+/* The last three arguments are constants at each call, so the compiler keeps only the branches that they choose. */
 SW_TARGET SW_INLINE void extend(const sw_sketch *restrict sketch, const sw_entry *next, ptrdiff_t step, uint32_t count,
                                 sw_side *restrict side, sw_form form, int weighted, int left_out)
 {
-    const __m256 none = _mm256_set1_ps(INFINITY), zero = _mm256_setzero_ps();
-    const __m256i least = _mm256_set1_epi32((int)sketch->least),
-                  most = _mm256_set1_epi32((int)(sketch->n - sketch->least));
-    __m256i rows = _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 8);
-    __m256 projected[2] = {zero, zero};
+    __m256i rows = _mm256_setr_epi32(-7, -6, -5, -4, -3, -2, -1, 0);
+    __m256 projected[2] = {_mm256_setzero_ps(), _mm256_setzero_ps()};
     float floors[SW_LINEAR_RUN];
     while (side->count < count) {
-        uint32_t size = sw_min(form == SW_LINEAR ? SW_LINEAR_RUN : SW_RUN, count - side->count);
-        intervals halves[2] = {open_intervals(sketch, side, 0), open_intervals(sketch, side, 8)};
-        __m256 sum = zero, weight = zero, share = zero, floor = none, ceiling = none;
-        float sum_before = (float)side->sum[0], weight_before = (float)side->weight, share_before = (float)side->share;
-        for (uint32_t first = 0; first < size;
-             first += 8, next += 8 * step, rows = _mm256_add_epi32(rows, _mm256_set1_epi32(8))) {
-            if (weighted) weight = running(sketch->w, next, step, weight);
-            if (left_out) share = running(sketch->share, next, step, share);
-            if (form == SW_CLAMPED && sw_key(next[0]) == sw_key(next[8 * step])) {
-                add_rows(sketch, next, step, halves, weighted); /* no cut here, so the norms are never worked out */
-                _mm256_storeu_ps(floors + first, none);
-                continue;
-            }
+        const uint32_t size = sw_min(form == SW_LINEAR ? SW_LINEAR_RUN : SW_RUN, count - side->count);
+        const float sum_before = (float)side->sum[0];
+        const float weight_before = (float)side->weight;
+        const float share_before = (float)side->share;
+        run_totals run = open_run(sketch, side);
+        for (uint32_t first = 0; first < size; first += 8, next += 8 * step) {
+            rows = _mm256_add_epi32(rows, _mm256_set1_epi32(8));
+            if (weighted) run.weight = running(sketch->w, next, step, run.weight);
+            if (left_out) run.share = running(sketch->share, next, step, run.share);
+
             __m256 norm;
             if (form == SW_LINEAR) {
-                sum = running(sketch->y, next, step, sum);
-                norm = (sum + sum_before) * (sum + sum_before);
+                run.sum = running(sketch->y, next, step, run.sum);
+                norm = (run.sum + sum_before) * (run.sum + sum_before);
+            } else if (form == SW_PROJECTED) {
+                norm = add_projected_rows(sketch, next, step, projected);
+            } else if (sw_key(next[0]) != sw_key(next[8 * step])) {
+                norm = add_rows(sketch, next, step, run.halves, weighted);
             } else {
-                norm = form == SW_PROJECTED ? add_projected_rows(sketch, next, step, projected)
-                                            : add_rows(sketch, next, step, halves, weighted);
+                add_rows(sketch, next, step, run.halves, weighted); /* no cut here, so no norm is worked out */
+                _mm256_storeu_ps(floors + first, _mm256_set1_ps(INFINITY));
+                continue;
             }
-            __m256i outside = _mm256_or_si256(_mm256_cmpgt_epi32(least, rows), _mm256_cmpgt_epi32(rows, most));
-            __m256 closed = _mm256_or_ps(ties(next, step), _mm256_castsi256_ps(outside));
-            __m256 a = weighted ? _mm256_add_ps(weight, _mm256_set1_ps(weight_before)) : _mm256_cvtepi32_ps(rows);
+
+            __m256 a = weighted ? _mm256_add_ps(run.weight, _mm256_set1_ps(weight_before)) : _mm256_cvtepi32_ps(rows);
+            __m256 closed = closed_cuts(sketch, next, step, rows);
             eight_bounds cuts =
-                bound_cuts(sketch, a, share + share_before, norm, closed, form == SW_LINEAR, weighted, left_out);
+                bound_cuts(sketch, a, run.share + share_before, norm, closed, form == SW_LINEAR, weighted, left_out);
             _mm256_storeu_ps(floors + first, cuts.floor);
-            floor = _mm256_min_ps(cuts.floor, floor);
-            ceiling = _mm256_min_ps(cuts.ceiling, ceiling);
+            run.least.floor = _mm256_min_ps(cuts.floor, run.least.floor);
+            run.least.ceiling = _mm256_min_ps(cuts.ceiling, run.least.ceiling);
         }
-        if (_mm256_movemask_ps(_mm256_cmp_ps(floor, _mm256_set1_ps(side->bar), _CMP_LT_OQ)))
-            sw_note_run(sketch, side, floors, size, least_lane(floor), least_lane(ceiling));
-        if (form == SW_LINEAR) side->sum[0] += sum[7];
-        for (int half = 0; form == SW_CLAMPED && half < 2; half++) close_intervals(halves + half, side->sum + 8 * half);
-        side->count += size;
-        side->weight += weighted ? weight[7] : (float)size;
-        side->share += share[7];
+        close_run(sketch, &run, floors, size, side, form, weighted);
     }
 }
 

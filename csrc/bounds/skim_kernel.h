@@ -62,42 +62,73 @@ SW_KERNEL void add_blocks(const sw_sketch *sketch, const sw_entry *next, ptrdiff
     side->share += share;
 }
 
-/* A side of a rows adds this much of the squared norm to the gain. */
+/* A side of a rows adds this much of the squared norm to the gain. Times a, it is the side's leave-one-out factor. */
 SW_KERNEL sw_floats per_norm(sw_floats a, float unit) { return a / ((a - unit) * (a - unit)); }
 
-/* Returns the number of blocks up to the last that might hold a cut below the bar. */
+/* The two sides at one cut of each lane's block: their rows, and per_norm of those. */
+typedef struct {
+    sw_floats a, b, per_a, per_b;
+} cut_sides;
+
+SW_KERNEL cut_sides sides_at(const sw_sketch *sketch, sw_floats a)
+{
+    sw_floats b = (float)sketch->n - a;
+    return (cut_sides){a, b, per_norm(a, sketch->unit), per_norm(b, sketch->unit)};
+}
+
+/* The cut at a block's end scores at most this, as in pyref.projection.left_out_score. `norm` is |S| there. */
+SW_KERNEL sw_floats ceiling_at_end(const sw_sketch *sketch, cut_sides end, sw_floats norm, sw_floats share)
+{
+    const sw_floats none = {0};
+    sw_floats least_norm = sw_greater(norm - sketch->sum_error, none);
+    sw_floats far_share = (float)sketch->n - share;
+    sw_floats ungained = end.per_a * end.a * share + end.per_b * end.b * far_share;
+    sw_floats gain = least_norm * least_norm * (end.per_a + end.per_b);
+    return ungained - gain + (end.per_b * end.b - 1) * sketch->share_error;
+}
+
+/* No cut of blocks k onwards, from `first` to `end`, scores below this: pyref.projection.block_floor. Each factor is
+ * taken at whichever of the two cuts makes the score least. */
+SW_KERNEL sw_floats floor_in_block(const sw_sketch *sketch, const block_sums *blocks, uint32_t k, int size,
+                                   cut_sides first, cut_sides end, sw_floats norm)
+{
+    const sw_floats none = {0};
+    const float n = (float)sketch->n;
+    sw_floats near_share = sw_greater(sw_read(blocks->shares + k) - sketch->share_error, none);
+    sw_floats far_share = sw_greater(n - sw_read(blocks->shares + k + 1), none);
+    sw_floats ungained = n + (end.per_a * end.a - 1) * near_share + (first.per_b * first.b - 1) * far_share;
+
+    sw_floats stray = sw_root(sw_greater(sw_read(blocks->own_shares + k), none) * ((float)size / 4));
+    sw_floats farthest = sw_greater(norm, sw_root(sw_read(blocks->norms + k))) + stray + sketch->sum_error;
+    sw_floats remainder = sketch->remainder / n * end.a * first.b;
+    return ungained - (farthest * farthest + remainder) * (first.per_a + end.per_b);
+}
+
+/* Returns the number of blocks up to the last that might hold a cut below the bar. Each lane takes one block. */
 SW_KERNEL uint32_t judge_blocks(const sw_sketch *sketch, const block_sums *blocks, uint32_t start, int size,
                                 uint32_t n_blocks, float *bar)
 {
     static const float numbers[8] = {1, 2, 3, 4, 5, 6, 7, 8};
-    const float n = (float)sketch->n, unit = sketch->unit, least = (float)sketch->least, slack = sketch->remainder / n;
-    const sw_floats none = {0};
-    sw_floats bars = SW_SPREAD(*bar), last = none;
+    const float least = (float)sketch->least;
+    sw_floats bars = SW_SPREAD(*bar);
+    sw_floats last = {0};
     for (uint32_t k = 0; k < n_blocks; k += SW_WIDTH) {
-        sw_floats number = sw_read(numbers) + (float)k, a_end = (float)start + number * (float)size, b_end = n - a_end;
-        sw_floats a_start = sw_greater(a_end - (float)(size - 1), SW_SPREAD(least)), b_start = n - a_start;
-        sw_floats norm = sw_root(sw_read(blocks->norms + k + 1)), share = sw_read(blocks->shares + k + 1);
-        sw_floats per_a = per_norm(a_end, unit), per_b = per_norm(b_end, unit);
+        sw_floats number = sw_read(numbers) + (float)k;
+        cut_sides end = sides_at(sketch, (float)start + number * (float)size);
+        cut_sides first = sides_at(sketch, sw_greater(end.a - (float)(size - 1), SW_SPREAD(least)));
+        sw_floats norm = sw_root(sw_read(blocks->norms + k + 1));
+
         sw_ints first_key, last_key, next_key;
         SW_LOAD(first_key, blocks->keys + k);
         SW_LOAD(last_key, blocks->last_keys + k);
         SW_LOAD(next_key, blocks->keys + k + 1);
-        sw_ints is_used = (number <= (float)n_blocks) & (first_key != next_key);
+        sw_ints has_cut = (number <= (float)n_blocks) & (first_key != next_key);
+        sw_ints ends_in_cut = has_cut & (last_key != next_key) & (sw_lesser(end.a, end.b) > least);
 
-        sw_floats nearest = sw_greater(norm - sketch->sum_error, none), far_share = n - share;
-        sw_floats at_end = per_a * a_end * share + per_b * b_end * far_share - nearest * nearest * (per_a + per_b);
-        at_end += (per_b * b_end - 1) * sketch->share_error;
-        sw_ints is_cut = is_used & (last_key != next_key) & (sw_lesser(a_end, b_end) > least);
-        bars = sw_lesser(SW_WHERE(is_cut, at_end + sketch->margin, bars), bars);
-
-        sw_floats near_share = sw_greater(sw_read(blocks->shares + k) - sketch->share_error, none);
-        sw_floats ungained = n + (per_a * a_end - 1) * near_share +
-                             (per_norm(b_start, unit) * b_start - 1) * sw_greater(far_share, none);
-        sw_floats stray = sw_root(sw_greater(sw_read(blocks->own_shares + k), none) * ((float)size / 4));
-        sw_floats farthest = sw_greater(norm, sw_root(sw_read(blocks->norms + k))) + stray + sketch->sum_error;
-        sw_floats floor =
-            ungained - (farthest * farthest + slack * a_end * b_start) * (per_norm(a_start, unit) + per_b);
-        last = SW_WHERE(is_used, SW_WHERE(floor > bars, last, number), last);
+        sw_floats ceiling = ceiling_at_end(sketch, end, norm, sw_read(blocks->shares + k + 1));
+        bars = sw_lesser(SW_WHERE(ends_in_cut, ceiling + sketch->margin, bars), bars);
+        sw_floats floor = floor_in_block(sketch, blocks, k, size, first, end, norm);
+        last = SW_WHERE(has_cut, SW_WHERE(floor > bars, last, number), last);
     }
     float lanes[2][SW_WIDTH], reach = 0;
     SW_STORE(lanes[0], bars);

@@ -48,34 +48,61 @@ static uint32_t number_sorted_values(const sw_grower *grower, uint32_t feature, 
     return count;
 }
 
+/* Finds a feature's distinct values, and each row's number among them. Returns 0 unless they are few. */
+static uint32_t few_values_of(const sw_grower *grower, uint32_t feature, double *values, uint32_t *codes)
+{
+    if (sw_label_count(grower->table, feature) || sw_cancelled(&grower->rules)) return 0;
+    if (grower->table->order) return number_sorted_values(grower, feature, values, codes);
+    return number_values(grower, feature, values, codes);
+}
+
+/* Where `count` bits can start, from `next` on, so that they lie in one word. */
+static uint32_t first_free_bit(uint32_t next, uint32_t count)
+{
+    uint32_t used = next % SW_WORD_BITS;
+    return used + count <= SW_WORD_BITS ? next : next - used + SW_WORD_BITS;
+}
+
+/* Sorts the values that were `found` into `ascending`, and sets each row's bits for the boundaries at or above it. */
+static void set_bits(sw_grower *grower, const sw_boundaries *own, const double *found, const uint32_t *codes,
+                     double *ascending)
+{
+    const uint32_t n_values = own->count + 1;
+    const uint32_t offset = own->first % SW_WORD_BITS;
+    const uint64_t all = (UINT64_C(1) << own->count) - 1;
+    uint64_t bits_of[SW_FEW_VALUES];
+    for (uint32_t code = 0; code < n_values; code++) {
+        uint32_t place = 0;
+        for (uint32_t other = 0; other < n_values; other++) place += found[other] < found[code];
+        ascending[place] = found[code];
+        uint64_t from_place = all >> place << place;
+        bits_of[code] = from_place << offset;
+    }
+    uint64_t *words = grower->words + (size_t)(own->first / SW_WORD_BITS) * grower->table->n_rows;
+    if (offset == 0) memset(words, 0, grower->table->n_rows * sizeof *words);
+    for (uint32_t i = 0; i < grower->n; i++) words[grower->rows[i]] |= bits_of[codes[i]];
+}
+
 void sw_find_few_values(sw_grower *grower)
 {
     if (!grower->boundaries) return;
-    uint32_t next_bit = 0, *codes = grower->lanes->codes;
+    uint32_t *codes = grower->lanes->codes;
+    uint32_t next_bit = 0;
     double *next_values = grower->few_values;
     for (uint32_t feature = 0; feature < grower->table->n_features; feature++) {
-        double found[SW_FEW_VALUES];
-        int is_tried = !sw_label_count(grower->table, feature) && !sw_cancelled(&grower->rules);
-        uint32_t n_values = 0;
-        if (is_tried)
-            n_values = (grower->table->order ? number_sorted_values : number_values)(grower, feature, found, codes);
-        uint32_t count = n_values - 1;
-        uint32_t first =
-            next_bit % SW_WORD_BITS + count > SW_WORD_BITS ? (next_bit / SW_WORD_BITS + 1) * SW_WORD_BITS : next_bit;
-        int fits = n_values > 0 && first + count <= grower->n_words * SW_WORD_BITS;
-        grower->boundaries[feature] = (sw_boundaries){fits ? first : SW_NONE, count, next_values};
-        if (!fits || count == 0) continue;
+        sw_boundaries *own = grower->boundaries + feature;
+        *own = (sw_boundaries){SW_NONE, 0, NULL};
 
-        uint64_t bits_of[SW_FEW_VALUES], all = (UINT64_C(1) << count) - 1;
-        for (uint32_t k = 0; k < n_values; k++) {
-            uint32_t place = 0;
-            for (uint32_t other = 0; other < n_values; other++) place += found[other] < found[k];
-            next_values[place] = found[k];
-            bits_of[k] = all >> place << place << first % SW_WORD_BITS;
-        }
-        uint64_t *words = grower->words + (size_t)(first / SW_WORD_BITS) * grower->table->n_rows;
-        if (first % SW_WORD_BITS == 0) memset(words, 0, grower->table->n_rows * sizeof *words);
-        for (uint32_t i = 0; i < grower->n; i++) words[grower->rows[i]] |= bits_of[codes[i]];
+        double found[SW_FEW_VALUES];
+        uint32_t n_values = few_values_of(grower, feature, found, codes);
+        if (n_values == 0) continue;
+        uint32_t count = n_values - 1;
+        uint32_t first = first_free_bit(next_bit, count);
+        if (first + count > grower->n_words * SW_WORD_BITS) continue;
+
+        *own = (sw_boundaries){first, count, next_values};
+        if (count == 0) continue; /* a constant has no boundary, and needs no list either */
+        set_bits(grower, own, found, codes, next_values);
         next_bit = first + count;
         next_values += n_values;
     }
