@@ -2,9 +2,11 @@
 
 from fractions import Fraction
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pyref import projection
 from pyref.fast_scans import crps_from_one_end, pinball_by_deletion
 from pyref.losses import Loss, crps_loss, node_loss
 from pyref.projection import grouped_error, projected_gain, squared_norm, squared_remainder_bound, squared_stray
@@ -83,3 +85,50 @@ def test_the_middles_of_groups_move_any_sum_little(values, size):
 
 def test_one_group_with_its_values_at_the_ends_moves_by_the_whole_bound():
     assert grouped_error([Fraction(2), Fraction(2), Fraction(8)], 3) == 3 + 3 + 3
+
+
+def left_out(left, right):
+    return sum(node_loss(side, Loss("crps", leave_one_out=True)) for side in (left, right))
+
+
+def rows(least):
+    return st.lists(st.tuples(s.small.map(Fraction), st.integers(1, 3).map(Fraction)), min_size=least, max_size=6)
+
+
+@given(rows(2), rows(2))
+def test_the_norm_gives_the_leave_one_out_score(left, right):
+    assert projection.left_out_score(left, right, squared_norm(left, left + right)) == left_out(left, right)
+
+
+def least_in_block(before, block, after):
+    return min(left_out(before + block[:cut], block[cut:] + after) for cut in range(1, len(block) + 1))
+
+
+@given(rows(1), rows(1), rows(2), st.data())
+def test_no_cut_in_a_block_scores_below_its_floor(before, block, after, data):
+    values = sorted({y for y, _ in before + block + after})
+    knots = sorted({values[0], values[-1], *data.draw(st.lists(st.sampled_from(values), max_size=3))})
+    assert projection.block_floor(before, block, after, knots) <= least_in_block(before, block, after)
+
+
+@pytest.mark.parametrize(
+    ("part", "before", "block", "after"),
+    [
+        ("squared_stray", [0, 4] * 9, [0] * 5 + [4] * 5, [0, 4] * 9),
+        ("squared_remainder_bound", [0, 4] * 4, [2], [2] * 8),
+    ],
+)
+def test_without_either_allowance_the_floor_would_hide_a_cut(part, before, block, after, monkeypatch):
+    sides = [weighted(side) for side in (before, block, after)]
+    knots = [Fraction(0), Fraction(4)]
+    assert projection.block_floor(*sides, knots) <= least_in_block(*sides)
+    monkeypatch.setattr(projection, part, lambda *_: Fraction(0))
+    assert projection.block_floor(*sides, knots) > least_in_block(*sides)
+
+
+def test_the_floor_of_one_row_with_every_knot_lacks_only_its_stray(monkeypatch):
+    before, block, after = weighted([0, 1, 0]), weighted([1]), weighted([5, 4, 6])
+    monkeypatch.setattr(projection, "squared_stray", lambda *_: Fraction(0))
+    floor = projection.block_floor(before, block, after, [*map(Fraction, (0, 1, 4, 5, 6))])
+    own_share = (projection.inflation(Fraction(4)) - 1) * projection.shares(block, before + block + after)
+    assert 0 <= least_in_block(before, block, after) - own_share - floor < 1e-6
