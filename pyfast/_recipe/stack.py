@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
-from .._base.native import Floats
+from .._base.native import Array, Floats
 from .._base.stored import Stored, require
 from .._data.schema import Encoded
 from .centre import Centre
 
-_STEPS = 20
-_LEAST_ERROR = 1e-3  # of the mean error: a smaller one is not reweighted further
+_JITTER = 1e-6  # of a centre's mean error: it parts tied rows, so that only as many walls meet as a corner needs
+_FLAT = 1e-9  # of the steepest that an edge could be: a lesser fall is rounding
+_MOST_STEPS = 50  # for each centre; a walk takes about five
 WORTH_KEEPING = 0.001  # of the loss: what a centre or a member must save
 
 
@@ -19,20 +19,56 @@ def absolute_error(errors: Floats, w: Floats | None) -> float:
     return float(np.average(np.abs(errors), weights=w))
 
 
-def stack_weights(errors: Floats, w: Floats | None) -> Floats:
-    """For each centre's column of errors. Least squares that weighs each row by 1/|its error| is least absolute error,
-    so that is repeated. A last row asks the weights to sum to 1, which fixes only their common scale."""
-    count = errors.shape[1]
-    errors, weights = errors / (np.abs(errors).max() or 1), np.full(count, 1 / count)
-    for _ in range(_STEPS):
-        sizes = np.abs((errors * weights).sum(axis=1))
-        if not sizes.any():
+def _steepest_edge(pull: Floats, edges: Floats, is_row: Array) -> tuple[int, Floats, float]:
+    """Which wall to leave, in which direction, and how fast the loss then falls. `pull` is the loss's gradient.
+
+    A weight can only rise from zero. A row's error can leave zero either way, and adds its own size to the loss.
+    """
+    slopes = pull @ edges
+    falls = np.where(is_row, np.abs(slopes) - 1, -slopes)
+    steepness = falls / np.abs(edges).sum(axis=0)
+    best = int(steepness.argmax())
+    return best, -np.sign(slopes[best]) * edges[:, best], falls[best] if steepness[best] > _FLAT else 0.0
+
+
+def _lowest_corner(columns: Floats, prices: Floats) -> Floats:
+    """The v ≥ 0 with prices·v = 1 and the least Σ|v·columns|. Each line of `columns` has an absolute sum of 1.
+
+    A wall is where one part of v, or one row's error, is zero. This walks from the best single centre along the edges
+    between walls, each time for as far as the loss falls.
+    """
+    count = len(prices)
+    walls = np.hstack([np.eye(count), columns])
+    met = np.delete(np.arange(count), prices.argmax())
+    for _ in range(_MOST_STEPS * count):
+        # The first column is the corner. Each other one leaves one of its walls at unit speed, and stays on the rest.
+        inverse = np.linalg.inv(np.vstack([prices, walls[:, met].T]))
+        heights = inverse[:, 0] @ walls
+        heights[met] = 0
+        sides = np.sign(heights)
+        left, direction, fall = _steepest_edge(columns @ sides[count:], inverse[:, 1:], met >= count)
+        if not fall:
             break
-        row_weights = (1 if w is None else w) / np.maximum(sizes, _LEAST_ERROR * sizes.mean())
-        scaled = errors * np.sqrt(row_weights / (row_weights * sizes**2).sum())[:, None]
-        weights = nnls(np.vstack([scaled, np.ones(count)]), np.append(np.zeros(len(errors)), 1), maxiter=1000)[0]
-        weights /= weights.sum()
-    return weights
+        speeds = direction @ walls
+        ahead = np.flatnonzero(sides * speeds < 0)
+        ahead = ahead[np.argsort(-heights[ahead] / speeds[ahead])]
+        # Past its wall, a row's error grows where it had shrunk. No weight may pass its wall.
+        brakes = np.where(ahead < count, np.inf, 2 * np.abs(speeds[ahead]))
+        met[left] = ahead[np.cumsum(brakes)[:-1].searchsorted(fall)]
+    return np.asarray(np.maximum(heights[:count], 0))
+
+
+def stack_weights(errors: Floats, w: Floats | None) -> Floats:
+    """For each centre's column of errors. `pyref/auto/stack.py` says why the least loss is at a corner."""
+    columns = np.ascontiguousarray(errors.T) * (1 if w is None else w / w.max())
+    losses = np.abs(columns).sum(axis=1)
+    if len(losses) == 1 or not losses.min():
+        return np.asarray(np.eye(len(losses))[losses.argmin()])
+    # Each centre is measured in its own loss, so that a poor one does not drown the others in rounding.
+    prices = losses.min() / losses
+    jitter = np.random.default_rng(0).uniform(-_JITTER, _JITTER, columns.shape) / len(errors)
+    weights = prices * _lowest_corner(columns / losses[:, None] + jitter, prices)
+    return np.asarray(weights / weights.sum())
 
 
 def frugal_weights(errors: Floats, w: Floats | None) -> Floats:

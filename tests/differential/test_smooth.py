@@ -95,12 +95,12 @@ def test_a_kernel_on_landmarks():
 
 @given(s.seeds)
 @s.examples(0.1)
-def test_the_stack_comes_near_the_least_absolute_error(seed):
+def test_the_stack_has_the_least_absolute_error(seed):
     random = np.random.default_rng(seed)
     errors, w = random.integers(-99, 99, (14, 3)) * [1.0, 1, 2], random.integers(1, 4, 14).astype(float)
     found, best = stack.stack_weights(errors, w), np.array(ref.stack([*map(exact, errors)], exact(w)), float)
     assert (found.sum(), found.min() >= 0) == (pytest.approx(1), True)
-    assert 1 - 1e-9 <= stack.absolute_error(errors @ found, w) / stack.absolute_error(errors @ best, w) <= 1.03
+    assert 1 - 1e-9 <= stack.absolute_error(errors @ found, w) / stack.absolute_error(errors @ best, w) <= 1 + 1e-5
 
 
 def test_the_cautious_stack():
