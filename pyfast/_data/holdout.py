@@ -42,6 +42,10 @@ class RandomRows(Shipped):
     def units_of(self, rows: Array) -> Array:
         return rows
 
+    def take(self, rows: Array) -> "RandomRows":
+        """The hold-out of a table of these rows. Any that weigh nothing come last."""
+        return RandomRows(int((rows < self.n).sum()))
+
     @property
     def n_units(self) -> int:
         return self.n
@@ -80,6 +84,9 @@ class WholeUnits(Shipped):
 
     def units_of(self, rows: Array) -> Array:
         return np.asarray(self.unit_of[rows])
+
+    def take(self, rows: Array) -> "WholeUnits":
+        return WholeUnits.of(self.unit_of[rows], int((rows < self.n).sum()))
 
 
 def latest_rows(times: Floats, rows: Array, size: int) -> Fold:

@@ -190,7 +190,7 @@ def additive(problem: Problem, rival: Floats | None = None) -> Candidate:
     held_out = completed(problem, rows, ridge.held_out, lambda block: centre.predict(encoded.take(block)))
     if (problem.table.n_labels == 0).sum() > _MOST_RAMPED:
         # The targets chose the columns, which the leave-one-out formula cannot undo. So each fold chooses again.
-        for kept, held in problem.folds("additive folds", rows):
+        for kept, held in problem.folds(rows):
             held_out[held] = fit(kept)[0].predict(encoded.take(held))
     return Candidate(centre, held_out, _influence(centre.basis, ridge, problem.d))
 

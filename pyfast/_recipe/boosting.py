@@ -116,7 +116,7 @@ def boosted(problem: Problem, rival: Floats | None = None, schedule: Schedule | 
     problem.workers.stage("Boosting", None, "tree")
     base, seed, schedule = problem.average(problem.y), problem.stream("boosted"), schedule or Schedule.of(problem)
     count, y, w = min(N_FOLDS, problem.holdout.n_units), problem.y - base, problem.w
-    folds = problem.holdout.folds(rng.word(seed, count), count)
+    folds = problem.folds(np.arange(problem.n))
     boosters = [
         Booster(problem, Sample.of(fold.kept, y, w), Sample.of(fold.held, y, w), schedule, rng.word(seed, k))
         for k, fold in enumerate(folds)

@@ -91,7 +91,7 @@ class Isotonic(Member):
     @classmethod
     def of(cls, stack: Stack, held_out: Floats, problem: Problem, targets: Targets) -> "Isotonic":
         fold_of = np.zeros(len(held_out), np.uint8)
-        for number, fold in enumerate(problem.folds("isotonic", np.arange(problem.n))):
+        for number, fold in enumerate(problem.folds(np.arange(problem.n))):
             fold_of[targets.rows[fold.held]] = number
         return cls(stack, _curve_of(targets, held_out, slice(None)), targets, held_out, fold_of)
 

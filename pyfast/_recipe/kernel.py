@@ -105,7 +105,7 @@ class _Learner:
 def _on_every_row(learner: _Learner, settings: Sequence[Setting]) -> tuple[_Learned, Kernel, Floats]:
     """For a small table. Each fold learns everything again."""
     rows = learner.rows
-    folds = learner.problem.folds("kernel folds", rows)
+    folds = learner.problem.folds(rows)
     whole, *without = learner.learn(settings, [rows, *(fold.kept for fold in folds)])
     held_out = np.empty(len(rows))
     for fold, learned in zip(folds, without, strict=True):

@@ -74,10 +74,11 @@ class Problem:
             return np.arange(self.n)
         return np.flatnonzero(self.holdout.draw(self.stream(name), most)[: self.n])
 
-    def folds(self, name: str, rows: Array) -> list[Fold]:
+    def folds(self, rows: Array) -> list[Fold]:
         """Each of these rows is held out once, with the rest of its unit."""
-        whole = self.holdout.folds(self.stream(name), min(N_FOLDS, self.holdout.n_units))
-        return [Fold(np.intersect1d(kept, rows), np.intersect1d(held, rows)) for kept, held in whole]
+        own = self.holdout.take(rows)
+        folds = own.folds(self.stream("folds"), min(N_FOLDS, own.n_units))
+        return [Fold(rows[kept], rows[held]) for kept, held in folds]
 
     def leaf(self, rows: int, least: int = 1) -> int:
         """A leaf size, made smaller on a small table. With units, a leaf needs several units and not several rows."""

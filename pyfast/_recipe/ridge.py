@@ -11,8 +11,7 @@ from scipy.linalg import cholesky, eigh, solve_triangular
 from scipy.optimize import nnls
 
 from .._base.native import Array, Floats
-from .._data.holdout import WholeUnits
-from .problem import N_FOLDS, Problem
+from .problem import Problem
 
 T = TypeVar("T")
 Design = Callable[[Array], Floats]
@@ -117,11 +116,11 @@ def fit_ridge(
     base, unit = problem.average(y[rows], rows), float(np.ptp(y[rows])) or 1.0
     y, w = (y - base) / unit, np.ones(problem.n) if problem.w is None else problem.w / problem.w[rows].mean()
     parts = [rows]
-    if isinstance(problem.holdout, WholeUnits):
-        units = WholeUnits.of(problem.holdout.unit_of[rows], len(rows))
-        parts = [rows[fold.held] for fold in units.folds(problem.stream("ridge"), max(2, min(N_FOLDS, units.n_units)))]
-    if not all(map(len, parts)):
+    n_units = problem.holdout.take(rows).n_units
+    if n_units < 2:
         raise np.linalg.LinAlgError("too few units")
+    if n_units < len(rows):
+        parts = [fold.held for fold in problem.folds(rows)]
     by_part = [moments_of(problem, design, part, y, w) for part in parts]
     spectra = list(problem.workers.map(lambda scales: Spectrum(reduce(add, by_part), scales), scalings))
     spectrum = min(spectra, key=lambda one: one.generalised_errors(len(rows)).min())

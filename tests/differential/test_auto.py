@@ -19,7 +19,7 @@ from pyfast._recipe.scale import Scale
 from pyfast._recipe.support import find_atoms, find_lattice
 from pyfast._trees.grow import Options
 from pyfast._trees.losses import Loss
-from pyref import Distribution, holdout, rng
+from pyref import Distribution, holdout
 from pyref.forecast import quantile_average
 from pyref.ranks import exact, weighted
 from pyref.table import Table
@@ -70,7 +70,7 @@ def test_boosting(data, rate, rounds, signs):
 
     (problem, targets), table = problem_of(*data, signs=signs), ref_table(data)
     seed, schedule = problem.stream("boosted"), ref.Schedule(rotation("auto")[1], Fraction(rate), 0.7, rounds, 5)
-    folds = holdout.folds(rng.word(seed, 5), table.rows(), None, 5)
+    folds = holdout.folds(problem.stream("folds"), table.rows(), None, 5)
     expected = ref.boost(table, schedule, folds, seed, dict(enumerate(signs or [])))
     for algorithm in s.ALGORITHMS:
         found = boosting.boosted(problem, None, boosting.Schedule(rotation(algorithm)[0], rate, 0.7, rounds, 5))

@@ -57,7 +57,7 @@ def test_isotonic_quantiles_and_those_out_of_bag():
 
     at = [-1, 13.5, 30, 99]
     assert Forecast(member.curve.at(np.array(at))).ppf(level)[:, 0] == close([*map(fit(rows), exact(at))])
-    judges = own_target.by_folds(fit, rows, holdout.folds(problem.stream("isotonic"), rows, None, 5))
+    judges = own_target.by_folds(fit, rows, holdout.folds(problem.stream("folds"), rows, None, 5))
     expected = [judges[row](Fraction(centres[row])) for row in range(6)]
     assert Forecast(member.out_of_bag(np.arange(6))).ppf(level)[:, 0] == close(expected)
 
