@@ -180,7 +180,7 @@ def fit_additive(problem: Problem, rows: Array, y: Floats, basis: Basis) -> tupl
 
 def additive(problem: Problem, rival: Floats | None = None) -> Candidate:
     problem.workers.stage("Fitting the additive centre", None, "block")
-    rows, encoded = problem.some_rows("additive", _MOST_ROWS), problem.table.encoded()
+    rows, encoded = problem.some_rows("trials", _MOST_ROWS), problem.table.encoded()
 
     def fit(some: Array) -> tuple[Additive, Ridge]:
         basis = learn_basis(encoded.x[some], problem.y[some], problem.table.n_labels)

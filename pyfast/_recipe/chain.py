@@ -65,4 +65,6 @@ def chained(problem: Problem, rival: Floats | None = None, n_trees: int = 50, n_
         # An out-of-bag mean has only some of the trees. What it lacks, a later stage cannot see, so these add up.
         variances = (squares - sums * means) / np.maximum(counts - 1, 1)
         ambiguity += problem.average((variances * (1 / np.maximum(counts, 1) - 1 / n_trees))[: problem.n])
-    return Candidate(TreeSum.of(base, terms, problem.d, 1 / n_trees), held_out, np.sqrt(gains), ambiguity)
+    centre = TreeSum.of(base, terms, problem.d, 1 / n_trees)
+    held_out[problem.n :] = centre.predict(problem.table.encoded().take(slice(problem.n, None)))
+    return Candidate(centre, held_out, np.sqrt(gains), ambiguity)

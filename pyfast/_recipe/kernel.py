@@ -142,7 +142,7 @@ def _is_flattered(errors: Floats, is_mapped: Array) -> bool:
 
 def kernel(problem: Problem, rival: Floats | None = None) -> Candidate | None:
     """None, after a cheap trial, unless it would add to the centres whose held-out predictions are `rival`."""
-    rows = problem.some_rows("kernel", _MOST_ROWS)
+    rows = problem.some_rows("trials", _MOST_ROWS)
     if len(rows) < _LEAST_ROWS or not np.ptp(problem.y):
         return None
     learner = _Learner(problem, rows)
