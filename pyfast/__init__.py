@@ -2,10 +2,9 @@
 
 from importlib.metadata import version as _installed_version
 
-from . import allocation, conformal, metrics, selection
+from . import _old, allocation, conformal, metrics, selection
 from ._base.findings import DataWarning
 from ._base.stored import _restore as _restore
-from ._estimators import old_pickles as _old_pickles
 from ._estimators.auto import AutoForestRegressor
 from ._estimators.conformal import ConformalRegressor
 from ._estimators.forest import DistributionForestRegressor
@@ -23,7 +22,7 @@ from ._trees.losses import prefix_losses
 from ._trees.structures import FenwickTree, MinMaxHeap
 
 __version__ = _installed_version("scorewood")
-_old_pickles.install()
+_old.install()
 
 __all__ = [
     "AutoForestRegressor",

@@ -14,8 +14,8 @@ projection, so by Pythagoras the gain is the projection's gain plus the remainde
 **Theorem.** projected_gain ≤ gain ≤ projected_gain + √squared_remainder_bound, for every cut. A cut whose upper bound
 is below another's lower bound cannot win, and need not be scanned.
 
-A small node finds ‖S‖² whole instead, and a large one first looks at S only after each block of rows. The last part of this
-file gives the form that these bounds take under leave-one-out.
+A small node finds ‖S‖² whole instead, and a large one first looks at S only after each block of rows. The last part
+of this file gives the form that these bounds take under leave-one-out.
 """
 
 from collections.abc import Sequence

@@ -6,10 +6,13 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from .migrations import VERSION, upgrade
+from .format import NAME_OF_CLASS, PIECES, VERSION, Fields
 from .native import Array
 
 CLASSES: dict[str, type["Stored"]] = {}
+
+UPGRADES: dict[int, Callable[[str, Fields], tuple[str, Fields]]] = {}
+"""From the name and fields of a piece of each earlier version to those of the next. `_old/` fills it."""
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 
@@ -23,14 +26,18 @@ def public(item: Public) -> Public:
 @public
 def _restore(name: str, version: int, fields: dict[str, Any]) -> "Stored":
     """A piece from its saved form. Every pickle names this function, so its name and arguments must never change."""
-    name, fields = upgrade(name, version, fields)
-    return CLASSES[name]._from_fields(fields)
+    if version > VERSION:
+        raise ValueError(f"this model has format version {version}, and this release reads up to {VERSION}")
+    for written in range(version, VERSION):
+        name, fields = UPGRADES[written](name, fields)
+    piece = PIECES[name]
+    return CLASSES[piece.class_name]._from_fields(piece.read(fields))
 
 
 class Stored:
     """A frozen dataclass whose constructor is the only way in, for `load` and pickle too.
 
-    Class names and the keys of `_fields` are part of the file format.
+    `format.py` has the names under which a class and the keys of its `_fields` are saved.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -46,17 +53,18 @@ class Stored:
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
         return cls(**fields)
 
-    @classmethod
-    def _restore(cls, fields: dict[str, Any]) -> "Stored":
-        """The way in that pickles of format version 1 name."""
-        return _restore(cls.__name__, 1, fields)
-
     def _derive(self, **values: Any) -> None:
         """Set attributes from within the constructor."""
         self.__dict__.update(values)
 
+    def _saved(self) -> tuple[str, Fields]:
+        """Its name and fields in the format."""
+        name = NAME_OF_CLASS[type(self).__name__]
+        return name, PIECES[name].written(self._fields())
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (type(self).__name__, VERSION, self._fields())
+        name, fields = self._saved()
+        return _restore, (name, VERSION, fields)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

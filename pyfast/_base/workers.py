@@ -78,12 +78,12 @@ class Workers:
         if self._bar is not None:
             self._bar.close()
 
-    def stage(self, description: str, total: int | None, unit: str) -> None:
+    def stage(self, description: str, total: int | None, counted: str) -> None:
         """Start the progress bar again for a new part of the work."""
         if self._bar is not None:
             self._bar.close()
         if self._verbose:
-            self._bar = tqdm(desc=description, total=total, unit=unit)
+            self._bar = tqdm(desc=description, total=total, unit=counted)
 
     def advance(self, amount: int = 1) -> None:
         if self._bar is not None:
@@ -96,6 +96,10 @@ class Workers:
         self._pool = self._pool or ThreadPoolExecutor(self.threads)
         context = copy_context()  # so that a task's findings join the caller's
         return self._pool.map(lambda item: context.copy().run(task, item), items)
+
+    def call(self, task: Callable[..., R], *arguments: Any) -> R:
+        """One long task, off the calling thread."""
+        return next(self.map(lambda given: task(*given), [arguments]))
 
     def distribute(
         self,

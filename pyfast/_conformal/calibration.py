@@ -23,7 +23,7 @@ from .recalibrated import Positions, Recalibrated
 from .scores import METHODS, Score
 from .sources import Source, band_of, distributions_of
 from .thresholds import across_folds, allowance
-from .tracking import Tracker, UniformTracker
+from .tracking import Moves, Tracker
 
 _ENDS = {"lower": [(0, -1)], "upper": [(1, 1)], "both": [(0, -1), (1, 1)]}  # the column, and which way is outward
 _ATOMS_AT_ONCE = 2**21
@@ -69,7 +69,7 @@ class Calibration(Stored):
     grouper: Any
     unit: UnitColumn | None = None
     expects_later: bool = False
-    tracker: Tracker | UniformTracker | None = None
+    tracker: Moves | None = None
     by_text: bool = False
     trained_on: Floats | None = None
 
@@ -77,12 +77,6 @@ class Calibration(Stored):
         require(self.method in METHODS, "an unknown method")
         require(self.sources and all(type(source) is Source for source in self.sources), "no scores")
         require(all(source.groups.max() < self.n_groups for source in self.sources), "a row lies outside the groups")
-
-    @classmethod
-    def _from_fields(cls, fields: dict[str, Any]) -> "Calibration":
-        """The migration from format version 1 gives the one source as its fields."""
-        fields["sources"] = tuple(Source(**each) if isinstance(each, dict) else each for each in fields["sources"])
-        return cls(**fields)
 
     @property
     def n_groups(self) -> int:
@@ -187,13 +181,14 @@ class Calibration(Stored):
 
     def intervals(self, X: Any, level: float, groups: Any, side: str) -> Floats:
         intervals, places = self.static_intervals(X, level, groups, side)
-        if isinstance(self.tracker, UniformTracker):
-            intervals = self.tracker.moved(intervals, places)
-        elif self.tracker is not None:
-            tracked = intervals
-            if (level, side) != (self.tracker.level, "both"):  # moves are measured in widths of the tracked interval
-                tracked = self.call(self._in_groups, X, self.tracker.level, places, "both")
-            intervals = self.tracker.moved(intervals, tracked, places)
+
+        def intervals_at(other: float) -> Floats:
+            if (level, side) == (other, "both"):
+                return intervals
+            return cast(Floats, self.call(self._in_groups, X, other, places, "both"))
+
+        if self.tracker is not None:
+            intervals = self.tracker.moved(intervals, intervals_at, places)
         crossed = intervals[:, 0] > intervals[:, 1]
         intervals[crossed] = intervals[crossed].mean(axis=1, keepdims=True)
         return np.asarray(np.clip(intervals, *self.y_bounds))
@@ -206,10 +201,8 @@ class Calibration(Stored):
 
     def updated(self, intervals: Floats, places: Array, y: Floats, level: float) -> "Calibration":
         """After the outcomes of some rows, given what `static_intervals` says of them."""
-        tracker = self.tracker
-        if not isinstance(tracker, Tracker):
-            fresh = self._fresh_tracker(level)
-            tracker = fresh if tracker is None else fresh.continuing(tracker)
+        fresh = partial(self._fresh_tracker, level)
+        tracker = fresh() if self.tracker is None else self.tracker.continued(fresh)
         return replace(self, tracker=replace(tracker, level=level).after(intervals, y, places))
 
     @cached_property

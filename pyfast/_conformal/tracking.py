@@ -3,7 +3,9 @@
 `pyref/tracking.py` has the rule and its theorem.
 """
 
-from dataclasses import dataclass, fields, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -19,26 +21,6 @@ NARROW = 0.05  # the share of the calibration rows whose widths count as that of
 
 _NO_WIDTH = 1e-9  # of the scale: an interval of one point has this much from rounding alone
 _WIDTH_OF_POINTS = 0.01  # of the scale: it stands in where every interval is a point
-
-
-@dataclass(frozen=True, eq=False)
-class UniformTracker(Stored):
-    """The updates of format version 2, which moved every row of a group by the same amounts."""
-
-    level: float
-    widths: Floats
-    usual_errors: Floats
-    drift: Floats
-    lower: Floats
-    upper: Floats
-
-    def __post_init__(self) -> None:
-        per_group = self.widths, self.usual_errors, self.drift, self.lower, self.upper
-        require(len({array.shape for array in per_group}) == 1, "groups of unequal number")
-
-    def moved(self, intervals: Floats, groups: Array) -> Floats:
-        drift = self.drift[groups]
-        return intervals + np.column_stack([drift - self.lower[groups], drift + self.upper[groups]])
 
 
 @dataclass
@@ -100,8 +82,20 @@ def _places(intervals: Floats, groups: Array, no_width: float) -> Array:
     return np.asarray(2 * groups + (intervals[:, 1] - intervals[:, 0] <= no_width))
 
 
+class Moves(Stored, ABC):
+    """What the updates so far do to an interval."""
+
+    @abstractmethod
+    def moved(self, intervals: Floats, intervals_at: Callable[[float], Floats], groups: Array) -> Floats:
+        """`intervals_at` gives the same rows' two-sided intervals at any level."""
+
+    @abstractmethod
+    def continued(self, fresh: Callable[[], "Tracker"]) -> "Tracker":
+        """What takes in the next outcomes."""
+
+
 @dataclass(frozen=True, eq=False)
-class Tracker(Stored):
+class Tracker(Moves):
     """The level that is tracked, the width of what counts as a point, and whether no outcome has been negative. Then
     the fields of `_Group`, twice for each group and for any other: for its intervals, and for its points."""
 
@@ -135,13 +129,12 @@ class Tracker(Stored):
         by_group = {name: np.array([group[name] for group in started]) for name in started[0]}
         return cls(level, no_width, bool(y.min() >= 0), **by_group)
 
-    def continuing(self, old: UniformTracker) -> "Tracker":
-        """With the same moves for a row of the mean width."""
-        drift, lower, upper = np.repeat([old.drift, old.lower / old.widths, old.upper / old.widths], 2, axis=1)
-        return replace(self, drift=drift, lower=lower, upper=upper)
+    def continued(self, fresh: Callable[[], "Tracker"]) -> "Tracker":
+        return self
 
-    def moved(self, intervals: Floats, tracked: Floats, groups: Array) -> Floats:
+    def moved(self, intervals: Floats, intervals_at: Callable[[float], Floats], groups: Array) -> Floats:
         """Any intervals, moved as the same rows' intervals at `level` are."""
+        tracked = intervals_at(self.level)
         places = _places(tracked, groups, self.no_width)
         widths = tracked[:, 1] - tracked[:, 0]
         widths = np.maximum(np.where(np.isfinite(widths), widths, 0), self.least_width[places])

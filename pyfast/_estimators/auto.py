@@ -19,8 +19,9 @@ from .._base.text import text_table
 from .._data.frames import Input
 from .._data.schema import Schema
 from .._forecasts.forecast import Forecast
-from .._recipe.auto_fit import AutoFit, fit_auto
-from .._recipe.first_release import FirstAutoFit
+from .._recipe.auto_fit import AutoFit as AutoFit  # pickles of format version 1 look for it here
+from .._recipe.auto_fit import AutomaticFit
+from .._recipe.recipe import fit_auto
 from .base import Forecaster
 
 
@@ -43,7 +44,7 @@ def _signs(given: Any, table: Input, schema: Schema) -> Array:
 
 @public
 @documented
-class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
+class AutoForestRegressor(Forecaster[AutomaticFit]):
     """Forests of different habits, blended by their out-of-bag scores. Start with this estimator.
 
     Two forecast the target directly, with fine and with smooth leaves. A third forecasts what remains around a stack
@@ -70,7 +71,7 @@ class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
     array([[8., 9.]])
     """
 
-    _fit_class = AutoFit | FirstAutoFit
+    _fit_class = AutomaticFit
 
     def __init__(
         self,
@@ -123,7 +124,7 @@ class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
     @property
     def weights_(self) -> dict[str, float]:
         """Each member's share of the blend, by name."""
-        return {name: weight for name, _, weight in self._fitted.report}
+        return {name: weight for name, _, weight in self._fitted.choices.members}
 
     @property
     def feature_importances_(self) -> Floats:
@@ -154,7 +155,7 @@ class AutoForestRegressor(Forecaster[AutoFit | FirstAutoFit]):
     def summary(self) -> str:
         """Returns what was chosen, in plain words and with the held-out losses."""
         fit = self._fitted
-        table = text_table(("member", "out-of-bag loss", "weight"), [*fit.report, ("blend", fit.blend_loss, 1.0)])
+        rows = [*fit.choices.members, ("blend", fit.choices.blend_loss, 1.0)]
+        table = text_table(("member", "out-of-bag loss", "weight"), rows)
         words = " ".join(["The loss is the mean pinball loss at 19 levels.", *fit.notes()])
-        more = fit.sections() if isinstance(fit, AutoFit) else []
-        return "\n\n".join([table, textwrap.fill(words, 80), *more]) + "\n"
+        return "\n\n".join([table, textwrap.fill(words, 80), *fit.sections()]) + "\n"

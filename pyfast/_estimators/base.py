@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_args
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,10 +67,7 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
         return self._fit
 
     def _with_fit(self, fit: Any) -> Self:
-        require(
-            type(fit) in (get_args(self._fit_class) or [self._fit_class]) or fit is None,
-            "the fit belongs to another estimator",
-        )
+        require(fit is None or isinstance(fit, self._fit_class), "the fit belongs to another estimator")
         if fit is not None:
             self._fit = fit
         return self

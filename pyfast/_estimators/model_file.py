@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from .._base.migrations import VERSION
+from .._base.format import VERSION
 from .._base.reference import documented
 from .._base.stored import Stored, _restore, require
 
@@ -55,7 +55,8 @@ class _Writer:
             return value
         if isinstance(value, Stored):
             if id(value) not in self._numbers:
-                self.pieces.append([type(value).__name__, self.fields(value._fields())])
+                name, fields = value._saved()
+                self.pieces.append([name, self.fields(fields)])
                 self._numbers[id(value)] = len(self.pieces) - 1
             return {"piece": self._numbers[id(value)]}
         if isinstance(value, list | range):

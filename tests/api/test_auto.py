@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, metrics
-from pyfast._recipe import boosting, problem, ridge
+from pyfast._recipe.centres import boosting, ridge
+from pyfast._recipe.problem import problem
 from support.data import numbers
 
 LEVELS = np.arange(21) / 20

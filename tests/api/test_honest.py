@@ -5,10 +5,15 @@ import pandas as pd
 import pytest
 
 from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRegressor, load, metrics
-from pyfast._recipe import additive, kernel, later, recipe
+from pyfast._recipe.blend import weights
+from pyfast._recipe.centres import additive, basis, kernel
+from pyfast._recipe.centres.driver import METHODS, try_out
+from pyfast._recipe.later import outlook as later
+from pyfast._recipe.members.grow import grow_members
+from pyfast._recipe.stack.stack import stack_centres
 from support.data import numbers
 from support.saved_models import FOLDER
-from support.twins import problem_of
+from support.twins import every_row, problem_of
 
 
 def auto(**options):
@@ -60,28 +65,35 @@ def test_no_members_out_of_bag_forecast_follows_its_rows_own_target(kind):
 
     def quartiles(target):
         signs = KINDS[kind].get("monotonic_cst")
-        problem, targets = problem_of(X, target, n_labels=[3, 2] if kind == "labels" else None, signs=signs)
-        stacked = recipe.stack_centres(problem, ["additive"])
-        members = recipe._centred_members(problem.blind_to(np.flatnonzero(problem.signs)), targets, stacked)
-        return max(members.items())[1].member.out_of_bag(slice(None)).ppf(np.array([[0.25, 0.5, 0.75]]))
+        problem, _ = problem_of(X, target, n_labels=[3, 2] if kind == "labels" else None, signs=signs)
+        stacked = stack_centres(problem, [additive.ADDITIVE])
+        members = grow_members(problem.blind_to(np.flatnonzero(problem.signs)), stacked)
+        return (
+            members["isotonic" if signs else "centred"]
+            .member.out_of_bag(slice(None))
+            .ppf(np.array([[0.25, 0.5, 0.75]]))
+        )
 
     assert np.abs(pull(quartiles, y)).max() < 0.1
 
 
 @pytest.mark.parametrize("shape", ["cells", "wide"])
-@pytest.mark.parametrize("name", recipe.CENTRES)
-def test_no_centre_follows_its_rows_own_target(name, shape, monkeypatch):
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
+def test_no_centre_follows_its_rows_own_target(method, shape, monkeypatch):
     """Of the wide table's columns, a centre takes the few that follow the targets best."""
-    for module, limit in (additive, "_MOST_LINES"), (additive, "_MOST_RAMPED"), (kernel, "_MOST_NUMBERS"):
+    for module, limit in (basis, "_MOST_LINES"), (basis, "MOST_RAMPED"), (kernel, "_MOST_NUMBERS"):
         monkeypatch.setattr(module, limit, 20)
     X, y = cells(60)
     X = X if shape == "cells" else np.random.default_rng(0).random((60, 200))
 
-    def held_out(target):
-        problem, targets = problem_of(X, target)
-        return recipe.CENTRES[name](problem, None).held_out[np.argsort(targets.rows)]
+    problem, targets = problem_of(X, y)
 
-    assert (-0.3 if name == "chained" else -0.1) < pull(held_out, y, by=8.0) < 0.1  # a chain moves away from it
+    def held_out(target):
+        """The rows keep their order, and so their folds."""
+        return try_out(method, problem.learning(problem.target.learned_as(target))).held_out
+
+    found = pull(held_out, targets.y, rows=range(5, 60, 10), by=8.0)
+    assert (-0.3 if method.name == "chained" else -0.1) < found < 0.1  # a chain moves away from it
 
 
 def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
@@ -89,11 +101,11 @@ def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
     monkeypatch.setattr(kernel, "LANDMARKS", 300)
     X, y = numbers(900, 60)
     problem = problem_of(X, y)[0]
-    learner, settings = kernel._Learner(problem, np.arange(900)), [kernel.Setting("laplace", 1.0, 0.1)] * 3
+    learner, settings = kernel._Learner(problem, every_row(problem)), [kernel.Setting("laplace", 1.0, 0.1)] * 3
     mapped = problem.holdout.split(problem.stream("mapped"), np.arange(900), 300).held
 
     def flattery():
-        errors = np.abs(problem.y - kernel._on_landmarks(learner, settings)[2])
+        errors = np.abs(problem.target.y - kernel._on_landmarks(learner, settings).held_out)
         return np.delete(errors, mapped).mean() / errors[mapped].mean()
 
     assert flattery() < 1.1
@@ -103,8 +115,8 @@ def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
 
 def test_a_tree_of_back_test_errors_sees_all_of_a_rows_errors_or_none():
     X, y = numbers(200)
-    problem, targets = problem_of(np.column_stack([X, np.arange(200)]), y)
-    outlook = later.look_ahead(problem, targets, 3, None)
+    problem, _ = problem_of(np.column_stack([X, np.arange(200)]), y)
+    outlook = later.look_ahead(problem, 3, None)
     trials = later._Trials.of(problem, problem.table.x[3], np.zeros(200, np.intp), 1)
     for tree in outlook.errors.ensemble.trees[:5]:
         rows = trials.rows[tree.targets.rows]
@@ -155,7 +167,7 @@ def test_eight_units_are_allowed_for():
 
 
 def test_a_blend_that_misses_its_own_rows_takes_its_intervals_further_out(monkeypatch):
-    monkeypatch.setattr(recipe, "frugal_blend", lambda quantiles, *_: np.eye(len(quantiles))[0])
+    monkeypatch.setattr(weights, "frugal_blend", lambda quantiles, *_: np.eye(len(quantiles))[0])
     (X, y), (Z, z) = numbers(600, 2), numbers(3000, 2, seed=1)
     model = auto().fit(X, y)  # only the fine forest, which is too narrow on two noisy columns, and more so on one
     assert "To cover its held-out rows" in " ".join(model.summary().split())

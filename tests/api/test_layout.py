@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[2]
 STAGES = {
     "pyfast": [
         *("_core", "_base", "_data", "_trees", "_forecasts", "_recipe", "_conformal", "_regional", "_views"),
-        *("allocation", "selection", "conformal", "metrics", "_estimators", "_explain", "dask", "plot", "__init__"),
+        *("allocation", "selection", "conformal", "metrics", "_estimators", "_explain", "dask", "plot"),
+        *("_old", "__init__"),
     ],
     "csrc": ["scorewood", "base", "scan", "bounds", "grow", "predict", "centres"],
     "pyref": None,
@@ -58,8 +59,19 @@ def test_one_way(package):
         assert [(name, used) for name in graph for used in graph[name] if stage[used] > stage[name]] == []
 
 
+STEPS = ["problem", "centres", "stack", "members", "blend", "later", "choices", "auto_fit", "recipe", "__init__"]
+
+
+def test_a_step_of_the_recipe_uses_only_those_before_it():
+    """Except that a centre may ask what weight it would get, to know whether to give up."""
+    graph = python_uses("pyfast")
+    step = {name: STEPS.index(name.split(".")[2]) for name in graph if name.startswith("pyfast._recipe.")}
+    later = {used for name in step for used in graph[name] & step.keys() if step[used] > step[name]}
+    assert later == {"pyfast._recipe.stack.weights"}
+
+
 @pytest.mark.parametrize("package", ["pyfast", "csrc"])
 def test_every_folder_is_on_the_map(package):
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
-    folders = {path.parent.name for path in (ROOT / package).glob("*/*") if path.suffix in (".py", ".c")}
+    folders = {path.parent.name for path in (ROOT / package).glob("*/**/*") if path.suffix in (".py", ".c")}
     assert {name for name in folders if f"`{name}/`" not in page} == set()

@@ -4,15 +4,16 @@ import gzip
 import pickle
 import pickletools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from inspect import isabstract
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 import pyfast
-from pyfast._base import migrations
-from pyfast._base.stored import Stored
+from pyfast._base.format import NAME_OF_CLASS, PIECES, VERSION, Piece
+from pyfast._base.stored import CLASSES, Stored
 from support.saved_models import FOLDER, assert_behaves, behaviour, fit, models_to_pickle, table
 
 pytestmark = [
@@ -22,7 +23,7 @@ pytestmark = [
 X, y, _ = table()
 
 
-@pytest.fixture(scope="module", params=range(1, migrations.VERSION + 1))
+@pytest.fixture(scope="module", params=range(1, VERSION + 1))
 def old(request):
     content = gzip.decompress((FOLDER / f"v{request.param}" / "all.pickle.gz").read_bytes())
     return pickle.loads(content) | {"version": request.param}
@@ -67,3 +68,18 @@ def test_two_stored_classes_cannot_share_a_name():
         @dataclass(frozen=True)
         class Tree(Stored):
             pass
+
+
+def test_the_format_names_every_stored_class_and_field():
+    concrete = {name: each for name, each in CLASSES.items() if is_dataclass(each) and not isabstract(each)}
+    assert concrete.keys() == NAME_OF_CLASS.keys()
+    packed_otherwise = {"Partition", "TreeSum"}
+    for name in concrete.keys() - packed_otherwise:
+        in_code = {field.name for field in fields(concrete[name]) if field.init}
+        assert set(PIECES[NAME_OF_CLASS[name]].in_code.values()) == in_code
+
+
+def test_a_renamed_field_keeps_its_name_in_the_format():
+    piece = Piece("Class", "same", old="new")
+    assert piece.written({"same": 1, "new": 2}) == {"same": 1, "old": 2}
+    assert piece.read({"same": 1, "old": 2}) == {"same": 1, "new": 2}

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from pyfast import AutoForestRegressor, DataWarning, metrics
-from pyfast._recipe import later
-from pyfast._recipe.blend import LEVELS
+from pyfast._recipe.blend.scored import LEVELS
+from pyfast._recipe.later import outlook
 from support.data import forest, numbers
 
 
@@ -44,7 +44,7 @@ def test_back_tests_are_reported_by_quarters_of_the_horizon():
     ranges = [0, 2, 3], [4, 5, 6], [7, 8, 9], [10, 11, 12]
     losses = [metrics.pinball_loss(y[rows], quantiles[rows], LEVELS[0], sample_weight=w[rows]) for rows in ranges]
     expected = list(zip([3, 6, 9, 12], [3] * 4, losses, [0.5, 0.75, 1, 0], strict=True))
-    np.testing.assert_allclose(later._by_horizon(quantiles, y, horizons, w), expected)
+    np.testing.assert_allclose(outlook._by_horizon(quantiles, y, horizons, w), expected)
 
 
 def test_the_rows_given_as_repeats_are_repeats():

@@ -1,7 +1,8 @@
 """Boosting, chaining, centring and blending. Residuals are not whole numbers, so the data has no near ties."""
 
+from dataclasses import replace
 from fractions import Fraction
-from types import SimpleNamespace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,15 +14,17 @@ from pyfast import DistributionTreeRegressor, Forecast
 from pyfast._data.schema import UNKNOWN, Encoded
 from pyfast._forecasts.blends import Anchored, Average
 from pyfast._forecasts.maps import Affine, Confined, Lattice
-from pyfast._recipe import blend, boosting, chain, members, peaks
-from pyfast._recipe.doubt import Doubt
-from pyfast._recipe.scale import Scale
-from pyfast._recipe.support import find_atoms, find_lattice
+from pyfast._recipe.blend import weights as blend
+from pyfast._recipe.blend.doubt import Doubt
+from pyfast._recipe.blend.support import find_atoms, find_lattice
+from pyfast._recipe.centres import boosting, chain
+from pyfast._recipe.centres.driver import try_out
+from pyfast._recipe.problem import peaks
 from pyfast._trees.grow import Options
 from pyfast._trees.losses import Loss
 from pyref import Distribution, holdout
 from pyref.forecast import quantile_average
-from pyref.ranks import exact, weighted
+from pyref.ranks import weighted
 from pyref.table import Table
 from support import strategies as s
 from support.twins import assert_same_forecasts, close, problem_of, ref_options
@@ -54,11 +57,12 @@ def assert_same_centre(found, rows, expected):
     assert found.centre.predict(Encoded(NEW_ROWS, False)) == close(list(map(expected.predict, NEW_ROWS)))
 
 
-def test_chained_forests(data):
+def test_chained_forests(data, monkeypatch):
+    monkeypatch.setattr(chain, "_N_TREES", 6)
     problem, targets = problem_of(*data)
     options, size = settings(splitter="random")[1], int(0.7 * problem.n)
-    expected = ref.chain_forests(ref_table(data), options, 6, size, 4, problem.stream("chained"))
-    assert_same_centre(chain.chained(problem, None, 6, 4), targets.rows, expected)
+    expected = ref.chain_forests(ref_table(data), options, 6, size, 5, problem.stream("chained"))
+    assert_same_centre(try_out(chain.CHAINED, problem), targets.rows, expected)
 
 
 @pytest.mark.parametrize("signs", [None, [1, -1]], ids=["free", "monotone"])
@@ -73,21 +77,9 @@ def test_boosting(data, rate, rounds, signs):
     folds = holdout.folds(problem.stream("folds"), table.rows(), None, 5)
     expected = ref.boost(table, schedule, folds, seed, dict(enumerate(signs or [])))
     for algorithm in s.ALGORITHMS:
-        found = boosting.boosted(problem, None, boosting.Schedule(rotation(algorithm)[0], rate, 0.7, rounds, 5))
+        learn = partial(boosting.boosted, schedule=boosting.Schedule(rotation(algorithm)[0], rounds, 5, rate))
+        found = try_out(replace(boosting.BOOSTED, learn=learn), problem)
         assert_same_centre(found, targets.rows, expected)
-
-
-def test_a_forest_around_a_centre(data):
-    (problem, targets), X = problem_of(*data), data[0]
-    centre, scale = 4 * X[:, 0] - 2, Scale(np.array([-1.0, 1]), np.array([0.5, 2]))
-    slow_scale = SimpleNamespace(at=lambda value: Fraction(scale.at(float(value))))
-    remaining, residuals = members.of_residuals(problem, targets, centre[targets.rows], scale)
-    found = members.grow_forest(remaining, residuals, "name", members.smooth_options(remaining), 0.5, 5).forest
-    options = ref_options({"leave_one_out": True, "max_features": 1, "min_samples_leaf": 2})
-    given = exact(centre.tolist()), slow_scale
-    forest = ref.forest_around(ref_table(data), *given, options, 5, problem.n // 2, problem.stream("name"))
-    expected = [*map(forest.forecast, NEW_ROWS)]
-    assert_same_forecasts(Forecast(found.forecast(Encoded(NEW_ROWS, False))), expected, at=[0.123])
 
 
 @given(
@@ -152,7 +144,7 @@ def test_a_peak_is_kept_and_a_wild_target_is_clipped(units, monkeypatch):
     y[[20, 30]] = 5000, -5000
     problem, targets = problem_of(X, y, units=units)
     expected = ref.tamed_unless_explained(Table.of(X.tolist(), y.tolist()), 9, 500, problem.stream("peaks"), units)
-    assert peaks.tamed_unless_explained(problem, targets).tolist() == [expected[row] for row in targets.rows]
+    assert peaks.tamed_unless_explained(problem).y.tolist() == [expected[row] for row in targets.rows]
     assert [expected[row] for row in (20, 30)] == [12, -6]
     assert max(expected) > 90
 

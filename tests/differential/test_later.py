@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from pyfast import DistributionForestRegressor
 from pyfast._data import calendar, shards
 from pyfast._data.holdout import Fold, WholeUnits, forward_folds
-from pyfast._recipe import later, series
-from pyfast._recipe.trends import Path
+from pyfast._recipe.later import outlook as later
+from pyfast._recipe.later import series
+from pyfast._recipe.later.trends import Path
 from pyref import holdout, widening
 from pyref import later as ref
 from pyref.forest import grow_forest
@@ -81,7 +82,7 @@ def test_the_course_of_a_level(kind):
     assert series.Term(0, kind, 8.0).shape(horizons, 2.0) == close([ref.course(kind, 8, h, 2) for h in horizons])
 
 
-def test_a_back_test_forecasts_as_the_anchor_that_it_chooses():
+def test_a_back_test_forecasts_as_the_restart_that_it_chooses():
     """Each series keeps a shock that then fades. The final fit is given the back-test's own history."""
     random, (times, which) = np.random.default_rng(0), np.divmod(np.arange(600), 6)
     shocks = np.where(times < 45, 0, np.exp(-np.maximum(times - 59, 0) / 12) * random.normal(0, 5, 6)[which])
@@ -90,8 +91,8 @@ def test_a_back_test_forecasts_as_the_anchor_that_it_chooses():
     past, horizons = series.Past.of(which[kept], times[kept], np.ones(360), 6), times[held] - 59
     windows, clock = [Fold(kept, held), Fold(kept, held[:0])], series.Clock.of(times)
     trials = later._Trials(windows, [past] * 2, held, np.zeros(240, int), which[held], horizons, np.ones(240), clock)
-    centre, tested = trials.anchor(Path("zero", [None] * 2, [np.zeros(600)] * 2), y, is_log=False)
-    assert tested == close(centre.anchor.at(which[held], horizons), 10)
+    centre, tested = trials.restart(Path("zero", [None] * 2, [np.zeros(600)] * 2), y, is_log=False)
+    assert tested == close(centre.restart.at(which[held], horizons), 10)
     assert np.abs(tested - y[held]).mean() < np.abs(y[held]).mean() / 3
 
 

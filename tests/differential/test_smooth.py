@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyfast._data.schema import UNKNOWN, Encoded
-from pyfast._recipe import additive, kernel, kernel_model, later, ridge, stack
+from pyfast._recipe.centres import additive, kernel, kernel_model, ridge
+from pyfast._recipe.later import outlook as later
+from pyfast._recipe.stack import weights as stack
 from pyref import later as ref_later
 from pyref import smooth as ref
 from pyref.ranks import exact
 from support import strategies as s
-from support.twins import close, problem_of
+from support.twins import close, every_row, problem_of
 
 
 def regression(seed, n=12, d=3):
@@ -36,7 +38,8 @@ def test_ridge_and_its_left_out_errors(seed, d, penalty):
 @pytest.mark.parametrize("units", [None, np.arange(20) % 5], ids=["rows", "units"])
 def test_held_out_predictions_are_those_of_real_refits(units):
     X, y, _ = regression(1, n=20)
-    found = ridge.fit_ridge(problem_of(X, y, units=units)[0], lambda rows: X[rows], np.arange(20), y, [np.ones(3)])
+    problem = problem_of(X, y, units=units)[0]
+    found = ridge.fit_ridge(problem, every_row(problem), lambda rows: X[rows], [np.ones(3)])
     centred = X - X.mean(axis=0)
     penalty = (centred.T @ (y - X @ found.slopes) / found.slopes)[0]  # from the normal equations
     unit_of = np.arange(20) if units is None else units
@@ -57,7 +60,9 @@ def test_the_additive_centre():
 
     problem = problem_of(X, y, n_labels=[0, 0, 4])[0]
     basis, x = additive.learn_basis(X, y, problem.table.n_labels), problem.table.x.T
-    moments = ridge.moments_of(problem, lambda rows: basis.design(x[rows]), np.arange(40), problem.y, np.ones(40))
+    moments = ridge.moments_of(
+        problem, lambda rows: basis.design(x[rows]), np.arange(40), problem.target.y, np.ones(40)
+    )
     for scales, scale in zip(basis.scalings(), (0.02, 0.3, 2.0), strict=True):
         slopes, intercept = ridge.Spectrum(moments, scales).coefficients(np.array([0.1]))
         expected = ref.ridge([columns(row, scale) for row in X], y, [1] * 40, 0.1)
@@ -72,7 +77,7 @@ def test_the_kernel_centre_learns_the_same_map(shape):
         kernel_model.Inputs.learn(X, np.arange(3), np.arange(0)),
         [kernel_model.Setting(shape, 1.5, 0.1)] * 2,
     )
-    z, new_z = ([list(map(ref.soft_clip, row)) for row in (x - inputs.medians) / inputs.spreads] for x in (X, new))
+    z, new_z = ([list(map(ref.soft_clip, row)) for row in (x - inputs.medians) / inputs.sizes] for x in (X, new))
     first = ref.KernelRidge(shape, 1.5, 0.1, np.eye(3), z, y, w)
     expected = ref.KernelRidge(shape, 1.5, 0.1, first.next_map(), z, y, w)
     fit = kernel_model.replay(settings, inputs.of(X), y, w)
@@ -85,7 +90,9 @@ def test_a_kernel_on_landmarks():
     X, y, _ = regression(4, n=40)
     (problem, _), inputs = problem_of(X, y), kernel_model.Inputs.learn(X, np.arange(3), np.arange(0))
     learned = kernel_model.Exact.fit(kernel_model.Setting("laplace", 1.0, 0.1), np.eye(3), inputs.of(X), y, np.ones(40))
-    centre, _ = kernel._nystrom(problem, inputs, learned, np.arange(40), inputs.of(X[:6]))
+    centre = kernel._nystrom(
+        kernel._Learner(problem, every_row(problem)), kernel._Learned(inputs, learned), np.arange(6)
+    ).centre
     places, predicted = learned.landmarks, centre.predict(Encoded(X))
     values = np.array([[ref.kernel_value("laplace", math.dist(a, b)) for b in places[:6]] for a in places])
     penalty = (values.T @ (y - predicted) / (values[:6] @ centre.coefficients))[0]  # from the normal equations

@@ -12,9 +12,9 @@ from scipy.special import ndtri
 from pyfast import DistributionTreeRegressor, Forecast
 from pyfast._forecasts.batches import grid_levels
 from pyfast._forecasts.tails import Padded, Stretched
-from pyfast._recipe import caution
-from pyfast._recipe.isotonic import Isotonic
-from pyfast._recipe.scale import Scale
+from pyfast._recipe.blend import caution
+from pyfast._recipe.members.isotonic import Isotonic
+from pyfast._recipe.members.scale import Scale
 from pyref import Distribution, holdout, own_target
 from pyref import caution as ref
 from pyref.ranks import exact, weighted
@@ -50,7 +50,7 @@ def test_isotonic_quantiles_and_those_out_of_bag():
     centres, y, w = around_centres(0, 310)
     y += 40 * (centres // 16 == 1)  # so that the quantiles fall somewhere
     problem, targets = problem_of(np.zeros((310, 1)), y, w)
-    member, rows, level = Isotonic.of(None, centres, problem, targets), targets.rows.tolist(), Fraction(115, 400)
+    member, rows, level = Isotonic.of(None, centres, problem), targets.rows.tolist(), Fraction(115, 400)
 
     def fit(some):
         return partial(own_target.rising_quantile, *(exact(part[some].tolist()) for part in (centres, y, w)), level)

@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 import pyfast
-from pyfast._base.migrations import VERSION
+from pyfast._base.format import VERSION
 
 FOLDER = Path(__file__).parents[1] / "api" / "saved"
 

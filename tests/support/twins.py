@@ -10,7 +10,9 @@ from pyfast._data.holdout import RandomRows, WholeUnits
 from pyfast._data.schema import Encoded
 from pyfast._data.table import Table as FastTable
 from pyfast._data.table import Targets
-from pyfast._recipe.problem import Problem
+from pyfast._recipe.problem.problem import Problem
+from pyfast._recipe.problem.target import Target
+from pyfast._recipe.problem.trials import Trials
 from pyref.audit import read_tree
 from pyref.losses import Loss
 from pyref.split import Options
@@ -76,4 +78,8 @@ def problem_of(X, y, w=None, *, n_labels=None, units=None, signs=None, seed=7):
     n = len(targets.y)
     holdout = RandomRows(n) if units is None else WholeUnits.of(np.array(units)[targets.rows], n)
     signs = np.array(signs or [0] * X.shape[1], np.intc)
-    return Problem(table, targets.y, targets.w, holdout, signs, seed, Workers()), targets
+    return Problem(table, Target(targets, targets.y), holdout, signs, seed, Workers()), targets
+
+
+def every_row(problem):
+    return Trials.of(problem, np.arange(problem.n))

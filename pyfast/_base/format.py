@@ -1,0 +1,130 @@
+"""The names that model files and pickles use. They are promised; the names in the code are not.
+
+To rename a class or a field, change only its side of the table. To change what is stored, see docs/contributing.md.
+"""
+
+from typing import Any
+
+VERSION = 3
+
+Fields = dict[str, Any]
+
+
+class Piece:
+    """The class that holds one kind of piece, the fields that have the same name in both, and those that do not."""
+
+    def __init__(self, class_name: str, fields: str, **in_code: str) -> None:
+        self.class_name = class_name
+        self.in_code = {name: name for name in fields.split()} | in_code
+        self._in_format = {code: name for name, code in self.in_code.items()}
+
+    def read(self, fields: Fields) -> Fields:
+        return {self.in_code[name]: value for name, value in fields.items()}
+
+    def written(self, fields: Fields) -> Fields:
+        return {self._in_format[name]: value for name, value in fields.items()}
+
+
+PIECES = {
+    # Tables and trees
+    "Ensemble": Piece("Ensemble", "trees"),
+    "History": Piece("History", "n_rows n_gaps n_lone latest ranges"),
+    "Loss": Piece("Loss", "criterion quantiles leave_one_out algorithm"),
+    "Options": Piece(
+        "Options",
+        "loss max_features min_samples_leaf min_samples_split max_depth max_leaf_nodes splitter min_impurity_decrease "
+        "ccp_alpha",
+    ),
+    "Partition": Piece("Partition", "splits features flags thresholds labels n_features"),
+    "Ranges": Piece("Ranges", "ends reach"),
+    "Schema": Piece("Schema", "names names_are_text kinds labels levels zones history unit by_text"),
+    "Sharded": Piece("Sharded", "trees"),
+    "Targets": Piece("Targets", "y w rows"),
+    "Tree": Piece("Tree", "partition targets leaf_of copies seen"),
+    # Forecasts
+    "Affine": Piece("Affine", "base scale shift"),
+    "Anchored": Piece("Anchored", "base guide anchors"),
+    "Average": Piece("Average", "parts weights"),
+    "Confined": Piece("Confined", "base low high lattice"),
+    "Divided": Piece("Divided", "base divisor"),
+    "Gridded": Piece("Gridded", "values"),
+    "Interleaved": Piece("Interleaved", "parts part_of"),
+    "Lattice": Piece("Lattice", "origin step denominator"),
+    "Mapped": Piece("Mapped", "base function"),
+    "Mixture": Piece("Mixture", "ensemble leaves pooled merges_ties"),
+    "Negated": Piece("Negated", "base"),
+    "Outcomes": Piece("Outcomes", "values names"),
+    "Padded": Piece("Padded", "base size padding"),
+    "Projected": Piece("Projected", "base values"),
+    "Stretched": Piece("Stretched", "base tail"),
+    # The automatic forest
+    "Additive": Piece("Additive", "basis slopes intercept"),
+    "Anchor": Piece("Restart", "terms values step"),
+    "AnchoredCentre": Piece("RestartedCentre", "centre is_log", anchor="restart"),
+    "AutoFit": Piece("AutoFit", "schema features blend importances outlook", findings="choices"),
+    "Backtests": Piece("Backtests", "centres scales of_row by_centre by_horizon"),
+    "Basis": Piece("Basis", "ramp_features starts stops middles is_line indicator_features codes", units="lengths"),
+    "Blend": Piece("Blend", "members weights plain guide support doubt few_units tail"),
+    "Centred": Piece("Centred", "stack held_out residuals sharpening scale", spread="factor"),
+    "Curve": Piece("Curve", "knots quantiles"),
+    "Doubt": Piece("Doubt", "variances gaps_are_new is_label"),
+    "Exponential": Piece("Exponential", "inner"),
+    "Features": Piece("Features", "schema calendars"),
+    "FewUnits": Piece("FewUnits", "scale padding"),
+    "Forest": Piece("Forest", "ensemble"),
+    "Inputs": Piece("Inputs", "numbers medians label_features codes", spreads="sizes"),
+    "Isotonic": Piece("Isotonic", "stack curve targets held_out fold_of"),
+    "Kernel": Piece("Kernel", "inputs shape map landmarks coefficients intercept"),
+    "Outlook": Piece("Outlook", "time_feature end series last_times centres weights limits widening errors backtests"),
+    "Report": Piece("Choices", "members centres blend_loss settings", spread="factor"),
+    "Scale": Piece("Scale", "knots sizes"),
+    "Series": Piece("Series", "features sizes keys"),
+    "Stack": Piece("Stack", "centres weights low high"),
+    "Sum": Piece("Sum", "parts"),
+    "Support": Piece("Support", "low high lattice anchors"),
+    "TreeSum": Piece("TreeSum", "base children tests numbers labels node_ends label_ends n_features"),
+    "Widening": Piece("Widening", "coefficients longest power floor"),
+    # Calibration
+    "Calibration": Piece(
+        "Calibration", "estimator method y_bounds sources labels grouper unit expects_later tracker by_text trained_on"
+    ),
+    "Positions": Piece("Positions", "levels offsets cumulative total"),
+    "Recalibrated": Piece("Recalibrated", "base positions"),
+    "Source": Piece("Source", "estimator scale forecasts y groups masses"),
+    "Tracker": Piece(
+        "Tracker",
+        "level no_width is_nonnegative least_width usual_say usual_error say streak nearest drift lower upper",
+    ),
+    "UnitColumn": Piece("UnitColumn", "name position width hidden"),
+    # The other fits and results
+    "Allocation": Piece("Allocation", "leaves bound objective marginal_gains"),
+    "Candidates": Piece("Candidates", "n_leaves loss penalty n_empty_leaves"),
+    "ForestFit": Piece("ForestFit", "schema ensemble aggregation importance_sums seed checksum"),
+    "JointFit": Piece("JointFit", "schema ensemble outcomes is_vector importances"),
+    "Rates": Piece("Rates", "probability difficulty exponent noise r_squared quality"),
+    "RegionalFit": Piece(
+        "RegionalFit", "schema tree gains root_loss options regions rates rule oracle proportional realised"
+    ),
+    "Selection": Piece("Selection", "index epsilon oracle_slack regret_bound"),
+    "SingleFit": Piece("SingleFit", "schema tree gains root_loss options"),
+    "TreeFit": Piece("TreeFit", "schema tree gains root_loss options seed subtree_leaves"),
+    "ValidatedFit": Piece(
+        "ValidatedFit",
+        "schema tree gains root_loss options selection candidates y_bounds bounds_given n_clipped delta sizes weighted",
+    ),
+    # Only loaded from earlier versions
+    "FirstCentre": Piece("FirstCentre", "base partitions values held_out"),
+    "FirstMember": Piece("FirstMember", "name ensemble importances centres"),
+    "FirstAutoFit": Piece(
+        "FirstAutoFit", "schema members weights limits keeps_zero blend_loss importances", report="scores"
+    ),
+    "Shifted": Piece("Shifted", "base shift low high"),
+    "SecondCentred": Piece("SecondCentred", "stack held_out residuals sharpening scale", spread="factor"),
+    "SecondIsotonic": Piece("SecondIsotonic", "stack held_out knots quantiles"),
+    "UniformTracker": Piece("UniformTracker", "level widths usual_errors drift lower upper"),
+    "SecondOutlook": Piece(
+        "SecondOutlook", "time_feature end series last_times centres weights limits widening errors backtests"
+    ),
+}
+
+NAME_OF_CLASS = {piece.class_name: name for name, piece in PIECES.items()}

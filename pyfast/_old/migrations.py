@@ -1,0 +1,67 @@
+"""How the pieces of each earlier format version become today's.
+
+A step takes the fields of one piece, whose own pieces are up to date already, and returns them as the next version
+would have written them. Files and pickles both pass through here.
+"""
+
+from collections.abc import Callable
+
+from .._base.format import Fields
+from .._base.stored import _restore
+
+
+def _unpack_uses(fields: Fields) -> Fields:
+    """Version 1 held twice a row's copies in its leaf, plus 1 if it helped to choose the splits."""
+    uses = fields.pop("uses")
+    return fields | {"copies": uses >> 1, "seen": uses > 0}
+
+
+def _match_by_text(fields: Fields) -> Fields:
+    """Version 1 knew no ordered categories or time zones, and stored any label that is not a number as its text."""
+    nothing = (None,) * len(fields["kinds"])
+    return fields | {"levels": nothing, "zones": nothing, "history": None, "by_text": True}
+
+
+def _make_room_for_a_flag(fields: Fields) -> Fields:
+    """An unseen label went the way of a gap, so the new lowest flag is off."""
+    return fields | {"flags": fields["flags"] << 1}
+
+
+def _keep_ties_apart(fields: Fields) -> Fields:
+    return fields | {"merges_ties": False}
+
+
+def _gather_one_source(fields: Fields) -> Fields:
+    """Version 1 had one source of scores, whose parts lay in the calibration itself."""
+    source = {"estimator": fields["estimator"], "forecasts": fields.pop("source")}
+    source |= {name: fields.pop(name) for name in ("scale", "y", "groups")}
+    return fields | {"sources": (_restore("Source", 2, source),), "by_text": True}
+
+
+# By the version that wrote a piece, then by the name of its class there.
+_STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
+    1: {
+        "Tree": _unpack_uses,
+        "Schema": _match_by_text,
+        "Calibration": _gather_one_source,
+        "Mixture": _keep_ties_apart,
+        "Partition": _make_room_for_a_flag,
+    },
+    2: {},
+}
+_RENAMED: dict[int, dict[str, str]] = {
+    1: {"Centre": "FirstCentre", "Member": "FirstMember", "AutoFit": "FirstAutoFit"},
+    2: {
+        "Tracker": "UniformTracker",
+        "Centred": "SecondCentred",
+        "Isotonic": "SecondIsotonic",
+        "Outlook": "SecondOutlook",
+    },
+}
+
+
+def upgrade(version: int, name: str, fields: Fields) -> tuple[str, Fields]:
+    """A piece of this version, as the next one would have written it."""
+    if name in _STEPS[version]:
+        fields = _STEPS[version][name](dict(fields))
+    return _RENAMED[version].get(name, name), fields

@@ -1,0 +1,1 @@
+"""The blend: the members' weights, the support, and the last word on the spread."""

@@ -1,0 +1,72 @@
+"""From weighed members to a blend that forecasts, and then to one that covers its own held-out rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..._base.findings import warn
+from ..._base.native import Array
+from ..members.centred import Centred
+from ..members.grow import Grown
+from ..members.scale import Scale
+from ..problem.problem import Problem
+from ..stack.stack import Stacked
+from .blend import Blend
+from .caution import TAILS, FewUnits, covering_tail
+from .doubt import Doubt
+from .scored import LEVELS, Scored, mean_pinball
+from .support import Support
+from .weights import Mix
+
+
+def _doubt(problem: Problem, stacked: Stacked | None, scored: Scored, mix: Mix, plain: str) -> Doubt:
+    if stacked is None:
+        return Doubt.of(problem, np.zeros(problem.d), 0.0)
+
+    def loss(some: Array, lean: float) -> float:
+        leaning = (1 - lean) * mix.quantiles[some] + lean * scored.quantiles[plain][some]
+        return mean_pinball(leaning, scored.y[some], scored.w[some])
+
+    feared = Doubt.of(problem, stacked.influence, problem.target.squared_error(stacked.held_out))
+    return feared.tested(problem, scored.rows, loss)
+
+
+def assemble(
+    grown: Mapping[str, Grown], stacked: Stacked | None, scored: Scored, mix: Mix, limits: tuple[float, float]
+) -> Blend:
+    """A member with no weight is kept only if unfamiliar rows lean on it, or if it places the anchors."""
+    problem = scored.problem
+    plain = "smooth" if scored.losses["smooth"] < scored.losses["fine"] else "fine"
+    guide = "isotonic" if "isotonic" in grown else plain
+    kept = [name for name in grown if mix.weights[name] or name in (plain, guide)]
+    members = [grown[name].member for name in kept]
+    return Blend(
+        members=tuple(replace(each, factor=mix.factor) if isinstance(each, Centred) else each for each in members),
+        weights=np.array([mix.weights[name] for name in kept]),
+        plain=kept.index(plain),
+        guide=kept.index(guide),
+        support=Support.learn(problem.target.true.y, limits, mix.quantiles, scored.y),
+        doubt=_doubt(problem, stacked, scored, mix, plain),
+    )
+
+
+def with_caution(blend: Blend, scored: Scored, mix: Mix) -> Blend:
+    """Allow for few units. Then, if the 90% intervals still miss too many held-out rows, take them further out."""
+    if not len(scored.rows):
+        return blend
+    medians = mix.quantiles[:, LEVELS.size // 2]
+    scale = Scale() if scored.problem.is_constrained else Scale.learn(medians, scored.y, scored.w)
+    blend = replace(blend, few_units=FewUnits.learn(mix.quantiles, LEVELS[0], scored.y, scored.w, scored.units, scale))
+    if not scored.coverage(blend.support.confine(mix.quantiles)).is_short:
+        return blend
+
+    levels = np.array([[*reversed(TAILS), *(1 - np.array(TAILS))]])
+    ends = blend.out_of_bag(scored.users_rows).ppf(levels)
+    widest = scored.coverage(ends)
+    if widest.is_poor:
+        warn(
+            f"This model's 90% intervals cover only {widest.share:.0%} of its out-of-bag rows, however far out in "
+            "its forecasts they are taken. Wrap it in ConformalRegressor."
+        )
+    return replace(blend, tail=covering_tail(ends, scored.y, scored.w, scored.units))

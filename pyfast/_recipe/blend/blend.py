@@ -1,0 +1,70 @@
+"""The blend: a weighted average of the members' quantile functions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import cast
+
+import numpy as np
+
+from ..._base.native import Floats
+from ..._base.stored import Stored, require
+from ..._data.schema import Encoded
+from ..._forecasts.batches import Interleaved
+from ..._forecasts.blends import Average
+from ..._forecasts.distributions import Distributions, Index
+from ..._forecasts.tails import TAIL, Stretched
+from ..members.member import Forest, Member
+from .caution import FewUnits
+from .doubt import Doubt
+from .support import Support
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Stored):
+    """`members` are only those that a forecast needs. `plain` is the forest that unfamiliar rows lean on, and `guide`
+    the member that places the support's anchors. A 90% interval leaves out `tail` of the average on each side."""
+
+    members: tuple[Member, ...]
+    weights: Floats
+    plain: int
+    guide: int
+    support: Support
+    doubt: Doubt
+    few_units: FewUnits | None = None
+    tail: float = TAIL
+
+    def __post_init__(self) -> None:
+        require(all(isinstance(member, Member) for member in self.members), "unknown members")
+        require(self.weights.shape == (len(self.members),) and self.weights.any(), "weights of other members")
+        require(type(self.members[self.plain]) is Forest, "no plain member")
+
+    @property
+    def forest(self) -> Forest:
+        return cast(Forest, self.members[self.plain])
+
+    def _combine(self, forecast: Callable[[Member], Distributions], lean: Floats | None = None) -> Distributions:
+        of_member = cache(lambda index: forecast(self.members[index]))
+        weights = self.weights
+        if lean is not None:
+            weights = np.outer(1 - lean, weights) + np.outer(lean, np.arange(len(weights)) == self.plain)
+        used = [k for k, weight in enumerate(self.weights) if weight or (lean is not None and k == self.plain)]
+        average = of_member(used[0]) if len(used) == 1 else Average(tuple(map(of_member, used)), weights[..., used])
+        if self.few_units is not None:
+            average = self.few_units.apply(average)
+        supported = self.support.apply(average, lambda: of_member(self.guide))
+        return supported if self.tail == TAIL else Stretched(supported, self.tail)
+
+    def forecast(self, encoded: Encoded) -> Distributions:
+        lean = self.doubt.lean(encoded)
+
+        def familiar(rows: Index) -> Distributions:
+            return self._combine(lambda member: member.forecast(encoded.take(rows)))
+
+        def unfamiliar(rows: Index) -> Distributions:
+            return self._combine(lambda member: member.forecast(encoded.take(rows)), lean[rows])
+
+        return Interleaved.of(lean > 0, [familiar, unfamiliar])
+
+    def out_of_bag(self, rows: Index = slice(None)) -> Distributions:
+        return self._combine(lambda member: member.out_of_bag(rows))

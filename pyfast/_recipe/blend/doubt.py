@@ -1,0 +1,76 @@
+"""Rows with a label or a gap that training never showed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._base.native import Array, Floats
+from ..._base.stored import Stored
+from ..._data.schema import UNKNOWN, Encoded
+from ..problem.problem import Problem
+
+FEW_ROWS = 10  # too few to learn from what a gap or a new label means
+SHARES_OF_LEAN = (1.0, 0.5, 0.25, 0.0)  # the first of equals wins, so the most cautious comes first
+
+_LEAST_ERROR = 1e-12  # of the centre's variance: an exact centre leaves every lean just below 1
+
+
+def _lone_labels(problem: Problem, feature: int) -> Array:
+    """Whether each row has a label that no other unit has, so that it is new to whatever holds the row out."""
+    codes = problem.table.x[feature, : problem.n]
+    known = np.flatnonzero(~np.isnan(codes))
+    labels = codes[known].astype(np.intp)
+    units = problem.holdout.units_of(known)
+    some_unit = np.zeros(problem.table.n_labels[feature], np.intp)
+    some_unit[labels] = units
+    is_shared = np.bincount(labels, units != some_unit[labels], len(some_unit)) > 0
+    is_lone = np.zeros(problem.n, bool)
+    is_lone[known] = ~is_shared[labels]
+    return is_lone
+
+
+def _lean(unknown_variance: Floats) -> Floats:
+    return np.asarray(np.sqrt(unknown_variance / (1 + unknown_variance)))
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt(Stored):
+    """How far a row leans on a plain forest, which averages over what it does not know; a centre only guesses.
+
+    A new label, or a gap in a feature that had next to none, leaves unknown what that feature adds to the centre.
+    `variances` holds the variance of that, over the variance of the residuals. The lean is the unknown part's share
+    of the whole spread.
+    """
+
+    variances: Floats
+    gaps_are_new: Array
+    is_label: Array
+
+    @classmethod
+    def of(cls, problem: Problem, influence: Floats, squared_error: float) -> "Doubt":
+        """From what each feature adds to the centre, and the centre's held-out error."""
+        n_gaps = np.array([np.isnan(column[: problem.n]).sum() for column in problem.table.x])
+        variances = influence**2 / (max(squared_error, _LEAST_ERROR * (influence**2).sum()) or 1)
+        return cls(np.where(n_gaps < problem.n, variances, 0), n_gaps < FEW_ROWS, problem.table.n_labels > 0)
+
+    def lean(self, encoded: Encoded) -> Floats:
+        unfamiliar = (encoded.x == UNKNOWN) & self.is_label
+        if not encoded.complete:
+            unfamiliar |= np.isnan(encoded.x) & self.gaps_are_new
+        if not unfamiliar.any():
+            return np.zeros(len(encoded.x))
+        return _lean(np.ascontiguousarray(np.where(unfamiliar, self.variances, 0)).sum(axis=1))
+
+    def tested(self, problem: Problem, scored: Array, loss: Callable[[Array, float], float]) -> "Doubt":
+        """A label that only one unit has is new when that unit is held out. Where enough such rows show that a new
+        label does less harm than was feared, lean less. `loss` is that of some of the scored rows at a given lean."""
+        variances = self.variances.copy()
+        for feature in np.flatnonzero(self.is_label & (variances > 0)).tolist():
+            lone = np.flatnonzero(_lone_labels(problem, feature)[scored])
+            if len(np.unique(problem.holdout.units_of(scored[lone]))) >= FEW_ROWS:
+                leans = _lean(variances[feature]) * np.array(SHARES_OF_LEAN)
+                best = int(np.argmin([loss(lone, lean) for lean in leans]))
+                if best:  # the variance that gives this lean
+                    variances[feature] = leans[best] ** 2 / (1 - leans[best] ** 2)
+        return replace(self, variances=variances)

@@ -1,0 +1,87 @@
+"""The contract between the recipe and its centres."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..._base.checks import MAX_ROWS
+from ..._base.native import Floats
+from ..._base.stored import Stored, require
+from ..._data.schema import Encoded
+from ..problem.problem import Problem
+from ..problem.trials import Trials
+
+_LARGEST_EXPONENT = 700  # a little more would overflow
+
+
+class Centre(Stored, ABC):
+    """A forecast of the target's location. A row's prediction has the same bits in any batch."""
+
+    @abstractmethod
+    def predict(self, encoded: Encoded) -> Floats: ...
+
+    def held_within(self, predicted: Floats, low: float, high: float) -> Floats:
+        """Its predictions, as a stack with these limits takes them."""
+        return np.minimum(np.maximum(predicted, low), high)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A fitted centre, and what the recipe needs to judge it.
+
+    `held_out` predicts each row of the trials without that row's target. `influence` is the standard deviation of what
+    each feature adds to the prediction. `settings` are what the fit chose for itself, as plain data. `ambiguity` is the
+    squared error that a held-out prediction has and a new row's does not, because it comes from only a part of an
+    averaged model.
+    """
+
+    centre: Centre
+    held_out: Floats
+    influence: Floats
+    settings: dict[str, Any] = field(default_factory=dict)
+    ambiguity: float = 0.0
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way to make a centre, with its `words` for the summary.
+
+    `learn` gets trials of at most `most_rows` rows, and a rival: the held-out predictions of the centres so far, if
+    there are any. It calls `Trials.refit`, unless it knows a quicker way to held-out predictions. It may give up, by
+    returning None or by failing a factorisation.
+    """
+
+    name: str
+    learn: Callable[[Problem, Trials, Floats | None], Candidate | None]
+    words: str
+    most_rows: int = MAX_ROWS
+    obeys_signs: bool = False
+    is_quick: bool = False
+
+
+def exponential(logarithms: Floats) -> Floats:
+    return np.exp(np.minimum(logarithms, _LARGEST_EXPONENT))
+
+
+@dataclass(frozen=True, eq=False)
+class Exponential(Centre):
+    """A centre that was fitted to the logarithm of the target."""
+
+    inner: Centre
+
+    def predict(self, encoded: Encoded) -> Floats:
+        return exponential(self.inner.predict(encoded))
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Centre):
+    parts: tuple[Centre, ...]
+
+    def __post_init__(self) -> None:
+        require(self.parts and all(isinstance(part, Centre) for part in self.parts), "an unknown centre")
+
+    def predict(self, encoded: Encoded) -> Floats:
+        return sum((part.predict(encoded) for part in self.parts[1:]), self.parts[0].predict(encoded))

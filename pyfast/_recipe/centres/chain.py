@@ -1,0 +1,99 @@
+"""The chained centre: forests, each fitted to the out-of-bag residuals of those before."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base import rng
+from ..._base.native import Array, Floats
+from ..._trees.forest import Job, draw_and_grow, importances, shares
+from ..._trees.grow import Options, Sample
+from ..problem.forests import SQUARED
+from ..problem.problem import Problem
+from ..problem.trials import Trials
+from .centre import Candidate, Method
+from .tree_sum import TreeSum, ValuedTree
+
+_N_TREES = 50  # in a stage; each row then has some fifteen that never saw it
+_MOST_STAGES = 5  # each costs as much as a small forest, to fit and to keep
+_PROGRESS = 0.98  # what a stage must bring the squared error down to
+_FAR_BEHIND = 1.25  # times a rival's squared error, after two stages
+
+
+class _MeanTree(NamedTuple):
+    tree: ValuedTree
+    importances: Floats
+    predicted: Floats
+    seen: Array
+
+
+def _mean_tree(job: Job, index: int, cancel: Array) -> _MeanTree:
+    grown, _, seen = draw_and_grow(job, index, cancel)
+    sample = Sample.of(np.flatnonzero(seen[: len(job.y)]), job.y, job.w)
+    leaves = grown.leaf_of[sample.rows]
+    weights = np.bincount(leaves, sample.w, len(grown.gains))
+    sums = np.bincount(leaves, sample.y if sample.w is None else sample.w * sample.y, len(grown.gains))
+    means = sums / np.where(weights, weights, 1)
+    tree = ValuedTree(grown.partition.nodes, grown.partition.labels, means)
+    return _MeanTree(tree, importances(grown), means[grown.leaf_of], seen)
+
+
+class _Stage(NamedTuple):
+    trees: list[ValuedTree]
+    out_of_bag: Floats
+    importances: Floats
+    ambiguity: float
+
+
+def _grow_stage(problem: Problem, job: Job, n_trees: int) -> _Stage:
+    trees = []
+    gains = np.zeros(problem.d)
+    sums, squares, counts = np.zeros((3, problem.n))
+    for grown in problem.workers.distribute(_mean_tree, job, range(n_trees), lambda grown: grown):
+        is_unseen = ~grown.seen[: problem.n]
+        predicted = np.where(is_unseen, grown.predicted[: problem.n], 0)
+        sums += predicted
+        squares += predicted**2
+        counts += is_unseen
+        gains += grown.importances
+        trees.append(grown.tree)
+        problem.workers.advance()
+    means = sums / np.maximum(counts, 1)
+    # An out-of-bag mean has only some of the trees, and so more of their variance than a mean of them all.
+    variances = (squares - sums * means) / np.maximum(counts - 1, 1)
+    ambiguity = problem.target.average(variances * (1 / np.maximum(counts, 1) - 1 / n_trees))
+    return _Stage(trees, means, shares(gains), ambiguity)
+
+
+def chained(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate:
+    """Stages are added for as long as each lowers the error by 2%, unless the chain is far behind `rival`. It needs no
+    folds, since each row has trees that never saw its unit."""
+    problem.workers.stage("Chaining forests", None, "tree")
+    target = problem.target
+    n_trees = problem.n_trees(_N_TREES)
+    options = Options(SQUARED, max_features=problem.d, min_samples_leaf=problem.leaf(2), splitter="random")
+    job = problem.job("chained", options, share=0.7)
+
+    stages = list[_Stage]()
+    held_out = np.full(problem.n, target.mean)
+    gains = np.zeros(problem.d)
+    for number in range(_MOST_STAGES):
+        error = target.squared_error(held_out)
+        if number >= 2 and rival is not None and error > _FAR_BEHIND * target.squared_error(rival):
+            break
+        stage = _grow_stage(problem, replace(job, y=target.errors(held_out), seed=rng.word(job.seed, number)), n_trees)
+        lowered = target.squared_error(held_out + stage.out_of_bag)
+        if not lowered < _PROGRESS * error:
+            break
+        stages.append(stage)
+        held_out = held_out + stage.out_of_bag
+        gains += stage.importances * (error - lowered)
+
+    centre = TreeSum.of(target.mean, [tree for stage in stages for tree in stage.trees], problem.d, 1 / n_trees)
+    # What one stage's out-of-bag mean lacks, a later stage cannot see, so these add up.
+    ambiguity = sum(stage.ambiguity for stage in stages)
+    return Candidate(centre, held_out, np.sqrt(gains), ambiguity=ambiguity)
+
+
+CHAINED = Method("chained", chained, "chained forests, which follow fine local detail")

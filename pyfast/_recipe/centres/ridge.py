@@ -1,0 +1,197 @@
+"""Ridge regression at every penalty from one eigendecomposition, with held-out predictions to choose by."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy.linalg import cholesky, eigh, solve_triangular
+from scipy.optimize import nnls
+
+from ..._base.native import Array, Floats
+from ..problem.problem import Problem
+from ..problem.trials import Trials
+
+T = TypeVar("T")
+Design = Callable[[Array], Floats]
+"""Rows of the table in, their columns out."""
+
+# Times the largest eigenvalue: from just above its rounding, to so much that only the intercept is left.
+STRENGTHS = 10.0 ** np.arange(-11, 1.1, 0.5)
+
+_BLOCK_ROWS = 2048  # so that a block's columns stay within some megabytes
+_LEAST_FREEDOM = 0.05  # of the rows: a fit that leaves less nearly interpolates, and its estimated error is noise
+_LEAST_SLACK = 1e-12  # of a leverage from 1, which rounding alone could close
+_MOST_STEPS = 100  # for each column, of the solver for signs; it takes about one
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted sums over rows: of 1, of the columns and of their products. The target is the last column."""
+
+    weight: float
+    sums: Floats
+    products: Floats
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(self.weight + other.weight, self.sums + other.sums, self.products + other.products)
+
+    @property
+    def means(self) -> Floats:
+        return self.sums / self.weight
+
+    def centred(self) -> Floats:
+        return self.products - np.outer(self.sums, self.means)
+
+
+class Spectrum:
+    """All the ridge fits of some moments. Each column is first multiplied by its scale, which weakens its penalty."""
+
+    def __init__(self, moments: Moments, scales: Floats) -> None:
+        self.moments = moments
+        self.scales = scales
+        centred = moments.centred()
+        values, vectors = eigh(centred[:-1, :-1] * np.outer(scales, scales), driver="evd")
+        self.values, self.axes = np.maximum(values, 0), vectors * scales[:, None]
+        self.projections = centred[-1, :-1] @ self.axes
+        self.total = centred[-1, -1]
+        self.penalties = STRENGTHS * (self.values[-1] or 1)
+
+    def _inverses(self, penalties: Floats) -> Floats:
+        return np.asarray(1 / (self.values[:, None] + penalties))
+
+    def coefficients(self, penalties: Floats) -> tuple[Floats, Floats]:
+        """A column of slopes, and an intercept, for each penalty."""
+        slopes, means = self.axes @ (self.projections[:, None] * self._inverses(penalties)), self.moments.means
+        return slopes, means[-1] - means[:-1] @ slopes
+
+    def generalised_errors(self, n: int) -> Floats:
+        """For each penalty, the leave-one-out squared error if every row had the mean leverage."""
+        inverses = self._inverses(self.penalties)
+        residual = self.total - self.projections**2 @ (inverses * (1 + self.penalties * inverses))
+        free = 1 - (1 + self.values @ inverses) / n
+        errors = np.maximum(residual, 0) / np.maximum(free, _LEAST_FREEDOM) ** 2
+        return np.asarray(np.where(free > _LEAST_FREEDOM, errors, np.inf))
+
+    def left_out_errors(self, columns: Floats, y: Floats, w: Floats, penalties: Floats) -> Floats:
+        """A row's residual in the fit without it is r/(1 − h), for its residual r and its leverage h."""
+        rotated, inverses = (columns - self.moments.means[:-1]) @ self.axes, self._inverses(penalties)
+        residuals = (y - self.moments.means[-1])[:, None] - rotated @ (self.projections[:, None] * inverses)
+        leverages = w[:, None] * (1 / self.moments.weight + rotated**2 @ inverses)
+        return np.asarray(residuals / np.maximum(1 - leverages, _LEAST_SLACK))
+
+
+class Ridge(NamedTuple):
+    slopes: Floats
+    intercept: float
+    held_out: Floats  # of the trials' rows
+    covariance: Floats  # of the columns
+    scaling: int  # which of those that were offered
+    strength: float  # which of STRENGTHS
+
+
+def in_blocks(problem: Problem, rows: Array, compute: Callable[[Array], T]) -> Iterator[T]:
+    """Blocks have one size for any number of threads, so that sums do too."""
+    blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
+    for result in problem.workers.map(compute, blocks):
+        problem.workers.advance()
+        yield result
+
+
+def moments_of(problem: Problem, design: Design, rows: Array, y: Floats, w: Floats) -> Moments:
+    def of_block(block: Array) -> Moments:
+        roots = np.sqrt(w[block])
+        columns = np.column_stack([design(block), y[block]]) * roots[:, None]
+        return Moments(float(w[block].sum()), roots @ columns, columns.T @ columns)
+
+    return reduce(add, in_blocks(problem, rows, of_block))
+
+
+def _with_signs(spectrum: Spectrum, penalty: float, signs: Array) -> Spectrum:
+    """Without the columns whose slopes are zero in the best fit that obeys the signs."""
+    # Turning over the columns that must fall leaves slopes that are free, which go first, or not negative.
+    scales = spectrum.scales * np.where(signs, signs, 1)
+    order = np.argsort(signs != 0, kind="stable")
+    signed = slice(int((signs == 0).sum()), None)
+
+    centred = spectrum.moments.centred()
+    gram = centred[:-1, :-1] * np.outer(scales, scales) + penalty * np.eye(len(scales))
+    # The factor's last rows are the problem that remains once the free slopes are solved for.
+    upper = cholesky(gram[np.ix_(order, order)])
+    target = solve_triangular(upper, (centred[-1, :-1] * scales)[order], trans="T")
+    slopes, _ = nnls(upper[signed, signed], target[signed], maxiter=_MOST_STEPS * len(order))
+
+    is_kept = np.ones(len(order))
+    is_kept[order[signed]] = slopes > 0
+    return Spectrum(spectrum.moments, spectrum.scales * is_kept)
+
+
+class _Regression:
+    """The columns, a target near 0 and weights near 1, and their moments in each part that is held out together."""
+
+    def __init__(self, problem: Problem, trials: Trials, design: Design) -> None:
+        self.problem = problem
+        self.trials = trials
+        self.design = design
+        target = problem.target
+        self.base = target.average(target.y[trials.rows], trials.rows)
+        self.size = float(np.ptp(target.y[trials.rows])) or 1.0
+        self.y = (target.y - self.base) / self.size
+        self.w = target.weights_of() / target.weights_of(trials.rows).mean()
+        parts = [trials.rows] if trials.rows_stand_alone else [fold.held for fold in trials.folds]
+        self.by_part = [moments_of(problem, design, part, self.y, self.w) for part in parts]
+
+    def spectrum(self, scales: Floats, without: int | None = None) -> Spectrum:
+        return Spectrum(reduce(add, (part for k, part in enumerate(self.by_part) if k != without)), scales)
+
+    def held_out_errors(self, spectrum: Spectrum, penalties: Floats) -> Floats:
+        """A column for each penalty. Neither way reads a row twice: by the formula, or from other folds' moments."""
+
+        def left_out(block: Array) -> Floats:
+            return spectrum.left_out_errors(self.design(block), self.y[block], self.w[block], penalties)
+
+        def of_fold(number: int) -> Floats:
+            slopes, intercepts = self.spectrum(spectrum.scales, without=number).coefficients(penalties)
+            held = self.trials.folds[number].held
+            predicted = in_blocks(self.problem, held, lambda block: self.design(block) @ slopes + intercepts)
+            return self.y[held, None] - np.vstack(list(predicted))
+
+        if self.trials.rows_stand_alone:
+            return np.vstack(list(in_blocks(self.problem, self.trials.rows, left_out)))
+        return self.trials.gathered(map(of_fold, range(len(self.trials.folds))))
+
+
+def fit_ridge(
+    problem: Problem, trials: Trials, design: Design, scalings: Sequence[Floats], signs: Array | None = None
+) -> Ridge:
+    """The scaling with the least generalised error, and then the penalty with the least held-out absolute error."""
+    if not trials.can_judge:
+        raise np.linalg.LinAlgError("too few units")
+    rows = trials.rows
+    regression = _Regression(problem, trials, design)
+    spectra = list(problem.workers.map(regression.spectrum, scalings))
+    generalised = np.array([spectrum.generalised_errors(len(rows)) for spectrum in spectra])
+    scaling = int(generalised.min(axis=1).argmin())
+    spectrum = spectra[scaling]
+
+    tried = np.arange(len(STRENGTHS))
+    penalties = spectrum.penalties
+    if signs is not None and signs.any():
+        # Each penalty would drop other columns, so it is settled first, by the generalised error.
+        tried = generalised[scaling].argmin(keepdims=True)
+        penalties = penalties[tried]
+        spectrum = _with_signs(spectrum, penalties[0], signs)
+
+    errors = regression.held_out_errors(spectrum, penalties)
+    best = int((regression.w[rows] @ np.abs(errors)).argmin())
+    slopes, intercepts = spectrum.coefficients(penalties[[best]])
+    return Ridge(
+        slopes=regression.size * slopes[:, 0],
+        intercept=regression.base + regression.size * intercepts[0],
+        held_out=regression.base + regression.size * (regression.y[rows] - errors[:, best]),
+        covariance=spectrum.moments.centred()[:-1, :-1] / spectrum.moments.weight,
+        scaling=scaling,
+        strength=float(STRENGTHS[tried[best]]),
+    )

@@ -1,0 +1,1 @@
+"""Forecasts of rows that are later than training."""

@@ -1,0 +1,43 @@
+"""What every member offers, and the plain forest."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ..._base.native import Array
+from ..._base.stored import Stored, require
+from ..._data.schema import Encoded
+from ..._forecasts.distributions import Distributions, Index
+from ..._forecasts.mixture import Mixture
+from ..._trees.filled import Ensemble
+
+
+class Member(Stored, ABC):
+    caveat: ClassVar[str | None] = None
+    """What the summary must say of any model that holds such a member."""
+
+    @abstractmethod
+    def forecast(self, encoded: Encoded) -> Distributions: ...
+
+    @abstractmethod
+    def out_of_bag(self, rows: Index) -> Distributions:
+        """Of training rows, by their place in the user's table."""
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Member):
+    """Leaves are pooled, so that small ones do not cancel uneven weights."""
+
+    ensemble: Ensemble
+
+    def __post_init__(self) -> None:
+        require(type(self.ensemble) is Ensemble, "a member without trees")
+
+    def _mixture(self, leaves: Array) -> Mixture:
+        return Mixture(self.ensemble, leaves, pooled=self.ensemble.targets.w is not None)
+
+    def forecast(self, encoded: Encoded) -> Mixture:
+        return self._mixture(self.ensemble.apply(encoded))
+
+    def out_of_bag(self, rows: Index) -> Mixture:
+        return self._mixture(self.ensemble.out_of_bag(rows))
