@@ -1,5 +1,6 @@
 """One discrete distribution, its exact summaries, and the two ways to combine several."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -76,14 +77,13 @@ def pointwise(parts: Sequence[Distribution], combine: Callable[[list[Fraction]],
 
     Between two levels at which some part steps, every part is constant, so the result has one atom per such gap.
     """
-    steps = [list(zip(accumulate(p for _, p in part.atoms), part.atoms, strict=True)) for part in parts]
-    levels = sorted({Fraction(0), *(level for part in steps for level, _ in part)})
-    return Distribution(
-        [
-            (combine([next(value for end, (value, _) in part if end >= high) for part in steps]), high - low)
-            for low, high in pairwise(levels)
-        ]
-    )
+    ends = [list(accumulate(p for _, p in part.atoms)) for part in parts]
+    levels = sorted({Fraction(0), *(level for own in ends for level in own)})
+
+    def quantiles(level: Fraction) -> list[Fraction]:
+        return [part.atoms[bisect_left(own, level)][0] for part, own in zip(parts, ends, strict=True)]
+
+    return Distribution([(combine(quantiles(high)), high - low) for low, high in pairwise(levels)])
 
 
 def quantile_average(parts: Sequence[Distribution], weights: Sequence[Number] | None = None) -> Distribution:

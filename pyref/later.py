@@ -7,8 +7,9 @@ from math import exp
 from statistics import NormalDist, median
 
 from . import rng
+from .algebra import Matrix, Vector, dot
+from .auto.stack import best_corner
 from .ranks import Number
-from .smooth import Matrix, Vector, dot, stack
 
 
 def calendar(moment: datetime.datetime) -> dict[str, float]:
@@ -85,7 +86,7 @@ def cautious_weights(errors: Matrix, w: Vector) -> list[Fraction]:
     """Halfway from the stack to weights in proportion to (least error / error)⁶, without those below 3%."""
     sizes = [dot(w, [abs(error) for error in column]) for column in zip(*errors, strict=True)]
     by_error = [(min(sizes) / size) ** 6 for size in sizes]
-    halfway = [(a + b / sum(by_error)) / 2 for a, b in zip(stack(errors, w), by_error, strict=True)]
+    halfway = [(a + b / sum(by_error)) / 2 for a, b in zip(best_corner(errors, w), by_error, strict=True)]
     kept = [weight if weight >= Fraction(3, 100) else Fraction(0) for weight in halfway]
     return [weight / sum(kept) for weight in kept]
 

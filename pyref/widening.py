@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import log, sqrt
 from statistics import quantiles
 
+from .algebra import Vector, dot, solve
 from .ranks import exact
-from .smooth import Vector, dot, solve
 
 BIN_PERCENTILES = (2, 6, 15, 30, 50, 75)  # finest at short horizons, where errors grow fastest
 FLOOR_PERCENTILE = 2

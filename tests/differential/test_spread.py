@@ -1,7 +1,6 @@
 """The curves that read a held-out centre, and the last word on the spread."""
 
 from fractions import Fraction
-from functools import partial
 
 import numpy as np
 import pytest
@@ -15,11 +14,14 @@ from pyfast._forecasts.tails import Padded, Stretched
 from pyfast._recipe.blend import caution
 from pyfast._recipe.members.isotonic import Isotonic
 from pyfast._recipe.members.scale import Scale
-from pyref import Distribution, holdout, own_target
-from pyref import caution as ref
+from pyref import Distribution
+from pyref.auto import caution as ref
+from pyref.auto import members, own_target
+from pyref.auto.centre import Candidate
+from pyref.auto.stack import Stacked
 from pyref.ranks import exact, weighted
 from support import strategies as s
-from support.twins import assert_same_forecasts, close, problem_of
+from support.twins import assert_same_forecasts, close, problem_of, ref_problem_of
 
 
 def around_centres(seed, n):
@@ -50,16 +52,13 @@ def test_isotonic_quantiles_and_those_out_of_bag():
     centres, y, w = around_centres(0, 310)
     y += 40 * (centres // 16 == 1)  # so that the quantiles fall somewhere
     problem, targets = problem_of(np.zeros((310, 1)), y, w)
-    member, rows, level = Isotonic.of(None, centres, problem), targets.rows.tolist(), Fraction(115, 400)
+    found = Isotonic.of(None, centres, problem)
+    stacked = Stacked(Candidate(lambda centre: centre, centres[targets.rows], []), 1, {})
+    expected = members.isotonic(ref_problem_of(np.zeros((310, 1)), y, w), stacked)
 
-    def fit(some):
-        return partial(own_target.rising_quantile, *(exact(part[some].tolist()) for part in (centres, y, w)), level)
-
-    at = [-1, 13.5, 30, 99]
-    assert Forecast(member.curve.at(np.array(at))).ppf(level)[:, 0] == close([*map(fit(rows), exact(at))])
-    judges = own_target.by_folds(fit, rows, holdout.folds(problem.stream("folds"), rows, None, 5))
-    expected = [judges[row](Fraction(centres[row])) for row in range(6)]
-    assert Forecast(member.out_of_bag(np.arange(6))).ppf(level)[:, 0] == close(expected)
+    at, ranks = [-1, 13.5, 30, 99], [0, 100, 200, 300]
+    assert_same_forecasts(Forecast(found.curve.at(np.array(at))), [*map(expected.forecast, at)], at=[])
+    assert_same_forecasts(Forecast(found.out_of_bag(targets.rows[ranks])), [*map(expected.out_of_bag, ranks)], at=[])
 
 
 @pytest.mark.parametrize(("n_units", "effect", "shown"), [(3, 2, 1), (8, 2, 1), (8, 1, 3), (8, 0, 1), (240, 1, 1)])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyref import Distribution, metrics
-from pyref.auto import anchored
+from pyref.auto.support import anchored
 from pyref.forecast import mixture, quantile_average
 from pyref.ranks import weighted
 from support import strategies as s

@@ -8,7 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyref import auto, joint, shapley, smooth
+from pyref import joint, shapley
+from pyref.algebra import dot
+from pyref.auto import tree_centres
+from pyref.auto.ridge import Regression
 from pyref.forest import FilledTree
 from pyref.grow import grow
 from pyref.losses import Loss
@@ -25,9 +28,9 @@ def test_the_leave_one_out_formula_gives_the_errors_of_real_refits(rows, penalty
     def parts(some):
         return [exact(row[:2]) for row in some], exact([row[2] for row in some]), exact([row[3] for row in some])
 
-    refits = (smooth.ridge(*parts(rows[:k] + rows[k + 1 :]), penalty) for k in range(len(rows)))
-    errors = [row[2] - smooth.dot([1, *row[:2]], fit) for row, fit in zip(rows, refits, strict=True)]
-    assert smooth.left_out_errors(*parts(rows), penalty) == errors
+    refits = (Regression(*parts(rows[:k] + rows[k + 1 :])).coefficients(penalty) for k in range(len(rows)))
+    errors = [row[2] - dot([1, *row[:2]], fit) for row, fit in zip(rows, refits, strict=True)]
+    assert Regression(*parts(rows)).left_out_errors(penalty) == errors
 
 
 def on_a_circle(count):
@@ -48,7 +51,7 @@ def test_the_energy_score_is_the_mean_crps_of_all_projections_and_not_of_the_axe
     forecast, y = joint.JointDistribution([(0, 0, 1)[:k], (3, 3, 0)[:k]], exact([0.25, 0.75])), (0, 3, 1)[:k]
 
     def by_projections(some):
-        scores = [forecast.combine(u).crps(smooth.dot(u, y)) for u in some]
+        scores = [forecast.combine(u).crps(dot(u, y)) for u in some]
         return float(sum(scores)) / len(scores) / joint.mean_projected_length(k)
 
     axes = [[int(i == j) for j in range(k)] for i in range(k)]
@@ -65,7 +68,7 @@ def tree_of(data):
 @s.examples(0.3)
 def test_the_tree_algorithm_gives_shapley_values(data):
     filled, (x, *others) = tree_of(data), queries(data)
-    values = auto.node_values(filled, Fraction(1))
+    values = tree_centres.node_values(filled, Fraction(1))
     for other in others:
         expected = shapley.contributions(lambda row: values[path(filled.tree, row)[-1]], x, [other])
         assert shapley.tree_contributions(filled.tree, values, x, other) == expected
@@ -93,7 +96,7 @@ def test_one_pair_of_walks_misses_an_interaction_of_three():
 
 def rises(data, signs):
     filled = tree_of(data)
-    values = auto.node_values(filled, Fraction(1), signs)
+    values = tree_centres.node_values(filled, Fraction(1), signs)
     curves = [[values[path(filled.tree, [x, *row[1:]])[-1]] for x in range(-1, 21)] for row in queries(data)]
     return all(curve == sorted(curve) for curve in curves)
 

@@ -14,6 +14,7 @@ from pyfast._recipe.problem.problem import Problem
 from pyfast._recipe.problem.target import Target
 from pyfast._recipe.problem.trials import Trials
 from pyref.audit import read_tree
+from pyref.auto import problem as ref_problem
 from pyref.losses import Loss
 from pyref.split import Options
 from pyref.table import Table
@@ -79,6 +80,17 @@ def problem_of(X, y, w=None, *, n_labels=None, units=None, signs=None, seed=7):
     holdout = RandomRows(n) if units is None else WholeUnits.of(np.array(units)[targets.rows], n)
     signs = np.array(signs or [0] * X.shape[1], np.intc)
     return Problem(table, Target(targets, targets.y), holdout, signs, seed, Workers()), targets
+
+
+def ref_problem_of(X, y, w=None, *, categorical=(), units=None, signs=None, seed=7, effort=None):
+    """The same for pyref, with the rows in the same order."""
+    cells = [[None if np.isnan(cell) else cell for cell in row] for row in np.array(X, float).tolist()]
+    table = Table.of(cells, list(y), w, categorical)
+    rows = table.rows()
+    table = table.take(rows)
+    unit_of = rows if units is None else [units[row] for row in rows]
+    signs = {feature: sign for feature, sign in enumerate(signs or []) if sign}
+    return ref_problem.Problem(table, table.y, unit_of, signs, seed, effort or ref_problem.Effort())
 
 
 def every_row(problem):

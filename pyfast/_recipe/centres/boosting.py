@@ -137,11 +137,11 @@ def _ambiguity(models: Sequence[TreeSum], held_by_first: Encoded) -> float:
     return float(variance * (len(models) - 1) / len(models))
 
 
-def boosted(problem: Problem, trials: Trials, rival: Floats | None, schedule: Schedule | None = None) -> Candidate:
+def boosted(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate:
     """The centre is the mean of the folds' models, so no further model of all the rows is needed."""
     problem.workers.stage("Boosting", None, "tree")
     target = problem.target
-    schedule = schedule or Schedule.of(problem)
+    schedule = Schedule.of(problem)
     base = target.mean
     y = target.y - base
     boosters = []

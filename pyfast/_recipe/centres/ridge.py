@@ -18,8 +18,9 @@ T = TypeVar("T")
 Design = Callable[[Array], Floats]
 """Rows of the table in, their columns out."""
 
-# Times the largest eigenvalue: from just above its rounding, to so much that only the intercept is left.
-STRENGTHS = 10.0 ** np.arange(-11, 1.1, 0.5)
+# A penalty is 10 to half of one of these, times the largest eigenvalue: from just above its rounding, to so much that
+# only the intercept is left.
+STRENGTHS = np.arange(-22, 3)
 
 _BLOCK_ROWS = 2048  # so that a block's columns stay within some megabytes
 _LEAST_FREEDOM = 0.05  # of the rows: a fit that leaves less nearly interpolates, and its estimated error is noise
@@ -57,7 +58,7 @@ class Spectrum:
         self.values, self.axes = np.maximum(values, 0), vectors * scales[:, None]
         self.projections = centred[-1, :-1] @ self.axes
         self.total = centred[-1, -1]
-        self.penalties = STRENGTHS * (self.values[-1] or 1)
+        self.penalties = 10.0 ** (STRENGTHS / 2) * (self.values[-1] or 1)
 
     def _inverses(self, penalties: Floats) -> Floats:
         return np.asarray(1 / (self.values[:, None] + penalties))
@@ -89,7 +90,7 @@ class Ridge(NamedTuple):
     held_out: Floats  # of the trials' rows
     covariance: Floats  # of the columns
     scaling: int  # which of those that were offered
-    strength: float  # which of STRENGTHS
+    strength: int  # which of STRENGTHS
 
 
 def in_blocks(problem: Problem, rows: Array, compute: Callable[[Array], T]) -> Iterator[T]:
@@ -193,5 +194,5 @@ def fit_ridge(
         held_out=regression.base + regression.size * (regression.y[rows] - errors[:, best]),
         covariance=spectrum.moments.centred()[:-1, :-1] / spectrum.moments.weight,
         scaling=scaling,
-        strength=float(STRENGTHS[tried[best]]),
+        strength=int(STRENGTHS[tried[best]]),
     )

@@ -1,16 +1,17 @@
 """The last word on a blend's spread: it allows for how few units taught it, and must cover its own held-out rows."""
 
+from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from itertools import accumulate
 from math import cos, pi, sqrt, tan
 from statistics import NormalDist, fmean
 
-from .forecast import Distribution, pointwise
-from .forest import fences
-from .holdout import by_unit
+from ..forecast import Distribution, pointwise
+from ..forest import fences
+from ..holdout import by_unit
+from ..ranks import add, exact, weighted
 from .own_target import shares
-from .ranks import add, exact, weighted
 
 TAILS = [Fraction(k, 200) for k in (10, 8, 6, 4, 2, 1)]
 normal_quantile = NormalDist().inv_cdf
@@ -20,6 +21,11 @@ def effective_count(units: Sequence[Hashable], w: Sequence[float]) -> float:
     """As many equal units would give a mean that is as precise."""
     totals = [sum(w[row] for row in rows) for rows in by_unit(range(len(w)), units)]
     return sum(totals) ** 2 / sum(total**2 for total in totals)
+
+
+def standard_error(w: Sequence[float], units: Sequence[Hashable]) -> float:
+    """Of the share that 90% intervals cover. A unit's rows tend to be missed together."""
+    return sqrt(0.9 * 0.1 / effective_count(units, w))
 
 
 def shared_variance(deviations: Sequence[float], w: Sequence[float], units: Sequence[Hashable]) -> float:
@@ -45,7 +51,7 @@ def student_quantiles(freedom: float, levels: Sequence[float], steps: int = 20_0
     ends = list(accumulate(masses))
 
     def angle(level: float) -> float:
-        k = next(k for k, end in enumerate(ends) if end >= level * ends[-1])
+        k = bisect_left(ends, level * ends[-1])
         return (k + 1 - (ends[k] - level * ends[-1]) / masses[k]) * width - pi / 2
 
     return [sqrt(freedom) * tan(angle(level)) for level in levels]
@@ -66,9 +72,11 @@ def padding(
     low, high = fences(sorted(exact(residuals)))
     clipped = [float(max(low, min(value, high))) for value in residuals]
     spread = sqrt(pi / 2) * fmean([abs(value) for value in clipped], w)  # a normal law's, but not ruled by a few rows
+    if not spread:
+        return None
     shared = shared_variance(clipped, w, units)
     count = effective_count(units, w)
-    student = student_quantiles(max((count - 1) / shared**2, 3), [0.95, *levels])
+    student = student_quantiles(max(3, min((count - 1) / max(shared**2, 1e-6), 1e6)), [0.95, *levels])
     at_end, *excess = (
         t * sqrt(1 + shared / count) - normal_quantile(level) for t, level in zip(student, [0.95, *levels], strict=True)
     )
@@ -83,17 +91,22 @@ def padded(forecast: Distribution, added: Sequence[Fraction]) -> Distribution:
     return pointwise([forecast, Distribution(weighted(added))], add)
 
 
+def is_short(coverage: float, w: Sequence[float], units: Sequence[Hashable]) -> bool:
+    """Of 90%, by more than a standard error and by more than two points."""
+    return coverage < 0.9 - max(standard_error(w, units), 0.02)
+
+
 def covering_tail(
     forecasts: Sequence[Distribution], y: Sequence[Fraction], w: Sequence[float], units: Sequence[Hashable]
 ) -> Fraction:
-    """What a 90% interval leaves out on each side. That is 0.05, unless out-of-bag forecasts then fall short by more
-    than a standard error and by more than two points. If so, it is the first of TAILS that covers 90%, or the last."""
+    """What a 90% interval leaves out on each side. That is 0.05, unless out-of-bag forecasts then fall short. If so,
+    it is the first of TAILS that covers 90%, or the last."""
 
     def coverage(tail: Fraction) -> float:
         pairs = zip(forecasts, y, strict=True)
         return fmean([own.ppf(tail) <= outcome <= own.ppf(1 - tail) for own, outcome in pairs], w)
 
-    if coverage(TAILS[0]) >= 0.9 - max(sqrt(0.9 * 0.1 / effective_count(units, w)), 0.02):
+    if not is_short(coverage(TAILS[0]), w, units):
         return TAILS[0]
     return next((tail for tail in TAILS if coverage(tail) >= 0.9), TAILS[-1])
 

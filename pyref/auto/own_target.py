@@ -13,37 +13,29 @@ The automatic forest keeps the rule in three ways.
    that moves by one mean residual moves the centres of its m like rows by 1/(m − 1) of that, which is at most 2/(m − 1)
    of the way between two knots. So no such curve can tell like rows apart. The two curves are below.
 3. Whatever else the targets decide, such as which of many columns to use, or a kernel's map, is decided again without
-   the rows that are judged: `by_folds`. The few numbers that all rows decide together, such as a penalty, are exempt.
+   the rows that are judged: `Problem.judges`. The few numbers that all rows decide together, such as a penalty, are
+   exempt.
 
 A later stage of a chain, and the forest of residuals, are fitted to *other* rows' residuals, which a row's target has
 moved. That is no input, and it cannot flatter: a higher target raises its neighbours' centres and lowers their
 residuals, so the row's own forecast moves away from it. The held-out error is then somewhat too large.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from math import inf, log
 from statistics import median
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from .forecast import Distribution
-from .forest import fences
-from .ranks import Number, Sample, add, mean
+from ..algebra import dot
+from ..forecast import Distribution
+from ..forest import fences
+from ..ranks import Sample, add, mean, total_weight, weighted
 
 LEAST_GAP = Fraction(1, 2)
-
-Model = TypeVar("Model")
-
-
-def by_folds(
-    fit: Callable[[list[int]], Model], rows: Sequence[int], folds: Sequence[Sequence[int]]
-) -> dict[int, Model]:
-    """For each row, the model that may judge it."""
-    judges: dict[int, Model] = {}
-    for fold in folds:
-        judges |= dict.fromkeys(fold, fit([row for row in rows if row not in fold]))
-    return judges
+GRID = [Fraction(2 * k + 1, 400) for k in range(200)]
+"""The middles of 200 equal stretches of probability."""
 
 
 def shares(knots: Sequence[Fraction], centre: Fraction) -> list[Fraction]:
@@ -121,9 +113,8 @@ class Scale:
         if not usual:
             self.knots, self.sizes = [Fraction(0)], [Fraction(1)]
             return
-        floor = (
-            median(run.size for run in runs if run.size) / 50
-        )  # where every residual was zero, a new one need not be
+        # Where every residual was zero, a new one need not be.
+        floor = median(run.size for run in runs if run.size) / 50
         runs = [run._replace(size=run.size + floor) for run in runs]
         while len(runs) > 1:
             least, k = min((evidence(*pair), k) for k, pair in enumerate(pairwise(runs)))
@@ -164,15 +155,19 @@ def place_knots(centres: Sequence[Fraction], y: Sequence[Fraction]) -> list[Frac
     return knots
 
 
-def rising_quantile(
-    centres: Sequence[Fraction], y: Sequence[Fraction], w: Sequence[Fraction], level: Number, at: Fraction
-) -> Fraction:
-    """Each knot takes the quantile of its shares of the rows, and those are made to rise."""
-    knots = place_knots(centres, y)
-    by_knot = zip(*(shares(knots, centre) for centre in centres), strict=True)
-    samples = [
-        [(value, weight * share) for value, weight, share in zip(y, w, own, strict=True) if share] for own in by_knot
-    ]
-    totals = [add(weight for _, weight in sample) for sample in samples]
-    rising = isotonic([Distribution(sample).ppf(level) for sample in samples], totals)
-    return add(share * value for share, value in zip(shares(knots, at), rising, strict=True))
+class Curve:
+    """Quantiles as functions of the centre. Each knot takes the quantiles of its shares of the rows, at 200 levels, and
+    those of each level are made to rise."""
+
+    def __init__(self, centres: Sequence[Fraction], y: Sequence[Fraction], w: Sequence[Fraction]) -> None:
+        self.knots = place_knots(centres, y)
+        samples = []
+        for own in zip(*(shares(self.knots, centre) for centre in centres), strict=True):
+            samples.append([(value, weight * share) for value, weight, share in zip(y, w, own, strict=True) if share])
+        totals = [total_weight(sample) for sample in samples]
+        laws = [Distribution(sample) for sample in samples]
+        self.by_level = [isotonic([law.ppf(level) for law in laws], totals) for level in GRID]
+
+    def at(self, centre: Fraction) -> Distribution:
+        between = shares(self.knots, centre)
+        return Distribution(weighted([dot(between, rising) for rising in self.by_level]))

@@ -1,0 +1,84 @@
+"""The blend: from the members' forecasts of a row to the one that the user gets."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from statistics import fmean
+
+from ..algebra import Matrix
+from ..forecast import Distribution, quantile_average
+from ..ranks import exact
+from . import caution
+from .doubt import Doubt
+from .members import Member, scale_of
+from .own_target import GRID
+from .problem import Problem, Row
+from .support import Support
+from .weights import LEVELS, Scored
+
+
+def few_units(problem: Problem, scored: Scored, quantiles: Matrix) -> Callable[[Distribution], Distribution] | None:
+    """Pads a forecast as `caution.padding` says, in the scale of its median. None if that is too little to matter."""
+    medians = [own[len(LEVELS) // 2] for own in quantiles]
+    scale = scale_of(problem, medians, scored.rows)
+    normal_deviation = fmean(abs(caution.normal_quantile(float(level))) for level in LEVELS)
+    residuals, deviations = [], []
+    for y, own, median in zip(scored.y, quantiles, medians, strict=True):
+        middle = median + fmean(value - median for value in own)
+        residuals.append((y - middle) / scale(median))
+        deviations.append(fmean(abs(value - middle) for value in own) / scale(median) / normal_deviation)
+    shown = fmean(deviations, scored.w)
+    added = caution.padding(residuals, shown, scored.w, scored.units, [float(level) for level in GRID])
+    if added is None:
+        return None
+
+    def pad(forecast: Distribution) -> Distribution:
+        size = scale(float(forecast.ppf(0.5)))
+        return caution.padded(forecast, exact([size * value for value in added]))
+
+    return pad
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Unfamiliar rows lean on the member `plain`, and the member `guide` places the support's anchors."""
+
+    members: Mapping[str, Member]
+    weights: Mapping[str, float]
+    plain: str
+    guide: str
+    support: Support
+    doubt: Doubt
+    pad: Callable[[Distribution], Distribution] | None = None
+    tail: Fraction = caution.TAILS[0]
+
+    def _combine(self, forecasts: Mapping[str, Distribution], lean: float) -> Distribution:
+        weights = {name: (1 - lean) * self.weights[name] + lean * (name == self.plain) for name in forecasts}
+        used = [name for name in forecasts if weights[name]]
+        forecast = quantile_average([forecasts[name] for name in used], [weights[name] for name in used])
+        if self.pad:
+            forecast = self.pad(forecast)
+        forecast = self.support.apply(forecast, forecasts[self.guide])
+        return forecast if self.tail == caution.TAILS[0] else caution.stretched(forecast, self.tail)
+
+    def forecast(self, row: Row) -> Distribution:
+        forecasts = {name: member.forecast(row) for name, member in self.members.items()}
+        return self._combine(forecasts, self.doubt.lean(row))
+
+    def out_of_bag(self, rows: Sequence[int]) -> list[Distribution]:
+        """Of scored rows."""
+        found = (
+            {name: own for name, member in self.members.items() if (own := member.out_of_bag(row))} for row in rows
+        )
+        return [self._combine(forecasts, 0) for forecasts in found]
+
+    def with_caution(self, problem: Problem, scored: Scored, quantiles: Matrix) -> "Blend":
+        """Allow for few units. Then, if the 90% intervals still miss too many rows, take them further out."""
+        if not scored.rows:
+            return self
+        blend = replace(self, pad=few_units(problem, scored, quantiles))
+        confined = [[self.support.confine(value) for value in own] for own in quantiles]
+        if not caution.is_short(scored.coverage(confined), scored.w, scored.units):
+            return blend
+        tail = caution.covering_tail(blend.out_of_bag(scored.rows), exact(scored.y), scored.w, scored.units)
+        return replace(blend, tail=tail)

@@ -1,0 +1,84 @@
+"""The habits in which the recipe grows forests, and the forest that tells a peak from a wild target."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from math import ceil
+from typing import NamedTuple
+
+from .. import rng
+from ..algebra import Matrix, Vector, columns_of
+from ..forest import Forest, bulk, grow_member, tamed
+from ..losses import Loss
+from ..split import Options
+from .problem import Problem
+
+
+class Habit(NamedTuple):
+    """How each tree grows, the share of the rows that it draws, and how many trees there are."""
+
+    options: Options
+    share: float
+    n_trees: int
+
+
+def fine(problem: Problem) -> Habit:
+    return Habit(Options(Loss("crps"), splitter="random", min_samples_leaf=problem.leaf(1)), 0.7, 100)
+
+
+def sharp(problem: Problem) -> Habit:
+    return Habit(Options(Loss("crps"), min_samples_leaf=problem.leaf(1)), 0.6, 50)
+
+
+def smooth(problem: Problem) -> Habit:
+    leaf = max(problem.leaf(10, least=2), problem.rows_worth(10))
+    options = Options(Loss("crps", leave_one_out=True), max_features=ceil(problem.d / 2), min_samples_leaf=leaf)
+    return Habit(options, 0.5, 100)
+
+
+def grow_ensemble(problem: Problem, seed: int, habit: Habit) -> Forest:
+    """Each tree draws whole units. Leaves are pooled, to honour uneven weights."""
+    size = max(1, int(habit.share * problem.n))
+    streams = [rng.word(seed, index) for index in range(habit.n_trees // problem.effort.one_tree_in)]
+    trees = [
+        grow_member(problem.table, problem.rows, habit.options, stream, size, units=problem.units, splitting=problem.y)
+        for stream in streams
+    ]
+    return Forest(trees, "pooled")
+
+
+def as_shares(values: Vector) -> list[float]:
+    return [float(value / (sum(values) or 1)) for value in values]
+
+
+def summed(vectors: Matrix) -> list[float]:
+    return [float(sum(column)) for column in columns_of(vectors)]
+
+
+def importances(forest: Forest) -> list[float]:
+    return as_shares(summed([tree.importances() for tree in forest.members]))
+
+
+def tamed_unless_explained(problem: Problem) -> Sequence[Fraction]:
+    """A target is wild only if nothing explains it. A forest splits on what lies beyond the fences, and so finds any
+    column that marks such rows. Where three quarters of a row's out-of-bag forecast lie outside the bulk, the bulk is
+    stretched that far for that row, and its fences with it."""
+    true = problem.table.y
+    excess = [y - clipped for y, clipped in zip(true, tamed(problem.table).y, strict=True)]
+    suspects = [row for row in problem.rows if excess[row]]
+    if not suspects:
+        return true
+    ranks = [0] * problem.n
+    for row in suspects:  # by rank, so that no wild target outweighs a peak
+        rank = len(suspects) + sum(abs(excess[other]) <= abs(excess[row]) for other in suspects)
+        ranks[row] = rank if excess[row] > 0 else -rank
+    habit = Habit(replace(sharp(problem).options, min_samples_leaf=1), 0.8, 60)
+    judge = grow_ensemble(problem.learning(ranks), problem.stream("peaks"), habit)
+
+    found = list(true)
+    for row in suspects:
+        low, high = bulk(sorted(true))
+        if unseen := judge.out_of_bag(row):
+            low, high = min(low, unseen.ppf(0.75)), max(high, unseen.ppf(0.25))
+        found[row] = max(low - (high - low), min(true[row], high + (high - low)))
+    return found

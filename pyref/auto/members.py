@@ -1,0 +1,88 @@
+"""The members. Each forecasts whole distributions: of a new row, and of a training row without its own target."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from ..forecast import Distribution
+from ..ranks import exact
+from .forests import Habit, as_shares, grow_ensemble, importances, smooth
+from .own_target import Curve, Scale
+from .problem import Problem, Row
+from .stack import Stacked
+
+
+class Member(NamedTuple):
+    """A training row that every tree has seen has no forecast out of bag."""
+
+    forecast: Callable[[Row], Distribution]
+    out_of_bag: Callable[[int], Distribution | None]
+    importances: Sequence[float]
+
+
+def plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Member:
+    forest = grow_ensemble(problem, problem.stream(name), habit(problem))
+    return Member(forest.forecast, forest.out_of_bag, importances(forest))
+
+
+def scale_of(problem: Problem, centres: Sequence[float], rows: Sequence[int]) -> Callable[[float], Fraction]:
+    """The usual size of these rows' residuals, as a function of the centre. Under constraints it is constant, since
+    it could otherwise move a quantile the wrong way."""
+    if problem.signs:
+        return lambda _: Fraction(1)
+    scale = Scale(exact(centres), [problem.y[row] for row in rows], [problem.table.w[row] for row in rows])
+    return lambda centre: Fraction(float(scale.at(Fraction(centre))))
+
+
+def centre_shares(stacked: Stacked) -> list[float]:
+    return as_shares([size**2 for size in stacked.centre.influence])
+
+
+class Centred:
+    """The stack, plus its scale times a forest of the scaled residuals. That forest sees the table's own features and
+    no others; own_target.py says why."""
+
+    def __init__(self, problem: Problem, stacked: Stacked) -> None:
+        self.stacked = stacked
+        held_out = stacked.centre.held_out
+        self.scale = scale_of(problem, [held_out[row] for row in problem.rows], problem.rows)
+        residuals = [(y - centre) / self.scale(centre) for y, centre in zip(problem.table.y, held_out, strict=True)]
+        remaining = problem.with_true_values(residuals)
+        self.forest = grow_ensemble(remaining, problem.stream("centred"), smooth(remaining))
+
+        variance = problem.squared_error([problem.average(problem.y)] * problem.n)
+        unexplained = min(1, problem.squared_error(held_out) / (variance or 1))
+        pairs = zip(centre_shares(stacked), importances(self.forest), strict=True)
+        self.importances = [(1 - unexplained) * of_centre + unexplained * of_rest for of_centre, of_rest in pairs]
+
+    def _around(self, centre: float, residuals: Distribution, factor: float) -> Distribution:
+        return residuals.transform(lambda residual: centre + factor * self.scale(centre) * residual)
+
+    def member(self, factor: float) -> Member:
+        """Residuals are multiplied by `factor`; and for a new row by the sharpening too."""
+
+        def forecast(row: Row) -> Distribution:
+            centre = self.stacked.centre.predict(row)
+            return self._around(centre, self.forest.forecast(row), factor * self.stacked.sharpening)
+
+        def out_of_bag(row: int) -> Distribution | None:
+            residuals = self.forest.out_of_bag(row)
+            return residuals and self._around(self.stacked.centre.held_out[row], residuals, factor)
+
+        return Member(forecast, out_of_bag, self.importances)
+
+
+def isotonic(problem: Problem, stacked: Stacked) -> Member:
+    """Quantiles that rise with the centre. A training row is judged by a curve without its fold."""
+    centres = exact(stacked.centre.held_out)
+
+    def curve_of(rows: Sequence[int]) -> Curve:
+        return Curve(*([column[row] for row in rows] for column in (centres, problem.table.y, problem.table.w)))
+
+    whole = curve_of(problem.rows)
+    judges = problem.judges(curve_of)
+    return Member(
+        forecast=lambda row: whole.at(Fraction(stacked.centre.predict(row))),
+        out_of_bag=lambda row: judges[row].at(centres[row]),
+        importances=centre_shares(stacked),
+    )

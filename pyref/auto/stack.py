@@ -1,0 +1,130 @@
+"""The stack: non-negative weights on the centres that sum to 1 and have the least held-out absolute error.
+
+That error is convex, and linear except at walls, where a weight or a row's error is zero. So it is least at a corner,
+where one wall fewer than there are centres meet. Below, errors[i][c] is centre c's error on row i.
+"""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from itertools import combinations
+from math import inf, sqrt
+from typing import Any, NamedTuple
+
+from ..algebra import Matrix, Vector, columns_of, dot, identity, solve
+from .centre import Candidate, Method
+from .problem import Problem, Row
+
+WORTH_KEEPING = 0.001
+"""Of the loss: what a centre or a member must save."""
+
+
+def absolute_error(errors: Matrix, w: Vector, weights: Vector) -> Any:
+    return dot(w, [abs(dot(row, weights)) for row in errors]) / sum(w)
+
+
+def corner(errors: Matrix, met: Sequence[int]) -> list[Any] | None:
+    """The weights at which these walls meet, if they do and none is negative. The weights' own walls come first."""
+    count = len(errors[0])
+    walls = [*identity(count), *errors]
+    free = [c for c in range(count) if c not in met]
+    equations = [[Fraction(1)] * len(free), *([walls[k][c] for c in free] for k in met if k >= count)]
+    try:
+        values = dict(zip(free, solve(equations, identity(len(free))[0]), strict=True))
+    except ZeroDivisionError:
+        return None
+    return [values.get(c, 0) for c in range(count)] if min(values.values()) >= 0 else None
+
+
+def best_corner(errors: Matrix, w: Vector) -> list[Any]:
+    """The definition: every corner is tried."""
+    count = len(errors[0])
+    corners = (corner(errors, met) for met in combinations(range(count + len(errors)), count - 1))
+    return min(filter(None, corners), key=lambda weights: absolute_error(errors, w, weights))
+
+
+def stack_weights(errors: Matrix, w: Vector) -> list[float]:
+    """From the best single centre, exchange one wall for another for as long as that lowers the error. By convexity
+    this ends at the best corner, provided that no further wall passes through a corner on the way."""
+    count = len(errors[0])
+
+    def loss(met: frozenset[int]) -> Any:
+        weights = corner(errors, sorted(met))
+        return inf if weights is None else absolute_error(errors, w, weights)
+
+    met = min(map(frozenset, combinations(range(count), count - 1)), key=loss)
+    while True:
+        others = [wall for wall in range(count + len(errors)) if wall not in met]
+        best = min([met, *(met - {old} | {new} for old in met for new in others)], key=loss)
+        if best == met:
+            return [float(weight) for weight in corner(errors, sorted(met)) or []]
+        met = best
+
+
+def frugal_weights(errors: Matrix, w: Vector) -> list[float]:
+    """The same, without the centres that save too little. The last, which cost most, are let go first."""
+    weights = stack_weights(errors, w)
+    for centre in reversed(range(len(weights))):
+        others = [c for c, weight in enumerate(weights) if weight and c != centre]
+        if weights[centre] and others:
+            among = dict(zip(others, stack_weights([[row[c] for c in others] for row in errors], w), strict=True))
+            without = [among.get(c, 0.0) for c in range(len(weights))]
+            if absolute_error(errors, w, without) <= (1 + WORTH_KEEPING) * absolute_error(errors, w, weights):
+                weights = without
+    return weights
+
+
+def limited(problem: Problem, candidate: Candidate) -> Candidate:
+    """No centre of ours goes more than half the targets' range beyond it, so that one odd row cannot run far."""
+    if not candidate.is_limited:
+        return candidate
+    overrun = (max(problem.y) - min(problem.y)) / 2
+    low, high = float(min(problem.y) - overrun), float(max(problem.y) + overrun)
+    return candidate._replace(
+        predict=lambda row: max(low, min(candidate.predict(row), high)),
+        held_out=[max(low, min(value, high)) for value in candidate.held_out],
+    )
+
+
+def combined(candidates: Sequence[Candidate], weights: Vector) -> Candidate:
+    """Their ambiguities are taken as independent."""
+
+    def predict(row: Row) -> float:
+        return float(dot(weights, [candidate.predict(row) for candidate in candidates]))
+
+    return Candidate(
+        predict,
+        held_out=[dot(weights, own) for own in columns_of([candidate.held_out for candidate in candidates])],
+        influence=[dot(weights, own) for own in columns_of([candidate.influence for candidate in candidates])],
+        ambiguity=dot([weight**2 for weight in weights], [candidate.ambiguity for candidate in candidates]),
+    )
+
+
+class Stacked(NamedTuple):
+    """`sharpening` is how much smaller a new row's error is than a held-out one. `losses` are each centre's."""
+
+    centre: Candidate
+    sharpening: float
+    losses: dict[str, float]
+
+
+def stack_centres(problem: Problem, methods: Mapping[str, Method]) -> Stacked | None:
+    """Each method's rival is the stack of those before it. A single unit has no centre, since none can be judged."""
+    if problem.n_units < 2:
+        return None
+    found: dict[str, Candidate] = {}
+    rival = None
+    for name, method in methods.items():
+        if candidate := method(problem, rival):
+            found[name] = limited(problem, candidate)
+            errors = columns_of([problem.errors(each.held_out) for each in found.values()])
+            rival = combined([*found.values()], stack_weights(errors, problem.w)).held_out
+    own = frugal_weights(errors, problem.w)
+
+    def loss(weights: Vector) -> float:
+        keeps_as_many = sum(map(bool, weights)) == sum(map(bool, own))
+        return absolute_error(errors, problem.w, weights) if keeps_as_many else inf
+
+    centre = combined([*found.values()], problem.chooser.choose("stack", own, loss))
+    ambiguous = centre.ambiguity / (problem.squared_error(centre.held_out) or 1)
+    losses = [absolute_error(errors, problem.w, alone) for alone in identity(len(found))]
+    return Stacked(centre, sqrt(max(1 - ambiguous, 0.8**2)), dict(zip(found, losses, strict=True)))

@@ -1,0 +1,181 @@
+"""The two centres that are sums of trees: boosting, and a chain of forests."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from math import ceil, inf, sqrt
+from statistics import fmean, pstdev, variance
+from typing import NamedTuple
+
+from .. import rng
+from ..forest import FilledTree
+from ..grow import grow
+from ..holdout import by_unit
+from ..losses import Loss
+from ..ranks import Number, exact, mean
+from ..split import Options
+from ..table import ALONE
+from ..tree import Tree, path
+from .centre import Candidate, Rival
+from .forests import Habit, as_shares, grow_ensemble, importances, summed
+from .problem import Problem, Row
+
+SQUARED = Loss("squared_error")
+
+
+def node_values(filled: FilledTree, scale: Fraction, signs: Mapping[int, int] | None = None) -> dict[int, Number]:
+    """Each node's mean, times `scale`, and bounded so that the tree is monotone in each feature that has a sign.
+
+    Under a split on such a feature, the middle of the children's means bounds one side from above and the other
+    from below, all the way down. Two rows that differ only in that feature part at such a split, or not at all.
+    """
+    tree, table = filled.tree, filled.table
+    bounds: dict[int, tuple[Number, Number]] = {0: (-inf, inf)}
+
+    def bounded(node: int, low: Number, high: Number) -> Number:
+        rows = [row for row in filled.filling if node in path(tree, table.X[row])]
+        return max(low, min(mean(table.sample(rows)), high))
+
+    for index, node in enumerate(tree):
+        if node.split:
+            low, high = bounds[index]
+            middle = (bounded(node.left, low, high) + bounded(node.left + 1, low, high)) / 2
+            sign = 0 if node.split.threshold == ALONE else (signs or {}).get(node.split.feature, 0)
+            sides = {
+                0: [(low, high), (low, high)],
+                1: [(low, middle), (middle, high)],
+                -1: [(middle, high), (low, middle)],
+            }
+            bounds[node.left], bounds[node.left + 1] = sides[sign]
+    return {node: scale * bounded(node, *bounds[node]) for node in bounds}
+
+
+class ValuedTree(NamedTuple):
+    tree: Tree
+    values: Mapping[int, Number]
+
+    def predict(self, row: Row) -> float:
+        return float(self.values[path(self.tree, row)[-1]])
+
+
+def tree_sum(base: float, trees: Sequence[ValuedTree], factor: float, row: Row) -> float:
+    return base + factor * sum(tree.predict(row) for tree in trees)
+
+
+# ---- Boosting ----
+
+
+def rotation(problem: Problem) -> list[Options]:
+    """Random thresholds are cheap and smooth; every fourth tree takes the best ones, which find sharp edges."""
+    half = ceil(problem.d / 2)
+    best = Options(SQUARED, max_features=half, min_samples_leaf=problem.leaf(5), max_leaf_nodes=16)
+    drawn = Options(SQUARED, "random", max_features=max(half, 8), min_samples_leaf=problem.leaf(3), max_leaf_nodes=24)
+    return [drawn, drawn, drawn, best]
+
+
+class Booster:
+    """One boosted model of the kept rows. `history[r]` is its prediction of every row after r rounds."""
+
+    def __init__(self, problem: Problem, kept: Sequence[int], seed: int) -> None:
+        self.problem = problem
+        self.kept = kept
+        self.seed = seed
+        self.trees: list[ValuedTree] = []
+        self.history = [[problem.average(problem.y)] * problem.n]
+
+    def advance(self) -> None:
+        """Add 0.12 times a tree of the residuals, grown on about 70% of the units."""
+        problem = self.problem
+        stream = rng.word(self.seed, len(self.trees))
+        number_of = {row: k for k, rows in enumerate(by_unit(problem.rows, problem.units)) for row in rows}
+        drawn = [row for row in self.kept if rng.uniform(rng.word(stream, 0), number_of[row]) < 0.7] or self.kept
+
+        residuals = replace(problem.table, y=exact(problem.errors(self.history[-1])))
+        options = rotation(problem)[len(self.trees) % 4]
+        tree = grow(residuals, drawn, options, rng.word(stream, 1), in_ensemble=True)
+        valued = ValuedTree(tree, node_values(FilledTree(tree, residuals, drawn), Fraction(12, 100), problem.signs))
+        self.trees.append(valued)
+        self.history.append([old + valued.predict(x) for old, x in zip(self.history[-1], problem.table.X, strict=True)])
+
+
+def should_stop(errors: Sequence[float], rivals_error: float, problem: Problem) -> bool:
+    """`errors` are the held-out ones, from before the first round. It stops if the last rounds have not gained a
+    thousandth, or if after twice as many it has four times the rival's error."""
+    rounds = len(errors) - 1
+    patience = problem.effort.patience
+    is_flat = rounds >= patience and min(errors) >= 0.999 * min(errors[:-patience])
+    is_hopeless = rounds >= 2 * patience and min(errors) > 4 * rivals_error
+    return rounds >= problem.effort.most_rounds or is_flat or is_hopeless
+
+
+def boosted(problem: Problem, rival: Rival) -> Candidate:
+    """One model without each fold, all stopped together. The centre is their mean, as they were at the best round."""
+    folds = problem.folds(problem.rows)
+    boosters = [Booster(problem, kept, rng.word(problem.stream("boosted"), k)) for k, (kept, _) in enumerate(folds)]
+    judge_of = {row: booster for booster, (_, held) in zip(boosters, folds, strict=True) for row in held}
+
+    def held_out(rounds: int) -> list[float]:
+        return [judge_of[row].history[rounds][row] for row in range(problem.n)]
+
+    errors = [problem.squared_error(held_out(0))]
+    while not should_stop(errors, inf if rival is None else problem.squared_error(rival), problem):
+        for _ in range(10):
+            for booster in boosters:
+                booster.advance()
+            errors.append(problem.squared_error(held_out(len(errors))))
+    rounds = problem.chooser.least("boosted rounds", range(len(errors)), errors.__getitem__)
+
+    gains = [0.0] * problem.d
+    for node in (node for booster in boosters for valued in booster.trees for node in valued.tree):
+        if node.split:
+            gains[node.split.feature] += node.gain
+    influence = [sqrt(share) * pstdev(held_out(rounds)) for share in as_shares(gains)]
+
+    # A mean of models has their mean squared error, less their variance. It is measured on the first fold's rows.
+    ambiguity = 0.0
+    if len(folds) > 2:
+        variances = [variance(booster.history[rounds][row] for booster in boosters[1:]) for row in folds[0][1]]
+        ambiguity = fmean(variances) * (1 - 1 / len(folds))
+
+    trees = [tree for booster in boosters for tree in booster.trees[:rounds]]
+    predict = partial(tree_sum, problem.average(problem.y), trees, 1 / len(folds))
+    return Candidate(predict, held_out(rounds), influence, ambiguity)
+
+
+# ---- The chain ----
+
+
+def chained(problem: Problem, rival: Rival) -> Candidate:
+    """Up to five forests, each fitted to the out-of-bag residuals of those before, while that lowers their squares by
+    2%. After two it stops if it has a quarter more error than the rival."""
+    habit = Habit(Options(SQUARED, "random", min_samples_leaf=problem.leaf(2)), 0.7, 50)
+    base = problem.average(problem.y)
+    held_out = [base] * problem.n
+    trees: list[ValuedTree] = []
+    gains = [0.0] * problem.d
+    ambiguity = 0.0
+    for stage in range(5):
+        error = problem.squared_error(held_out)
+        if stage >= 2 and rival is not None and error > 1.25 * problem.squared_error(rival):
+            break
+        rest = problem.learning(problem.errors(held_out))
+        forest = grow_ensemble(rest, rng.word(problem.stream("chained"), stage), habit)
+        refilled = [replace(tree, table=replace(tree.table, y=rest.y)) for tree in forest.members]
+        valued = [ValuedTree(tree.tree, node_values(tree, Fraction(1))) for tree in refilled]
+        unseen = [
+            [own.predict(x) for own, tree in zip(valued, refilled, strict=True) if row not in tree.seen] or [0.0]
+            for row, x in enumerate(problem.table.X)
+        ]
+        better = [old + fmean(values) for old, values in zip(held_out, unseen, strict=True)]
+        saved = error - problem.squared_error(better)
+        if not saved > 0.02 * error:
+            break
+        held_out = better
+        trees += valued
+        gains = summed([gains, [saved * share for share in importances(forest)]])
+        # An out-of-bag mean has only some of the trees, and so more of their variance than a mean of them all.
+        extra = [variance(own) * (1 / len(own) - 1 / len(valued)) if len(own) > 1 else 0 for own in unseen]
+        ambiguity += problem.average(extra)
+    predict = partial(tree_sum, base, trees, 1 / (habit.n_trees // problem.effort.one_tree_in))
+    return Candidate(predict, held_out, [sqrt(gain) for gain in gains], ambiguity)

@@ -1,0 +1,125 @@
+"""The whole automatic forest, for rows in no order and for new units.
+
+    target → held-out trials → centres → stack → members → blend → support → caution → forecast
+
+Each step has its file in `pyref/auto/`. This is the recipe of a table of up to 2,000 rows. A larger one takes the
+shortcuts that the manual lists, which draw some of the rows for a step, and put the kernel on landmarks.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from .algebra import columns_of, dot
+from .auto.additive import additive, multiplicative
+from .auto.blend import Blend
+from .auto.centre import Method
+from .auto.chooser import Chooser
+from .auto.doubt import Doubt
+from .auto.features import Features
+from .auto.forests import as_shares, fine, sharp, smooth, tamed_unless_explained
+from .auto.kernel import kernel
+from .auto.members import Centred, isotonic, plain
+from .auto.problem import Effort, Problem, Row
+from .auto.stack import stack_centres
+from .auto.support import Support
+from .auto.tree_centres import boosted, chained
+from .auto.weights import Scored, choose_factor, choose_weights, with_factor
+from .forecast import Distribution
+from .ranks import Number
+from .table import Cell, Table
+
+MONOTONE_METHODS: dict[str, Method] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
+METHODS: dict[str, Method] = MONOTONE_METHODS | {"kernel": kernel, "chained": chained}
+"""From the cheapest, so that a costly one has a rival to give up against."""
+
+
+class Cooked(NamedTuple):
+    """The blend; the held-out loss of each centre and each member; and each feature's importance."""
+
+    blend: Blend
+    losses: dict[str, float]
+    importances: list[float]
+
+
+def cook(
+    problem: Problem, methods: Mapping[str, Method], limits: tuple[Number, Number], labels: dict[int, set[Cell]]
+) -> Cooked:
+    # Centres forecast the location, each judged on rows that it has not seen. The stack weighs them.
+    stacked = stack_centres(problem, methods)
+    centre = stacked.centre if stacked else None
+    held_out = centre.held_out if centre else []
+
+    # Members forecast whole distributions. No forest can obey a constraint, so none sees a constrained feature.
+    blind = problem.blind()
+    members = {"fine": plain(blind, "fine", fine), "smooth": plain(blind, "smooth", smooth)}
+    if stacked:
+        centred = Centred(blind, stacked)
+        members["centred"] = centred.member(factor=1)
+        if problem.signs:  # the centred member then has one scale, and this lets the spread follow the centre
+            members["isotonic"] = isotonic(blind, stacked)
+    scored = Scored(problem, members)
+
+    # A target that is looked up from a few columns needs exact thresholds. The fine forest does well on such a table.
+    if scored.losses["fine"] < min(scored.losses["smooth"], 1.1 * min(scored.losses.values())):
+        members["sharp"] = plain(blind, "sharp", sharp)
+        scored = Scored(problem, members)
+
+    # The blend averages the members' quantiles, by their losses out of bag.
+    weights = choose_weights(problem, scored)
+    factor = choose_factor(problem, scored, weights, held_out)
+    if stacked:
+        members["centred"] = centred.member(factor)
+    quantiles = with_factor(scored, weights, held_out, factor)
+
+    # The better plain forest serves unfamiliar rows, and says where the target's atoms lie.
+    better = "smooth" if scored.losses["smooth"] < scored.losses["fine"] else "fine"
+    guide = "isotonic" if "isotonic" in members else better
+    doubt = Doubt(problem, centre, labels)
+    doubt.test(problem, scored, quantiles, scored.quantiles[better])
+    support = Support(problem.table.y, limits, quantiles, scored.y)
+
+    # The last word on the spread can only widen it.
+    blend = Blend(members, weights, better, guide, support, doubt).with_caution(problem, scored, quantiles)
+
+    by_feature = columns_of([member.importances for member in members.values()])
+    importances = as_shares([dot([*weights.values()], own) for own in by_feature])
+    return Cooked(blend, (stacked.losses if stacked else {}) | scored.losses, importances)
+
+
+class AutoForest:
+    """A fit. `units` has each row's unit, and `signs` the direction of each constrained column. A date is a
+    `datetime`. Give a `chooser` another program's choices, to follow them and to hear which of them break their rule.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        seed: int,
+        *,
+        units: Sequence[Hashable] | None = None,
+        signs: Mapping[int, int] | None = None,
+        limits: tuple[Number, Number] | None = None,
+        effort: Effort | None = None,
+        chooser: Chooser | None = None,
+    ) -> None:
+        signs = signs or {}
+        self.features = Features(table, signs)
+        labels = {column: {row[column] for row in table.X} for column in table.categorical}
+
+        # From here on the rows are those with weight, in the order of their targets.
+        rows = table.rows()
+        featured = replace(table, X=[*map(self.features.of, table.X)], categorical=self.features.categorical).take(rows)
+        unit_of = rows if units is None else [units[row] for row in rows]
+        problem = Problem(featured, featured.y, unit_of, signs, seed, effort or Effort(), chooser or Chooser())
+        problem = problem.learning(tamed_unless_explained(problem))
+
+        # A target that never went below zero is not forecast below it.
+        limits = limits or (0 if min(featured.y) >= 0 else -inf, inf)
+        methods = MONOTONE_METHODS if signs else METHODS
+        self.blend, self.losses, importances = cook(problem, methods, limits, labels)
+        self.importances = self.features.by_column(importances)
+
+    def forecast(self, row: Row) -> Distribution:
+        return self.blend.forecast(self.features.of(row))

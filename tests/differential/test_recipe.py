@@ -1,0 +1,209 @@
+"""The whole automatic fit. Given pyfast's choices, pyref gives the same forecast; and each choice obeys its rule."""
+
+import datetime
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyfast import AutoForestRegressor
+from pyfast._recipe.blend import weights
+from pyfast._recipe.centres import basis, boosting, kernel, ridge
+from pyfast._recipe.members import centred, grow
+from pyfast._recipe.problem.problem import Problem
+from pyfast._recipe.stack import weights as stack_weights
+from pyref.auto import additive as ref_additive
+from pyref.auto import kernel as ref_kernel
+from pyref.auto.chooser import Chooser
+from pyref.auto.problem import Effort
+from pyref.recipe import AutoForest
+from pyref.table import Table
+from support import strategies as s
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SMALL = Effort(one_tree_in=10, most_rounds=10, patience=3)
+LEVELS = [0.013, 0.05, 0.301, 0.5, 0.777, 0.95]
+
+
+@dataclass
+class Case:
+    X: list
+    y: list
+    new: list
+    seed: int
+    w: list | None = None
+    units: list | None = None
+    signs: dict = field(default_factory=dict)
+    categorical: tuple = ()
+
+
+TARGETS = {
+    "linear": lambda a, b, noise: 3 * a - b + noise,
+    "curved": lambda a, b, noise: np.sin(5 * a + 3 * b) + noise / 9,
+    "skewed": lambda a, b, noise: np.exp(3 * a + noise),
+    "stepped": lambda a, b, noise: 4 * (a > 0.5) * (b > 0.3) + noise / 50,
+    "counts": lambda a, b, noise: np.maximum(np.round(6 * a - 1.5 + 2 * noise), 0),
+    "wild": lambda a, b, noise: np.where(np.arange(len(a)) == 0, 300, 3 * a + noise),
+}
+FEATURES = ["weights", "units", "signs", "labels", "rare labels", "gaps", "dates"]
+
+
+def case(target, features, seed, n=42):
+    """The last rows are new. One of them lies outside the training rows, and one is all gaps and new labels."""
+    random = np.random.default_rng(seed)
+    a, b = random.random((2, n + 3))
+    units = np.arange(n + 3) // 3
+    noise = random.standard_normal(n + 3) / 2
+    if "units" in features:
+        noise += random.standard_normal(n)[units] / 2
+    y = TARGETS[target](a, b, noise)
+    a[-2] = 1.7
+    columns = [a.tolist(), np.where(("gaps" in features) & (random.random(n + 3) < 0.15), np.nan, b).tolist()]
+    made = Case([], y[:n].tolist(), [], seed)
+    if n_labels := (30 if "rare labels" in features else 3 if "labels" in features else 0):
+        columns[1] = [f"label {int(value * n_labels):02}" if value >= 0 else None for value in columns[1]]
+        made.categorical = (1,)
+    if "dates" in features:
+        columns.append([datetime.datetime(2020 + k // 12, 1 + k % 12, 1) for k in random.integers(0, 14, n + 3)])
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    rows[-1][:2] = np.nan, "unseen" if made.categorical else np.nan
+    made.X, made.new = rows[:n], rows[n:]
+    if "weights" in features:
+        made.w = [*random.uniform(0.5, 3, n - 1), 0]
+    if "units" in features:
+        made.units = units[:n].tolist()
+    if "signs" in features:
+        made.signs = {0: 1}
+    return made
+
+
+@contextmanager
+def with_effort(effort):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Problem, "n_trees", lambda _, count: count // effort.one_tree_in)
+        patch.setattr(boosting, "MOST_ROUNDS", effort.most_rounds)
+        patch.setattr(boosting, "PATIENCE", effort.patience)
+        yield
+
+
+def as_columns(rows, units):
+    columns = {f"x{k}": list(cells) for k, cells in enumerate(zip(*rows, strict=True))}
+    return columns if units is None else columns | {"unit": units[: len(rows)]}
+
+
+def choices_of(model):
+    fit = model._fitted
+    given = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
+    factors = [member.factor for member in fit.blend.members if isinstance(member, centred.Centred)]
+    given |= {"factor": factors[0]} if factors else {}
+    given |= {"stack": [weight for *_, weight in fit.choices.centres]} if fit.choices.centres else {}
+    return given | {"blend": list(model.weights_.values())}
+
+
+def assert_same_fit(made, effort=SMALL):
+    model = AutoForestRegressor(
+        random_state=made.seed,
+        unit_column=None if made.units is None else "unit",
+        monotonic_cst={f"x{k}": sign for k, sign in made.signs.items()},
+    )
+    with with_effort(effort):
+        model.fit(as_columns(made.X, made.units), made.y, made.w)
+    forecast = model.predict_distribution(as_columns(made.new, made.units))
+
+    # The unit column is a constant among the features, so it counts where trees draw some of them.
+    constant = [] if made.units is None else [0]
+    table = Table.of([[*row, *constant] for row in made.X], made.y, made.w, made.categorical)
+    chooser = Chooser(choices_of(model))
+    expected = AutoForest(table, made.seed, units=made.units, signs=made.signs, effort=effort, chooser=chooser)
+
+    def near(values):
+        """A ridge at the least penalty loses eleven digits."""
+        return pytest.approx(np.array(values, float), rel=1e-4, abs=1e-4 * np.median(np.abs(made.y)))
+
+    choices = model._fitted.choices
+    losses = {name: np.nan_to_num(loss, nan=np.inf) for name, loss, _ in [*choices.centres, *choices.members]}
+    assert losses == pytest.approx(expected.losses, rel=1e-4), (losses, expected.losses)
+    assert not chooser.problems, "\n".join(chooser.problems)
+    assert chooser.given.items() <= chooser.made.items()
+    laws = [expected.forecast([*row, *constant]) for row in made.new]
+    assert forecast.ppf(LEVELS) == near([[law.ppf(level) for level in LEVELS] for law in laws])
+    assert forecast.mean() == near([law.mean() for law in laws])
+    assert model.feature_importances_ == pytest.approx(expected.importances, abs=1e-4)
+    return model
+
+
+@given(st.sampled_from(list(TARGETS)), st.sets(st.sampled_from(FEATURES), max_size=3), st.integers(0, 2**31))
+@s.examples(0.03)
+def test_the_whole_fit(target, features, seed):
+    assert_same_fit(case(target, features, seed))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("feature", FEATURES)
+def test_each_kind_of_target_with_each_kind_of_table(target, feature):
+    assert_same_fit(case(target, [feature], seed=len(target + feature)))
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_a_tiny_table(n):
+    assert_same_fit(case("linear", [], 0, n))
+
+
+def test_a_table_with_too_many_numbers(monkeypatch):
+    for module, limit in [
+        *((basis, "_MOST_LINES"), (basis, "MOST_RAMPED"), (kernel, "_MOST_NUMBERS")),
+        *((ref_additive, "MOST_LINES"), (ref_additive, "MOST_RAMPED"), (ref_kernel, "MOST_NUMBERS")),
+    ]:
+        monkeypatch.setattr(module, limit, 1)
+    assert_same_fit(case("linear", [], 1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["stepped", "counts"])
+def test_with_the_real_numbers_of_trees_and_rounds(target):
+    assert Effort() == (1, boosting.MOST_ROUNDS, boosting.PATIENCE)
+    assert_same_fit(case(target, [], 0, n=24), Effort())
+
+
+# ---- The comparison can fail ----
+
+
+def leak_the_centre(monkeypatch):
+    """The forest of residuals sees the held-out centre, as in release 0.2.0."""
+    grow_centred = grow.grow_centred
+
+    def leaking(problem, stacked):
+        x = np.vstack([problem.table.x, stacked.held_out])
+        table = replace(problem.table, x=x, n_labels=np.append(problem.table.n_labels, np.uint32(0)))
+        member, gains = grow_centred(replace(problem, table=table), stacked)
+        return member, gains[:-1]
+
+    def forecast(self, encoded):
+        centre = self.stack.predict(encoded)
+        residuals = self.residuals.forecast(encoded.with_columns([centre]))
+        return centred.Affine(residuals, self.factor * self.sharpening * self.scale.at(centre), centre)
+
+    monkeypatch.setattr(grow, "grow_centred", leaking)
+    monkeypatch.setattr(centred.Centred, "forecast", forecast)
+
+
+FAULTS = {
+    "no fault": (lambda _: None, None),
+    "a leak": (leak_the_centre, "centred"),
+    "few penalties": (lambda patch: patch.setattr(ridge, "STRENGTHS", np.array([2])), "additive strength is 2"),
+    "a stack that keeps too little": (lambda patch: patch.setattr(stack_weights, "WORTH_KEEPING", 1), "stack is"),
+    "a forced factor": (lambda patch: patch.setattr(weights, "_FACTORS", (0.5,)), "factor is 0.5"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_between_the_parts_is_caught(fault, monkeypatch):
+    put_in, complaint = FAULTS[fault]
+    put_in(monkeypatch)
+    with pytest.raises(AssertionError, match=complaint) if complaint else nullcontext():
+        assert_same_fit(case("linear", [], 8, n=24))
