@@ -7,12 +7,10 @@ import pytest
 from hypothesis import given
 
 from pyref.auto import caution
-from pyref.auto.centre import Candidate
-from pyref.auto.members import Centred
 from pyref.auto.own_target import LEAST_GAP, Scale, place_knots, shares
-from pyref.auto.problem import Effort, Problem
-from pyref.auto.stack import Stacked
+from pyref.forest import grow_forest
 from pyref.ranks import exact
+from pyref.split import Options
 from pyref.table import Table
 from support import strategies as s
 
@@ -27,16 +25,17 @@ def left_out_means(y):
 def median_out_of_bag(own_target, sees_the_centre):
     table = replace(TABLE, y=[Fraction(own_target), *TABLE.y[1:]])
     centres = left_out_means(table.y)
+    scale = Scale(centres, table.y, table.w)
     if sees_the_centre:
         table = replace(table, X=[[*row, centre] for row, centre in zip(table.X, centres, strict=True)])
-    problem = Problem(table, table.y, range(2 * M), {}, 0, Effort(one_tree_in=10))
-    stacked = Stacked(Candidate(None, centres, [1] * problem.d), 1, {})
-    return Centred(problem, stacked).member(factor=1).out_of_bag(0).ppf(0.5)
+    residuals = [(y - centre) / scale.at(centre) for y, centre in zip(table.y, centres, strict=True)]
+    forest = grow_forest(replace(table, y=residuals), Options(min_samples_leaf=2), 6, M, 0)
+    return centres[0] + scale.at(centres[0]) * forest.out_of_bag(0).ppf(0.5)
 
 
 def test_a_forest_that_sees_the_held_out_centre_follows_the_rows_own_target_and_ours_does_not():
     ours, wrong = ([median_out_of_bag(y, sees) for y in (1, 14)] for sees in (False, True))
-    assert ours[1] - ours[0] < 1  # the spacing of the targets: the change also makes the trees draw other rows
+    assert ours[1] - ours[0] <= 0
     assert wrong[1] - wrong[0] > 8
 
 
