@@ -19,6 +19,7 @@ from .auto.chooser import Chooser
 from .auto.doubt import Doubt
 from .auto.features import Features
 from .auto.forests import as_shares, fine, sharp, smooth, tamed_unless_explained
+from .auto.given import Fit, given
 from .auto.kernel import kernel
 from .auto.members import Centred, isotonic, plain
 from .auto.problem import Effort, Problem, Row
@@ -90,7 +91,8 @@ def cook(
 
 class AutoForest:
     """A fit. `units` has each row's unit, and `signs` the direction of each constrained column. A date is a
-    `datetime`. Give a `chooser` another program's choices, to follow them and to hear which of them break their rule.
+    `datetime`. `centres` are the user's own models. Give a `chooser` another program's choices, to follow them and to
+    hear which of them break their rule.
     """
 
     def __init__(
@@ -101,6 +103,7 @@ class AutoForest:
         units: Sequence[Hashable] | None = None,
         signs: Mapping[int, int] | None = None,
         limits: tuple[Number, Number] | None = None,
+        centres: Mapping[str, Fit] | None = None,
         effort: Effort | None = None,
         chooser: Chooser | None = None,
     ) -> None:
@@ -117,7 +120,7 @@ class AutoForest:
 
         # A target that never went below zero is not forecast below it.
         limits = limits or (0 if min(featured.y) >= 0 else -inf, inf)
-        methods = MONOTONE_METHODS if signs else METHODS
+        methods = MONOTONE_METHODS if signs else METHODS | {name: given(fit) for name, fit in (centres or {}).items()}
         self.blend, self.losses, importances = cook(problem, methods, limits, labels)
         self.importances = self.features.by_column(importances)
 

@@ -31,17 +31,18 @@ Positions = Sequence[int]
 
 @dataclass
 class Encoded:
-    """Rows by features, and whether none is missing."""
+    """Rows by features, and whether none is missing. `given` has the predictions of any models of the user's own."""
 
     x: Floats
     complete: bool = False
+    given: dict[str, Floats] = field(default_factory=dict)
 
     def take(self, rows: Array | slice) -> "Encoded":
-        return Encoded(self.x[rows], self.complete)
+        return Encoded(self.x[rows], self.complete, {name: values[rows] for name, values in self.given.items()})
 
     def with_columns(self, more: Sequence[Floats]) -> "Encoded":
         """The further columns have gaps only in rows that have one already."""
-        return Encoded(np.column_stack([self.x, *more]), self.complete) if len(more) else self
+        return Encoded(np.column_stack([self.x, *more]), self.complete, self.given) if len(more) else self
 
 
 @dataclass(frozen=True)
@@ -276,10 +277,10 @@ class Schema(Stored):
         for feature in () if expects_later else total.later:
             surprises.note_later(self.title(feature), feature, total, self.history)
 
-    def read(self, X: Any, estimator: str, expects_later: bool = False) -> Encoded:
+    def read(self, X: Any, estimator: str) -> Encoded:
         table = Input(X)
         encoded, tally = self.encode(table, self.match(table, estimator))
-        self.report([tally], expects_later)
+        self.report([tally])
         return encoded
 
 

@@ -19,19 +19,21 @@ from .._base.text import text_table
 from .._data.frames import Input
 from .._data.schema import Schema
 from .._forecasts.forecast import Forecast
-from .._recipe.auto_fit import AutoFit as AutoFit  # pickles of format version 1 look for it here
-from .._recipe.auto_fit import AutomaticFit
+from .._recipe.auto_fit import AutoFit, AutomaticFit
+from .._recipe.centres.centre import Method
+from .._recipe.centres.driver import METHODS
+from .._recipe.centres.given import given
 from .._recipe.recipe import fit_auto
 from .base import Forecaster
 
 
-def _signs(given: Any, table: Input, schema: Schema) -> Array:
+def _signs(constraints: Any, table: Input, schema: Schema) -> Array:
     """`monotonic_cst` as 1, −1 or 0 for each column."""
     signs = np.zeros(table.shape[1])
-    if (named := table.by_name(given, "monotonic_cst")) is not None:
+    if (named := table.by_name(constraints, "monotonic_cst")) is not None:
         signs[list(named)] = checks.floats("monotonic_cst", list(named.values()))
-    elif given is not None:
-        signs = checks.floats("monotonic_cst", given)
+    elif constraints is not None:
+        signs = checks.floats("monotonic_cst", constraints)
         if signs.shape != (table.shape[1],):
             raise ValueError(f"monotonic_cst must be a dict, or have a value for each of the {table.shape[1]} columns")
     for feature in np.flatnonzero(signs).tolist():
@@ -40,6 +42,20 @@ def _signs(given: Any, table: Input, schema: Schema) -> Array:
         if schema.labels[feature] is not None or feature == schema.unit:
             raise ValueError(f"monotonic_cst names {schema.title(feature)}, which holds labels and so has no direction")
     return signs
+
+
+def _given_centres(centres: Any, table: Input) -> list[Method]:
+    if centres is None:
+        return []
+    if not isinstance(centres, Mapping):
+        raise TypeError(f"centres must be a dict from a name to a regressor; got a {type(centres).__name__}")
+    taken = [method.name for method in METHODS]
+    for name, estimator in centres.items():
+        if not isinstance(name, str) or name in taken:
+            raise ValueError(f"centres has the name {name!r}; a name must be text, and none of {taken}")
+        if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+            raise TypeError(f"centres[{name!r}] must be a regressor, with fit and predict; got {estimator!r}")
+    return [given(name, estimator, table) for name, estimator in centres.items()]
 
 
 @public
@@ -62,6 +78,10 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
     monotonic_cst
         A dict or a Series from column to 1 or −1, or one of 1, −1 and 0 for each column. Every quantile then rises, or
         falls, with that column. It cannot be combined with `time_column`.
+    centres
+        A dict from a name to a scikit-learn regressor of your own. Each is cloned, fitted on five folds of your table
+        and on all of it, and stacked with the other centres. A model that keeps one can be pickled, but not saved.
+        It cannot be combined with `time_column` or `monotonic_cst`.
 
     Examples
     --------
@@ -84,6 +104,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         time_column: str | int | None = None,
         unit_column: str | int | None = None,
         monotonic_cst: Mapping[Any, int] | ArrayLike | None = None,
+        centres: Mapping[str, Any] | None = None,
     ) -> None:
         self.y_bounds = y_bounds
         self.categorical_features = categorical_features
@@ -93,6 +114,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         self.time_column = time_column
         self.unit_column = unit_column
         self.monotonic_cst = monotonic_cst
+        self.centres = centres
 
     @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -113,13 +135,26 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
                 "monotonic_cst cannot be combined with time_column: the spread of later rows is learned from their "
                 "centre, and could move a quantile against its constraint"
             )
+        centres = _given_centres(self.centres, table)
+        if centres and signs.any():
+            raise ValueError("centres cannot be combined with monotonic_cst: a model of your own need not obey it")
+        if centres and self.time_column is not None:
+            raise ValueError("centres cannot be combined with time_column: they are judged on folds, not on later rows")
         counted = training.y if training.w is None else training.y[training.w > 0]
         checks.within_bounds(counted, limits)
         if self.y_bounds is None and counted.min() >= 0:
             limits = 0.0, limits[1]
         with self._workers() as workers:
-            self._fit = fit_auto(training, limits, signs, seed, workers)
+            self._fit = fit_auto(training, limits, signs, centres, seed, workers)
         return self
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        """A file holds no code, and so none of the user's own models."""
+        fit = getattr(self, "_fit", None)
+        if isinstance(fit, AutoFit) and fit.given_centres:
+            names = [centre.name for centre in fit.given_centres]
+            raise TypeError(f"this model keeps the centres {names}, which a model file cannot hold; use pickle")
+        return super()._plain_parameters() | {"centres": None}
 
     @property
     def weights_(self) -> dict[str, float]:

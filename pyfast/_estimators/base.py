@@ -130,7 +130,13 @@ class TableEstimator(Estimator[ForecastFit]):
 
     @warns_once
     def _encode(self, X: Any) -> Encoded:
-        return self._fitted.schema.read(X, type(self).__name__, self._fitted.expects_later)
+        fit = self._fitted
+        table = Input(X)
+        positions = fit.schema.match(table, type(self).__name__)
+        encoded, tally = fit.schema.encode(table, positions)
+        encoded.given = fit.consult(table, positions)
+        fit.schema.report([tally], fit.expects_later)
+        return encoded
 
     @warns_once
     def _in_blocks(
@@ -139,6 +145,7 @@ class TableEstimator(Estimator[ForecastFit]):
         """compute(fit, encoded rows, their places) over all of X, a block at a time, so that memory stays bounded."""
         fit, table = self._fitted, Input(X)
         positions, n = fit.schema.match(table, type(self).__name__), len(table)
+        given = fit.consult(table, positions)
         out = np.empty((n, *shape), dtype)
 
         def block(rows: slice) -> Tally:
@@ -147,6 +154,7 @@ class TableEstimator(Estimator[ForecastFit]):
             if len(encoded.x) > _SHARED_ROWS and len(fit.trees) >= _MANY_TREES:
                 order = np.argsort(fit.neighbourhoods(encoded))
                 encoded, where = Encoded(encoded.x.take(order, axis=0), encoded.complete), order + rows.start
+            encoded.given = {name: values[where] for name, values in given.items()}
             out[where] = compute(fit, encoded, where)
             return tally
 

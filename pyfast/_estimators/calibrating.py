@@ -1,14 +1,11 @@
 """Fitting and calibrating for ConformalRegressor: its rows, their division, and the sources that result."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -23,14 +20,6 @@ from .._forecasts import wrappers
 from .tree import DistributionTreeRegressor
 
 _ROWS_PER_MISS = 5  # a learned group aims at this many calibration rows for each one that its interval may miss
-
-
-def _argument(name: str, outer_layers: Sequence[Any]) -> str:
-    """What to call an argument of `fit`, for it to pass through these wrappers."""
-    if get_config()["enable_metadata_routing"]:
-        return name
-    steps = [layer.steps[-1][0] for layer in outer_layers if isinstance(layer, Pipeline)]
-    return "__".join([*steps, name])
 
 
 def _splits_by_groups(layer: Any) -> bool:
@@ -82,11 +71,11 @@ class Rows:
         """A search that splits by groups is given the units, or else the groups."""
         layers, arguments = list(wrappers.planned_layers(estimator)), dict[str, Array]()
         if self.w is not None:
-            arguments[_argument("sample_weight", layers)] = self.w[rows]
+            arguments[wrappers.fit_argument("sample_weight", layers)] = self.w[rows]
         together = self.groups.codes if self.units is None and self.groups is not None else self.units
         for depth, layer in enumerate(layers):
             if together is not None and _splits_by_groups(layer):
-                arguments[_argument("groups", layers[:depth])] = together[rows]
+                arguments[wrappers.fit_argument("groups", layers[:depth])] = together[rows]
         estimator.fit(take_rows(self.X, rows), self.y[rows], **arguments)
         return estimator
 

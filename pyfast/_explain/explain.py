@@ -91,7 +91,7 @@ def explain(
         raise TypeError("explain needs forecasts of one target, and a JointForestRegressor's are of several")
     reads_table = not any(isinstance(each, Pipeline | TransformedTargetRegressor) for each in wrappers.layers(model))
     fit, positions = None, list(range(d))
-    if reads_table and isinstance(inner, Forecaster):
+    if reads_table and isinstance(inner, Forecaster) and not inner._fitted.reads_raw_table:
         pool, fit = encoded_pool(inner, tables, quantity), inner._fitted
         positions = list(fit.schema.match(tables[0], type(inner).__name__))
     else:

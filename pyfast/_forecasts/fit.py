@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from .._base.native import Array, Floats
 from .._base.stored import Stored
-from .._data.schema import Encoded, Schema
+from .._data.frames import Input
+from .._data.schema import Encoded, Positions, Schema
 from .._data.table import Targets
 from .._trees.filled import Tree
 from .distributions import Distributions
@@ -35,6 +36,15 @@ class Fit(Stored, ABC):
     def expects_later(self) -> bool:
         """Whether the model was made for rows that are later than all of training."""
         return False
+
+    @property
+    def reads_raw_table(self) -> bool:
+        """Whether encoded rows are not enough for a forecast."""
+        return False
+
+    def consult(self, table: Input, positions: Positions) -> dict[str, Floats]:
+        """What `Encoded.given` must hold for a whole table."""
+        return {}
 
     def features_of(self, encoded: Encoded) -> Encoded:
         """The rows as the first trees read them."""

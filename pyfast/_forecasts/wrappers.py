@@ -1,11 +1,12 @@
 """Reaching the forecasts inside scikit-learn's wrappers."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -48,6 +49,14 @@ def planned_layers(estimator: Any) -> Iterator[Any]:
     yield from (found := list(layers(estimator)))
     if is_search(found[-1]):
         yield from planned_layers(found[-1].estimator)
+
+
+def fit_argument(name: str, outer_layers: Sequence[Any]) -> str:
+    """What to call an argument of `fit`, for it to pass through these wrappers."""
+    if get_config()["enable_metadata_routing"]:
+        return name
+    steps = [layer.steps[-1][0] for layer in outer_layers if isinstance(layer, Pipeline)]
+    return "__".join([*steps, name])
 
 
 def core(estimator: Any) -> Any:

@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .._base.native import Floats
 from .._base.stored import require
-from .._data.schema import Encoded
+from .._data.frames import Input
+from .._data.schema import Encoded, Positions
 from .._forecasts.batches import Interleaved
 from .._forecasts.blends import Average
 from .._forecasts.distributions import Distributions
@@ -17,6 +19,7 @@ from .._forecasts.mixture import Mixture
 from .._forecasts.tails import TAIL
 from .._trees.filled import Tree
 from .blend.blend import Blend
+from .centres.given import Given
 from .choices import Choices
 from .later.outlook import Outlook
 from .later.summary import describe
@@ -63,6 +66,19 @@ class AutoFit(AutomaticFit):
     def trees(self) -> tuple[Tree, ...]:
         forests = [member.residuals if isinstance(member, Centred) else member for member in self.blend.members]
         return sum((forest.ensemble.trees for forest in forests if isinstance(forest, Forest)), ())
+
+    @cached_property
+    def given_centres(self) -> list[Given]:
+        """The user's own models that a forecast needs."""
+        stacks = [member.stack for member in self.blend.members if isinstance(member, Centred)]
+        return [centre for stack in stacks for centre in stack.centres if isinstance(centre, Given)]
+
+    @property
+    def reads_raw_table(self) -> bool:
+        return bool(self.given_centres)
+
+    def consult(self, table: Input, positions: Positions) -> dict[str, Floats]:
+        return {centre.name: centre.consult(table, positions) for centre in self.given_centres}
 
     def features_of(self, encoded: Encoded) -> Encoded:
         return self.features.of(encoded)

@@ -9,6 +9,7 @@ from .._base.text import text_table
 from .blend.scored import Scored
 from .blend.weights import Mix
 from .centres.driver import METHODS
+from .centres.given import WORDS as GIVEN_WORDS
 from .members.grow import WORDS
 from .stack.stack import Score, Stacked
 
@@ -43,5 +44,6 @@ class Choices(Stored):
         if not self.centres:
             return []
         name, _, weight = max(self.centres, key=lambda centre: centre[2])
-        words = f"The centre is {weight:.0%} {_CENTRE_WORDS[name]}. Any that is not listed was given up early."
+        what = _CENTRE_WORDS.get(name, GIVEN_WORDS.format(name))
+        words = f"The centre is {weight:.0%} {what}. Any that is not listed was given up early."
         return [text_table(("centre", "held-out absolute error", "weight"), self.centres), fill(words, 80)]

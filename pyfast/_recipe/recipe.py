@@ -78,12 +78,15 @@ def _outlook(problem: Problem, training: Training) -> Outlook | None:
     return None
 
 
-def fit_auto(training: Training, limits: tuple[float, float], signs: Array, seed: int, workers: Workers) -> AutoFit:
-    """`signs` has 1, −1 or 0 for each of the user's columns."""
+def fit_auto(
+    training: Training, limits: tuple[float, float], signs: Array, given: Sequence[Method], seed: int, workers: Workers
+) -> AutoFit:
+    """`signs` has 1, −1 or 0 for each of the user's columns. The `given` centres come last, so that one which earns no
+    weight changes nothing."""
     for_later_rows = training.time_feature is not None
     features = Features.learn(training.schema, training.weighing().encoded.x, np.flatnonzero(signs), for_later_rows)
     problem = _pose(training, features, signs, seed, workers)
-    methods = [method for method in METHODS if method.obeys_signs or not problem.is_constrained]
+    methods = [method for method in (*METHODS, *given) if method.obeys_signs or not problem.is_constrained]
     with one_blas_thread():
         outlook = _outlook(problem, training)
         if outlook is not None:  # the blend then serves only rows that fill gaps in the past

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import BaseEstimator, RegressorMixin
 
 from pyfast import AutoForestRegressor
 from pyfast._recipe.blend import weights
@@ -39,6 +40,23 @@ class Case:
     units: list | None = None
     signs: dict = field(default_factory=dict)
     categorical: tuple = ()
+    has_law: bool = False
+
+
+class Law(RegressorMixin, BaseEstimator):
+    """A user's own centre: a fixed curve of the first column, plus the mean residual."""
+
+    def fit(self, X, y, sample_weight=None):
+        self.offset_ = np.average(y - np.exp(2 * np.array(X["x0"])), weights=sample_weight)
+        return self
+
+    def predict(self, X):
+        return self.offset_ + np.exp(2 * np.array(X["x0"]))
+
+
+def fit_law(table):
+    law = Law().fit({"x0": [row[0] for row in table.X]}, np.array(table.y, float), np.array(table.w, float))
+    return lambda row: law.predict({"x0": row[0]})
 
 
 TARGETS = {
@@ -47,9 +65,10 @@ TARGETS = {
     "skewed": lambda a, b, noise: np.exp(3 * a + noise),
     "stepped": lambda a, b, noise: 4 * (a > 0.5) * (b > 0.3) + noise / 50,
     "counts": lambda a, b, noise: np.maximum(np.round(6 * a - 1.5 + 2 * noise), 0),
+    "lawful": lambda a, b, noise: np.exp(2 * a) + noise / 5,
     "wild": lambda a, b, noise: np.where(np.arange(len(a)) == 0, 300, 3 * a + noise),
 }
-FEATURES = ["weights", "units", "signs", "labels", "rare labels", "gaps", "dates"]
+FEATURES = ["weights", "units", "signs", "labels", "rare labels", "gaps", "dates", "a law"]
 
 
 def case(target, features, seed, n=42):
@@ -70,7 +89,7 @@ def case(target, features, seed, n=42):
     if "dates" in features:
         columns.append([datetime.datetime(2020 + k // 12, 1 + k % 12, 1) for k in random.integers(0, 14, n + 3)])
     rows = [list(row) for row in zip(*columns, strict=True)]
-    rows[-1][:2] = np.nan, "unseen" if made.categorical else np.nan
+    rows[-1][:2] = 0.5 if "a law" in features else np.nan, "unseen" if made.categorical else np.nan
     made.X, made.new = rows[:n], rows[n:]
     if "weights" in features:
         made.w = [*random.uniform(0.5, 3, n - 1), 0]
@@ -78,6 +97,7 @@ def case(target, features, seed, n=42):
         made.units = units[:n].tolist()
     if "signs" in features:
         made.signs = {0: 1}
+    made.has_law = "a law" in features and not made.signs
     return made
 
 
@@ -109,6 +129,7 @@ def assert_same_fit(made, effort=SMALL):
         random_state=made.seed,
         unit_column=None if made.units is None else "unit",
         monotonic_cst={f"x{k}": sign for k, sign in made.signs.items()},
+        centres={"law": Law()} if made.has_law else None,
     )
     with with_effort(effort):
         model.fit(as_columns(made.X, made.units), made.y, made.w)
@@ -118,7 +139,15 @@ def assert_same_fit(made, effort=SMALL):
     constant = [] if made.units is None else [0]
     table = Table.of([[*row, *constant] for row in made.X], made.y, made.w, made.categorical)
     chooser = Chooser(choices_of(model))
-    expected = AutoForest(table, made.seed, units=made.units, signs=made.signs, effort=effort, chooser=chooser)
+    expected = AutoForest(
+        table,
+        made.seed,
+        units=made.units,
+        signs=made.signs,
+        centres={"law": fit_law} if made.has_law else None,
+        effort=effort,
+        chooser=chooser,
+    )
 
     def near(values):
         """A ridge at the least penalty loses eleven digits."""
@@ -152,6 +181,11 @@ def test_each_kind_of_target_with_each_kind_of_table(target, feature):
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_a_tiny_table(n):
     assert_same_fit(case("linear", [], 0, n))
+
+
+def test_a_centre_of_the_users_own():
+    model = assert_same_fit(case("lawful", ["a law", "weights", "units"], 0, n=24))
+    assert model._fitted.given_centres
 
 
 def test_a_table_with_too_many_numbers(monkeypatch):

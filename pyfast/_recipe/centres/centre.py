@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.checks import MAX_ROWS
-from ..._base.native import Floats
+from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._data.schema import Encoded
 from ..problem.problem import Problem
@@ -35,7 +35,7 @@ class Candidate:
     `held_out` predicts each row of the trials without that row's target. `influence` is the standard deviation of what
     each feature adds to the prediction. `settings` are what the fit chose for itself, as plain data. `ambiguity` is the
     squared error that a held-out prediction has and a new row's does not, because it comes from only a part of an
-    averaged model.
+    averaged model. A centre that cannot read encoded rows has `predict_rows`, which takes rows of the problem.
     """
 
     centre: Centre
@@ -43,6 +43,7 @@ class Candidate:
     influence: Floats
     settings: dict[str, Any] = field(default_factory=dict)
     ambiguity: float = 0.0
+    predict_rows: Callable[[Array], Floats] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._base.native import Floats
+from ..._base.native import Array, Floats
 from ..problem.problem import Problem
 from ..problem.trials import Trials
 from .additive import ADDITIVE, MULTIPLICATIVE
@@ -16,6 +16,13 @@ from .ridge import in_blocks
 
 METHODS = (ADDITIVE, MULTIPLICATIVE, BOOSTED, KERNEL, CHAINED)
 """From the cheapest, so that a costly one has a rival to give up against."""
+
+
+def _predict_rows(candidate: Candidate, problem: Problem, rows: Array) -> Floats:
+    if candidate.predict_rows is not None:
+        return candidate.predict_rows(rows)
+    encoded = problem.table.encoded()
+    return np.concatenate(list(in_blocks(problem, rows, lambda block: candidate.centre.predict(encoded.take(block)))))
 
 
 def try_out(method: Method, problem: Problem, rival: Floats | None = None) -> Candidate | None:
@@ -30,11 +37,10 @@ def try_out(method: Method, problem: Problem, rival: Floats | None = None) -> Ca
     if candidate is None:
         return None
 
-    # The centre has seen no row outside the trials, so those are simply predicted.
-    encoded = problem.table.encoded()
-    held_out = np.empty(len(encoded.x))
+    held_out = np.empty(problem.table.shape[1])
     held_out[trials.rows] = candidate.held_out
+    # The centre has seen no row outside the trials, so those are simply predicted.
     unseen = np.delete(np.arange(len(held_out)), trials.rows)
-    predicted = in_blocks(problem, unseen, lambda block: candidate.centre.predict(encoded.take(block)))
-    held_out[unseen] = np.concatenate([[], *predicted])
+    if len(unseen):
+        held_out[unseen] = _predict_rows(candidate, problem, unseen)
     return replace(candidate, held_out=held_out) if np.isfinite(held_out).all() else None

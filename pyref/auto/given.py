@@ -1,0 +1,33 @@
+"""A user's own model as a centre."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import sqrt
+from statistics import pstdev
+
+from ..split import Options
+from ..table import Table
+from .centre import Candidate, Method, Rival
+from .forests import Habit, grow_ensemble, importances
+from .problem import Problem, Row
+from .tree_centres import SQUARED
+
+Fit = Callable[[Table], Callable[[Row], float]]
+"""From some rows with their true targets, to a model."""
+
+
+def given(fit: Fit) -> Method:
+    """It is refitted without each fold, and is not limited to the targets' range: a law may hold far beyond the data.
+    Nothing is known of how it uses the features, so a small forest of its predictions estimates their influence."""
+
+    def method(problem: Problem, rival: Rival) -> Candidate:
+        def fit_rows(rows: list[int]) -> Callable[[Row], float]:
+            return fit(replace(problem.table.take(rows), w=[problem.table.w[row] for row in rows]))
+
+        held_out = [judge(row) for judge, row in zip(problem.judges(fit_rows), problem.table.X, strict=True)]
+        habit = Habit(Options(SQUARED, min_samples_leaf=problem.leaf(5), max_leaf_nodes=32), 0.5, 10)
+        imitation = grow_ensemble(problem.learning(held_out), problem.stream("imitation"), habit)
+        influence = [sqrt(share) * pstdev(held_out) for share in importances(imitation)]
+        return Candidate(fit_rows(problem.rows), held_out, influence, is_limited=False)
+
+    return method
