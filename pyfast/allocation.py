@@ -228,7 +228,8 @@ def allocate_proportional(
     any region whose share is below one leaf has been given one.
     """
     regions = _Regions(probability, difficulty, exponent, integer)
-    total, p = regions.budget(budget), regions.p
+    total = regions.budget(budget)
+    p = regions.p
     if not integer:
         return regions.result(total * p / p.sum())
     return regions.result(np.array(_by_largest_remainder(p.tolist(), int(total)), np.float64))
@@ -239,11 +240,13 @@ def _by_largest_remainder(probabilities: list[float], budget: int) -> list[int]:
     ratios = [p.as_integer_ratio() for p in probabilities]
     unit = max(denominator for _, denominator in ratios)  # each is a power of two
     shares = [numerator * (unit // denominator) for numerator, denominator in ratios]
-    left, rest = budget, sum(shares)
+    left = budget
+    rest = sum(shares)
     for share in sorted(shares):
         if share * left >= rest:
             break
-        left, rest = left - 1, rest - share
+        left = left - 1
+        rest = rest - share
     quotas = [divmod(max(share * left, rest), rest) for share in shares]
     leaves = [whole for whole, _ in quotas]
     remainders = [round(Fraction(part, rest), _REMAINDER_DIGITS) for _, part in quotas]

@@ -60,7 +60,8 @@ def _predict_part(
 
 
 def _tally_of_part(model: DistributionForestRegressor, X: Any) -> Tally:
-    schema, table = model._fitted.schema, Input(X)
+    schema = model._fitted.schema
+    table = Input(X)
     return schema.encode(table, schema.match(table, type(model).__name__))[1] if len(table) else Tally()
 
 
@@ -193,12 +194,11 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         self
             The fitted estimator.
         """
-        count, seed = (
-            checks.whole("n_estimators", self.n_estimators, 1, checks.MAX_TREES),
-            checks.seed(self.random_state),
-        )
+        count = checks.whole("n_estimators", self.n_estimators, 1, checks.MAX_TREES)
+        seed = checks.seed(self.random_state)
         shard_rows = checks.whole("shard_rows", self.shard_rows, 1, checks.MAX_ROWS)
-        aggregation, settings = checks.choice("aggregation", self.aggregation, AGGREGATIONS), self._settings()
+        aggregation = checks.choice("aggregation", self.aggregation, AGGREGATIONS)
+        settings = self._settings()
         Options.of(settings, shard_rows, 1)  # so that a bad setting is found before the table is read
         if y is None or getattr(y, "shape", (0, 1))[1:] not in ((), (1,)):
             raise ValueError("y must be one target for each row; for several targets use JointForestRegressor")
@@ -224,7 +224,9 @@ class DaskForestRegressor(Forecaster[ForestFit]):
                 "rows are used, at random. Raise n_estimators or shard_rows to use them all.",
             )
 
-        hands, first, shared = list[Any](), 0, delayed(schema, traverse=False)
+        hands = list[Any]()
+        first = 0
+        shared = delayed(schema, traverse=False)
         for part, survey in zip(parts, surveys, strict=True):
             if survey.n_rows:
                 own_seed = rng.word(rng.word(seed, _DEALING_STREAM), len(hands))
@@ -264,7 +266,8 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         self._fitted.schema.match(
             Input(np.empty((0, *X.shape[1:])) if isinstance(X, da.Array) else X._meta), type(self).__name__
         )
-        model, parts = delayed(local, traverse=False), partitions(X)
+        model = delayed(local, traverse=False)
+        parts = partitions(X)
         if shuffles(parts):
             note(
                 "shuffle",

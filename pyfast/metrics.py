@@ -67,7 +67,8 @@ def crps(y: ArrayLike, forecast: Forecast, *, sample_weight: ArrayLike | None = 
         raise TypeError(f"forecast must be of one target, from predict_distribution; got {type(forecast).__name__}")
     note_reordered(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
     note_unaligned(y=y, sample_weight=sample_weight)
-    scores, w = forecast.crps(checks.vector("y", y, len(forecast))), checks.weights(sample_weight, len(forecast))
+    scores = forecast.crps(checks.vector("y", y, len(forecast)))
+    w = checks.weights(sample_weight, len(forecast))
     missing = np.isnan(scores)
     if len(scores) and missing.all():
         raise ValueError("no row has a forecast to score: no tree left any of them out")
@@ -86,11 +87,9 @@ def pinball_loss(
 ) -> float:
     """Returns the pinball loss, averaged over the levels too. `predicted` has a column per level."""
     note_unaligned(y=y, predicted=predicted, sample_weight=sample_weight)
-    values, levels, table = (
-        checks.vector("y", y),
-        checks.levels("quantiles", quantiles),
-        checks.floats("predicted", predicted),
-    )
+    values = checks.vector("y", y)
+    levels = checks.levels("quantiles", quantiles)
+    table = checks.floats("predicted", predicted)
     table = table[:, None] if table.ndim == 1 else table
     if table.shape != (len(values), len(levels)) or not np.isfinite(table).all():
         raise ValueError(f"predicted must be finite, of shape {(len(values), len(levels))}; got shape {table.shape}")
@@ -114,7 +113,8 @@ def interval_score(
 ) -> float:
     """Returns the width, plus 2/(1 − `confidence_level`) times the distance by which the interval misses."""
     note_unaligned(y=y, intervals=intervals, sample_weight=sample_weight)
-    (low, high), rate = _ends(intervals), 2 / (1 - checks.probability("confidence_level", confidence_level))
+    low, high = _ends(intervals)
+    rate = 2 / (1 - checks.probability("confidence_level", confidence_level))
     values = checks.vector("y", y, len(low))
     return _average(high - low + rate * np.maximum(np.maximum(low - values, values - high), 0), sample_weight)
 
@@ -141,7 +141,8 @@ def coverage_by_group(
     """Returns each label's coverage, in sorted order; missing labels come last, as None."""
     note_unaligned(y=y, intervals=intervals, groups=groups, sample_weight=sample_weight)
     covered = _covered(y, intervals)
-    (labels, codes), w = read_groups(groups, len(covered)), checks.weights(sample_weight, len(covered))
+    labels, codes = read_groups(groups, len(covered))
+    w = checks.weights(sample_weight, len(covered))
     first_rows = np.unique(codes, return_index=True)[1]
     if hasattr(groups, "to_pylist"):
         names = list(map(shown, labels))
@@ -150,7 +151,8 @@ def coverage_by_group(
     else:
         given = np.asarray(groups, None if isinstance(groups, np.ndarray) else object).ravel()[first_rows]
         names = list(given) if given.dtype.kind in "mM" else given.tolist()
-    hits, totals = np.bincount(codes, covered if w is None else covered * w), np.bincount(codes, w)
+    hits = np.bincount(codes, covered if w is None else covered * w)
+    totals = np.bincount(codes, w)
     return {
         None if label is None else names[k]: float(hits[k] / totals[k]) for k, label in enumerate(labels) if totals[k]
     }
@@ -190,7 +192,8 @@ class _Scorer:
     """
 
     def __init__(self, name: str, score: Callable[..., float]) -> None:
-        self.__name__, self._score = name, score
+        self.__name__ = name
+        self._score = score
         self._weight_request: bool | str | None = True
 
     @warns_once

@@ -88,7 +88,8 @@ def fan_chart(
     quantiles = forecast.ppf(bands.levels_of(levels))
     outcomes = np.empty(0) if y is None else checks.vector("y", y, len(forecast))
     order = np.argsort(quantiles[:, 0] if x is None else axis.places("x", x, len(forecast)), kind="stable")
-    places, past = np.arange(len(order)) if x is None else np.ravel(x)[order], np.empty(0)
+    places = np.arange(len(order)) if x is None else np.ravel(x)[order]
+    past = np.empty(0)
     if history is not None and (x is None or len(history) != 2):
         raise ValueError("history must be a pair (times, outcomes), and needs the forecast's own times as x")
     ax = _axes(ax)
@@ -193,7 +194,8 @@ def pit_histogram(
     Axes
         What was drawn on.
     """
-    values, count = _pit(y, forecast, random_state), checks.whole("bins", bins, 1, 1000)
+    values = _pit(y, forecast, random_state)
+    count = checks.whole("bins", bins, 1, 1000)
     low, high = np.array(binom.interval(0.95, len(values), 1 / count)) * count / len(values)
     ax = _axes(ax)
     ax.hist(values, bins=count, range=(0, 1), density=True, color=BLUE, edgecolor="white")
@@ -215,7 +217,8 @@ def calibration_curve(
     Axes
         What was drawn on.
     """
-    values, levels = np.sort(_pit(y, forecast, random_state)), np.linspace(0, 1, 101)
+    values = np.sort(_pit(y, forecast, random_state))
+    levels = np.linspace(0, 1, 101)
     low, high = np.array(binom.interval(0.95, len(values), levels)) / len(values)
     ax = _axes(ax)
     ax.fill_between(levels, low, high, color=ORANGE, alpha=0.35, linewidth=0, label="95% range, if calibrated")
@@ -299,14 +302,16 @@ def selection_path(estimator: ValidatedTreeRegressor, *, ax: Axes | None = None)
         What was drawn on.
     """
     _expect("estimator", estimator, ValidatedTreeRegressor, "a ValidatedTreeRegressor")
-    found, chosen = estimator.candidates_, estimator.selection_
+    found = estimator.candidates_
+    chosen = estimator.selection_
     ax = _axes(ax)
     ax.plot(found.n_leaves, found.loss, "o-", color=BLUE, markersize=4, label="validation loss")
     if found.penalty.any():
         ax.plot(found.n_leaves, found.loss + found.penalty, "--", color="black", linewidth=1, label="loss + penalty")
     leaves = found.n_leaves[chosen.index]
     ax.plot(leaves, found.loss[chosen.index], "*", color=ORANGE, markersize=15, label=f"chosen: {leaves} leaves")
-    view, too_wide = ax.get_ylim(), chosen.epsilon > 2 * np.ptp(found.loss)
+    view = ax.get_ylim()
+    too_wide = chosen.epsilon > 2 * np.ptp(found.loss)
     band = np.maximum(found.loss - chosen.epsilon, 0), found.loss + chosen.epsilon
     label = f"± ε = {chosen.epsilon:.3g}" + (" (wider than the plot)" if too_wide else "")
     ax.fill_between(found.n_leaves, *band, color=BLUE, alpha=0.12, linewidth=0, label=label)

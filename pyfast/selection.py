@@ -97,7 +97,8 @@ def expected_fit_risk(
         Each leaf's number n of fitting rows.
     """
     q = _not_negative("leaf_probability", leaf_probability)
-    v, n = _not_negative("leaf_variance", leaf_variance, len(q)), _not_negative("leaf_count", leaf_count, len(q))
+    v = _not_negative("leaf_variance", leaf_variance, len(q))
+    n = _not_negative("leaf_count", leaf_count, len(q))
     if abs(q.sum() - 1) > 1e-6:
         raise ValueError(f"leaf_probability must sum to 1; it sums to {q.sum():.9g}")
     if n.min() < 1:
@@ -139,7 +140,8 @@ def loss_bound(
     forecast_bounds
         The limits of the forecasts; by default those of the target.
     """
-    loss, targets = Loss.of(criterion, quantiles), checks.bounds(y_bounds)
+    loss = Loss.of(criterion, quantiles)
+    targets = checks.bounds(y_bounds)
     forecasts = targets if forecast_bounds is None else checks.bounds(forecast_bounds, "forecast_bounds")
     under, over = targets[1] - forecasts[0], forecasts[1] - targets[0]
     if not (widest := max(under, over)) < 1e150:
@@ -197,7 +199,8 @@ def select_candidate(
     for other in range(count if m > 1 else 0):
         if other != chosen:
             differences = (table[:, chosen] - table[:, other]) / loss_bound  # so that their squares cannot overflow
-            largest, confidence = min(1, given[chosen, other] / loss_bound), _confidence_term(count - 1, delta)
+            largest = min(1, given[chosen, other] / loss_bound)
+            confidence = _confidence_term(count - 1, delta)
             if np.abs(differences).max() > largest + 1e-9:
                 raise ValueError(
                     f"the losses of candidates {chosen} and {other} differ by more than difference_bounds allows"

@@ -79,7 +79,8 @@ def _regions(
     max_leaves: PerRegion | None = None,
 ) -> list[Region]:
     count = len(probability)
-    constants, exponents = _each("difficulty", difficulty, count), _each("exponent", exponent, count)
+    constants = _each("difficulty", difficulty, count)
+    exponents = _each("exponent", exponent, count)
     for name, values in ("probability", probability), ("difficulty", constants), ("exponent", exponents):
         if not all(0 < value < inf for value in values):
             raise ValueError(f"{name} must be positive and finite")
@@ -198,7 +199,8 @@ def allocate_proportional(
     below one leaf has been given one. Of remainders that agree to 12 places, the earlier wins."""
     regions = _regions(probability, difficulty, exponent, integer)
     _check_budget(regions, budget, integer)
-    shares, raised = [Fraction(p) for p in probability], set[int]()
+    shares = [Fraction(p) for p in probability]
+    raised = set[int]()
     while True:
         scale = (Fraction(budget) - len(raised)) / sum(p for j, p in enumerate(shares) if j not in raised)
         quotas = [Fraction(1) if j in raised else p * scale for j, p in enumerate(shares)]

@@ -73,7 +73,8 @@ def _label_offers(
     """
     if not ordering.informs(Fraction(0)):
         return [], []
-    order, means = ordering.places(), ordering.means
+    order = ordering.places()
+    means = ordering.means
     values = [search.table.y[row] for row in search.rows]
     blur = TOLERANCE * (max(values) - min(values))
     offers = search.label_offers(feature, order)
@@ -94,7 +95,8 @@ def _label_offers(
 def _offers(search: Search, made: Split | None, loss: Number) -> tuple[Number, list[Offer]]:
     """The best score that the node cannot have missed, and every split that it may have made."""
     features, at_least = search.draws()
-    best, possible = loss, []
+    best = loss
+    possible = []
     for tried, feature in enumerate(features):
         if tried >= at_least and (best < loss * (1 - SLACK) or (made and made.feature in features[:tried])):
             break
@@ -134,12 +136,14 @@ class _Audit:
                     searches[node.left + side] = replace(search, rows=rows, seed=rng.word(search.seed, side)), depth + 1
 
     def _choice(self, index: int, search: Search, depth: int) -> Iterator[str]:
-        node, loss = self.tree[index], search.loss(search.rows)
+        node = self.tree[index]
+        loss = search.loss(search.rows)
         if not (may_split(self.options, len(search.rows), depth) and 0 < loss < inf):
             if node.split:
                 yield "it was split although a stopping rule applies"
             return
-        (best, possible), slack = _offers(search, node.split, loss), SLACK * loss
+        best, possible = _offers(search, node.split, loss)
+        slack = SLACK * loss
         if loss - best - slack > self.least_gain:
             self.open_gain[index] = loss - best - slack
         if not node.split:
@@ -167,7 +171,8 @@ class _Audit:
             yield "it does not hold exactly its own rows"
 
     def stops(self) -> Iterator[str]:
-        tree, limit = self.tree, self.options.max_leaf_nodes or inf
+        tree = self.tree
+        limit = self.options.max_leaf_nodes or inf
         if n_leaves(tree) > limit:
             yield "the tree has more leaves than max_leaf_nodes"
         if self.options.ccp_alpha or self.fitted["options"]["subtree_leaves"]:

@@ -57,7 +57,8 @@ def by_split(
     """Set `size` random rows aside. The model and the groups come from the others."""
     held, kept = rng.deal(rng.word(seed, DIVISION_STREAM), range(len(table.y)), [size])
     training = table.take(kept)
-    method, forecast = scaled(method, training), fit(training)
+    method = scaled(method, training)
+    forecast = fit(training)
     group_of = learn_groups(training, group_depth, method.confidence_level, size)
     rows = [table.X[row] for row in held]
     thresholds = method.thresholds([*map(forecast, rows)], [table.y[row] for row in held], [*map(group_of, rows)])
@@ -88,10 +89,13 @@ def cross(
     Think of a tournament in which one row beats another if it has the greater score under the model that lacks both.
     A missed row must beat nearly a share 1 − α of the others, and fewer than a share 2α of any players can do that.
     """
-    lows, highs, masses = [], [], []
+    lows = []
+    highs = []
+    masses = []
     for fold in folds:
         training = table.take([row for row in range(len(table.y)) if row not in fold])
-        own, forecast = scaled(method, training), fit(training)
+        own = scaled(method, training)
+        forecast = fit(training)
         for row in fold:
             low, high = own.interval(forecast(new), own.score(forecast(table.X[row]), table.y[row]))
             lows.append(-low)

@@ -52,7 +52,8 @@ def _ordering(cells: Sequence[Cell], sample: Sample) -> Ordering:
 
 def orderings(table: Table, rows: Sequence[int], feature: int, criterion: str) -> list[Ordering]:
     """By mean y; and for a criterion that can see spread, by mean distance from the node's median."""
-    cells, sample = [table.X[row][feature] for row in rows], table.sample(rows)
+    cells = [table.X[row][feature] for row in rows]
+    sample = table.sample(rows)
     median = quantile(sample, Fraction(1, 2))
     quantities = [sample] if criterion == "squared_error" else [sample, [(abs(y - median), w) for y, w in sample]]
     return [_ordering(cells, quantity) for quantity in quantities]

@@ -56,7 +56,9 @@ class Method:
 
     def _band(self, forecast: Distribution) -> tuple[Fraction, Fraction, Fraction, Fraction]:
         """The ends that are moved, and the unit in which a miss of each is measured."""
-        level, median, floor = Fraction(self.confidence_level), forecast.ppf(HALF), self.scale / 10**6
+        level = Fraction(self.confidence_level)
+        median = forecast.ppf(HALF)
+        floor = self.scale / 10**6
         lo, hi = forecast.interval(level) if self.side == "both" else (forecast.ppf(1 - level), forecast.ppf(level))
         if self.name == "cqr":
             return lo, hi, Fraction(1), Fraction(1)
@@ -92,10 +94,8 @@ class Method:
         if threshold == inf:
             return -inf, inf
         if self.name == "distributional":
-            low, high = (
-                -self._upper_tail_end(forecast.transform(neg), threshold),
-                self._upper_tail_end(forecast, threshold),
-            )
+            low = -self._upper_tail_end(forecast.transform(neg), threshold)
+            high = self._upper_tail_end(forecast, threshold)
         else:
             lo, hi, d_lo, d_hi = self._band(forecast)
             reach = max(threshold, (lo - hi) / (d_lo + d_hi)) if self.side == "both" else threshold

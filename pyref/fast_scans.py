@@ -26,10 +26,13 @@ def crps_from_one_end(sample: Sample) -> Iterator[tuple[Fraction, Fraction]]:
     """
     distances = distances_to_all(sample)
     all_pairs = add(w * distance for (_, w), distance in zip(sample, distances, strict=True)) / 2
-    near, weight, touching = PairSums(sample), Fraction(0), Fraction(0)
+    near = PairSums(sample)
+    weight = Fraction(0)
+    touching = Fraction(0)
     for (y, w), distance in zip(sample[:-1], distances, strict=False):
         near.add(y, w)
-        weight, touching = weight + w, touching + w * distance
+        weight = weight + w
+        touching = touching + w * distance
         far_pairs = all_pairs - (touching - near.pairs)
         yield near.pairs / weight, far_pairs / (total_weight(sample) - weight)
 
@@ -46,13 +49,16 @@ def pinball_by_deletion(sample: Sample, level: Fraction) -> Iterator[Fraction]:
     following = dict(zip(order, [*order[1:], None], strict=True))
     preceding = dict(zip(order, [None, *order[:-1]], strict=True))
     y, w = [value for value, _ in sample], [weight for _, weight in sample]
-    at, total = order[0], total_weight(sample)
-    through, loss = w[at], pinball_at(sample, level, y[at])  # `through` is the weight up to and including `at`
+    at = order[0]
+    total = total_weight(sample)
+    through = w[at]  # `through` is the weight up to and including `at`
+    loss = pinball_at(sample, level, y[at])
 
     for gone in reversed(range(len(sample))):
         while (up := following[at]) is not None and not reaches(through, level * total, total):
             loss += (through - level * total) * (y[up] - y[at])
-            at, through = up, through + w[up]
+            at = up
+            through = through + w[up]
         while (down := preceding[at]) is not None and reaches(through - w[at], level * total, total):
             through -= w[at]
             loss += (through - level * total) * (y[down] - y[at])
@@ -63,7 +69,8 @@ def pinball_by_deletion(sample: Sample, level: Fraction) -> Iterator[Fraction]:
         if (y[gone], gone) <= (y[at], at):
             through -= w[gone]
         # A quantile that sits on the deleted row finds it weightless, and steps off by its old links.
-        total, w[gone] = total - w[gone], Fraction(0)
+        total = total - w[gone]
+        w[gone] = Fraction(0)
         before, after = preceding[gone], following[gone]
         if before is not None:
             following[before] = after

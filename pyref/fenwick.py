@@ -28,7 +28,8 @@ class FenwickTree:
         """Add to every cell that covers the index: the next such cell is one lowest bit further on."""
         if not 0 <= index < len(self):
             raise IndexError(f"index {index} is out of range")
-        cell, amount = index + 1, Fraction(value)
+        cell = index + 1
+        amount = Fraction(value)
         while cell <= len(self):
             self.cells[cell - 1] += amount
             cell += cell & -cell

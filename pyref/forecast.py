@@ -15,7 +15,8 @@ class Distribution:
     """The weighted empirical distribution of a sample. `atoms` pairs each distinct value with its probability."""
 
     def __init__(self, sample: Sample) -> None:
-        mass, total = defaultdict[Fraction, Fraction](Fraction), total_weight(sample)
+        mass = defaultdict[Fraction, Fraction](Fraction)
+        total = total_weight(sample)
         for value, weight in sample:
             mass[value] += weight / total
         self.atoms = sorted(mass.items())

@@ -138,6 +138,8 @@ def grow_forest(
     aggregation: str = "mixture",
     units: holdout.Units = None,
 ) -> Forest:
-    streams, rows, splitting = (rng.word(seed, index) for index in range(n_trees)), table.rows(), tamed(table).y
+    streams = (rng.word(seed, index) for index in range(n_trees))
+    rows = table.rows()
+    splitting = tamed(table).y
     members = [grow_member(table, rows, options, s, size, bootstrap, honest, units, splitting) for s in streams]
     return Forest(members, aggregation)

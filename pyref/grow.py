@@ -29,7 +29,9 @@ def may_split(options: Options, n_rows: int, depth: int) -> bool:
 def grow(table: Table, rows: Sequence[int], options: Options, seed: int = 0, in_ensemble: bool = False) -> Tree:
     """Depth first, left before right; or with `max_leaf_nodes`, best first, so that the first 2K − 1 nodes are the
     K-leaf tree. The result is then pruned by `ccp_alpha`."""
-    tree, pending, weight = [Node()], list[_Pending](), table.weight(rows)
+    tree = [Node()]
+    pending = list[_Pending]()
+    weight = table.weight(rows)
 
     def consider(node: int, depth: int, search: Search) -> None:
         if may_split(options, len(search.rows), depth) and (found := search.best()):

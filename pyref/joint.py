@@ -57,7 +57,8 @@ def direction(stream: int, k: int) -> list[float]:
 
 def grow_joint_forest(table: Table, Y: Sequence[Point], options: Options, n_trees: int, size: int, seed: int) -> Forest:
     """The targets of `table` are ignored. Each target is clipped and standardised, so its unit does not matter."""
-    table, standardised = replace(table, y=exact(range(len(Y)))), []
+    table = replace(table, y=exact(range(len(Y))))
+    standardised = []
     for column in zip(*Y, strict=True):
         clipped = [float(value) for value in tamed(replace(table, y=exact(column))).y]
         counted = [clipped[row] for row in table.rows()]

@@ -26,7 +26,8 @@ def calendar(moment: datetime.datetime) -> dict[str, float]:
 def forward_folds(times: Sequence[Number], starts: Sequence[float], length: float) -> list[tuple[list[int], list[int]]]:
     """Each back-test keeps the rows up to a share of the distinct times, and holds out the next `length` of them.
     Rows that share a time stay together. It keeps at least two times, and holds out at least one."""
-    distinct, folds = sorted(set(times)), []
+    distinct = sorted(set(times))
+    folds = []
     for count in sorted({min(max(2, round(start * len(distinct))), len(distinct) - 1) for start in starts} - {0, 1}):
         kept, held = distinct[:count], distinct[count : count + max(1, round(length * len(distinct)))]
         folds.append(
@@ -66,7 +67,8 @@ def choose_terms(terms: Matrix, is_slope: Sequence[bool], errors: Vector, w: Vec
     coefficients = [1.0] + [0.0] * (len(terms) - 1)
     for _ in range(3):
         left = [error - dot(coefficients, own) for error, own in zip(errors, zip(*terms, strict=True), strict=True)]
-        typical, offers = median(map(abs, left)) or 1, []
+        typical = median(map(abs, left)) or 1
+        offers = []
         robust = [weight / max(abs(error), typical) for weight, error in zip(w, left, strict=True)]
         for k, term in list(enumerate(terms))[1:]:
             room = 1 - sum(coefficients[j] for j in range(1, len(terms)) if is_slope[j] == is_slope[k])

@@ -32,7 +32,8 @@ def pruning_path(tree: Tree) -> list[tuple[Number, Tree]]:
     """
     steps: list[tuple[Number, Tree]] = [(0, tree)]
     while n_leaves(tree) > 1:
-        gain, count = [node.gain for node in tree], [0] * len(tree)
+        gain = [node.gain for node in tree]
+        count = [0] * len(tree)
         for index in reversed(splits(tree)):
             left = tree[index].left
             gain[index] += gain[left] + gain[left + 1]
@@ -54,7 +55,8 @@ def best_subtree(tree: Tree, leaves: int) -> Tree:
         node = tree[index]
         for a, (left_gain, left_kept) in best[node.left].items():
             for b, (right_gain, right_kept) in best[node.left + 1].items():
-                k, gain = 1 + a + b, node.gain + left_gain + right_gain
+                k = 1 + a + b
+                gain = node.gain + left_gain + right_gain
                 if k < leaves and (k not in best[index] or gain > best[index][k][0]):
                     best[index][k] = gain, [index, *left_kept, *right_kept]
     return subtree(tree, set(best[0][max(best[0])][1]))

@@ -45,7 +45,8 @@ def reaches(cumulative: Fraction, target: Fraction, total: Fraction) -> bool:
 
 def value_at(sample: Sample, target: Fraction) -> Fraction:
     """Q(t): the smallest value whose cumulative weight reaches t."""
-    total, cumulative = total_weight(sample), Fraction(0)
+    total = total_weight(sample)
+    cumulative = Fraction(0)
     for value, weight in sorted(sample):
         cumulative += weight
         if reaches(cumulative, target, total):

@@ -39,7 +39,8 @@ def held_out_losses(table: Table, rows: Sequence[int], options: Options, seed: i
     """For each number of leaves, every row's loss in a best-first tree grown without its fold."""
     folds = rng.deal(seed, rows, [len(rows) // FOLDS] * (FOLDS - 1))
     others = [[row for row in rows if row not in fold] for fold in folds]
-    trees, fold_of = [grow(table, kept, options) for kept in others], {row: k for k in range(FOLDS) for row in folds[k]}
+    trees = [grow(table, kept, options) for kept in others]
+    fold_of = {row: k for k in range(FOLDS) for row in folds[k]}
 
     def loss(row: int, count: int) -> Fraction:
         model = FilledTree(first_leaves(trees[fold_of[row]], count), table, others[fold_of[row]])
@@ -64,7 +65,8 @@ def fit_power_law(risks: dict[int, Fraction]) -> Rate:
         slope = max(Fraction(0), (xr - average(x) * average(r)) / (xx - average(x) ** 2))
         noise = average(r) - slope * average(x)
         if noise < 0:
-            slope, noise = xr / xx, Fraction(0)
+            slope = xr / xx
+            noise = Fraction(0)
         misfit = average([(noise + slope * a - b) ** 2 for a, b in zip(x, r, strict=True)])
         fits.append(
             Rate(float(slope), alpha, float(noise), float(1 - misfit / (average([b * b for b in r]) - average(r) ** 2)))
@@ -77,7 +79,8 @@ def learn_rate(table: Table, rows: Sequence[int], options: Options, seed: int) -
     number of leaves the curve shows overfitting, which the law does not describe."""
     if len(rows) < 2 * FOLDS * options.min_samples_leaf:
         return Rate()
-    losses, w = held_out_losses(table, rows, options, seed), [table.w[row] for row in rows]
+    losses = held_out_losses(table, rows, options, seed)
+    w = [table.w[row] for row in rows]
     risks = {count: mean(list(zip(column, w, strict=True))) for count, column in losses.items()}
     best = min(risks, key=lambda count: risks[count])
     fall = risks[1] - risks[best]

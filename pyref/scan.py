@@ -25,7 +25,9 @@ def squared_prefixes(sample: Sample) -> Iterator[Fraction]:
     """Σ w y² − (Σ w y)² / W."""
     weight = total = squares = Fraction(0)
     for y, w in sample:
-        weight, total, squares = weight + w, total + w * y, squares + w * y * y
+        weight = weight + w
+        total = total + w * y
+        squares = squares + w * y * y
         yield squares - total * total / weight
 
 
@@ -34,7 +36,8 @@ class PairSums:
 
     def __init__(self, sample: Sample) -> None:
         self.rank = _ranks(sample)
-        self.weights, self.sums = FenwickTree(len(self.rank)), FenwickTree(len(self.rank))
+        self.weights = FenwickTree(len(self.rank))
+        self.sums = FenwickTree(len(self.rank))
         self.weight = self.total = self.pairs = Fraction(0)
 
     def add(self, y: Fraction, w: Fraction) -> None:
@@ -44,7 +47,8 @@ class PairSums:
         self.pairs += w * (y * (2 * c - self.weight) + self.total - 2 * s)
         self.weights.add(self.rank[y], w)
         self.sums.add(self.rank[y], w * y)
-        self.weight, self.total = self.weight + w, self.total + w * y
+        self.weight = self.weight + w
+        self.total = self.total + w * y
 
 
 def crps_prefixes(sample: Sample) -> Iterator[Fraction]:
@@ -74,7 +78,8 @@ class HeapChain:
 
     def add(self, row: Row, targets: Sequence[Fraction]) -> None:
         """Insert a row, then move each boundary to where the cumulative weight first reaches its target."""
-        heaps, last = self.heaps, len(targets)
+        heaps = self.heaps
+        last = len(targets)
         home = next((m for m in range(last) if heaps[m] and row < heaps[m].max()), last)
         heaps[home].push(row)
         self._tally(home, row, +1)
@@ -102,7 +107,8 @@ class HeapChain:
 
 def pinball_prefixes(sample: Sample, levels: Sequence[Fraction]) -> Iterator[Fraction]:
     """Σ over levels of L(Q(τW))."""
-    chain, weight = HeapChain(len(levels)), Fraction(0)
+    chain = HeapChain(len(levels))
+    weight = Fraction(0)
     for row in sample:
         weight += row[1]
         chain.add(row, [level * weight for level in levels])
@@ -114,8 +120,11 @@ def pinball_prefixes_left_out(sample: Sample, levels: Sequence[Fraction]) -> Ite
 
     Rows that tie with lo may lie in later heaps, so Cum(lo) comes from a Fenwick tree.
     """
-    lows, highs, rank = HeapChain(len(levels)), HeapChain(len(levels)), _ranks(sample)
-    weights, weight = FenwickTree(len(rank)), Fraction(0)
+    lows = HeapChain(len(levels))
+    highs = HeapChain(len(levels))
+    rank = _ranks(sample)
+    weights = FenwickTree(len(rank))
+    weight = Fraction(0)
     for y, w in sample:
         weight += w
         weights.add(rank[y], w)

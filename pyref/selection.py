@@ -99,7 +99,9 @@ def loss_bound(
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {CRITERIA}")
     (y_low, y_high), (f_low, f_high) = exact(y_bounds), exact(y_bounds if forecast_bounds is None else forecast_bounds)
-    under, over, levels = y_high - f_low, f_high - y_low, exact(quantiles)
+    under = y_high - f_low
+    over = f_high - y_low
+    levels = exact(quantiles)
     if criterion == "pinball":
         return max(under * add(levels), over * add(1 - level for level in levels))
     return max(under, over) ** (2 if criterion == "squared_error" else 1)
@@ -107,7 +109,8 @@ def loss_bound(
 
 def bernstein_bound(differences: Sequence[Fraction], n_others: int, largest: Number, delta: Number) -> float:
     """An upper bound on E[D] for |D| ≤ c: mean D + sqrt(2·V·L/m) + 14·c·L/(3(m − 1)), with L = log(2(M − 1)/δ)."""
-    m, confidence = len(differences), log(2 * n_others / delta)
+    m = len(differences)
+    confidence = log(2 * n_others / delta)
     if m < 2:
         return inf
     return float(
@@ -136,7 +139,8 @@ def select_candidate(
     if min(costs) < 0:
         raise ValueError("penalties must not be negative")
     objective = [mean(column) + cost for column, cost in zip(columns, costs, strict=True)]
-    chosen, regret = objective.index(min(objective)), 0.0
+    chosen = objective.index(min(objective))
+    regret = 0.0
     for other, column in enumerate(columns):
         if other != chosen:
             differences = [ours - theirs for ours, theirs in zip(columns[chosen], column, strict=True)]

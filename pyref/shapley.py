@@ -39,7 +39,8 @@ def sampled_contributions(
     """
 
     def walk(order: Sequence[int]) -> list[Fraction]:
-        row, changes = list(other), [Fraction(0)] * len(x)
+        row = list(other)
+        changes = [Fraction(0)] * len(x)
         for column in order:
             before = Fraction(quantity(row))
             row[column] = x[column]
@@ -61,16 +62,16 @@ def tree_contributions(tree: Tree, values: Mapping[int, Fraction], x: Row, other
     shares = defaultdict[int, Fraction](Fraction)
 
     def visit(index: int, from_x: frozenset[int], from_other: frozenset[int]) -> None:
-        node, p, q = tree[index], len(from_x), len(from_other)
+        node = tree[index]
+        p = len(from_x)
+        q = len(from_other)
         if not node.split:
             each = values[index] * Fraction(factorial(p) * factorial(q), factorial(p + q))
             for column in from_x | from_other:
                 shares[column] += each / p if column in from_x else -each / q
             return
-        column, (way_of_x, way_of_other) = (
-            node.split.feature,
-            (node.left + node.split.goes_right(row) for row in (x, other)),
-        )
+        column = node.split.feature
+        way_of_x, way_of_other = (node.left + node.split.goes_right(row) for row in (x, other))
         if column in from_x or column in from_other or way_of_x == way_of_other:
             visit(way_of_other if column in from_other else way_of_x, from_x, from_other)
         else:

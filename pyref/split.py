@@ -73,7 +73,9 @@ class Search:
 
     def _scores(self, rows: Sequence[int]) -> list[Number]:
         """Entry k scores the first k rows against the rest; infinite if either side is too small."""
-        sample, n, least = self.table.sample(rows), len(rows), self.options.min_samples_leaf
+        sample = self.table.sample(rows)
+        n = len(rows)
+        least = self.options.min_samples_leaf
         left, right = scan(sample, self.options.loss), scan(sample[::-1], self.options.loss)
         return [left[k] + right[n - k] if least <= k <= n - least else inf for k in range(n + 1)]
 
@@ -82,10 +84,12 @@ class Search:
         present, missing = sorted(x, key=lambda row: x[row]), [row for row in self.rows if row not in x]
         going_right = self._scores(present + missing)
         going_left = self._scores(missing + present) if missing else []
-        count, left = 0, Fraction(0)
+        count = 0
+        left = Fraction(0)
         for threshold in thresholds:
             while x[present[count]] <= threshold:
-                count, left = count + 1, left + self.table.w[present[count]]
+                left = left + self.table.w[present[count]]
+                count = count + 1
             if missing:
                 yield Offer(going_right[count], Split(feature, True, threshold))
                 yield Offer(going_left[len(missing) + count], Split(feature, False, threshold))
@@ -99,7 +103,9 @@ class Search:
         values = sorted(set(x.values()))
         thresholds = [midpoint(low, high) for low, high in pairwise(values)]
         if thresholds and self.options.splitter == "random":
-            low, high, u = values[0], values[-1], rng.uniform(rng.word(self.seed, THRESHOLD_STREAM), feature)
+            low = values[0]
+            high = values[-1]
+            u = rng.uniform(rng.word(self.seed, THRESHOLD_STREAM), feature)
             drawn = (1 - u) * low + u * high
             thresholds = [drawn if low <= drawn < high else low]
         return list(self._cuts(feature, x, thresholds))
@@ -144,7 +150,9 @@ class Search:
         loss = self.loss(self.rows)
         if not 0 < loss < inf:
             return None
-        tolerance, (features, at_least), winner = TOLERANCE * loss, self.draws(), None
+        tolerance = TOLERANCE * loss
+        features, at_least = self.draws()
+        winner = None
         for tried, feature in enumerate(features):
             if winner and tried >= at_least:
                 break

@@ -45,7 +45,8 @@ def n_leaves(tree: Tree) -> int:
 
 def subtree(tree: Tree, keep: Collection[int]) -> Tree:
     """The tree of those splits in `keep` whose ancestors are all in it too."""
-    result, renumbered = [Node()], {0: 0}
+    result = [Node()]
+    renumbered = {0: 0}
     for index in splits(tree):
         if index in keep and index in renumbered:
             node = tree[index]

@@ -35,7 +35,8 @@ class Widening:
 def learn(errors: Vector, horizons: Vector, centres: Vector, w: Vector, is_positive: bool) -> Widening:
     """Fit a line for each power of the centre, and keep the one under which the errors are most likely by Laplace's
     law."""
-    longest, floor = max(horizons), _percentile([abs(centre) for centre in centres], FLOOR_PERCENTILE) or 1
+    longest = max(horizons)
+    floor = _percentile([abs(centre) for centre in centres], FLOOR_PERCENTILE) or 1
     fits = []
     for power in (0, 0.5, 1) if is_positive else (0,):
         sizes = [abs(error) / max(centre, floor) ** power for error, centre in zip(errors, centres, strict=True)]
@@ -54,7 +55,8 @@ def _percentile(values: Vector, percent: int) -> float:
 
 
 def _bins(horizons: Vector) -> list[list[int]]:
-    edges, rows_of = [_percentile(horizons, percent) for percent in BIN_PERCENTILES], defaultdict(list)
+    edges = [_percentile(horizons, percent) for percent in BIN_PERCENTILES]
+    rows_of = defaultdict(list)
     for row, horizon in enumerate(horizons):
         rows_of[sum(edge < horizon for edge in edges)].append(row)
     return list(rows_of.values())

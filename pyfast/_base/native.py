@@ -70,7 +70,8 @@ def host(cancel: Array, lanes: int) -> Iterator[Any]:
 
 
 def _run_lanes(context: Any, job: Any) -> None:
-    (pool, lanes), started = ffi.from_handle(context), []
+    pool, lanes = ffi.from_handle(context)
+    started = []
     try:
         for lane in range(1, lanes):
             started.append(pool.submit(lib.sw_run_lane, job, lane))

@@ -127,7 +127,8 @@ class Calibration(Stored):
 
     def _by_one_model(self, X: Any, groups: Array, level: float, side: str) -> Floats:
         [source] = self.sources
-        score, model = self.score(source, level, side), wrappers.unwrap(source.estimator, X)
+        score = self.score(source, level, side)
+        model = wrappers.unwrap(source.estimator, X)
         thresholds = source.ranked(score, self.n_groups).thresholds(level)[groups]
         if self.method != "distributional":
             return score.band_intervals(band_of(model, score.band_levels()), thresholds)
@@ -156,7 +157,8 @@ class Calibration(Stored):
             return select(
                 [partial(score.band_intervals, band) for score, band in zip(scores, bands, strict=True)], slice(None)
             )
-        forecasts, out = list(map(distributions_of, models)), np.empty((len(groups), 2))
+        forecasts = list(map(distributions_of, models))
+        out = np.empty((len(groups), 2))
         for rows in row_blocks(np.sum([forecast.sizes() for forecast in forecasts], axis=0), _ATOMS_AT_ONCE):
             pairs = zip(scores, forecasts, strict=True)
             out[rows] = select([partial(score.tail_intervals, own.take(rows).atoms()) for score, own in pairs], rows)
@@ -169,7 +171,8 @@ class Calibration(Stored):
     def _in_groups(self, _: Any, X: Any, level: float, places: Array, side: str) -> Floats:
         if len(self.sources) == 1:
             return self._by_one_model(X, places, level, side)
-        out, step = np.empty((len(places), 2)), max(256, _CELLS_AT_ONCE // len(self.sources))
+        out = np.empty((len(places), 2))
+        step = max(256, _CELLS_AT_ONCE // len(self.sources))
         for start in range(0, len(places), step):
             rows = np.arange(start, min(start + step, len(places)))
             out[rows] = self._by_folds(take_rows(X, rows), places[rows], level, side)

@@ -27,7 +27,9 @@ class Positions(Stored):
 
     @classmethod
     def of(cls, sources: Sequence[Source]) -> "Positions":
-        levels, offsets, masses = [], [], []
+        levels = []
+        offsets = []
+        masses = []
         for k, source in enumerate(sources):
             forecast = Forecast(source.distributions())
             levels.append(forecast.pit(source.y, random_state=k))
@@ -63,7 +65,8 @@ class Recalibrated(OfOne):
 
     def atoms(self) -> Atoms:
         """Each row has the outcomes below the support, then its own atoms with new masses, then those above."""
-        base, positions = self.base.atoms(), self.positions
+        base = self.base.atoms()
+        positions = self.positions
         below, above = np.flatnonzero(positions.offsets < 0), np.flatnonzero(positions.offsets > 0)
         inside = positions.levels[positions.offsets == 0] - checks.RANK_TOLERANCE
         offsets = base.offsets + (len(below) + len(above)) * np.arange(len(self) + 1)

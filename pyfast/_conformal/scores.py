@@ -58,7 +58,8 @@ class Score:
         return self._of_side((band[:, 0] - y) / units[:, 0], (y - band[:, -1]) / units[:, 1])
 
     def band_intervals(self, band: Floats, thresholds: Floats) -> Floats:
-        units, reach = self._units(band), thresholds
+        units = self._units(band)
+        reach = thresholds
         if self.side == "both":  # an empty interval becomes the point with the lowest score
             reach = np.maximum(thresholds, (band[:, 0] - band[:, -1]) / (units[:, 0] + units[:, 1]))
         return self._opened(_moved(band[:, [0, -1]], reach[:, None] * units))

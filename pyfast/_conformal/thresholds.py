@@ -61,9 +61,12 @@ def across_folds(
     rows = np.arange(len(groups))
     left = allowance(np.sum([fold.totals for fold in folds], axis=0), level)[groups]
     passed = np.array([fold.starts[groups] for fold in folds])
-    answers, is_open = np.full(len(groups), np.inf), left >= 0
+    answers = np.full(len(groups), np.inf)
+    is_open = left >= 0
     while is_open.any():
-        probes, values, steps = np.empty_like(passed), np.empty(passed.shape), np.empty(passed.shape)
+        probes = np.empty_like(passed)
+        values = np.empty(passed.shape)
+        steps = np.empty(passed.shape)
         for k, (fold, end) in enumerate(zip(folds, ends, strict=True)):
             probe = fold.first_past(passed[k], np.maximum(left, 0) / len(folds))
             exists = probe < fold.starts[groups + 1]

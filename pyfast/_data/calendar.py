@@ -44,7 +44,8 @@ def local_seconds(seconds: Floats, zone: Zone) -> Floats:
     """The zone is asked once for each day, and for each time only on the days when its clocks change."""
     if not isinstance(zone, str):
         return seconds + (zone or 0)
-    rules, midnight = ZoneInfo(zone), np.floor(seconds / DAY) * DAY
+    rules = ZoneInfo(zone)
+    midnight = np.floor(seconds / DAY) * DAY
     offsets = _offsets(midnight, rules)
     changing = offsets != _offsets(midnight + DAY, rules)
     offsets[changing] = _offsets(seconds[changing], rules)

@@ -17,8 +17,12 @@ from .arrow import arrow_type, chunks_of
 from .calendar import Zone, zone_of
 from .labels import NANOSECONDS, is_label, nanoseconds
 
-NUMBER, LABEL, EMPTY = "numbers", "labels", "no values"
-DATE, ZONED_DATE, DURATION = "dates without a time zone", "dates with a time zone", "durations"
+NUMBER = "numbers"
+LABEL = "labels"
+EMPTY = "no values"
+DATE = "dates without a time zone"
+ZONED_DATE = "dates with a time zone"
+DURATION = "durations"
 KINDS = (NUMBER, LABEL, EMPTY, DATE, ZONED_DATE, DURATION)
 
 
@@ -52,7 +56,8 @@ def _distinct_cells(cells: list[Any]) -> Distinct:
 
 
 def _distinct_values(values: Array) -> Distinct:
-    present, which = values == values, np.full(len(values), -1)
+    present = values == values
+    which = np.full(len(values), -1)
     distinct, which[present] = np.unique(values[present], return_inverse=True)
     return Distinct(list(distinct) if values.dtype.kind in "mM" else distinct.tolist(), which)
 

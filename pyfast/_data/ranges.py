@@ -82,7 +82,8 @@ class Ranges(Stored):
         """Their rows and features. The table is read as it lies in memory, a part that fits the cache at a time."""
         by_column = x.strides[0] < x.strides[1]
         lines = x.T if by_column else x
-        step, found = max(1, _CACHED_CELLS // lines.shape[1]), []
+        step = max(1, _CACHED_CELLS // lines.shape[1])
+        found = []
         for start in range(0, len(lines), step):
             part = lines[start : start + step]
             low, high = self.outside[:, start : start + step, None] if by_column else self.outside
@@ -95,7 +96,8 @@ class Ranges(Stored):
         if x.size <= _CACHED_CELLS and not ((x < self.outside[0]) | (x > self.outside[1])).any():
             return None
         rows, features = self._cells_outside(x)
-        values, d = x[rows, features], x.shape[1]
+        values = x[rows, features]
+        d = x.shape[1]
         is_far = (values < self.far[0, features]) | (values > self.far[1, features])
         least, greatest = np.full(d, np.inf), np.full(d, -np.inf)
         np.minimum.at(least, features, values)

@@ -144,9 +144,11 @@ class Schema(Stored):
             what = "feature(s)" if n else "rows"
             raise ValueError(f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required.")
         if table.is_all_numbers and not categorical and not unordered and unit is None:
-            x, learned = table.numbers(slice(None)), [_Learned(NUMBER)] * d
+            x = table.numbers(slice(None))
+            learned = [_Learned(NUMBER)] * d
         else:
-            x, learned = np.zeros((n, d), order="F"), [_Learned(EMPTY)] * d
+            x = np.zeros((n, d), order="F")
+            learned = [_Learned(EMPTY)] * d
             for position in (position for position in range(d) if position != unit):
                 declared = position in categorical or position in unordered
                 learned[position], x[:, position] = _learn_column(table, position, declared, position not in unordered)
@@ -232,10 +234,12 @@ class Schema(Stored):
         return np.array([row], np.float64)
 
     def _encode_column(self, feature: int, table: Input, position: int, rows: slice, tally: Tally) -> Floats | float:
-        kind, codes = self.kinds[feature], self._codes[feature]
+        kind = self.kinds[feature]
+        codes = self._codes[feature]
         if kind == EMPTY:
             return 0.0 if feature == self.unit else math.nan
-        column, title = table.column(position, rows), table.title(position)
+        column = table.column(position, rows)
+        title = table.title(position)
         if codes is not None:
             return self._encode_labels(feature, codes, column, title, tally)
         column = columns.without_category(column, title)

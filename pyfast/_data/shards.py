@@ -61,10 +61,16 @@ def survey(index: int, X: Any, y: Any, sample_weight: Any, categorical_features:
 
 def merged(schemas: Sequence[Schema]) -> Schema:
     """Partitions may hold different labels, and a column may be empty in some."""
-    first, histories = schemas[0], [schema.history for schema in schemas if schema.history is not None]
+    first = schemas[0]
+    histories = [schema.history for schema in schemas if schema.history is not None]
     if any((schema.names, len(schema.kinds)) != (first.names, len(first.kinds)) for schema in schemas):
         raise ValueError("the partitions of X have different columns")
-    kinds, labels, levels, zones, n_lone, latest = [], [], [], [], [], []
+    kinds = []
+    labels = []
+    levels = []
+    zones = []
+    n_lone = []
+    latest = []
     for feature in range(len(first.kinds)):
         filled = [schema for schema in schemas if schema.kinds[feature] != EMPTY] or [first]
         found = {schema.kinds[feature] for schema in filled}

@@ -32,7 +32,8 @@ _LEAST_WORDS = 4  # a person's or a place's name has fewer
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 # A batch is surprising if rows like the training rows would give one as odd less often than this.
-_RARELY, _VERY_RARELY = 0.01, 0.0001
+_RARELY = 0.01
+_VERY_RARELY = 0.0001
 _NOTABLE_SHARE = 0.1  # of a batch: fewer rows that are only somewhat outside hardly change its coverage
 _BENEFIT_OF_DOUBT = 0.25  # the count that training is credited with, for what it never showed
 
@@ -153,7 +154,8 @@ def _near_match(examples: Sequence[Label], known: Sequence[Label], is_identifier
 
 def note_unknown(title: str, feature: int, known: Sequence[Label], tally: Tally, history: History) -> None:
     """Labels that only one training row had say how often a new one is to be expected."""
-    count, examples = tally.unknown[feature], tally.examples[feature]
+    count = tally.unknown[feature]
+    examples = tally.examples[feature]
     is_identifier = 2 * history.n_lone[feature] > history.n_rows
     start = f"{title} has labels that training never saw, in {count:,} of {tally.n_rows:,} rows, such as"
     if len(known) <= 1000 * tally.n_rows and (near := _near_match(examples, known, is_identifier)):
@@ -177,12 +179,14 @@ LATER = "later rows"
 
 def note_outside(title_of: Callable[[int], str], tally: Tally, history: History, expects_later: bool) -> None:
     """One number that is far outside, or many that are well outside. Later rows are expected to move a little."""
-    strays, ranges = tally.strays, history.ranges
+    strays = tally.strays
+    ranges = history.ranges
     if strays is None or ranges is None:
         return
     is_notable = strays.n_outside >= _NOTABLE_SHARE * tally.n_rows
     for feature in np.flatnonzero(is_notable | (strays.n_far > 0)).tolist():
-        n_outside, n_far = int(strays.n_outside[feature]), int(strays.n_far[feature])
+        n_outside = int(strays.n_outside[feature])
+        n_far = int(strays.n_far[feature])
         are_many = is_notable[feature] and history.is_unlikely(n_outside, tally.n_rows, 1)
         if not n_far and (expects_later or not are_many):
             continue
@@ -218,7 +222,8 @@ _SAMPLED_ROWS = 2000
 
 def _row_keys(x: Floats) -> Floats:
     """A number for each row that is almost surely equal only for equal rows."""
-    keys, step = np.empty(len(x)), max(1, 2**16 // x.shape[1])
+    keys = np.empty(len(x))
+    step = max(1, 2**16 // x.shape[1])
     mixers = np.sqrt(np.arange(x.shape[1]) + np.exp(1)) / (x.shape[1] + 2) ** 2
     for start in range(0, len(x), step):
         block = x[start : start + step] * mixers

@@ -96,7 +96,8 @@ def _by_feature(cells: Floats, rows: Array) -> Floats:
 def _some_features(cells: Floats, rows: Array, features: slice) -> Floats:
     """The transpose of cells[rows, features], for cells in C order. Taking single cells lets the processor wait for
     many rows at once, where indexing would copy each row's part in turn."""
-    d, flat = cells.shape[1], cells.reshape(-1)
+    d = cells.shape[1]
+    flat = cells.reshape(-1)
     chosen = range(d)[features]
     x = np.empty((len(chosen), len(rows)))
     for start in range(0, len(rows), _BLOCK_ROWS):
@@ -161,7 +162,8 @@ class Table(Shipped):
         return self
 
     def struct(self) -> Any:
-        (d, n), n_labels = self.shape, self.n_labels if self.n_labels.any() else None
+        d, n = self.shape
+        n_labels = self.n_labels if self.n_labels.any() else None
         order = pointer(self.order, "uint32_t")
         return struct(
             "sw_table", n_rows=n, n_features=d, x=self._columns(), n_labels=pointer(n_labels, "uint32_t"), order=order

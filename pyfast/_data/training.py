@@ -29,7 +29,8 @@ def read_units(table: Input, position: int, w: Floats | None = None, least: int 
 
 
 def read_times(table: Input, position: int, w: Floats | None = None) -> Floats:
-    title, column = f"time_column, {table.title(position)},", table.column(position)
+    title = f"time_column, {table.title(position)},"
+    column = table.column(position)
     if column.kind not in (NUMBER, DATE, ZONED_DATE, DURATION):
         raise ValueError(f"{title} holds {column.kind}; convert it to dates or numbers")
     times = column.floats()
@@ -65,8 +66,11 @@ class Training(NamedTuple):
         def position(key: Any, argument: str) -> int | None:
             return None if key is None else table.position(key, argument)
 
-        unit, time = position(unit_column, "unit_column"), position(time_column, "time_column")
-        region, series, units = position(region_column, "region_column"), None, None
+        unit = position(unit_column, "unit_column")
+        time = position(time_column, "time_column")
+        region = position(region_column, "region_column")
+        series = None
+        units = None
         categorical = table.declared(categorical_features)
         if time is not None:
             read_times(table, time, w)
@@ -74,7 +78,8 @@ class Training(NamedTuple):
                 raise ValueError(f"time_column, {table.title(time)}, cannot also be the unit or a categorical feature")
             if unit is not None:
                 read_units(table, unit, w, least=2)
-            series, unit = unit, None
+            series = unit
+            unit = None
         elif unit is not None:
             units = read_units(table, unit, w)
         unordered = [feature for feature in (region, series) if feature is not None]

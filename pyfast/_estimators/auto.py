@@ -125,7 +125,8 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         self
             The fitted estimator.
         """
-        limits, seed = checks.bounds(self.y_bounds), checks.seed(self.random_state)
+        limits = checks.bounds(self.y_bounds)
+        seed = checks.seed(self.random_state)
         table = Input(X)
         training = self._read(table.data, y, sample_weight, unit_column=self.unit_column, time_column=self.time_column)
         training.note_repeats()

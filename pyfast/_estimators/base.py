@@ -111,7 +111,8 @@ class TableEstimator(Estimator[ForecastFit]):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **roles: Any) -> Training:
         table = Input(X)
-        values, w = self._read_targets(y, len(table)), checks.weights(sample_weight, len(table))
+        values = self._read_targets(y, len(table))
+        w = checks.weights(sample_weight, len(table))
         note_unaligned(X=X, y=y, sample_weight=sample_weight)
         return Training.read(table, values, w, self.categorical_features, **roles)
 
@@ -143,8 +144,10 @@ class TableEstimator(Estimator[ForecastFit]):
         self, X: Any, compute: Callable[[ForecastFit, Encoded, Index], Array], *shape: int, dtype: Any = np.float64
     ) -> Array:
         """compute(fit, encoded rows, their places) over all of X, a block at a time, so that memory stays bounded."""
-        fit, table = self._fitted, Input(X)
-        positions, n = fit.schema.match(table, type(self).__name__), len(table)
+        fit = self._fitted
+        table = Input(X)
+        positions = fit.schema.match(table, type(self).__name__)
+        n = len(table)
         given = fit.consult(table, positions)
         out = np.empty((n, *shape), dtype)
 
@@ -153,7 +156,8 @@ class TableEstimator(Estimator[ForecastFit]):
             where: Index = rows
             if len(encoded.x) > _SHARED_ROWS and len(fit.trees) >= _MANY_TREES:
                 order = np.argsort(fit.neighbourhoods(encoded))
-                encoded, where = Encoded(encoded.x.take(order, axis=0), encoded.complete), order + rows.start
+                encoded = Encoded(encoded.x.take(order, axis=0), encoded.complete)
+                where = order + rows.start
             encoded.given = {name: values[where] for name, values in given.items()}
             out[where] = compute(fit, encoded, where)
             return tally

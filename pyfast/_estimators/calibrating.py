@@ -61,7 +61,8 @@ class Rows:
         return Fold(rows[kept], rows[held])
 
     def folds(self, count: int, seed: int) -> list[Fold]:
-        rows, holdout = self.counted, self._holdout()
+        rows = self.counted
+        holdout = self._holdout()
         if count > holdout.n_units:
             what = f"n_samples={len(rows)}" if self.units is None else f"unit_column has only {holdout.n_units} units"
             raise ValueError(f"cv is {count}, but {what}: each fold needs one")
@@ -69,7 +70,8 @@ class Rows:
 
     def fit(self, estimator: Any, rows: Array) -> Any:
         """A search that splits by groups is given the units, or else the groups."""
-        layers, arguments = list(wrappers.planned_layers(estimator)), dict[str, Array]()
+        layers = list(wrappers.planned_layers(estimator))
+        arguments = dict[str, Array]()
         if self.w is not None:
             arguments[wrappers.fit_argument("sample_weight", layers)] = self.w[rows]
         together = self.groups.codes if self.units is None and self.groups is not None else self.units
@@ -82,7 +84,8 @@ class Rows:
     def learn_groups(
         self, estimator: Any, rows: Array, depth: int, level: float, n_held: int
     ) -> DistributionTreeRegressor:
-        least, declared = math.ceil(_ROWS_PER_MISS / (1 - level) * len(rows) / n_held), None
+        least = math.ceil(_ROWS_PER_MISS / (1 - level) * len(rows) / n_held)
+        declared = None
         if is_ours(estimator):
             schema = wrappers.core(estimator)._fitted.schema
             declared = [labels is not None for feature, labels in enumerate(schema.labels) if feature != schema.unit]
@@ -94,7 +97,8 @@ class Rows:
         """With the leaves of these rows as their groups."""
         with gathered():
             leaves = grouper.apply(for_grouper(estimator, take_rows(self.X, rows), self.unit_column))
-        (labels, found), codes = read_groups(leaves, len(rows)), np.zeros(len(self.y), np.intp)
+        labels, found = read_groups(leaves, len(rows))
+        codes = np.zeros(len(self.y), np.intp)
         codes[rows] = found
         return replace(self, groups=Groups(labels, codes))
 

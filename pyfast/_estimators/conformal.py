@@ -168,7 +168,8 @@ class ConformalRegressor(Estimator[Calibration]):
     def _check_settings(self, estimator: Any, groups: Any) -> None:
         checks.choice("method", self.method, METHODS)
         checks.probability("confidence_level", self.confidence_level)
-        how, inner = checks.choice("calibration", self.calibration, ("split", "oob", "cross")), innermost(estimator)
+        how = checks.choice("calibration", self.calibration, ("split", "oob", "cross"))
+        inner = innermost(estimator)
         if not (hasattr(inner, "predict") or hasattr(inner, "predict_quantiles")):
             raise TypeError(f"estimator must have predict or predict_quantiles; got {type(inner).__name__}")
         if self.method == "distributional" and not isinstance(inner, Forecaster):
@@ -302,7 +303,8 @@ class ConformalRegressor(Estimator[Calibration]):
             raise NotFittedError("prefit=True needs a fitted estimator")
         estimator = copy.deepcopy(self.estimator) if prefit else self._fitted.estimator
         rows = self._read(estimator, X, y, groups, None, is_fitted=True)
-        held, grouper = rows.counted, None if prefit or self.group_depth is None else self._fitted.grouper
+        held = rows.counted
+        grouper = None if prefit or self.group_depth is None else self._fitted.grouper
         if self.group_depth is not None:
             if grouper is None:
                 growing, held = rows.split(len(held) // 2, checks.seed(self.random_state))
@@ -327,7 +329,8 @@ class ConformalRegressor(Estimator[Calibration]):
         self
             The updated estimator.
         """
-        fit, level = self._fitted, checks.probability("confidence_level", self.confidence_level)
+        fit = self._fitted
+        level = checks.probability("confidence_level", self.confidence_level)
         note_unaligned(X=X, y=y, groups=groups)
         X = _readable(X, fit.estimator)
         outcomes = checks.targets(np.atleast_1d(checks.floats("y", y)), n_rows(X))
@@ -351,8 +354,10 @@ class ConformalRegressor(Estimator[Calibration]):
             ``"upper"`` gives (−∞, u) and ``"lower"`` gives (l, ∞), each with the whole risk on that side. `y_bounds`
             still clip.
         """
-        fit, level = self._fitted, self.confidence_level if confidence_level is None else confidence_level
-        level, side = checks.probability("confidence_level", level), checks.choice("side", side, SIDES)
+        fit = self._fitted
+        level = self.confidence_level if confidence_level is None else confidence_level
+        level = checks.probability("confidence_level", level)
+        side = checks.choice("side", side, SIDES)
         note_unaligned(X=X, groups=groups)
         return fit.intervals(_readable(X, fit.estimator), level, groups, side)
 
@@ -406,5 +411,6 @@ class ConformalRegressor(Estimator[Calibration]):
     @property
     def feature_names_in_(self) -> Array:
         """The column names seen in fitting; defined only if all were strings."""
-        names, unit = np.asarray(self.estimator_.feature_names_in_), self._fitted.unit
+        names = np.asarray(self.estimator_.feature_names_in_)
+        unit = self._fitted.unit
         return np.insert(names, unit.position, unit.name) if unit is not None and unit.hidden else names

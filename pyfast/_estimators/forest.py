@@ -196,9 +196,14 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         targets, table = training.ranked(in_place=True)
         checksum = _checksum(table, targets, training.units)
         if earlier := self._earlier_fit(count, training.schema, checksum):
-            targets, trees, sums, seed = earlier.targets, earlier.ensemble.trees, earlier.importance_sums, earlier.seed
+            targets = earlier.targets
+            trees = earlier.ensemble.trees
+            sums = earlier.importance_sums
+            seed = earlier.seed
         else:
-            trees, sums, seed = (), np.zeros(table.shape[0]), checks.seed(self.random_state)
+            trees = ()
+            sums = np.zeros(table.shape[0])
+            seed = checks.seed(self.random_state)
         with self._workers() as workers:
             workers.stage("Growing", count - len(trees), "tree")
             job = Job.of(vars(self), table, tamed(targets.y), targets.w, training.holdout(targets), seed, workers)
@@ -218,7 +223,8 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
 
         A forest of 100 trees or more warns if its intervals are far too narrow for its own out-of-bag rows.
         """
-        intervals, found = super().predict_interval(X, confidence_level), self._fitted.held_out_coverage
+        intervals = super().predict_interval(X, confidence_level)
+        found = self._fitted.held_out_coverage
         if found is not None and found.is_poor:
             warn(
                 f"This forest's 90% intervals cover only {found.share:.0%} of its out-of-bag rows. Small leaves do "

@@ -153,7 +153,8 @@ class JointForestRegressor(TableEstimator[JointFit]):
         targets = Targets.of(np.cumsum(weighs, dtype=np.float64) - 1, training.w)
         outcomes = Outcomes(training.y[weighs].reshape(len(targets.y), -1), by_target.names_of(y))
         table = Table.of(training.encoded, training.schema.n_labels, targets.rows)
-        settings, seed = vars(self) | {"criterion": "crps", "quantiles": None}, checks.seed(self.random_state)
+        settings = vars(self) | {"criterion": "crps", "quantiles": None}
+        seed = checks.seed(self.random_state)
         with self._workers() as workers:
             workers.stage("Growing", count, "tree")
             job = Job.of(settings, table, targets.y, targets.w, training.holdout(targets), seed, workers)
@@ -188,7 +189,8 @@ class JointForestRegressor(TableEstimator[JointFit]):
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
         """Returns each target's own quantiles, shape (n, k, levels)."""
-        levels, k = checks.levels("quantiles", quantiles), self.n_outputs_
+        levels = checks.levels("quantiles", quantiles)
+        k = self.n_outputs_
 
         def compute(fit: JointFit, rows: Encoded, _: Any) -> Floats:
             forecast = fit.forecast(rows)

@@ -156,7 +156,8 @@ def save(estimator: Any, path: FilePath) -> None:
         raise ValueError(
             f"a model file holds at most {MAX_JSON_BYTES:,} bytes of JSON and {MAX_ARRAY_BYTES:,} of arrays"
         )
-    packer, digest = zlib.compressobj(1), hashlib.sha256()
+    packer = zlib.compressobj(1)
+    digest = hashlib.sha256()
     chunks = [
         _HEADER.pack(MAGIC, VERSION, len(text), writer.size),
         *map(packer.compress, [text, *writer.arrays]),
@@ -227,7 +228,8 @@ def load(path: FilePath) -> Any:
     except zlib.error as error:
         raise ValueError(f"{path} is damaged: {error}") from None
     try:
-        document, reader = json.loads(text), _Reader(arrays)
+        document = json.loads(text)
+        reader = _Reader(arrays)
         for name, fields in document["pieces"]:
             reader.pieces.append(_restore(name, version, reader.fields(fields)))
         require("estimator" in document["model"], "no estimator")

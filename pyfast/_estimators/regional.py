@@ -47,7 +47,8 @@ def _model(rates: Rates) -> tuple[Any, Any, Any]:
 
 def _proportional_within(probability: Array, budget: int, capacity: Array) -> Array:
     """Regions that cannot use their share keep what they can, and the others share the rest again."""
-    leaves, growing = capacity.copy(), np.ones(len(capacity), bool)
+    leaves = capacity.copy()
+    growing = np.ones(len(capacity), bool)
     while True:
         shares = probability[growing] / probability[growing].sum()
         leaves[growing] = allocate_proportional(shares, 1, 1, budget - leaves[~growing].sum()).leaves
@@ -151,10 +152,13 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
         budget = checks.whole("n_leaves", self.n_leaves, 1, checks.MAX_ROWS) if self.leaf_cost is None else None
         if self.leaf_cost is not None:
             checks.real("leaf_cost", self.leaf_cost, 0, ends="()")
-        n_regions, seed = checks.whole("n_regions", self.n_regions, 1, MAX_REGIONS), checks.seed(self.random_state)
+        n_regions = checks.whole("n_regions", self.n_regions, 1, MAX_REGIONS)
+        seed = checks.seed(self.random_state)
         training = self._read(X, y, sample_weight, region_column=self.region_column).weighing()
         targets, table = training.ranked()
-        n, d, least = len(targets.y), len(table.x), checks.whole("min_samples_leaf", self.min_samples_leaf, 1)
+        n = len(targets.y)
+        d = len(table.x)
+        least = checks.whole("min_samples_leaf", self.min_samples_leaf, 1)
         options = Options(Loss.of(self.criterion, self.quantiles), d, least, max_leaf_nodes=budget or n)
         with self._workers() as workers:
             if training.region_feature is None:
@@ -164,12 +168,15 @@ class RegionalTreeRegressor(SingleTree[RegionalFit]):
                 leaves = np.flatnonzero(top.partition.is_leaf())
                 names: tuple[Any, ...] = tuple(range(len(leaves)))
             else:
-                codes, labels = table.x[training.region_feature], training.schema.labels[training.region_feature] or ()
+                codes = table.x[training.region_feature]
+                labels = training.schema.labels[training.region_feature] or ()
                 names = tuple(None if np.isnan(code) else labels[int(code)] for code in np.unique(codes))
                 self._check_room(len(names), budget)
                 top, leaves = by_labels(training.region_feature, d, codes, targets.y, targets.w, options.loss)
             rows = [np.flatnonzero(top.leaf_of == leaf) for leaf in leaves]
-            found, parts, weights = [], [], []
+            found = []
+            parts = []
+            weights = []
             for index, members in enumerate(rows):
                 own = options.prepare(Table(table.x.take(members, axis=1), table.n_labels, table.complete), workers)
                 sample = Sample.of(members, targets.y, targets.w)

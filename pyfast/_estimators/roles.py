@@ -38,7 +38,8 @@ class Roles:
     @cached_property
     def _inner_table(self) -> Input:
         """Transformers that are not fitted yet are tried on all the rows. That only decides which rows go together."""
-        X, is_fitted = self.X, self.is_fitted
+        X = self.X
+        is_fitted = self.is_fitted
         for layer in wrappers.planned_layers(self.estimator):
             is_fitted = is_fitted or isinstance(layer, FrozenEstimator)
             for step in wrappers.transformers_of(layer):
@@ -47,7 +48,8 @@ class Roles:
 
     def _table(self, own: Any, role: str) -> tuple[Input, int]:
         """The table that holds a role's column, and its position there."""
-        key, table = role_key(own, role, self.estimator), Input(self.X)
+        key = role_key(own, role, self.estimator)
+        table = Input(self.X)
         if own is None and not (isinstance(key, str) and key in (table.names or ())):
             table = self._inner_table
         return table, table.position(key, role)

@@ -45,7 +45,8 @@ def note_seen_rows(estimator: Any, X: Any, y: Floats, trained_on: Floats | None 
     if is_ours(estimator):
         training_keys, keys = _keys_by_leaves(estimator, X, y)
     elif trained_on is not None:
-        training_keys, keys = _keys([], trained_on), _keys([], y)
+        training_keys = _keys([], trained_on)
+        keys = _keys([], y)
     else:
         return
     trained, counts = np.unique(training_keys, return_counts=True)

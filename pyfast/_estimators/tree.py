@@ -137,7 +137,8 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         n_leaves
             Its number of leaves. If the tree has fewer, it is kept whole.
         """
-        fit, wanted = self._fitted, checks.whole("n_leaves", n_leaves, 1)
+        fit = self._fitted
+        wanted = checks.whole("n_leaves", n_leaves, 1)
         grown = fit.grown().pruned(prune.best_splits(fit.tree.partition, fit.gains, wanted))
         tree = Tree.of_every_row(grown.partition, fit.targets, grown.leaf_of)
         return copy.copy(self)._with_fit(

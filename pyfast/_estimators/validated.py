@@ -264,7 +264,8 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
     def summary(self) -> str:
         """Returns the candidates, and in plain words what is and is not guaranteed."""
         fit = self._fitted
-        found, chosen = fit.candidates, fit.selection
+        found = fit.candidates
+        chosen = fit.selection
         marks = ["chosen" if index == chosen.index else "" for index in range(len(found))]
         rows = zip(found.n_leaves, found.loss, found.penalty, found.n_empty_leaves, marks, strict=True)
         table = text_table(("leaves", "validation loss", "penalty", "empty leaves", ""), rows)
@@ -272,8 +273,11 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
 
 
 def _statements(fit: ValidatedFit) -> list[str]:
-    chosen, losses, span = fit.selection, fit.candidates.loss, "[{:.6g}, {:.6g}]".format(*fit.y_bounds)
-    sure, spread = f"With probability at least {1 - fit.delta:.6g}", float(np.ptp(losses))
+    chosen = fit.selection
+    losses = fit.candidates.loss
+    span = "[{:.6g}, {:.6g}]".format(*fit.y_bounds)
+    sure = f"With probability at least {1 - fit.delta:.6g}"
+    spread = float(np.ptp(losses))
 
     def verdict(bound: float) -> str:
         if bound < spread or len(losses) == 1:

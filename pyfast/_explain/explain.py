@@ -77,12 +77,11 @@ def explain(
     Explanation
         The contributions, in the order of the columns of X.
     """
-    quantity, seed, tables = (
-        Quantity.checked(quantile, width, above),
-        checks.seed(random_state),
-        (Input(X), Input(background)),
-    )
-    (n, d), inner = tables[0].shape, wrappers.core(model)
+    quantity = Quantity.checked(quantile, width, above)
+    seed = checks.seed(random_state)
+    tables = (Input(X), Input(background))
+    n, d = tables[0].shape
+    inner = wrappers.core(model)
     if not 1 <= len(tables[1]) <= MAX_BACKGROUND:
         raise ValueError(f"background must have from 1 to {MAX_BACKGROUND:,} rows; got {len(tables[1]):,}")
     if not hasattr(inner, "predict"):
@@ -90,14 +89,17 @@ def explain(
     if isinstance(inner, JointForestRegressor):
         raise TypeError("explain needs forecasts of one target, and a JointForestRegressor's are of several")
     reads_table = not any(isinstance(each, Pipeline | TransformedTargetRegressor) for each in wrappers.layers(model))
-    fit, positions = None, list(range(d))
+    fit = None
+    positions = list(range(d))
     if reads_table and isinstance(inner, Forecaster) and not inner._fitted.reads_raw_table:
-        pool, fit = encoded_pool(inner, tables, quantity), inner._fitted
+        pool = encoded_pool(inner, tables, quantity)
+        fit = inner._fitted
         positions = list(fit.schema.match(tables[0], type(inner).__name__))
     else:
         pool = raw_pool(model, tables, quantity)
     own, others = pool.keys[:n], pool.keys[n:]
-    n_features, is_used = own.shape[1], _used_features(fit, own.shape[1])
+    n_features = own.shape[1]
+    is_used = _used_features(fit, own.shape[1])
 
     def explain_row(row: int) -> tuple[Floats, Floats]:
         def mixer(other: Array, masks: Array) -> Floats:

@@ -21,14 +21,19 @@ def _cell(value: Any) -> str:
 
 
 def waterfall(ax: Axes, explanation: Explanation, row: int) -> Axes:
-    values, errors, cells = explanation.values[row], explanation.standard_errors[row], explanation.data[row]
+    values = explanation.values[row]
+    errors = explanation.standard_errors[row]
+    cells = explanation.data[row]
     shown, rest = np.split(np.argsort(-np.abs(values), kind="stable"), [MOST_COLUMNS])
     names = [f"{as_text(explanation.feature_names[k], 28)} = {_cell(cells[k])}" for k in shown]
-    steps, spreads = values[shown], errors[shown]
+    steps = values[shown]
+    spreads = errors[shown]
     if len(rest):
         names.append(f"{len(rest):,} other columns")
-        steps, spreads = np.append(steps, values[rest].sum()), np.append(spreads, np.linalg.norm(errors[rest]))
-    ends, places = explanation.base_value + np.cumsum(steps), np.arange(len(steps))
+        steps = np.append(steps, values[rest].sum())
+        spreads = np.append(spreads, np.linalg.norm(errors[rest]))
+    ends = explanation.base_value + np.cumsum(steps)
+    places = np.arange(len(steps))
     ax.barh(places, steps, 0.7, ends - steps, color=np.where(steps > 0, ORANGE, BLUE))
     if spreads.any():
         ax.errorbar(ends, places, xerr=2 * spreads, fmt="none", color="black", linewidth=1, label="± 2 standard errors")
@@ -47,7 +52,8 @@ def waterfall(ax: Axes, explanation: Explanation, row: int) -> Axes:
 
 def summary(ax: Axes, explanation: Explanation) -> Axes:
     """A dot for each row and column, coloured by the rank of the row's value in that column."""
-    values, colours = explanation.values, plt.get_cmap("viridis").with_extremes(bad=GREY)
+    values = explanation.values
+    colours = plt.get_cmap("viridis").with_extremes(bad=GREY)
     shown = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:MOST_COLUMNS]
     jitter = (np.arange(len(values)) * 0.618034 % 1 - 0.5) * 0.6
     for place, k in enumerate(shown):

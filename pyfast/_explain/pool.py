@@ -35,8 +35,10 @@ def cells_of(table: Input) -> Array:
 
 def encoded_pool(model: Forecaster[Any], tables: tuple[Input, Input], quantity: Quantity) -> Pool:
     """Mixed rows are made of encoded ones, so that no frame is built or read again."""
-    fit, x = model._fitted, np.vstack([model._encode(table.data).x for table in tables])
-    complete, columns = not np.isnan(x).any(), np.arange(x.shape[1])
+    fit = model._fitted
+    x = np.vstack([model._encode(table.data).x for table in tables])
+    complete = not np.isnan(x).any()
+    columns = np.arange(x.shape[1])
     return Pool(
         x, lambda source: quantity.of_forecast(Forecast(fit.distributions(Encoded(x[source, columns], complete))))
     )

@@ -55,15 +55,18 @@ def _sample(k: int, n_pairs: int, generator: np.random.Generator) -> _Trials:
 def shapley_values(mixer: Mixer, differs: Array, generator: np.random.Generator) -> tuple[Floats, Floats]:
     """Contributions and their standard errors. `differs` says, for each background row, which columns can matter."""
     n_background, d = differs.shape
-    n_pairs, (values, variances) = max(2, math.ceil(_LEAST_WALKS / n_background)), np.zeros((2, d))
-    waiting, step = list[tuple[int, Array, _Trials]](), max(1, _CELLS_AT_ONCE // d)
+    n_pairs = max(2, math.ceil(_LEAST_WALKS / n_background))
+    values, variances = np.zeros((2, d))
+    waiting = list[tuple[int, Array, _Trials]]()
+    step = max(1, _CELLS_AT_ONCE // d)
     for index in range(n_background):
         if k := len(columns := np.flatnonzero(differs[index])):
             is_cheap = k <= ENUMERATED_COLUMNS or (k < 20 and 2**k <= 2 * n_pairs * k)
             waiting.append((index, columns, _enumerate(k) if is_cheap else _sample(k, n_pairs, generator)))
         sizes = [len(trials.masks) for _, _, trials in waiting]
         if waiting and (sum(sizes) >= step or index == n_background - 1):
-            masks, starts = np.zeros((sum(sizes), d), bool), np.cumsum([0, *sizes])
+            masks = np.zeros((sum(sizes), d), bool)
+            starts = np.cumsum([0, *sizes])
             for start, (_, columns, trials) in zip(starts, waiting, strict=False):
                 masks[start : start + len(trials.masks), columns] = trials.masks
             others = np.repeat([other for other, _, _ in waiting], sizes)

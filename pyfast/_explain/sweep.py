@@ -12,7 +12,9 @@ from .._data.groups import group_column
 from .._forecasts import wrappers
 from .pool import cells_of, mixed_table
 
-_MOST_ROWS, _MOST_LABELS, _STEPS = 200, 20, 40
+_MOST_ROWS = 200
+_MOST_LABELS = 20
+_STEPS = 40
 
 
 class Sweep(NamedTuple):
@@ -24,7 +26,8 @@ class Sweep(NamedTuple):
 
 def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
     table = Input(X)
-    position, schema = table.position(key, "column"), getattr(getattr(model, "_fit", None), "schema", None)
+    position = table.position(key, "column")
+    schema = getattr(getattr(model, "_fit", None), "schema", None)
     column = table.column(position)
     is_labels = column.kind == LABEL
     if schema is not None:
@@ -47,6 +50,7 @@ def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
     values = ["(missing)" if labels[k] is None else cell for k, cell in zip(chosen, cells, strict=True)]
     if column.order is not None:
         order = np.argsort([column.order.index(v) if v in column.order else len(column.order) for v in values])
-        values, quantiles = [values[k] for k in order], quantiles.reshape(len(chosen), -1)[order]
+        values = [values[k] for k in order]
+        quantiles = quantiles.reshape(len(chosen), -1)[order]
     name = f"x[{position}]" if table.names is None else str(table.names[position])
     return Sweep(name, values, is_labels, quantiles.reshape(len(chosen), len(rows), -1).mean(axis=1))

@@ -21,16 +21,20 @@ def _leaf_values(single: Ensemble, above: float | None) -> Floats:
 def tree_contributions(
     ensemble: Ensemble, x: Floats, background: Floats, above: float | None, workers: Workers
 ) -> Floats:
-    x, background, d = np.ascontiguousarray(x), np.ascontiguousarray(background), x.shape[1]
+    d = x.shape[1]
+    background = np.ascontiguousarray(background)
+    x = np.ascontiguousarray(x)
     values = [_leaf_values(single, above) for single in ensemble.singles]
     trees = [
         ffi.new("sw_tree *", tree.struct() | {"means": pointer(own)})
         for tree, own in zip(ensemble.trees, values, strict=True)
     ]
-    out, step = np.zeros(x.shape), max(1, min(_PAIRS_AT_ONCE // len(background), -(-len(x) // workers.threads)))
+    out = np.zeros(x.shape)
+    step = max(1, min(_PAIRS_AT_ONCE // len(background), -(-len(x) // workers.threads)))
 
     def add(start: int) -> int:
-        rows, sums = x[start : start + step], out[start : start + step]
+        rows = x[start : start + step]
+        sums = out[start : start + step]
         for tree in trees:
             if workers.cancel[0]:
                 break

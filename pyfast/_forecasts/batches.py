@@ -44,7 +44,8 @@ class Interleaved(Distributions):
         return out
 
     def take(self, index: Index) -> "Interleaved":
-        place, part_of = self._gather(lambda _, rows: np.arange(len(rows)), dtype=np.intp)[index], self.part_of[index]
+        place = self._gather(lambda _, rows: np.arange(len(rows)), dtype=np.intp)[index]
+        part_of = self.part_of[index]
         return Interleaved(tuple(part.take(place[part_of == k]) for k, part in enumerate(self.parts)), part_of)
 
     def sizes(self) -> Array:
@@ -65,7 +66,8 @@ class Interleaved(Distributions):
         values, cumulative = np.empty((2, offsets[-1]))
         for atoms, rows in own:
             places = np.arange(len(atoms.values)) + atoms.spread(offsets[rows] - atoms.offsets[:-1])
-            values[places], cumulative[places] = atoms.values, atoms.cumulative
+            values[places] = atoms.values
+            cumulative[places] = atoms.cumulative
         return Atoms(offsets, values, cumulative)
 
 

@@ -48,8 +48,10 @@ class Atoms(NamedTuple):
 
     def ppf(self, levels: Floats) -> Floats:
         """As `Distributions.ppf`, but the levels may come in any order."""
-        n, count = len(self.offsets) - 1, levels.shape[1]
-        out, step = np.empty((n, count)), count if len(levels) == n else 0
+        n = len(self.offsets) - 1
+        count = levels.shape[1]
+        out = np.empty((n, count))
+        step = count if len(levels) == n else 0
         lib.sw_step_quantiles(self.struct(), pointer(self.values), n, pointer(levels), count, step, pointer(out))
         return out
 
@@ -123,7 +125,8 @@ class Distributions(Stored, ABC):
         """P(Y < y), P(Y <= y) and the CRPS, as three columns. Rows that share a distribution share its atoms."""
         distinct, which = self.distinct()
         order = np.argsort(which, kind="stable")
-        starts, outcomes = np.searchsorted(which[order], np.arange(len(distinct) + 1)).astype(np.int64), y[order]
+        starts = np.searchsorted(which[order], np.arange(len(distinct) + 1)).astype(np.int64)
+        outcomes = y[order]
         found, out = np.empty((2, len(y), 3))
         for rows in distinct.blocks():
             atoms = distinct.take(rows).atoms()

@@ -18,7 +18,8 @@ from .distributions import Atoms, Distributions, Index, levels_of
 from .maps import Affine, Divided, Mapped, Negated, evaluate
 
 MAX_DRAWS = 10**10
-_ROWS_AT_ONCE, _LEVELS_AT_ONCE = 2**13, 2**21
+_ROWS_AT_ONCE = 2**13
+_LEVELS_AT_ONCE = 2**21
 
 
 def quantiles_of(distributions: Distributions, levels: Floats) -> Floats:
@@ -33,7 +34,8 @@ def quantiles_of(distributions: Distributions, levels: Floats) -> Floats:
 
 def in_steps(n: int, compute: Callable[[slice], Floats], *shape: int) -> Floats:
     """compute(rows) over n rows, a few at a time, since Ctrl-C is only seen between calls into C."""
-    out, step = np.empty((n, *shape)), max(1, min(_ROWS_AT_ONCE, _LEVELS_AT_ONCE // math.prod(shape)))
+    out = np.empty((n, *shape))
+    step = max(1, min(_ROWS_AT_ONCE, _LEVELS_AT_ONCE // math.prod(shape)))
     for start in range(0, n, step):
         rows = slice(start, min(n, start + step))
         out[rows] = compute(rows)
@@ -125,7 +127,8 @@ class Forecast:
         return -self + amount
 
     def __mul__(self, factor: ArrayLike) -> "Forecast":
-        scale, own = self._per_row("the factor", factor), self._distributions
+        scale = self._per_row("the factor", factor)
+        own = self._distributions
         signed = Interleaved.of(scale < 0, [own.take, lambda rows: Negated(own.take(rows))])
         return self._changed(Affine(signed, np.abs(scale), np.zeros(len(self))))
 

@@ -80,7 +80,9 @@ class JointForecast:
             raise TypeError(
                 "a JointForecast comes from JointForestRegressor's predict_distribution or oob_distribution"
             )
-        self._mixture, self._outcomes, self._k = mixture, outcomes, outcomes.values.shape[1]
+        self._mixture = mixture
+        self._outcomes = outcomes
+        self._k = outcomes.values.shape[1]
 
     def _of_rows(self, index: Any) -> "JointForecast":
         self._index = index
@@ -185,9 +187,11 @@ class JointForecast:
             raise ValueError("Y contains infinity")
 
         def score(row: int, points: Floats, mass: Floats) -> Any:
-            step, pairs = max(1, min(128, _PAIRS_AT_ONCE // len(mass))), 0.0
+            step = max(1, min(128, _PAIRS_AT_ONCE // len(mass)))
+            pairs = 0.0
             for start in range(0, len(mass), step):  # each pair once, but for those within a step, which come twice
-                own, halved = slice(start, start + step), mass[start:].copy()
+                own = slice(start, start + step)
+                halved = mass[start:].copy()
                 halved[:step] /= 2
                 pairs += float(mass[own] @ cdist(points[own], points[start:]) @ halved)
             return mass @ cdist(points, outcomes[row, None])[:, 0] - pairs

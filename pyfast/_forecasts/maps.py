@@ -90,7 +90,8 @@ class Negated(OfOne):
 
 def evaluate(function: Callable[[Floats], Any], values: Floats) -> Floats:
     """A user's vectorised function of a vector. A row with no forecast stays NaN, and is not shown to it."""
-    out, present = values.copy(), ~np.isnan(values)
+    out = values.copy()
+    present = ~np.isnan(values)
     if not present.any():
         return out
     found = np.asarray(function(values[present]), np.float64)
@@ -166,7 +167,8 @@ class Confined(OfOne):
         if self.lattice is not None:
             return self.summarise(Atoms.mean)
         least, most = self.base.ppf(_ENDS).T
-        is_clipped, out = (least < self.low) | (most > self.high), np.empty(len(self))
+        is_clipped = (least < self.low) | (most > self.high)
+        out = np.empty(len(self))
         clipped, whole = np.flatnonzero(is_clipped), np.flatnonzero(~is_clipped)
         out[clipped], out[whole] = self.take(clipped).summarise(Atoms.mean), self.base.take(whole).mean()
         return out

@@ -31,7 +31,8 @@ class Mixture(Distributions):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        ensemble, stored = fields["ensemble"], fields["leaves"]
+        ensemble = fields["ensemble"]
+        stored = fields["leaves"]
         require(isinstance(ensemble, Ensemble), "a forecast without trees")
         shifted = frozen(stored, np.uint32, (len(stored), len(ensemble.trees)))
         require(
@@ -84,7 +85,8 @@ class Mixture(Distributions):
     def by_rank(self) -> tuple[Array, Array, Floats, Floats]:
         """Offsets, then the y rank, probability and cumulative probability of each atom."""
         room = int(self.sizes().sum())
-        offsets, ranks = np.empty(len(self) + 1, np.int64), np.empty(room, np.uint32)
+        offsets = np.empty(len(self) + 1, np.int64)
+        ranks = np.empty(room, np.uint32)
         mass, cumulative = np.empty((2, room))
         outputs = pointer(offsets, "int64_t"), pointer(ranks, "uint32_t"), pointer(mass), pointer(cumulative)
         check(lib.sw_mix_atoms(self._struct(), self._mixing, self._ties, *outputs), "forecasts")
@@ -92,7 +94,8 @@ class Mixture(Distributions):
 
     def row_weights(self) -> csr_array:
         """The probability of each training row in each distribution, by its place in the user's table."""
-        apart, rows = replace(self, merges_ties=False), self.ensemble.targets.rows
+        apart = replace(self, merges_ties=False)
+        rows = self.ensemble.targets.rows
         blocks = [csr_array((0, len(rows)))]
         for block in apart.blocks():
             offsets, ranks, mass, _ = apart.take(block).by_rank()
@@ -120,6 +123,7 @@ class Mixture(Distributions):
     def around(self, y: Floats) -> Floats:
         """The two differ only where y equals a training target."""
         starts, stops = self.ensemble.targets.y.searchsorted(y), self.ensemble.targets.y.searchsorted(y, "right")
-        out, tied = np.tile(self._below(starts)[:, None], 2), np.flatnonzero(starts < stops)
+        out = np.tile(self._below(starts)[:, None], 2)
+        tied = np.flatnonzero(starts < stops)
         out[tied, 1] = self.take(tied)._below(stops[tied])
         return out

@@ -69,7 +69,8 @@ class FirstCentre(Stored):
         self._derive(values=values, held_out=frozen(self.held_out, np.float64), _structs=ffi.new("sw_tree[]", trees))
 
     def predict(self, encoded: Encoded) -> Floats:
-        out, (given, _memory) = np.zeros(len(encoded.x)), rows_struct(encoded)
+        out = np.zeros(len(encoded.x))
+        given, _memory = rows_struct(encoded)
         lib.sw_add_trees(self._structs, len(self._structs), given, pointer(out))
         return self.base + out
 

@@ -88,7 +88,8 @@ class AutoFit(AutomaticFit):
         return self.outlook is not None
 
     def distributions(self, encoded: Encoded) -> Distributions:
-        rows, outlook = self.features.of(encoded), self.outlook
+        rows = self.features.of(encoded)
+        outlook = self.outlook
         if outlook is None:
             return self.blend.forecast(rows)
         times = rows.x[:, outlook.time_feature]

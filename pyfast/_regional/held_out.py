@@ -30,8 +30,10 @@ def _losses_at(ensemble: Ensemble, nodes: Array, y: Floats, loss: Loss) -> Float
 
 def held_out_losses(tree: Tree, owners: Iterable[Array], leaves: Array, y: Floats, loss: Loss) -> Iterator[Floats]:
     """Each row's loss in each subtree, given as `Partition.owners`. A row is scored again only if its node changes."""
-    ensemble, places = Ensemble((tree,)), tree.partition.shape.first[leaves]
-    nodes, losses = np.full(len(y), -1), np.empty(len(y))
+    ensemble = Ensemble((tree,))
+    places = tree.partition.shape.first[leaves]
+    nodes = np.full(len(y), -1)
+    losses = np.empty(len(y))
     for owner in owners:
         moved = np.flatnonzero(owner[places] != nodes)
         nodes[moved] = owner[places[moved]]

@@ -14,7 +14,10 @@ from .._trees.filled import Tree
 from .._trees.grow import Options, Sample, grow_alone
 from .held_out import held_out_losses, ladder
 
-GOOD, POOR, FLAT, TOO_FEW = "good", "poor", "flat", "too few rows"
+GOOD = "good"
+POOR = "poor"
+FLAT = "flat"
+TOO_FEW = "too few rows"
 
 _FOLDS = 3
 _CURVE_POINTS = 24
@@ -54,7 +57,8 @@ def held_out_curve(table: Table, y: Floats, w: Floats | None, options: Options, 
     """By cross-validation of best-first trees, on rows in ascending order of y."""
     n = len(y)
     folds = rng.deal(seed, np.arange(n), [n // _FOLDS] * (_FOLDS - 1))
-    targets, trees = Targets(y, w, np.arange(n, dtype=np.uint32)), []
+    targets = Targets(y, w, np.arange(n, dtype=np.uint32))
+    trees = []
     for held in folds:
         kept = np.ones(n, bool)
         kept[held] = False
@@ -81,7 +85,8 @@ def fit_rate(curve: Curve) -> Rate:
     weight = np.maximum(risk, 1e-6) ** -2
     weight /= weight.sum()
     shapes = curve.leaves[used] ** -_EXPONENTS[:, None]
-    centred, deviation = shapes - (shapes @ weight)[:, None], risk - risk @ weight
+    centred = shapes - (shapes @ weight)[:, None]
+    deviation = risk - risk @ weight
     slope = np.maximum(centred @ (weight * deviation) / (centred**2 @ weight), 0)
     noise = risk @ weight - slope * (shapes @ weight)
     slope = np.where(noise < 0, shapes @ (weight * risk) / (shapes**2 @ weight), slope)

@@ -23,8 +23,10 @@ def by_labels(
     of_unseen = int(weights_of_labels.argmax())
     of_gaps = len(present) - 1 if np.isnan(present[-1]) else of_unseen
     nodes, labels = leaf_nodes(2 * len(present) - 1), list[int]()
-    losses, leaves = np.zeros(len(nodes)), np.empty(len(present), np.uint32)
-    pending, made = deque([(0, 0, len(present), np.arange(len(y)))]), 1
+    losses = np.zeros(len(nodes))
+    leaves = np.empty(len(present), np.uint32)
+    pending = deque([(0, 0, len(present), np.arange(len(y)))])
+    made = 1
     while pending:
         node, first, stop, rows = pending.popleft()
         weights = None if w is None else w[rows]
@@ -46,23 +48,30 @@ def by_labels(
         right = region_of[rows] >= middle
         pending += [(made, first, middle, rows[~right]), (made + 1, middle, stop, rows[right])]
         made += 2
-    partition, gains = Partition(nodes, np.array(labels, np.uint32), n_features), np.zeros(len(nodes))
+    partition = Partition(nodes, np.array(labels, np.uint32), n_features)
+    gains = np.zeros(len(nodes))
     gains[partition.splits()] = np.maximum(losses[partition.splits()] - losses[1::2] - losses[2::2], 0)
     return Grown(partition, gains, losses[0], leaves[region_of]), leaves
 
 
 def graft(top: Grown, leaves: Array, parts: Sequence[Grown], rows: Sequence[Array]) -> Grown:
     """Put parts[j], grown on rows[j], in place of leaves[j]."""
-    count, n_labels = len(top.gains), len(top.partition.labels)
+    count = len(top.gains)
+    n_labels = len(top.partition.labels)
     nodes = leaf_nodes(count + sum(len(part.gains) - 1 for part in parts))
-    gains, leaf_of = np.zeros(len(nodes)), top.leaf_of.copy()
-    nodes[:count], gains[:count] = top.partition.nodes, top.gains
+    gains = np.zeros(len(nodes))
+    leaf_of = top.leaf_of.copy()
+    nodes[:count] = top.partition.nodes
+    gains[:count] = top.gains
     for leaf, part, members in zip(leaves, parts, rows, strict=True):
         number = np.append(leaf, np.arange(count, count + len(part.gains) - 1))
         moved = part.partition.nodes.copy()
         moved["child"] = number[moved["child"]]
         moved["threshold"][moved["test"] & lib.SW_CATEGORICAL > 0] += n_labels
-        nodes[number], gains[number], leaf_of[members] = moved, part.gains, number[part.leaf_of]
-        count, n_labels = count + len(moved) - 1, n_labels + len(part.partition.labels)
+        nodes[number] = moved
+        gains[number] = part.gains
+        leaf_of[members] = number[part.leaf_of]
+        count = count + len(moved) - 1
+        n_labels = n_labels + len(part.partition.labels)
     labels = np.concatenate([grown.partition.labels for grown in (top, *parts)])
     return Grown(Partition(nodes, labels, top.partition.n_features), gains, top.root_loss, leaf_of)

@@ -46,7 +46,8 @@ class Tree(Stored):
             _cumulative=None if self.targets.w is None else np.empty(size),
             _ascending=np.empty(count, np.uint8),
         )
-        tree, targets = ffi.new("sw_tree *", self.struct()), ffi.new("sw_targets *", self.targets.struct())
+        tree = ffi.new("sw_tree *", self.struct())
+        targets = ffi.new("sw_targets *", self.targets.struct())
         check(lib.sw_fill(tree, targets, pointer(leaf_of, "uint32_t"), pointer(copies, "uint8_t")), "leaves")
 
     @classmethod
@@ -138,7 +139,8 @@ class Sharded(Ensemble):
         require(len({(tree.partition.n_features, tree.targets.w is None) for tree in self.trees}) == 1, "unlike shards")
         shards = list(dict.fromkeys(tree.targets for tree in self.trees))
         y = np.concatenate([shard.y for shard in shards])
-        order, ranks = sort_order(y), np.empty(len(y), np.uint32)
+        order = sort_order(y)
+        ranks = np.empty(len(y), np.uint32)
         ranks[order] = np.arange(len(y))
         ranks_of = dict(zip(shards, np.split(ranks, np.cumsum([len(shard.y) for shard in shards])), strict=False))
         weights = [shard.w for shard in shards if shard.w is not None]

@@ -48,9 +48,11 @@ class Job(Shipped):
         workers: Workers,
     ) -> "Job":
         """Checks an estimator's parameters."""
-        n, options = len(y), Options.of(given, len(y), table.shape[0])
+        n = len(y)
+        options = Options.of(given, len(y), table.shape[0])
         size = n if given["max_samples"] is None else count_or_share("max_samples", given["max_samples"], n, 1, n)
-        bootstrap, honest = checks.flag("bootstrap", given["bootstrap"]), checks.flag("honest", given["honest"])
+        bootstrap = checks.flag("bootstrap", given["bootstrap"])
+        honest = checks.flag("honest", given["honest"])
         return cls(options.prepare(table, workers), y, w, options, seed, holdout, size, bootstrap, honest)
 
     @property

@@ -82,7 +82,8 @@ def prefix_losses(
     values = checks.targets(y)
     w = checks.weights(sample_weight, len(values))
     kept = np.ones(len(values), bool) if w is None else w > 0
-    values, w = values[kept], None if w is None else w[kept]
+    values = values[kept]
+    w = None if w is None else w[kept]
     out = np.full(len(values) + 1, np.inf if loss.leave_one_out else 0.0)
     settings = ffi.new("sw_loss *", loss.struct())
     check(lib.sw_prefix_losses(settings, pointer(values), pointer(w), len(values), pointer(out[1:])), "prefix losses")

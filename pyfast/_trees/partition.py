@@ -40,7 +40,8 @@ def route(trees: Any, encoded: Encoded, rows: Array | None = None) -> Array:
 
 def leaf_nodes(count: int) -> Array:
     nodes = np.zeros(count, NODE)
-    nodes["threshold"], nodes["child"] = np.inf, np.arange(count)
+    nodes["threshold"] = np.inf
+    nodes["child"] = np.arange(count)
     return nodes
 
 
@@ -134,7 +135,10 @@ class Partition(Stored):
     def shape(self) -> Shape:
         count = len(self.nodes)
         splits = self.splits().tolist()
-        parent, depth, first, width = [0] * count, [0] * count, [0] * count, [1] * count
+        parent = [0] * count
+        depth = [0] * count
+        first = [0] * count
+        width = [1] * count
         for j in reversed(range(len(splits))):
             width[splits[j]] = width[2 * j + 1] + width[2 * j + 2]
         for j, node in enumerate(splits):

@@ -16,19 +16,23 @@ def strengths(partition: Partition, gains: Floats) -> Floats:
     Working upwards, a split absorbs the strongest groups below it for as long as they raise its mean gain:
     they would outlast it, so they fall with it.
     """
-    splits, gain = partition.splits().tolist(), gains.tolist()
+    splits = partition.splits().tolist()
+    gain = gains.tolist()
     below: list[list[tuple[float, float, int]]] = [[] for _ in gain]
     strength = [0.0] * len(gain)
     for j in reversed(range(len(splits))):
         smaller, groups = sorted(below[2 * j + 1 : 2 * j + 3], key=len)
         while smaller:
             heapq.heappush(groups, smaller.pop())
-        total, count = gain[splits[j]], 1
+        total = gain[splits[j]]
+        count = 1
         while groups and -groups[0][0] >= total / count:
             _, more, members = heapq.heappop(groups)
-            total, count = total + more, count + members
+            total = total + more
+            count = count + members
         heapq.heappush(groups, (-total / count, total, count))
-        below[splits[j]], strength[splits[j]] = groups, total / count
+        below[splits[j]] = groups
+        strength[splits[j]] = total / count
     for j, node in enumerate(splits):
         for child in (2 * j + 1, 2 * j + 2):
             strength[child] = min(strength[child], strength[node])
@@ -64,8 +68,10 @@ def best_splits(partition: Partition, gains: Floats, n_leaves: int) -> Array:
         for k, gain in enumerate(short[: len(both)]):
             offer = gain + long[: len(both) - k]
             better = np.flatnonzero(offer > both[k : k + len(offer)])
-            both[k + better], taken[k + better] = offer[better], k if short is left else better
-        best[splits[j]], left_share[splits[j]] = np.append(0, gains[splits[j]] + both), taken
+            both[k + better] = offer[better]
+            taken[k + better] = k if short is left else better
+        best[splits[j]] = np.append(0, gains[splits[j]] + both)
+        left_share[splits[j]] = taken
         best[2 * j + 1] = best[2 * j + 2] = unsplit  # frees the children's tables
     quota = np.zeros(len(gains), int)
     quota[0] = len(best[0]) - 1

@@ -39,7 +39,8 @@ def within_fences(values: Floats) -> Floats:
 
 def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Options, workers: Workers) -> None:
     """A single tree stays exact. But say so if a large leaf could not split, and would without its wild targets."""
-    clipped, leaf_of = tamed(targets.y), grown.leaf_of[: len(targets.y)]
+    clipped = tamed(targets.y)
+    leaf_of = grown.leaf_of[: len(targets.y)]
     wild = np.flatnonzero(clipped != targets.y)
     if not len(wild) or len(clipped) < LEAST_FENCED:
         return
@@ -47,7 +48,8 @@ def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Optio
     leaf = leaf_of[wild[sizes[leaf_of[wild]].argmax()]]
     if sizes[leaf] < _STUNTED_SHARE * len(leaf_of):
         return
-    rows, stump = np.flatnonzero(leaf_of == leaf), replace(options, max_depth=1, ccp_alpha=0.0)
+    rows = np.flatnonzero(leaf_of == leaf)
+    stump = replace(options, max_depth=1, ccp_alpha=0.0)
     as_given, if_tamed = (
         grow_alone(table, Sample.of(rows, y, targets.w), stump, 0, workers).partition.n_leaves
         for y in (targets.y, clipped)

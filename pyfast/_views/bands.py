@@ -32,7 +32,8 @@ def draw(ax: Axes, places: Array, quantiles: Floats, bands: Floats) -> Floats:
     """Along ascending places. Returns the quantiles as drawn."""
     if len(places) > _MOST_POINTS:
         has_forecast = ~np.isnan(quantiles[:, 0])
-        places, quantiles = places[has_forecast], quantiles[has_forecast]
+        places = places[has_forecast]
+        quantiles = quantiles[has_forecast]
     if len(places) > _MOST_POINTS:
         edges = np.linspace(0, len(places), _MOST_POINTS // 2 + 1).astype(int)
         places = places[(edges[:-1] + edges[1:]) // 2]

@@ -29,8 +29,11 @@ def _plain_labels(labels: Labels) -> list[Any] | None:
 
 
 def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
-    partition, targets = tree.partition, tree.targets
-    nodes, leaf, features = partition.nodes, partition.is_leaf(), partition.features().tolist()
+    partition = tree.partition
+    targets = tree.targets
+    nodes = partition.nodes
+    leaf = partition.is_leaf()
+    features = partition.features().tolist()
     codes = [partition.listed_codes(node) for node in range(len(nodes))]
     ranks = [tree.ranks(node) if leaf[node] else np.empty(0, int) for node in range(len(nodes))]
     child = nodes["child"].astype(int)
@@ -62,10 +65,12 @@ def _threshold_text(threshold: float, kind: str, digits: int) -> str:
 def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> tuple[str, str]:
     """What holds for the rows that a split sends left, and for those it sends right."""
     threshold, _, test = tree.partition.nodes[node].item()
-    feature, missing_right = test & lib.SW_FEATURE_MASK, bool(test & lib.SW_MISSING_RIGHT)
+    feature = test & lib.SW_FEATURE_MASK
+    missing_right = bool(test & lib.SW_MISSING_RIGHT)
     name = schema.name(feature)
     name = name if name.isprintable() else repr(name)
-    codes, labels = tree.partition.listed_codes(node), schema.labels[feature]
+    codes = tree.partition.listed_codes(node)
+    labels = schema.labels[feature]
     if codes is not None and labels is not None:
         shown = some_of([as_plain(labels[code]) for code in codes], _MAX_LABELS)
         inside, outside = f"{name} in {{{shown}}}", f"{name} not in {{{shown}}}"
@@ -87,7 +92,8 @@ def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> tuple
 
 def as_text(tree: Tree, quantiles: Floats, schema: Schema, max_depth: int | None) -> str:
     """One line per node; `quantiles` holds each leaf's 10%, 50% and 90% points."""
-    lines, pending = [], [(0, 0, "all rows")]
+    lines = []
+    pending = [(0, 0, "all rows")]
     while pending:
         node, depth, condition = pending.pop()
         child = int(tree.partition.nodes["child"][node])

@@ -42,7 +42,8 @@ class Layout(NamedTuple):
 
 
 def lay_out(tree: Tree, max_depth: int) -> Layout:
-    child, layout = tree.partition.nodes["child"], Layout([], {}, {})
+    child = tree.partition.nodes["child"]
+    layout = Layout([], {}, {})
 
     def place(node: int, depth: int) -> float:
         layout.depth[node] = depth
@@ -92,11 +93,13 @@ class _Axis(NamedTuple):
 
 def draw(tree: Tree, schema: Schema, layout: Layout, ax: Axes) -> Axes:
     """The histograms span 0 to 1 of the horizontal axis, and the branches lie to their left."""
-    y, deepest = tree.targets.y, max(layout.depth.values())
+    y = tree.targets.y
+    deepest = max(layout.depth.values())
     axis = _Axis.of(y)
     spots = axis.place(y)
     for node, depth in layout.depth.items():
-        left, level = (depth - deepest) * _LEVEL_WIDTH - 0.03, layout.height[node]
+        left = (depth - deepest) * _LEVEL_WIDTH - 0.03
+        level = layout.height[node]
         if node in layout.ends:
             ranks = tree.ranks(node)
             w = None if tree.targets.w is None else tree.targets.w[ranks]

@@ -22,7 +22,8 @@ def few_units(problem: Problem, scored: Scored, quantiles: Matrix) -> Callable[[
     medians = [own[len(LEVELS) // 2] for own in quantiles]
     scale = scale_of(problem, medians, scored.rows)
     normal_deviation = fmean(abs(caution.normal_quantile(float(level))) for level in LEVELS)
-    residuals, deviations = [], []
+    residuals = []
+    deviations = []
     for y, own, median in zip(scored.y, quantiles, medians, strict=True):
         middle = median + fmean(value - median for value in own)
         residuals.append((y - middle) / scale(median))

@@ -40,7 +40,8 @@ GRID = [Fraction(2 * k + 1, 400) for k in range(200)]
 
 def shares(knots: Sequence[Fraction], centre: Fraction) -> list[Fraction]:
     """How a centre is shared between the two knots around it. Beyond the last, that one has it all."""
-    held, found = max(knots[0], min(centre, knots[-1])), [Fraction(len(knots) == 1)] * len(knots)
+    held = max(knots[0], min(centre, knots[-1]))
+    found = [Fraction(len(knots) == 1)] * len(knots)
     for k, (left, right) in enumerate(pairwise(knots)):
         if left <= held <= right:
             found[k + 1] = (held - left) / (right - left)
@@ -68,7 +69,8 @@ class Run(NamedTuple):
 
 def run_lengths(n: int) -> list[int]:
     """Five rows at either end, so that a rare peak has a run of its own; then half as many again, up to n/40."""
-    outer, length = list[int](), 5.0
+    outer = list[int]()
+    length = 5.0
     while 2 * (sum(outer) + length) <= n:
         outer.append(int(length))
         length = max(5, min(1.5 * length, n / 40))
@@ -103,7 +105,8 @@ class Scale:
     different first, until each difference is worth ½·log n. Each that remains is a knot."""
 
     def __init__(self, centres: Sequence[Fraction], y: Sequence[Fraction], w: Sequence[Fraction]) -> None:
-        order, runs = sorted(range(len(y)), key=centres.__getitem__), []
+        order = sorted(range(len(y)), key=centres.__getitem__)
+        runs = []
         for start, stop in pairwise(run_cuts([centres[row] for row in order])):
             rows = order[start:stop]
             middle = mean([(centres[row], w[row]) for row in rows])
@@ -143,10 +146,13 @@ def isotonic(values: Sequence[Fraction], weights: Sequence[Fraction]) -> list[Fr
 def place_knots(centres: Sequence[Fraction], y: Sequence[Fraction]) -> list[Fraction]:
     """The middle centres of up to 40 equal runs of 60 rows or more, less any that is too close to the one before."""
     count = max(1, min(40, len(y) // 60))
-    waiting, knots, last_size = sorted(range(len(y)), key=centres.__getitem__), list[Fraction](), Fraction(0)
+    waiting = sorted(range(len(y)), key=centres.__getitem__)
+    knots = list[Fraction]()
+    last_size = Fraction(0)
     for k in range(count):
         length = len(y) // count + (k < len(y) % count)
-        rows, waiting = waiting[:length], waiting[length:]
+        rows = waiting[:length]
+        waiting = waiting[length:]
         middle = centres[rows[length // 2]]
         size = mean_size([(y[row] - centres[row], Fraction(1)) for row in rows])
         if not knots or middle - knots[-1] > LEAST_GAP * max(size, last_size):

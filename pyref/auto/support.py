@@ -24,7 +24,8 @@ def atoms(y: Sequence[Number]) -> list[Number]:
     """The values that hold mass of their own. That takes five rows, or two at zero; and 1% of the rows at an end or at
     zero, or 3% elsewhere. Where most values repeat, an inner one must also have three times its neighbours' rows."""
     values = sorted(set(y))
-    counts, found = [y.count(value) for value in values], []
+    counts = [y.count(value) for value in values]
+    found = []
     for k, (value, count) in enumerate(zip(values, counts, strict=True)):
         is_end = k in (0, len(values) - 1)
         enough = count >= (2 if value == 0 else 5) and 100 * count >= (1 if is_end or value == 0 else 3) * len(y)

@@ -30,7 +30,8 @@ def node_values(filled: FilledTree, scale: Fraction, signs: Mapping[int, int] | 
     Under a split on such a feature, the middle of the children's means bounds one side from above and the other
     from below, all the way down. Two rows that differ only in that feature part at such a split, or not at all.
     """
-    tree, table = filled.tree, filled.table
+    tree = filled.tree
+    table = filled.table
     bounds: dict[int, tuple[Number, Number]] = {0: (-inf, inf)}
 
     def bounded(node: int, low: Number, high: Number) -> Number:

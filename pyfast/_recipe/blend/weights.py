@@ -18,7 +18,8 @@ _FACTORS = (1.0, 0.95, 0.9, 0.85, 0.8, 1.05, 1.1, 1.2)  # the first of equals wi
 
 def blend_counts(quantiles: list[Floats], y: Floats, w: Floats | None) -> Array:
     """Fill an average one place at a time, each with the member that then scores best; the first wins a near tie."""
-    counts, total = np.zeros(len(quantiles), int), np.zeros_like(quantiles[0])
+    counts = np.zeros(len(quantiles), int)
+    total = np.zeros_like(quantiles[0])
     for size in range(1, BLEND_STEPS + 1):
         scores = np.array([mean_pinball((total + own) / size, y, w) for own in quantiles])
         best = int((scores <= scores.min() * (1 + _NEAR_TIE)).argmax())

@@ -26,7 +26,8 @@ class Additive(Centre):
 
     def predict(self, encoded: Encoded) -> Floats:
         """NumPy sums each row alike in any batch, which a matrix product does not."""
-        out, step = np.empty(len(encoded.x)), max(1, _BLOCK_CELLS // max(1, len(self.slopes)))
+        out = np.empty(len(encoded.x))
+        step = max(1, _BLOCK_CELLS // max(1, len(self.slopes)))
         for start in range(0, len(out), step):
             out[start : start + step] = (self.basis.design(encoded.x[start : start + step]) * self.slopes).sum(axis=1)
         return out + self.intercept

@@ -62,7 +62,8 @@ class Basis(Stored):
         return np.concatenate([self.ramp_features, self.indicator_features])
 
     def design(self, x: Floats) -> Floats:
-        out, n_ramps = np.empty((len(x), len(self.starts) + len(self.codes))), len(self.starts)
+        out = np.empty((len(x), len(self.starts) + len(self.codes)))
+        n_ramps = len(self.starts)
         ramps = np.minimum(np.maximum(x[:, self.ramp_features], self.starts), self.stops)
         out[:, :n_ramps] = np.where(np.isnan(ramps), 0, (ramps - self.middles) / self.lengths)
         out[:, n_ramps:] = indicators(x, self.indicator_features, self.codes)
@@ -127,7 +128,8 @@ def learn_basis(x: Floats, y: Floats, n_labels: Array, time_feature: int | None 
     numbers = np.flatnonzero(n_labels == 0)
     if depends_on_targets(n_labels):
         numbers = by_relevance(x, y, numbers)[:_MOST_LINES]
-    ramps, with_gaps = list[_Ramp](), []
+    ramps = list[_Ramp]()
+    with_gaps = []
     for place, feature in enumerate(numbers.tolist()):
         present = np.sort(x[~np.isnan(x[:, feature]), feature])
         if len(present):

@@ -66,14 +66,17 @@ class Booster:
         self.held = held
         self.schedule = schedule
         self.seed = seed
-        self.predicted, self.gains = np.zeros(problem.table.x.shape[1]), np.zeros(problem.d)
+        self.predicted = np.zeros(problem.table.x.shape[1])
+        self.gains = np.zeros(problem.d)
         self.trees: list[ValuedTree] = []
         self._units = problem.holdout.units_of(kept.rows).astype(np.uint32)
 
     def advance(self, cancel: Array, lanes: int = 1) -> Floats:
         """Add some trees, and return the summed squared error of the held rows after each."""
-        problem, schedule = self.problem, self.schedule
-        table, rotation = problem.table.struct(), [options.struct() for options in schedule.rotation]
+        problem = self.problem
+        schedule = self.schedule
+        table = problem.table.struct()
+        rotation = [options.struct() for options in schedule.rotation]
         rotation_array = ffi.new("sw_options[]", [options[0] for options in rotation])
         booster = struct(
             "sw_booster",
@@ -89,7 +92,8 @@ class Booster:
             signs=pointer(problem.signs, "int"),
             seed=self.seed,
         )
-        errors, trees = np.empty(ROUNDS_AT_ONCE), ffi.new("sw_grown[]", ROUNDS_AT_ONCE)
+        errors = np.empty(ROUNDS_AT_ONCE)
+        trees = ffi.new("sw_grown[]", ROUNDS_AT_ONCE)
         outputs = pointer(self.predicted), pointer(self.gains), pointer(errors), trees
         try:
             with native.host(cancel, lanes) as host:

@@ -83,7 +83,8 @@ class Kernel(Centre):
         )
 
     def predict(self, encoded: Encoded) -> Floats:
-        z, out = self.inputs.of(encoded.x), np.empty(len(encoded.x))
+        z = self.inputs.of(encoded.x)
+        out = np.empty(len(encoded.x))
         require(z.shape[1] == self.map.shape[1], "a kernel of other columns")
         model = struct(
             "sw_kernel_model",
@@ -134,8 +135,11 @@ class Exact(NamedTuple):
     def fit_each(cls, settings: Sequence[Setting], map: Floats, z: Floats, y: Floats, w: Floats) -> list["Exact"]:
         """Neighbouring settings that differ only in their penalty share one matrix."""
         map = map / (np.sqrt(2 * (z @ map.T).var(axis=0).sum()) or 1)
-        places, mean, fits = z @ map.T, float(np.average(y, weights=w)), []
-        apart, grams = distances(places, places), dict[tuple[str, float], Floats]()
+        places = z @ map.T
+        mean = float(np.average(y, weights=w))
+        fits = []
+        apart = distances(places, places)
+        grams = dict[tuple[str, float], Floats]()
         for setting in settings:
             if (key := (setting.shape, setting.width)) not in grams:
                 grams = {key: kernel_values(setting.shape, apart / setting.width)}

@@ -55,7 +55,8 @@ class Spectrum:
         self.scales = scales
         centred = moments.centred()
         values, vectors = eigh(centred[:-1, :-1] * np.outer(scales, scales), driver="evd")
-        self.values, self.axes = np.maximum(values, 0), vectors * scales[:, None]
+        self.values = np.maximum(values, 0)
+        self.axes = vectors * scales[:, None]
         self.projections = centred[-1, :-1] @ self.axes
         self.total = centred[-1, -1]
         self.penalties = 10.0 ** (STRENGTHS / 2) * (self.values[-1] or 1)
@@ -65,7 +66,8 @@ class Spectrum:
 
     def coefficients(self, penalties: Floats) -> tuple[Floats, Floats]:
         """A column of slopes, and an intercept, for each penalty."""
-        slopes, means = self.axes @ (self.projections[:, None] * self._inverses(penalties)), self.moments.means
+        slopes = self.axes @ (self.projections[:, None] * self._inverses(penalties))
+        means = self.moments.means
         return slopes, means[-1] - means[:-1] @ slopes
 
     def generalised_errors(self, n: int) -> Floats:
@@ -78,7 +80,8 @@ class Spectrum:
 
     def left_out_errors(self, columns: Floats, y: Floats, w: Floats, penalties: Floats) -> Floats:
         """A row's residual in the fit without it is r/(1 − h), for its residual r and its leverage h."""
-        rotated, inverses = (columns - self.moments.means[:-1]) @ self.axes, self._inverses(penalties)
+        rotated = (columns - self.moments.means[:-1]) @ self.axes
+        inverses = self._inverses(penalties)
         residuals = (y - self.moments.means[-1])[:, None] - rotated @ (self.projections[:, None] * inverses)
         leverages = w[:, None] * (1 / self.moments.weight + rotated**2 @ inverses)
         return np.asarray(residuals / np.maximum(1 - leverages, _LEAST_SLACK))

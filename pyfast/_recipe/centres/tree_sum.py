@@ -46,7 +46,8 @@ class TreeSum(Centre):
 
     def __post_init__(self) -> None:
         nodes, labels = frozen(self.nodes, NODE), frozen(self.labels, np.uint32)
-        values, node_ends = frozen(self.values, np.float64, nodes.shape), frozen(self.node_ends, np.int64)
+        values = frozen(self.values, np.float64, nodes.shape)
+        node_ends = frozen(self.node_ends, np.int64)
         label_ends = frozen(self.label_ends, np.int64, node_ends.shape)
         for ends, items in (node_ends, nodes), (label_ends, labels):
             require((np.diff(ends, prepend=0, append=len(items)) >= 0).all(), "trees that overlap")
@@ -77,7 +78,8 @@ class TreeSum(Centre):
 
     def _fields(self) -> dict[str, Any]:
         """A split needs no value, and a leaf no threshold, so one array holds both."""
-        fields, is_leaf = super()._fields(), self.nodes["child"] == _own_numbers(self.node_ends)
+        fields = super()._fields()
+        is_leaf = self.nodes["child"] == _own_numbers(self.node_ends)
         del fields["nodes"], fields["values"]
         return fields | {
             "children": narrowed(self.nodes["child"].copy()),
@@ -90,7 +92,8 @@ class TreeSum(Centre):
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
         children, tests, numbers = (fields.pop(key) for key in ("children", "tests", "numbers"))
         require(np.append(0, fields["node_ends"]).max() == len(children), "trees that overlap")
-        is_leaf, nodes = children == _own_numbers(fields["node_ends"]), np.zeros(len(children), NODE)
+        is_leaf = children == _own_numbers(fields["node_ends"])
+        nodes = np.zeros(len(children), NODE)
         nodes["child"] = children
         nodes["threshold"] = np.where(is_leaf, np.inf, numbers)
         nodes["test"][~is_leaf] = tests
@@ -98,6 +101,7 @@ class TreeSum(Centre):
 
     def predict(self, encoded: Encoded) -> Floats:
         require(encoded.x.shape[1] == self.n_features, "trees do not match the columns")
-        out, (given, _memory) = np.zeros(len(encoded.x)), rows_struct(encoded)
+        out = np.zeros(len(encoded.x))
+        given, _memory = rows_struct(encoded)
         lib.sw_add_trees(self._trees, len(self._trees), given, pointer(out))
         return self.base + out

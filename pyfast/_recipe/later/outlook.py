@@ -27,8 +27,10 @@ from ..stack.weights import stack_weights, weighted_sum
 from .series import Clock, Past, Restart, Series, choose_terms, possible_terms
 from .trends import Path, with_trend, without_trend
 
-STARTS, LENGTH = (0.45, 0.6, 0.75, 0.88), 0.3  # of the distinct times: where each back-test starts, and its length
-LEAST_TIMES, LEAST_ROWS = 3, 20
+STARTS = (0.45, 0.6, 0.75, 0.88)  # of the distinct times: where each back-test starts, and its length
+LENGTH = 0.3
+LEAST_TIMES = 3
+LEAST_ROWS = 20
 
 _HELD_ROWS = 5000  # the most that judge one back-test
 _ERROR_POWER = 6
@@ -66,8 +68,10 @@ class Widening(Stored):
     def learn(cls, errors: Floats, horizons: Floats, centres: Floats, w: Floats, is_positive: bool) -> "Widening":
         """The power under which the errors are most likely, if they follow Laplace's law."""
         edges = np.unique(np.quantile(horizons, [0.02, 0.06, 0.15, 0.3, 0.5, 0.75]))
-        bin_of, longest = np.unique(edges.searchsorted(horizons), return_inverse=True)[1], float(horizons.max())
-        totals, floor = np.bincount(bin_of, w), float(np.quantile(np.abs(centres), 0.02)) or 1.0
+        bin_of = np.unique(edges.searchsorted(horizons), return_inverse=True)[1]
+        longest = float(horizons.max())
+        totals = np.bincount(bin_of, w)
+        floor = float(np.quantile(np.abs(centres), 0.02)) or 1.0
         shapes = (np.bincount(bin_of, w * horizons / longest) / totals)[:, None] ** np.arange(2)
         fits = []
         for power in (0.0, 0.5, 1.0) if is_positive else (0.0,):
@@ -233,7 +237,8 @@ def _by_horizon(
 ) -> tuple[tuple[float, int, float, float], ...]:
     """For each range of horizons: its end, its forecasts, their loss and the coverage of their 90% intervals."""
     ends = np.unique(np.quantile(horizons, np.arange(1, _HORIZON_BINS + 1) / _HORIZON_BINS, method="higher"))
-    covered, table = (quantiles[:, 0] <= y) & (y <= quantiles[:, -1]), []
+    covered = (quantiles[:, 0] <= y) & (y <= quantiles[:, -1])
+    table = []
     for k, end in enumerate(ends.tolist()):
         rows = np.flatnonzero((ends.searchsorted(horizons) == k) & ~np.isnan(quantiles[:, 0]))
         if len(rows):
@@ -260,7 +265,8 @@ def look_ahead(problem: Problem, time_feature: int, series_feature: int | None) 
     least = problem.target.y.min()
     limits = problem.target.limits(_REACH)
     trials = _Trials.of(problem, times, series.of(x), len(series.keys))
-    y, found = problem.target.y[trials.rows], dict[str, tuple[RestartedCentre, Floats]]()
+    y = problem.target.y[trials.rows]
+    found = dict[str, tuple[RestartedCentre, Floats]]()
     for is_log in (False, True) if least > 0 else (False,):
         own = problem.learning(problem.target.learned_as(np.log(problem.target.y))) if is_log else problem
         for make in with_trend, without_trend:
@@ -268,7 +274,8 @@ def look_ahead(problem: Problem, time_feature: int, series_feature: int | None) 
                 found[f"log {path.name}" if is_log else path.name] = trials.restart(path, own.target.y, is_log)
     predicted = np.clip(np.column_stack([own for _, own in found.values()]), *limits)
     weights = cautious_weights(y[:, None] - predicted, trials.w)
-    centres, losses = predicted @ weights, np.average(np.abs(y[:, None] - predicted), axis=0, weights=trials.w)
+    centres = predicted @ weights
+    losses = np.average(np.abs(y[:, None] - predicted), axis=0, weights=trials.w)
 
     widening = Widening.learn(y - centres, trials.horizons, centres, trials.w, bool(least >= 0))
     scales = widening.at(trials.horizons, centres)

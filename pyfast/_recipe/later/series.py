@@ -38,7 +38,8 @@ class Series(Stored):
     @classmethod
     def learn(cls, x: Floats, times: Floats, n_labels: Array, declared: int | None) -> "Series":
         """The declared unit; or else the fewest labels within which times hardly repeat, but rows do."""
-        moments, labelled = np.unique(times, return_inverse=True)[1], np.flatnonzero(n_labels > 1)
+        moments = np.unique(times, return_inverse=True)[1]
+        labelled = np.flatnonzero(n_labels > 1)
         labelled = labelled[np.argsort(-n_labels[labelled].astype(int), kind="stable")][:_MOST_KEYS].tolist()
         choices = [group for size in range(4) for group in combinations(labelled[::-1], size)]
         for features in choices if declared is None else [(declared,)]:
@@ -144,7 +145,8 @@ def choose_terms(columns: Floats, is_slope: Array, errors: Floats, w: Floats, wi
     """A coefficient for each column. A series stays at its recent level, the first column, unless another term lowers
     the error in every back-test: one lucky window must not invent a level, or discard one. The other levels share
     a coefficient of at most 1, and so do the slopes, so a forecast never starts outside the levels that were seen."""
-    coefficients, errors = np.eye(columns.shape[1])[0], errors - columns[:, 0]
+    coefficients = np.eye(columns.shape[1])[0]
+    errors = errors - columns[:, 0]
     for _ in range(_MOST_TERMS):
         room = 1 - np.where(is_slope, coefficients[is_slope].sum(), coefficients[~is_slope][1:].sum())
         robust = w / np.maximum(np.abs(errors), np.median(np.abs(errors)) or 1)

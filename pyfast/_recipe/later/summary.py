@@ -10,7 +10,8 @@ from .outlook import Outlook
 
 
 def describe(outlook: Outlook, schema: Schema) -> list[str]:
-    tests, is_time = outlook.backtests, schema.kinds[outlook.time_feature] != NUMBER
+    tests = outlook.backtests
+    is_time = schema.kinds[outlook.time_feature] != NUMBER
     rows = [(f"{end / DAY:.4g} days" if is_time else f"{end:.4g}", *rest) for end, *rest in tests.by_horizon]
     keys = " and ".join(repr(schema.name(feature)) for feature in outlook.series.features)
     words = f"Later rows start from the latest level of each series of {keys}" if keys else "All rows are one series"

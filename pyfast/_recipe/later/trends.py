@@ -44,7 +44,9 @@ def _boost(
 ) -> Path:
     """The last window holds nothing out, so it stops where the back-tests do."""
     problem.workers.stage(f"Back-testing: {name}", None, "tree")
-    schedule, boosters, bases = Schedule.of(problem), [], []
+    schedule = Schedule.of(problem)
+    boosters = []
+    bases = []
     schedule = replace(schedule, max_rounds=min(schedule.max_rounds, _MOST_ROUNDS))
     for k, ((kept, held), y, w) in enumerate(zip(windows, targets, weights, strict=True)):
         bases.append(float(np.average(y[kept], weights=None if w is None else w[kept])))
@@ -83,7 +85,8 @@ def with_trend(problem: Problem, windows: Sequence[Fold], time_feature: int) -> 
 
 def without_trend(problem: Problem, windows: Sequence[Fold], time_feature: int) -> Iterator[Path]:
     """Boosting that cannot see the time; and boosting that can, weighted to recent rows."""
-    times, targets = problem.table.x[time_feature, : problem.n], [problem.target.y] * len(windows)
+    times = problem.table.x[time_feature, : problem.n]
+    targets = [problem.target.y] * len(windows)
     yield _boost(
         "timeless", problem.blind_to(np.array([time_feature])), windows, targets, [problem.target.w] * len(windows)
     )

@@ -26,7 +26,8 @@ ROWS_PER_KNOT = 60  # so that three lie beyond each end of a 90% interval
 def place_knots(centre: Floats, y: Floats) -> Floats:
     """The middle centres of equal runs of rows, less any that lies too close to the one before."""
     order = np.argsort(centre, kind="stable")
-    knots, last_size = list[float](), 0.0
+    knots = list[float]()
+    last_size = 0.0
     for rows in np.array_split(order, max(1, min(MOST_KNOTS, len(y) // ROWS_PER_KNOT))):
         middle = float(centre[rows[len(rows) // 2]])
         size = mean_size(y[rows] - centre[rows], None)
@@ -52,7 +53,8 @@ class Curve(Stored):
         sort like rows by their own targets."""
         knots = place_knots(centre, y)
         place = np.interp(centre, knots, np.arange(len(knots)))
-        found, totals = [], []
+        found = []
+        totals = []
         for knot in range(len(knots)):
             shares = w * (1 - np.abs(place - knot))
             rows = np.flatnonzero(shares > 0)

@@ -53,7 +53,8 @@ class _Run(NamedTuple):
 
 def run_ends(n: int) -> Array:
     """Where to cut n rows, in order of their centres. The rows that are left over join a run in the middle."""
-    ends, length = [0], float(LEAST_ROWS)
+    ends = [0]
+    length = float(LEAST_ROWS)
     while 2 * (ends[-1] + length) <= n:
         ends.append(ends[-1] + int(length))
         length = max(LEAST_ROWS, min(GROWTH * length, n / LEAST_RUNS))
