@@ -28,9 +28,9 @@ __all__ = [
 ]
 
 _MAX_LEAVES = 1e15  # whole numbers up to here, and their neighbours, are exact in float64
-_MAX_EXPONENT = 1000
+_MAX_EXPONENT = 1000  # beyond it, even two leaves to that power overflow
 _LOG_COST_RANGE = 1e6  # holds the logarithm of every gain within those limits
-_MAX_REAL_LEAVES = 1e34
+_MAX_REAL_LEAVES = 1e34  # far beyond any tree, and safe to square
 _LOG_LEAVES_CAP = 80  # just past that, so that a demand never overflows
 _PROBABILITY_SLACK = 1e-6  # by which probabilities may miss a sum of 1
 _SUM_ROUNDING = 4e-16  # relative: what adding up the limits may lose
@@ -238,8 +238,8 @@ def allocate_proportional(
 def _by_largest_remainder(probabilities: list[float], budget: int) -> list[int]:
     """In whole numbers, since a float holds too few places of the remainder of a large quota."""
     ratios = [p.as_integer_ratio() for p in probabilities]
-    unit = max(denominator for _, denominator in ratios)  # each is a power of two
-    shares = [numerator * (unit // denominator) for numerator, denominator in ratios]
+    common = max(denominator for _, denominator in ratios)  # each is a power of two
+    shares = [numerator * (common // denominator) for numerator, denominator in ratios]
     left = budget
     rest = sum(shares)
     for share in sorted(shares):

@@ -39,11 +39,11 @@ _DEALING_STREAM = 2**32  # no tree uses it
 
 
 def _grow_shard(
-    pieces: list[Piece], schema: Schema, settings: dict[str, Any], indices: range, weight_unit: float | None, seed: int
+    pieces: list[Piece], schema: Schema, settings: dict[str, Any], indices: range, mean_weight: float | None, seed: int
 ) -> list[ForestTree]:
     x, y, w = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
     rows = sort_order(y)
-    targets = Targets(y[rows], None if weight_unit is None else w[rows] / weight_unit, rows)
+    targets = Targets(y[rows], None if mean_weight is None else w[rows] / mean_weight, rows)
     table = Table.of(Encoded(x, not np.isnan(x).any()), schema.n_labels, rows)
     del x
     with Workers(1 if settings["n_jobs"] is None else settings["n_jobs"]) as workers:
@@ -232,10 +232,10 @@ class DaskForestRegressor(Forecaster[ForestFit]):
                 own_seed = rng.word(rng.word(seed, _DEALING_STREAM), len(hands))
                 hands.append(delayed(shards.deal, nout=n_used)(*part, shared, first, n_shards, n_used, own_seed))
                 first += survey.n_rows
-        unit = None if sample_weight is None else min(1.0, sum(survey.weight for survey in surveys) / n)
+        mean_weight = None if sample_weight is None else min(1.0, sum(survey.weight for survey in surveys) / n)
         tasks = [
             delayed(_grow_shard)(
-                [hand[shard] for hand in hands], shared, settings, range(shard, count, n_used), unit, seed
+                [hand[shard] for hand in hands], shared, settings, range(shard, count, n_used), mean_weight, seed
             )
             for shard in range(n_used)
         ]
@@ -304,8 +304,8 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         weights, means, within, errors = np.transpose(sums)
         if not weights.any():
             raise ValueError("X has 0 rows of positive weight, while a minimum of 1 is required")
-        spread = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
-        return float(1 - errors.sum() / spread if spread else not errors.any())
+        squares = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
+        return float(1 - errors.sum() / squares if squares else not errors.any())
 
     def predict_distribution(self, X: Any) -> Forecast:
         """Returns the whole distribution of each row of a table that is in memory."""

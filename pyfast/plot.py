@@ -34,7 +34,7 @@ __all__ = [
     "tree",
 ]
 
-_MAX_BARS = 30
+_MAX_BARS = 30  # whose labels still fit
 
 
 def _axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:

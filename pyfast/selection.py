@@ -205,6 +205,6 @@ def select_candidate(
                 raise ValueError(
                     f"the losses of candidates {chosen} and {other} differ by more than difference_bounds allows"
                 )
-            spread = math.sqrt(2 * differences.var(ddof=1) * confidence / m)
-            regret = max(regret, float(differences.mean() + spread + 14 * largest * confidence / (3 * (m - 1))))
+            deviation = math.sqrt(2 * differences.var(ddof=1) * confidence / m)
+            regret = max(regret, float(differences.mean() + deviation + 14 * largest * confidence / (3 * (m - 1))))
     return Selection(chosen, epsilon, 2 * epsilon, regret * float(loss_bound))

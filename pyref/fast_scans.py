@@ -51,7 +51,7 @@ def pinball_by_deletion(sample: Sample, level: Fraction) -> Iterator[Fraction]:
     y, w = [value for value, _ in sample], [weight for _, weight in sample]
     at = order[0]
     total = total_weight(sample)
-    through = w[at]  # `through` is the weight up to and including `at`
+    through = w[at]  # the weight up to and including `at`
     loss = pinball_at(sample, level, y[at])
 
     for gone in reversed(range(len(sample))):

@@ -14,7 +14,7 @@ from .split import Options
 from .table import Cell, Table
 
 Point = Sequence[Number]
-DIRECTION_STREAM = 3
+DIRECTION_STREAM = 3  # the next free word of a tree's random stream
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ Number = Fraction | float
 Sample = Sequence[tuple[Fraction, Fraction]]
 """Pairs (value, weight), each weight positive."""
 
-RANK_TOLERANCE = Fraction(1, 10**12)
+RANK_TOLERANCE = Fraction(1, 10**12)  # see `reaches`
 
 
 def exact(values: Iterable[Number]) -> list[Fraction]:

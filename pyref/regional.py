@@ -15,7 +15,7 @@ from .table import Table
 from .tree import Tree, n_leaves, path, splits, subtree
 from .validated import ladder, row_loss
 
-FOLDS = 3
+FOLDS = 3  # each grows a whole tree for each region
 EXPONENTS = [2 ** (step / 32) for step in sorted(range(-128, 97), key=abs)]
 """From 1/16 to 8, nearest to 1 first."""
 
@@ -84,8 +84,8 @@ def learn_rate(table: Table, rows: Sequence[int], options: Options, seed: int) -
     risks = {count: mean(list(zip(column, w, strict=True))) for count, column in losses.items()}
     best = min(risks, key=lambda count: risks[count])
     fall = risks[1] - risks[best]
-    spread = add(weight * (a - b - fall) ** 2 for a, b, weight in zip(losses[1], losses[best], w, strict=True))
-    if fall <= 2 * sqrt(spread) / add(w):
+    squares = add(weight * (a - b - fall) ** 2 for a, b, weight in zip(losses[1], losses[best], w, strict=True))
+    if fall <= 2 * sqrt(squares) / add(w):
         return Rate(noise=float(risks[1]))
     return fit_power_law({count: risk for count, risk in risks.items() if count <= 2 * best})
 

@@ -12,7 +12,7 @@ from .ranks import add, mean
 
 Interval = tuple[Fraction, Fraction]
 
-ETA = Fraction(1, 20)
+ETA = Fraction(1, 20)  # the step, in widths: small enough that an interval does not jitter
 REACH = Fraction(3)  # widths: no error counts for more, so one wild outcome cannot carry the interval away
 
 

@@ -10,7 +10,7 @@ from .algebra import Vector, dot, solve
 from .ranks import exact
 
 BIN_PERCENTILES = (2, 6, 15, 30, 50, 75)  # finest at short horizons, where errors grow fastest
-FLOOR_PERCENTILE = 2
+FLOOR_PERCENTILE = 2  # of the centres: a smaller one must not give a scale of zero
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ typedef int32_t sw_ints;
 #define SW_WHERE(condition, a, b) ((condition) ? (a) : (b))
 #endif
 
-#define SW_SPREAD(number) ((number) - (sw_floats){0})
+#define SW_EVERY_LANE(number) ((number) - (sw_floats){0})
 #define SW_LOAD(vector, from) memcpy(&(vector), from, sizeof(sw_floats))
 #define SW_STORE(to, vector) memcpy(to, &(vector), sizeof(sw_floats))
 

@@ -93,19 +93,20 @@ SW_KERNEL void sum_large_node(const sw_gaps *gaps, const uint64_t *words, uint32
     }
 }
 
-/* A side of a rows has the loss pairs * a / (a - unit)^2, where leave-one-out removes a unit of 1. */
+/* A side of a rows has the loss pairs * a / (a - removed)^2, where leave-one-out removes a weight of 1. */
 SW_KERNEL void bound_group(const sw_gaps *gaps, const pair_sums *pairs, uint32_t first_bit,
                            sw_cut_estimates *restrict out)
 {
     int32_t n = (int32_t)gaps->n, least = (int32_t)gaps->least, *n_left = out->n_left + first_bit;
-    float unit = gaps->leave_one_out ? 1 : 0, run = (float)sw_min(gaps->n, SW_RUN),
+    float removed = gaps->leave_one_out ? 1 : 0, run = (float)sw_min(gaps->n, SW_RUN),
           of_totals = TOTAL_ROUNDING * (float)n * (float)n;
     float *floor = out->floor + first_bit, *ceiling = out->ceiling + first_bit;
     for (uint32_t c = 0; c < GROUP; c++) {
         int32_t is_barred = (n_left[c] < least) | (n - n_left[c] < least);
         float left = (float)(n_left[c] + 2 * is_barred),
               right = (float)(n - n_left[c] + 2 * is_barred); /* no division by 0 */
-        float per_left = left / ((left - unit) * (left - unit)), per_right = right / ((right - unit) * (right - unit));
+        float per_left = left / ((left - removed) * (left - removed)),
+              per_right = right / ((right - removed) * (right - removed));
         float score = pairs->left[c] * per_left + pairs->right[c] * per_right, barred = is_barred ? INFINITY : 0;
         float error = RUN_ROUNDING * (score + run * (2 * left * per_left + (right + 3 * run) * per_right)) +
                       of_totals * (per_left + per_right);

@@ -29,7 +29,7 @@ static void choose_knots(const float *y, uint32_t n, uint32_t *knots)
 /* The coordinates from interval b on. */
 SW_INLINE sw_floats project(const sw_sketch *sketch, uint32_t b, float y)
 {
-    sw_floats clamped = sw_lesser(sw_greater(SW_SPREAD(y), sw_read(sketch->low + b)), sw_read(sketch->high + b));
+    sw_floats clamped = sw_lesser(sw_greater(SW_EVERY_LANE(y), sw_read(sketch->low + b)), sw_read(sketch->high + b));
     return (clamped - sw_read(sketch->mean + b)) * sw_read(sketch->scale + b);
 }
 
@@ -116,7 +116,7 @@ static int sketch_squared(const sw_node_rows *node, sw_sketch *sketch)
     float *y = sketch->y;
     for (size_t i = 0; i < n; i++) y[i] = (float)((node->y[i] - mean) * per_y);
     if (sketch->is_batched) return 1;
-    for (size_t i = 0; sketch->unit > 0 && i < n; i++) sketch->share[i] = (node->w ? sketch->w[i] : 1) * y[i] * y[i];
+    for (size_t i = 0; sketch->removed > 0 && i < n; i++) sketch->share[i] = (node->w ? sketch->w[i] : 1) * y[i] * y[i];
     for (size_t i = 0; node->w && i < n; i++) y[i] *= sketch->w[i];
     return 1;
 }
@@ -142,7 +142,7 @@ int sw_sketch_node(const sw_node_rows *node, uint32_t least, uint32_t n_listings
     sketch->is_skimmed = !linear && !node->w && (is_projected || node->n > SW_PROJECTED_ROWS);
     sketch->group_shift = 0;
     sketch->sum_error = sketch->share_error = 0;
-    sketch->unit = loss->leave_one_out ? (float)per_weight : 0;
+    sketch->removed = loss->leave_one_out ? (float)per_weight : 0;
     sketch->loss_per_unit = node->plain / node->n;
     /* One share for each of the two bounds, and one for ties that are passed on among SW_MAX_FEATURES. */
     sketch->margin = (float)(3 * SW_ROUNDING * node->n);

@@ -39,7 +39,7 @@ typedef struct {
     float scale[SW_INTERVALS]; /* 1 / sqrt(width), or 0 */
     float remainder;
     float margin;     /* a cut whose floor is this far above another's ceiling cannot matter */
-    float unit;       /* the weight that leave-one-out removes, or 0 */
+    float removed;    /* the weight that leave-one-out removes, or 0 */
     float *y, *share; /* per position: y, or w y in a large linear node; and its share of the plain loss */
     float *w;
     float (*projections)[SW_INTERVALS]; /* per position: centred, weighted and scaled */

@@ -116,10 +116,11 @@ typedef struct {
 SW_TARGET SW_INLINE eight_bounds bound_cuts(const sw_sketch *sketch, __m256 a, __m256 share, __m256 norm, __m256 closed,
                                             int linear, int weighted, int left_out)
 {
-    const __m256 n = _mm256_set1_ps((float)sketch->n), unit = _mm256_set1_ps(sketch->unit), b = n - a;
+    const __m256 n = _mm256_set1_ps((float)sketch->n), removed = _mm256_set1_ps(sketch->removed), b = n - a;
     eight_bounds cuts;
     if (left_out) {
-        __m256 per_a = a / ((a - unit) * (a - unit)), per_b = b / ((b - unit) * (b - unit)), both = per_a + per_b;
+        __m256 per_a = a / ((a - removed) * (a - removed)), per_b = b / ((b - removed) * (b - removed)),
+               both = per_a + per_b;
         cuts.ceiling = _mm256_fnmadd_ps(norm, both, _mm256_fmadd_ps(per_a * a, share, per_b * b * (n - share)));
         cuts.floor =
             linear ? cuts.ceiling : _mm256_fnmadd_ps(sketch->remainder / (float)sketch->n * a * b, both, cuts.ceiling);
@@ -130,8 +131,8 @@ SW_TARGET SW_INLINE eight_bounds bound_cuts(const sw_sketch *sketch, __m256 a, _
     /* All ones is NaN, which a minimum passes over. */
     if (!(weighted && left_out))
         return (eight_bounds){_mm256_or_ps(cuts.floor, closed), _mm256_or_ps(cuts.ceiling, closed)};
-    __m256 light = _mm256_cmp_ps(_mm256_min_ps(a, b), SW_SURELY_LIGHT * unit, _CMP_LE_OQ);
-    __m256 doubtful = _mm256_cmp_ps(_mm256_min_ps(a, b), SW_SURELY_HEAVY * unit, _CMP_LE_OQ);
+    __m256 light = _mm256_cmp_ps(_mm256_min_ps(a, b), SW_SURELY_LIGHT * removed, _CMP_LE_OQ);
+    __m256 doubtful = _mm256_cmp_ps(_mm256_min_ps(a, b), SW_SURELY_HEAVY * removed, _CMP_LE_OQ);
     return (eight_bounds){_mm256_or_ps(cuts.floor, _mm256_or_ps(closed, light)),
                           _mm256_or_ps(cuts.ceiling, _mm256_or_ps(closed, doubtful))};
 }
@@ -227,8 +228,8 @@ SW_TARGET SW_INLINE void extend_as(const sw_sketch *sketch, const sw_entry *next
                                    sw_side *side, sw_form form)
 {
     if (sketch->weighted)
-        extend(sketch, next, step, count, side, form, 1, sketch->unit > 0);
-    else if (sketch->unit > 0)
+        extend(sketch, next, step, count, side, form, 1, sketch->removed > 0);
+    else if (sketch->removed > 0)
         extend(sketch, next, step, count, side, form, 0, 1);
     else
         extend(sketch, next, step, count, side, form, 0, 0);

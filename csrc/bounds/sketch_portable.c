@@ -16,7 +16,7 @@ SW_INLINE void sum_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t 
 {
     sw_floats low[VECTORS], high[VECTORS], mean[VECTORS], scale[VECTORS], base[VECTORS], run[VECTORS] = {0};
     float before[SW_INTERVALS], weight = 0, share = 0, (*projections)[SW_INTERVALS] = sketch->projections;
-    const float *shares = sketch->unit > 0 ? sketch->share : sketch->y; /* only leave-one-out keeps them */
+    const float *shares = sketch->removed > 0 ? sketch->share : sketch->y; /* only leave-one-out keeps them */
     for (int b = 0; b < SW_INTERVALS; b++) before[b] = (float)side->sum[b];
     for (int v = 0; v < VECTORS; v++) {
         SW_LOAD(low[v], sketch->low + v * SW_WIDTH);
@@ -45,7 +45,7 @@ SW_INLINE void sum_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff_t 
         out->shares[i] = share += shares[position];
     }
     for (int32_t i = 0; !weighted && i < (int32_t)count; i++) out->weights[i] = (float)(i + 1);
-    if (!(sketch->unit > 0)) memset(out->shares, 0, count * sizeof *out->shares);
+    if (!(sketch->removed > 0)) memset(out->shares, 0, count * sizeof *out->shares);
     for (int v = 0; v < VECTORS; v++) {
         sw_floats total = is_projected ? base[v] : run[v] * scale[v];
         SW_STORE(before + v * SW_WIDTH, total);
@@ -60,7 +60,7 @@ SW_INLINE void bar_ties(const sw_entry *next, ptrdiff_t step, ptrdiff_t count, f
 
 static float least_of(const float *values, uint32_t count)
 {
-    sw_floats least = SW_SPREAD(INFINITY), some;
+    sw_floats least = SW_EVERY_LANE(INFINITY), some;
     float lanes[SW_WIDTH], so_far = INFINITY;
     for (uint32_t i = 0; i < count; i += SW_WIDTH) {
         SW_LOAD(some, values + i);
@@ -87,15 +87,16 @@ static void extend_by_run(const sw_sketch *sketch, const sw_entry *next, ptrdiff
     for (uint32_t i = 0; i < count && side->count + i + 1 < sketch->least; i++) run.barred[i] = INFINITY;
     for (uint32_t i = count; i-- && side->count + i + 1 > sketch->n - sketch->least;) run.barred[i] = INFINITY;
 
-    float floors[SW_RUN], ceilings[SW_RUN], n = (float)sketch->n, unit = sketch->unit, slack = sketch->remainder / n;
+    float floors[SW_RUN], ceilings[SW_RUN], n = (float)sketch->n, removed = sketch->removed,
+                                            slack = sketch->remainder / n;
     float weight = (float)side->weight, shares = (float)side->share;
     for (size_t i = 0; i < count; i++) {
         float norm = 0, a = weight + run.weights[i], b = n - a, lighter = a < b ? a : b, share = shares + run.shares[i];
         for (int lane = 0; lane < SW_WIDTH; lane++) norm += run.norms[i][lane];
-        float per_a = a / ((a - unit) * (a - unit)), per_b = b / ((b - unit) * (b - unit));
+        float per_a = a / ((a - removed) * (a - removed)), per_b = b / ((b - removed) * (b - removed));
         float above = per_a * a * share + per_b * b * (n - share) - norm * (per_a + per_b) + run.barred[i];
-        floors[i] = above - slack * a * b * (per_a + per_b) + (lighter > SW_SURELY_LIGHT * unit ? 0 : INFINITY);
-        ceilings[i] = above + (lighter > SW_SURELY_HEAVY * unit ? 0 : INFINITY);
+        floors[i] = above - slack * a * b * (per_a + per_b) + (lighter > SW_SURELY_LIGHT * removed ? 0 : INFINITY);
+        ceilings[i] = above + (lighter > SW_SURELY_HEAVY * removed ? 0 : INFINITY);
     }
     sw_note_run(sketch, side, floors, count, least_of(floors, count), least_of(ceilings, count));
     side->count += count;

@@ -63,7 +63,7 @@ SW_KERNEL void add_blocks(const sw_sketch *sketch, const sw_entry *next, ptrdiff
 }
 
 /* A side of a rows adds this much of the squared norm to the gain. Times a, it is the side's leave-one-out factor. */
-SW_KERNEL sw_floats per_norm(sw_floats a, float unit) { return a / ((a - unit) * (a - unit)); }
+SW_KERNEL sw_floats per_norm(sw_floats a, float removed) { return a / ((a - removed) * (a - removed)); }
 
 /* The two sides at one cut of each lane's block: their rows, and per_norm of those. */
 typedef struct {
@@ -73,7 +73,7 @@ typedef struct {
 SW_KERNEL cut_sides sides_at(const sw_sketch *sketch, sw_floats a)
 {
     sw_floats b = (float)sketch->n - a;
-    return (cut_sides){a, b, per_norm(a, sketch->unit), per_norm(b, sketch->unit)};
+    return (cut_sides){a, b, per_norm(a, sketch->removed), per_norm(b, sketch->removed)};
 }
 
 /* The cut at a block's end scores at most this, as in pyref.projection.left_out_score. `norm` is |S| there. */
@@ -110,12 +110,12 @@ SW_KERNEL uint32_t judge_blocks(const sw_sketch *sketch, const block_sums *block
 {
     static const float numbers[8] = {1, 2, 3, 4, 5, 6, 7, 8};
     const float least = (float)sketch->least;
-    sw_floats bars = SW_SPREAD(*bar);
+    sw_floats bars = SW_EVERY_LANE(*bar);
     sw_floats last = {0};
     for (uint32_t k = 0; k < n_blocks; k += SW_WIDTH) {
         sw_floats number = sw_read(numbers) + (float)k;
         cut_sides end = sides_at(sketch, (float)start + number * (float)size);
-        cut_sides first = sides_at(sketch, sw_greater(end.a - (float)(size - 1), SW_SPREAD(least)));
+        cut_sides first = sides_at(sketch, sw_greater(end.a - (float)(size - 1), SW_EVERY_LANE(least)));
         sw_floats norm = sw_root(sw_read(blocks->norms + k + 1));
 
         sw_ints first_key, last_key, next_key;

@@ -52,14 +52,15 @@ static sw_status close_workspace(workspace *space)
 static void read_row(const sw_mixture *mixture, sw_mixing mixing, size_t i, sw_row_mixture *row)
 {
     const uint32_t *leaves = sw_leaves_of(mixture, i), *next = i + 1 < mixture->n ? leaves + mixture->n_trees : leaves;
-    double total = sw_total_say(mixture, mixing, leaves), unit = total > 0 ? 1 / total : 1;
+    double total = sw_total_say(mixture, mixing, leaves), per_say = total > 0 ? 1 / total : 1;
     row->count = 0;
     row->size = 0;
     for (uint32_t t = 0; t < mixture->n_trees; t++) {
         const sw_tree *tree = mixture->trees + t;
         if (next[t] != SW_NONE) SW_PREFETCH(tree->spans + next[t]);
         if (leaves[t] == SW_NONE) continue;
-        sw_part part = row->parts[row->count++] = sw_part_of(tree, leaves[t], unit * sw_say(tree, leaves[t], mixing));
+        sw_part part = row->parts[row->count++] =
+            sw_part_of(tree, leaves[t], per_say * sw_say(tree, leaves[t], mixing));
         SW_PREFETCH(part.members);
         row->size += part.size;
     }

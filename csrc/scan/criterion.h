@@ -17,7 +17,7 @@ typedef struct {
     uint32_t least;      /* a scan need not give the loss of fewer rows than this */
     double *inverse;     /* [k] = 1 / k */
     double *inflation;   /* [k] = (k / (k - 1))^2 under leave-one-out, else 1 */
-    uint8_t *rank_steps; /* [k * n_levels + m]: whether level m's rank among k unit rows exceeds that among k - 1 */
+    uint8_t *rank_steps; /* [k * n_levels + m]: whether level m's rank among k equal rows exceeds that among k - 1 */
 } sw_rules;
 
 /* One node's rows, prepared once and then only read. Positions are y ranks, except under squared error. */

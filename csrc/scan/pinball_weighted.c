@@ -17,8 +17,8 @@ typedef struct {
 
 typedef struct {
     sw_link *links;
-    row *rows;   /* numbered as the links are */
-    double unit; /* a weight of 1 */
+    row *rows;  /* numbered as the links are */
+    double one; /* a weight of 1 */
     int64_t budget;
 } list;
 
@@ -50,23 +50,23 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, list
 {
     list s = *shared;
     row *rows = s.rows;
-    double level[SW_GROUP], plain = 0, per_unit = 1 / s.unit;
-    int64_t below[SW_GROUP] = {0}, total = 0, one = (int64_t)s.unit;
+    double level[SW_GROUP], plain = 0, per_one = 1 / s.one;
+    int64_t below[SW_GROUP] = {0}, total = 0, one = (int64_t)s.one;
     uint32_t at[SW_GROUP];
     for (uint32_t m = 0; m < count; m++) {
         level[m] = node->rules->loss.levels[first + m];
         at[m] = node->level_rank[first + m];
-        plain += node->level_loss[first + m] * s.unit;
+        plain += node->level_loss[first + m] * s.one;
     }
     sw_link_all(s.links, node->n);
     for (uint32_t i = 1; i <= node->n; i++) {
-        rows[i] = (row){node->y[i - 1], (int64_t)(node->w[i - 1] * s.unit + 0.5)};
+        rows[i] = (row){node->y[i - 1], (int64_t)(node->w[i - 1] * s.one + 0.5)};
         total += rows[i].weight;
         for (uint32_t m = 0; m < count; m++) below[m] += i <= at[m] ? rows[i].weight : 0;
     }
     for (size_t k = node->n, least = node->rules->least; k >= least && s.budget > 0; k--) {
         double weight = (double)total, extra = 0;
-        if (leave_one_out && weight < SW_TWO_UNITS * s.unit) {
+        if (leave_one_out && weight < SW_TWO_UNITS * s.one) {
             out[k] = INFINITY;
             continue;
         }
@@ -74,7 +74,7 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, list
         row deleted = rows[gone];
         double change = 0, removed = 0;
         for (uint32_t m = 0; m < count; m++) {
-            int64_t reach = (int64_t)sw_reach(level[m] * (leave_one_out ? weight - s.unit : weight), weight) + 1;
+            int64_t reach = (int64_t)sw_reach(level[m] * (leave_one_out ? weight - s.one : weight), weight) + 1;
             for (;; s.budget--) {
                 row here = rows[at[m]];
                 int64_t up = below[m] < reach, down = below[m] - here.weight >= reach;
@@ -90,7 +90,7 @@ SW_INLINE void add_group(const sw_node_rows *node, const sw_entry *entries, list
             removed += (level[m] - 0.5) * error + 0.5 * fabs(error);
             below[m] -= weight_if(gone <= at[m], deleted.weight);
         }
-        out[k] += (plain + change + extra) * per_unit;
+        out[k] += (plain + change + extra) * per_one;
         plain += change - (double)deleted.weight * removed;
         /* A quantile that stays on the deleted row finds it weightless, and steps off by its old links. */
         total -= deleted.weight;

@@ -14,12 +14,12 @@ from .native import Array, Floats, lib
 MAX_ROWS: int = lib.SW_MAX_ROWS
 MAX_COLUMNS: int = lib.SW_MAX_FEATURES
 MAX_CRITERION_LEVELS: int = lib.SW_MAX_LEVELS
-MAX_LEVELS = 100_000
-MAX_TREES = 100_000
+MAX_LEVELS = 100_000  # in one call; more is taken for a mistake, and refused before it fills the memory
+MAX_TREES = 100_000  # the same
 # Within these, no sum of weighted squares overflows and no squared spread underflows.
 MAX_TARGET = 1e100
 MAX_WEIGHT = 1e30
-RANK_TOLERANCE = 1e-12
+RANK_TOLERANCE = 1e-12  # of the total weight: it gives the level 0.07 its rank of 7 in 100
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 

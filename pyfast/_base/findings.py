@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from .stored import Public, public
 
-_MOST_FINDINGS = 8
+_MOST_FINDINGS = 8  # so that a warning fits a screen
 
 _found: ContextVar[dict[str, str] | None] = ContextVar("findings", default=None)
 

@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 
 NODE = np.dtype([("threshold", np.float64), ("child", np.uint32), ("test", np.uint32)], align=True)
 SPAN = np.dtype([("start", np.uint32), ("stop", np.uint32), ("weight", np.float64)], align=True)
-NONE = 2**32 - 1
+NONE = 2**32 - 1  # C's SW_NONE
 
 _DTYPES: dict[str, np.dtype[Any]] = {
     "double": np.dtype(np.float64),

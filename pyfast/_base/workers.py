@@ -17,7 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 Job = TypeVar("Job")
 
-MAX_THREADS = 256
+MAX_THREADS = 256  # each has scratch memory of its own, so a mistyped n_jobs must not be obeyed
 
 
 def new_flag() -> Array:

@@ -26,7 +26,7 @@ from .thresholds import across_folds, allowance
 from .tracking import Moves, Tracker
 
 _ENDS = {"lower": [(0, -1)], "upper": [(1, 1)], "both": [(0, -1), (1, 1)]}  # the column, and which way is outward
-_ATOMS_AT_ONCE = 2**21
+_ATOMS_AT_ONCE = 2**21  # which bounds the memory of a batch
 _CELLS_AT_ONCE = 2**16  # rows times folds
 
 

@@ -72,7 +72,7 @@ class Recalibrated(OfOne):
         offsets = base.offsets + (len(below) + len(above)) * np.arange(len(self) + 1)
         values, cumulative = np.empty((2, offsets[-1]))
 
-        own = np.arange(len(base.values)) + base.spread(offsets[:-1] - base.offsets[:-1]) + len(below)
+        own = np.arange(len(base.values)) + base.per_atom(offsets[:-1] - base.offsets[:-1]) + len(below)
         values[own] = base.values
         cumulative[own] = np.append(0, positions.cumulative)[len(below) + inside.searchsorted(base.cumulative, "right")]
         for outside, starts, ends in (

@@ -12,7 +12,7 @@ METHODS = ("cqr", "cqr_r", "cqr_m", "distributional")
 SIDES = ("both", "upper", "lower")
 
 _LEAST_UNIT = 1e-6  # of the scale
-_OUTWARD = 4 * 2.0**-52
+_OUTWARD = 4 * 2.0**-52  # a few roundings, so that an outcome exactly at an end stays inside
 
 
 def _moved(ends: Floats, offsets: Floats) -> Floats:
@@ -47,22 +47,22 @@ class Score:
         low, high = checks.central_levels(self.level) if self.side == "both" else (1 - self.level, self.level)
         return np.array([low, 0.5, high] if self.method == "cqr_m" else [low, high])
 
-    def _units(self, band: Floats) -> Floats:
+    def _lengths(self, band: Floats) -> Floats:
         """What a miss is measured in, below and above."""
         if self.method == "cqr":
             return np.ones((len(band), 2))
         return np.maximum(np.abs(np.diff(band)), _LEAST_UNIT * self.scale) * np.ones(2)
 
     def band_scores(self, band: Floats, y: Floats) -> Floats:
-        units = self._units(band)
-        return self._of_side((band[:, 0] - y) / units[:, 0], (y - band[:, -1]) / units[:, 1])
+        lengths = self._lengths(band)
+        return self._of_side((band[:, 0] - y) / lengths[:, 0], (y - band[:, -1]) / lengths[:, 1])
 
     def band_intervals(self, band: Floats, thresholds: Floats) -> Floats:
-        units = self._units(band)
+        lengths = self._lengths(band)
         reach = thresholds
         if self.side == "both":  # an empty interval becomes the point with the lowest score
-            reach = np.maximum(thresholds, (band[:, 0] - band[:, -1]) / (units[:, 0] + units[:, 1]))
-        return self._opened(_moved(band[:, [0, -1]], reach[:, None] * units))
+            reach = np.maximum(thresholds, (band[:, 0] - band[:, -1]) / (lengths[:, 0] + lengths[:, 1]))
+        return self._opened(_moved(band[:, [0, -1]], reach[:, None] * lengths))
 
     # ---- The distributional method, which reads the tails ----
 

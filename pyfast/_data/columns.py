@@ -32,7 +32,7 @@ class Distinct(NamedTuple):
     cells: list[Any]
     which: Array
 
-    def spread(self, per_cell: Any) -> Floats:
+    def per_row(self, per_cell: Any) -> Floats:
         """One number for each row from one for each cell, and NaN where it is missing."""
         return np.append(np.asarray(per_cell, np.float64), np.nan)[self.which]
 
@@ -107,13 +107,13 @@ def _of_distinct(distinct: Distinct, name: str) -> Column:
     kinds = {_kind_of_cell(cell, name) for cell in examples.values()} or {EMPTY}
     if kinds <= {LABEL, NUMBER, EMPTY}:
         kind = NUMBER if NUMBER in kinds else kinds.pop()
-        return Column(kind, lambda: distinct.spread(_floats_of_cells(cells, name)), lambda: distinct)
+        return Column(kind, lambda: distinct.per_row(_floats_of_cells(cells, name)), lambda: distinct)
     if len(kinds) > 1:
         raise ValueError(f"{name} mixes {' and '.join(sorted(kinds))}")
 
     def seconds() -> Floats:
         parts = (divmod(nanoseconds(cell), NANOSECONDS) for cell in cells)
-        return distinct.spread([whole + rest / NANOSECONDS for whole, rest in parts])
+        return distinct.per_row([whole + rest / NANOSECONDS for whole, rest in parts])
 
     return Column(kinds.pop(), seconds, lambda: distinct, zone=zone_of(getattr(cells[0], "tzinfo", None)))
 

@@ -17,7 +17,7 @@ from .arrow import with_plain_layout
 from .columns import Column
 from .indexes import is_labelled
 
-_EXACT_INTEGERS = 2**53
+_EXACT_INTEGERS = 2**53  # floats skip whole numbers from here
 
 
 def of_records(records: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:

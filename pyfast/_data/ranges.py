@@ -10,7 +10,7 @@ from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require
 
 _SAMPLED_ROWS = 1000  # enough to tell a heavy tail from a light one
-_CACHED_CELLS = 2**16
+_CACHED_CELLS = 2**16  # half a megabyte, so that a second pass finds a block in the cache
 _OUTSIDE = 0.25  # of the range: a model that is flat beyond the range is still about right this far out
 _LEAST_REACH, _MOST_REACH = 3.0, 100.0  # ranges: how far a real value may lie beyond a light tail, and a heavy one
 _NEGATIVE_CODE = -9  # in a column that was never negative, one such as −9 or −999 stands for a gap

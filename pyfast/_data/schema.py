@@ -64,7 +64,7 @@ def _learn_column(table: Input, position: int, declared: bool, keep_order: bool)
     is_ordered = keep_order and column.order is not None
     known = tuple(dict.fromkeys(map(as_label, column.order or ()))) if is_ordered else in_order(found)
     place = {label: code for code, label in enumerate(known)}
-    codes = distinct.spread([place[label] for label in found])
+    codes = distinct.per_row([place[label] for label in found])
     n_lone = int((np.bincount(codes[distinct.which >= 0].astype(np.intp)) == 1).sum())
     if not (declared or column.is_category):
         if known and table.names is None and all(map(reads_as_number, known)):
@@ -263,7 +263,7 @@ class Schema(Stored):
             tally.unknown[feature] = int(np.isin(distinct.which, unknown).sum())
             tally.examples[feature] = [found[k] for k in unknown[:_EXAMPLES]]
             places[unknown] = math.nan if self.by_text or self.levels[feature] else UNKNOWN
-        return distinct.spread(places)
+        return distinct.per_row(places)
 
     def report(self, tallies: Iterable[Tally], expects_later: bool = False) -> None:
         """Note whatever training made unlikely in one call's rows."""
@@ -291,11 +291,13 @@ class Schema(Stored):
 def _between_neighbours(places: Floats, found: list[Label], order: list[Label], codes: Codes) -> Floats:
     """A level that training lacked lies between the known levels on each side of it in the new column's order."""
     known = np.array([codes.get(label, math.nan) for label in order], np.float64)
-    anchors = np.flatnonzero(~np.isnan(known))
-    if not len(anchors):
+    ranks_known = np.flatnonzero(~np.isnan(known))
+    if not len(ranks_known):
         return places
     rank = {label: k for k, label in enumerate(order)}
-    return np.where(np.isnan(places), np.interp([rank[label] for label in found], anchors, known[anchors]), places)
+    return np.where(
+        np.isnan(places), np.interp([rank[label] for label in found], ranks_known, known[ranks_known]), places
+    )
 
 
 def _screened(x: Floats, table: Input, positions: Positions) -> Encoded:

@@ -14,9 +14,9 @@ from .._base.stored import Stored, require
 from .labels import Label, shown
 from .ranges import Ranges, Strays
 
-_MANY_LABELS = 20
-_SAMPLED_LABELS = 500
-_MOSTLY = 0.8
+_MANY_LABELS = 20  # fewer are an ordinary category, whatever they look like
+_SAMPLED_LABELS = 500  # enough to know a share within a few points
+_MOSTLY = 0.8  # of the labels: the rest may be such as "n/a"
 _AMOUNT = re.compile(
     r"[-+−(]?\s*(?:[$€£¥₹]|[A-Z]{3} )?\s*[-+−]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:[eE][-+]?\d+)?"
     r"(?:\s*[%$€£¥₹]|\s[^\W\d_][\w/²³]{0,4}|\s?°[CF]|[kcm]?[gm]|[kKM])?\)?"
@@ -33,7 +33,7 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 # A batch is surprising if rows like the training rows would give one as odd less often than this.
 _RARELY = 0.01
-_VERY_RARELY = 0.0001
+_VERY_RARELY = 0.0001  # for what training showed too, and so is less of a surprise
 _NOTABLE_SHARE = 0.1  # of a batch: fewer rows that are only somewhat outside hardly change its coverage
 _BENEFIT_OF_DOUBT = 0.25  # the count that training is credited with, for what it never showed
 
@@ -215,9 +215,9 @@ def note_later(title: str, feature: int, tally: Tally, history: History) -> None
 
 
 _CELLS_PER_ROW = 20  # in so sparse a table, rows do not share a cell by chance
-_MOST_ROWS = 2 / 3
-_LEAST_REPEATED = 30
-_SAMPLED_ROWS = 2000
+_MOST_ROWS = 2 / 3  # that must be repeats, before they suggest units
+_LEAST_REPEATED = 30  # distinct rows: fewer are just the cells of some categories
+_SAMPLED_ROWS = 2000  # so that an ordinary table is cleared at little cost
 
 
 def _row_keys(x: Floats) -> Floats:

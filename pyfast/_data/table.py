@@ -12,9 +12,9 @@ from .._base.stored import Stored, frozen, narrowed, require
 from .._base.workers import Shipped, Workers
 from .schema import Encoded
 
-_BLOCK_CELLS = 2**15
-_BLOCK_ROWS = 2**10
-_LARGE_CELLS = 2**22
+_BLOCK_CELLS = 2**15  # that are transposed at once, within the cache
+_BLOCK_ROWS = 2**10  # whose cache lines last until their other columns are read
+_LARGE_CELLS = 2**22  # 32 MB: a smaller table is not worth sparing its copy
 # Columns that share a cache line are fetched together, while the copies stay within one part in four of the table.
 _CELLS_PER_LINE = 8
 _COPIED_PARTS = 4

@@ -13,7 +13,7 @@ from .holdout import HoldOut, RandomRows, WholeUnits
 from .schema import Encoded, Schema
 from .table import Table, TableView, Targets
 
-LEAST_UNITS = 5
+LEAST_UNITS = 5  # one for each fold
 
 
 def read_units(table: Input, position: int, w: Floats | None = None, least: int = LEAST_UNITS) -> Array:

@@ -25,11 +25,11 @@ from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast, quantiles_of
 from . import model_file
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**21  # which bounds the memory of a prediction
 _SHARED_ROWS = 256  # fewer rows than this are not worth another thread
 _MANY_TREES = 8  # from here it pays to visit rows by their leaf in one tree: neighbours share cached nodes
-_WIDE_FRAME = 512
-_LARGE_PREDICTION = 10_000
+_WIDE_FRAME = 512  # columns: a wider frame gets blocks of as many rows as this one would
+_LARGE_PREDICTION = 10_000  # rows: fewer are done before a progress bar could be read
 
 StoredFit = TypeVar("StoredFit", bound=Stored)
 

@@ -33,8 +33,8 @@ AGGREGATIONS = ("mixture", "quantile_average")
 
 # Few trees give narrow intervals, and a row's out-of-bag trees are fewer still. Their coverage would then say little.
 _TREES_TO_JUDGE = 100
-_TREES_PER_ROW = 20
-_ROWS_TO_JUDGE = 1000
+_TREES_PER_ROW = 20  # out of bag: fewer give an interval that is too narrow anyway
+_ROWS_TO_JUDGE = 1000  # enough to know a coverage within a point
 
 
 @dataclass(frozen=True, eq=False)

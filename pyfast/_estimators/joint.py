@@ -24,7 +24,7 @@ from .._trees.forest import Job, grow_trees, shares
 from .._trees.projections import JointJob, grow_projected, standardised
 from .base import TableEstimator
 
-MAX_TARGETS = 1000
+MAX_TARGETS = 1000  # more suggests a transposed y, and each row's covariance grows with its square
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,11 +22,11 @@ from .._base.reference import documented
 from .._base.stored import Stored, _restore, require
 
 MAGIC = b"scorewood\r\n\x1a"
-MAX_JSON_BYTES = 2**31
+MAX_JSON_BYTES = 2**31  # with the next, far above any real model, so that a damaged header is refused at once
 MAX_ARRAY_BYTES = 2**40
 
 _HEADER = struct.Struct("<12sIQQ")  # magic, version, bytes of JSON, bytes of arrays
-_DIGEST_BYTES = 32
+_DIGEST_BYTES = 32  # of SHA-256
 _DTYPES = {"|b1", "|u1", "<u2", "<u4", "<u8", "|i1", "<i2", "<i4", "<i8", "<f4", "<f8"}
 _GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 

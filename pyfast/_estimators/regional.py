@@ -23,7 +23,7 @@ from .._trees.losses import DEFAULT_LEVELS, Loss
 from ..allocation import Allocation, allocate_budget, allocate_penalized, allocate_proportional, approximation_bound
 from .single import SingleFit, SingleTree
 
-MAX_REGIONS = 10_000
+MAX_REGIONS = 10_000  # each grows trees of its own; more suggests a column of identifiers
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ from .._trees.grow import Grown, Options, Sample, grow_alone
 from .._trees.losses import DEFAULT_LEVELS, Loss
 from .single import SingleFit, SingleTree
 
-MAX_CANDIDATES = 1000
+MAX_CANDIDATES = 1000  # the regret bound compares them row by row
 
 
 @dataclass(frozen=True, eq=False)
@@ -277,12 +277,12 @@ def _statements(fit: ValidatedFit) -> list[str]:
     losses = fit.candidates.loss
     span = "[{:.6g}, {:.6g}]".format(*fit.y_bounds)
     sure = f"With probability at least {1 - fit.delta:.6g}"
-    spread = float(np.ptp(losses))
+    loss_range = float(np.ptp(losses))
 
     def verdict(bound: float) -> str:
-        if bound < spread or len(losses) == 1:
+        if bound < loss_range or len(losses) == 1:
             return ""
-        return f" That is too loose to say anything here: all the validation losses lie within {spread:.4g}."
+        return f" That is too loose to say anything here: all the validation losses lie within {loss_range:.4g}."
 
     if fit.bounds_given:
         limits = f"The target's bounds {span} were given."

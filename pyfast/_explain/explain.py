@@ -24,7 +24,7 @@ from .quantity import Quantity
 from .shapley import shapley_values
 from .trees import tree_contributions
 
-MAX_BACKGROUND = 100_000
+MAX_BACKGROUND = 100_000  # each costs many forecasts for every row explained
 
 
 def _is_sum_of_trees(fit: Any, quantity: Quantity) -> bool:

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from .._views.tree_plot import BLUE, GREY, ORANGE, as_text, short_number
 from .explanation import Explanation, as_numbers
 
-MOST_COLUMNS = 12
+MOST_COLUMNS = 12  # that can be read in one plot
 
 
 def _cell(value: Any) -> str:
@@ -27,19 +27,21 @@ def waterfall(ax: Axes, explanation: Explanation, row: int) -> Axes:
     shown, rest = np.split(np.argsort(-np.abs(values), kind="stable"), [MOST_COLUMNS])
     names = [f"{as_text(explanation.feature_names[k], 28)} = {_cell(cells[k])}" for k in shown]
     steps = values[shown]
-    spreads = errors[shown]
+    shown_errors = errors[shown]
     if len(rest):
         names.append(f"{len(rest):,} other columns")
         steps = np.append(steps, values[rest].sum())
-        spreads = np.append(spreads, np.linalg.norm(errors[rest]))
+        shown_errors = np.append(shown_errors, np.linalg.norm(errors[rest]))
     ends = explanation.base_value + np.cumsum(steps)
     places = np.arange(len(steps))
     ax.barh(places, steps, 0.7, ends - steps, color=np.where(steps > 0, ORANGE, BLUE))
-    if spreads.any():
-        ax.errorbar(ends, places, xerr=2 * spreads, fmt="none", color="black", linewidth=1, label="± 2 standard errors")
-    for place, step, end, spread in zip(places, steps, ends, spreads, strict=True):
+    if shown_errors.any():
+        ax.errorbar(
+            ends, places, xerr=2 * shown_errors, fmt="none", color="black", linewidth=1, label="± 2 standard errors"
+        )
+    for place, step, end, error in zip(places, steps, ends, shown_errors, strict=True):
         text = ("+" if step > 0 else "") + short_number(step)
-        ax.annotate(text, (max(end + 2 * spread, end - step), place), (4, 0), textcoords="offset points", va="center")
+        ax.annotate(text, (max(end + 2 * error, end - step), place), (4, 0), textcoords="offset points", va="center")
     for value, name, style in (explanation.base_value, "background", ":"), (ends[-1], "this row", "--"):
         ax.axvline(value, color="0.3", linestyle=style, linewidth=1, zorder=0, label=f"{name}: {short_number(value)}")
     ax.use_sticky_edges = False

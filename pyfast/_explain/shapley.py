@@ -18,7 +18,7 @@ Mixer = Callable[[Array, Array], Floats]
 
 ENUMERATED_COLUMNS = 8  # up to here against one background row, every subset is tried
 _LEAST_WALKS = 64  # pairs of orders in all, and at least two for each background row
-_CELLS_AT_ONCE = 2**21
+_CELLS_AT_ONCE = 2**21  # of mixed rows, which bounds their memory
 
 
 class _Trials(NamedTuple):

@@ -12,9 +12,9 @@ from .._data.groups import group_column
 from .._forecasts import wrappers
 from .pool import cells_of, mixed_table
 
-_MOST_ROWS = 200
-_MOST_LABELS = 20
-_STEPS = 40
+_MOST_ROWS = 200  # that are averaged: the curve hardly changes with more
+_MOST_LABELS = 20  # that fit along an axis
+_STEPS = 40  # enough for a curve to look smooth
 
 
 class Sweep(NamedTuple):

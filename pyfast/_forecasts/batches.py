@@ -65,7 +65,7 @@ class Interleaved(Distributions):
         offsets = offsets.cumsum()
         values, cumulative = np.empty((2, offsets[-1]))
         for atoms, rows in own:
-            places = np.arange(len(atoms.values)) + atoms.spread(offsets[rows] - atoms.offsets[:-1])
+            places = np.arange(len(atoms.values)) + atoms.per_atom(offsets[rows] - atoms.offsets[:-1])
             values[places] = atoms.values
             cumulative[places] = atoms.cumulative
         return Atoms(offsets, values, cumulative)

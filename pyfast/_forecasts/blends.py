@@ -100,7 +100,7 @@ class Average(Distributions):
 
         def merge(a: Atoms, b: Atoms, share: Floats) -> Atoms:
             both, other = aligned(a, b)
-            return both._replace(values=_between(both.values, other, both.spread(share)))
+            return both._replace(values=_between(both.values, other, both.per_atom(share)))
 
         return self._fold(read, merge)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.native import Array, Floats
 
-AIM = 0.9
+AIM = 0.9  # the default interval, and so the one that is checked
 _POOR = 0.82  # out of bag, where fewer trees give intervals a point or two narrower than a new row's
 _ROUNDING = 1e-9  # of the targets' range, by which an average of equal values may miss them
 

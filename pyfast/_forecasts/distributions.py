@@ -9,7 +9,7 @@ import numpy as np
 from .._base.native import Array, Floats, check, lib, pointer, struct
 from .._base.stored import Stored
 
-_BLOCK_ATOMS = 2**18
+_BLOCK_ATOMS = 2**18  # which bounds the memory of a summary
 
 Index = slice | Array
 
@@ -40,7 +40,7 @@ class Atoms(NamedTuple):
         mass[self.offsets[:-1]] = self.cumulative[self.offsets[:-1]]
         return mass
 
-    def spread(self, per_row: Array) -> Array:
+    def per_atom(self, per_row: Array) -> Array:
         return np.repeat(per_row, np.diff(self.offsets))
 
     def total(self, per_atom: Array) -> Array:
@@ -73,7 +73,7 @@ class Atoms(NamedTuple):
 
     def mean(self) -> Floats:
         least = self.values[self.offsets[:-1]]
-        return np.asarray(least + self.total(self.mass() * (self.values - self.spread(least))))
+        return np.asarray(least + self.total(self.mass() * (self.values - self.per_atom(least))))
 
 
 class Distributions(Stored, ABC):

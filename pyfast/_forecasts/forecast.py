@@ -17,8 +17,8 @@ from .batches import Interleaved
 from .distributions import Atoms, Distributions, Index, levels_of
 from .maps import Affine, Divided, Mapped, Negated, evaluate
 
-MAX_DRAWS = 10**10
-_ROWS_AT_ONCE = 2**13
+MAX_DRAWS = 10**10  # 80 GB; more is refused at once
+_ROWS_AT_ONCE = 2**13  # with the next, this bounds the memory of a batch of quantiles
 _LEVELS_AT_ONCE = 2**21
 
 
@@ -159,7 +159,7 @@ class Forecast:
 
     def var(self) -> Floats:
         """Returns the variances, shape (n,)."""
-        return self._summary(lambda a: a.total(a.mass() * (a.values - a.spread(a.mean())) ** 2))
+        return self._summary(lambda a: a.total(a.mass() * (a.values - a.per_atom(a.mean())) ** 2))
 
     def std(self) -> Floats:
         """Returns the standard deviations, shape (n,)."""

@@ -20,7 +20,7 @@ from .forecast import MAX_DRAWS, Forecast, selected
 from .maps import OfOne
 from .mixture import Mixture
 
-_PAIRS_AT_ONCE = 2**20
+_PAIRS_AT_ONCE = 2**20  # which bounds the memory of an energy score
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Projected(OfOne):
         atoms = Atoms(offsets, np.where(np.isnan(mass), np.nan, self.values[rows]), np.empty(len(mass)))
         order = np.argsort(atoms.values, kind="stable")
         order = order[
-            np.argsort(atoms.spread(np.arange(len(self), dtype=np.min_scalar_type(len(self))))[order], kind="stable")
+            np.argsort(atoms.per_atom(np.arange(len(self), dtype=np.min_scalar_type(len(self))))[order], kind="stable")
         ]
         lib.sw_accumulate_steps(atoms.struct(), pointer(mass[order]), len(self))
         return atoms._replace(values=atoms.values[order])

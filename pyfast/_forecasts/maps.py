@@ -55,7 +55,7 @@ class Affine(OfOne):
 
     def atoms(self) -> Atoms:
         atoms = self.base.atoms()
-        return atoms._replace(values=atoms.values * atoms.spread(self.scale) + atoms.spread(self.shift))
+        return atoms._replace(values=atoms.values * atoms.per_atom(self.scale) + atoms.per_atom(self.shift))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Divided(OfOne):
 
     def atoms(self) -> Atoms:
         atoms = self.base.atoms()
-        return atoms._replace(values=atoms.values / atoms.spread(self.divisor))
+        return atoms._replace(values=atoms.values / atoms.per_atom(self.divisor))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ class Negated(OfOne):
         atoms = self.base.atoms()
         before = np.append(0, atoms.cumulative[:-1])
         before[atoms.offsets[:-1]] = 0
-        mirror = atoms.spread(atoms.offsets[:-1] + atoms.offsets[1:] - 1) - np.arange(len(before))
+        mirror = atoms.per_atom(atoms.offsets[:-1] + atoms.offsets[1:] - 1) - np.arange(len(before))
         return Atoms(atoms.offsets, 0 - atoms.values[mirror], 1 - before[mirror])
 
 

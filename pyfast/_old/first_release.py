@@ -47,7 +47,7 @@ class Shifted(Distributions):
 
     def atoms(self) -> Atoms:
         atoms = self.base.atoms()
-        return atoms._replace(values=np.clip(atoms.values + atoms.spread(self.shift), self.low, self.high))
+        return atoms._replace(values=np.clip(atoms.values + atoms.per_atom(self.shift), self.low, self.high))
 
 
 @dataclass(frozen=True, eq=False)

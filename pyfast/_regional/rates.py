@@ -19,8 +19,8 @@ POOR = "poor"
 FLAT = "flat"
 TOO_FEW = "too few rows"
 
-_FOLDS = 3
-_CURVE_POINTS = 24
+_FOLDS = 3  # each grows a whole tree for each region
+_CURVE_POINTS = 24  # sizes of tree at which the risk is measured: plenty for three parameters
 # From 1/16 to 8, nearest to 1 first: that one wins when a short curve fits many equally well.
 _EXPONENTS = 2 ** (np.array(sorted(range(-128, 97), key=abs)) / 32)
 
@@ -70,9 +70,9 @@ def held_out_curve(table: Table, y: Floats, w: Floats | None, options: Options, 
         owners = (tree.partition.owners(tree.partition.first_splits(k - 1)) for k in leaves)
         losses[:, held] = list(held_out_losses(tree, owners, tree.leaf_of[held], y[held], options.loss))
     risk = np.average(losses, axis=1, weights=w)
-    unit = risk[0] or 1.0
-    falls = (losses[0] - losses - (risk[0] - risk)[:, None]) / unit
-    return Curve(leaves, risk, unit * np.sqrt(np.average(falls**2, axis=1, weights=w) / targets.weight))
+    size = risk[0] or 1.0
+    falls = (losses[0] - losses - (risk[0] - risk)[:, None]) / size
+    return Curve(leaves, risk, size * np.sqrt(np.average(falls**2, axis=1, weights=w) / targets.weight))
 
 
 def fit_rate(curve: Curve) -> Rate:

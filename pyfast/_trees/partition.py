@@ -10,7 +10,7 @@ from .._base.native import NODE, Array, check, ffi, lib, pointer, struct
 from .._base.stored import Stored, frozen, narrowed, require
 from .._data.schema import Encoded
 
-_FLAG_SHIFT = 28
+_FLAG_SHIFT = 28  # the bits of a node's test below this are its feature
 
 
 def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array]:

@@ -10,7 +10,7 @@ from .._base.workers import Workers
 from .._data.table import Table, Targets
 from .grow import Grown, Options, Sample, grow_alone
 
-_ROWS_PER_WILD = 200
+_ROWS_PER_WILD = 200  # so the bulk leaves out half a percent at each end
 LEAST_FENCED = 12  # among fewer, ordinary targets often pass the fences
 _STUNTED_SHARE = 0.1  # of the rows, in one leaf
 

@@ -14,7 +14,7 @@ from .._data.schema import Labels, Schema
 from .._trees.filled import Tree
 
 _MAX_INDENT = 30  # deeper nodes show their depth as a number, so that text grows linearly with the tree
-_MAX_LABELS = 8
+_MAX_LABELS = 8  # that fit on a line
 
 
 def _plain_labels(labels: Labels) -> list[Any] | None:

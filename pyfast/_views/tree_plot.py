@@ -14,9 +14,9 @@ from . import export
 # From the Okabe-Ito palette, which stays distinct under every common kind of colour blindness.
 BLUE, ORANGE, GREY = "#0072B2", "#E69F00", "#BBBBBB"
 
-_BINS = 30
+_BINS = 30  # as many as a leaf's small histogram can show
 _CROWDED = 0.1  # of the axis, for the middle half of the targets
-_SHOWN_LEVELS = np.array([0.1, 0.5, 0.9]) - 1e-12
+_SHOWN_LEVELS = np.array([0.1, 0.5, 0.9]) - 1e-12  # less the tolerance of a rank
 _LEVEL_WIDTH = 0.6  # of the histograms' width
 
 

@@ -16,11 +16,11 @@ from .centre import Candidate, Rival
 from .problem import Problem, Row
 from .ridge import Regression
 
-RAMP_SCALES = (0.02, 0.3, 2.0)
+RAMP_SCALES = (0.02, 0.3, 2.0)  # from nearly straight to freely bent
 STRENGTHS = range(-22, 3)
 """A penalty is 10 to half of one of these, times the largest eigenvalue."""
 
-MOST_RAMPED = 100
+MOST_RAMPED = 100  # numbers. These three keep a wide table's regression small
 MOST_LINES = 600
 MOST_LABELS = 600
 

@@ -13,7 +13,7 @@ from ..holdout import by_unit
 from ..ranks import add, exact, weighted
 from .own_target import shares
 
-TAILS = [Fraction(k, 200) for k in (10, 8, 6, 4, 2, 1)]
+TAILS = [Fraction(k, 200) for k in (10, 8, 6, 4, 2, 1)]  # down to what 200 rows can show
 normal_quantile = NormalDist().inv_cdf
 
 

@@ -10,7 +10,7 @@ from .centre import Candidate
 from .problem import Problem, Row
 from .weights import Scored, weighted_sum
 
-FEW_ROWS = 10
+FEW_ROWS = 10  # too few to learn from what a gap or a new label means
 
 
 def lean(unknown_variance: float) -> float:

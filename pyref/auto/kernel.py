@@ -23,7 +23,7 @@ SETTINGS: list[Setting] = [
     *product(["laplace"], (1.0, 6.0), (1e-3, 0.1)),
     *product(["matern"], (0.35, 1.5), (1e-6, 1e-3, 0.1)),
 ]
-MOST_NUMBERS = 128
+MOST_NUMBERS = 128  # more are mostly noise in a distance
 
 
 def soft_clip(z: float) -> float:

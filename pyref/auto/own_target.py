@@ -33,7 +33,7 @@ from ..forecast import Distribution
 from ..forest import fences
 from ..ranks import Sample, add, mean, total_weight, weighted
 
-LEAST_GAP = Fraction(1, 2)
+LEAST_GAP = Fraction(1, 2)  # between knots, in mean residuals: see the second way above
 GRID = [Fraction(2 * k + 1, 400) for k in range(200)]
 """The middles of 200 equal stretches of probability."""
 

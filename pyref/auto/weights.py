@@ -11,8 +11,8 @@ from .members import Member
 from .problem import Problem
 from .stack import WORTH_KEEPING
 
-LEVELS = [Fraction(k, 20) for k in range(1, 20)]
-FACTORS = (1.0, 0.95, 0.9, 0.85, 0.8, 1.05, 1.1, 1.2)
+LEVELS = [Fraction(k, 20) for k in range(1, 20)]  # the outer two are the ends of a 90% interval
+FACTORS = (1.0, 0.95, 0.9, 0.85, 0.8, 1.05, 1.1, 1.2)  # the first of equals wins, so no change comes first
 
 
 def weighted_sum(matrices: Sequence[Matrix], weights: Vector) -> list[list[float]]:

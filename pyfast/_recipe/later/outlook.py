@@ -27,8 +27,8 @@ from ..stack.weights import stack_weights, weighted_sum
 from .series import Clock, Past, Restart, Series, choose_terms, possible_terms
 from .trends import Path, with_trend, without_trend
 
-STARTS = (0.45, 0.6, 0.75, 0.88)  # of the distinct times: where each back-test starts, and its length
-LENGTH = 0.3
+STARTS = (0.45, 0.6, 0.75, 0.88)  # of the distinct times: where each back-test starts
+LENGTH = 0.3  # and its length
 LEAST_TIMES = 3
 LEAST_ROWS = 20
 
