@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ..forecast import Distribution
+from ..forest import fences
 from ..ranks import exact
 from .forests import Habit, as_shares, grow_ensemble, importances, smooth
 from .own_target import Curve, Scale
@@ -34,6 +35,16 @@ def scale_of(problem: Problem, centres: Sequence[float], rows: Sequence[int]) ->
     return lambda centre: Fraction(float(scale.at(Fraction(centre))))
 
 
+def scaled(residuals: Sequence[float], scales: Sequence[Fraction]) -> list[float]:
+    """Each over its scale. But a wild residual says nothing of its scale. So what lies beyond the fences is measured in
+    the greatest one, and no other row can be forecast a larger excess than was seen."""
+    plain = [residual / scale for residual, scale in zip(residuals, scales, strict=True)]
+    low, high = fences(sorted(exact(plain)))
+    fenced = [float(max(low, min(value, high))) for value in plain]
+    greatest = max(scales)
+    return [kept + (value - kept) * scale / greatest for value, kept, scale in zip(plain, fenced, scales, strict=True)]
+
+
 def centre_shares(stacked: Stacked) -> list[float]:
     return as_shares([size**2 for size in stacked.centre.influence])
 
@@ -46,8 +57,8 @@ class Centred:
         self.stacked = stacked
         held_out = stacked.centre.held_out
         self.scale = scale_of(problem, [held_out[row] for row in problem.rows], problem.rows)
-        residuals = [(y - centre) / self.scale(centre) for y, centre in zip(problem.table.y, held_out, strict=True)]
-        remaining = problem.with_true_values(residuals)
+        residuals = [y - centre for y, centre in zip(problem.table.y, held_out, strict=True)]
+        remaining = problem.with_true_values(scaled(residuals, [self.scale(centre) for centre in held_out]))
         self.forest = grow_ensemble(remaining, problem.stream("centred"), smooth(remaining))
 
         variance = problem.squared_error([problem.average(problem.y)] * problem.n)

@@ -187,3 +187,11 @@ def test_a_plain_forest_says_when_its_intervals_are_far_too_narrow():
 
 def test_the_summary_of_an_automatic_forest_of_the_second_release_says_to_refit():
     assert "fit it again" in " ".join(load(FOLDER / "v2" / "auto-monotone.scorewood").summary().split())
+
+
+def test_a_wild_residual_at_a_small_scale_is_not_magnified_at_a_large_one():
+    X, noise = numbers(1800, 2)
+    y = np.exp(9 * X[:, 0] + 0.1 * noise)
+    X[0, 0], y[0] = 0.3, 20_000
+    means = auto().fit(X[:800], y[:800]).predict(np.column_stack([np.full(1000, 0.97), X[800:, 1]]))
+    assert means.max() < 1.5 * np.exp(9.4 * 0.97)  # the true median
