@@ -49,6 +49,7 @@ def cook(
 ) -> Cooked:
     # Centres forecast the location, each judged on rows that it has not seen. The stack weighs them.
     stacked = stack_centres(problem, methods)
+    problem = problem.learning(stacked.y) if stacked else problem
     centre = stacked.centre if stacked else None
     held_out = centre.held_out if centre else []
 
@@ -62,7 +63,8 @@ def cook(
             members["isotonic"] = isotonic(blind, stacked)
     scored = Scored(problem, members)
 
-    # A target that is looked up from a few columns needs exact thresholds. The fine forest does well on such a table.
+    # A target that is looked up from a few columns needs exact thresholds. On such a table the fine forest
+    # beats the smooth one, and comes within a tenth of the best member.
     if scored.losses["fine"] < min(scored.losses["smooth"], 1.1 * min(scored.losses.values())):
         members["sharp"] = plain(blind, "sharp", sharp)
         scored = Scored(problem, members)

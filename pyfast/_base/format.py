@@ -29,7 +29,7 @@ PIECES = {
     # Tables and trees
     "Ensemble": Piece("Ensemble", "trees"),
     "History": Piece("History", "n_rows n_gaps n_lone latest ranges"),
-    "Layout": Piece("Layout", "empty"),
+    "Layout": Piece("Layout", "empty kinds"),
     "Loss": Piece("Loss", "criterion quantiles leave_one_out algorithm"),
     "Options": Piece(
         "Options",
@@ -73,7 +73,7 @@ PIECES = {
     "Features": Piece("Features", "schema calendars"),
     "FewUnits": Piece("FewUnits", "scale padding"),
     "Forest": Piece("Forest", "ensemble"),
-    "Given": Piece("Given", "name model layout"),
+    "Given": Piece("Given", "name model layout is_best"),
     "Inputs": Piece("Inputs", "numbers medians label_features codes", spreads="sizes"),
     "Isotonic": Piece("Isotonic", "stack curve targets held_out fold_of"),
     "Kernel": Piece("Kernel", "inputs shape map landmarks coefficients intercept"),

@@ -19,7 +19,7 @@ from .._base.text import text_table
 from .._data.frames import Input
 from .._data.schema import Schema
 from .._forecasts.forecast import Forecast
-from .._recipe.auto_fit import AutoFit, AutomaticFit
+from .._recipe.auto_fit import AutoFit, AutomaticFit  # pickles of format version 1 look for AutoFit here
 from .._recipe.centres.centre import Method
 from .._recipe.centres.driver import METHODS
 from .._recipe.centres.given import given
@@ -53,8 +53,8 @@ def _given_centres(centres: Any, table: Input) -> list[Method]:
     for name, estimator in centres.items():
         if not isinstance(name, str) or name in taken:
             raise ValueError(f"centres has the name {name!r}; a name must be text, and none of {taken}")
-        if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
-            raise TypeError(f"centres[{name!r}] must be a regressor, with fit and predict; got {estimator!r}")
+        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+            raise TypeError(f"centres[{name!r}] must be a regressor; got {estimator!r}")
     return [given(name, estimator, table) for name, estimator in centres.items()]
 
 

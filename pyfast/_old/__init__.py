@@ -1,4 +1,7 @@
-"""All the code that only reads models of earlier releases. No other folder imports it."""
+"""The classes and the steps that only models of earlier releases need. No other folder imports it.
+
+A piece that is still in use may keep a flag for its old behaviour, such as `Schema.by_text`.
+"""
 
 from functools import partial
 

@@ -44,6 +44,6 @@ class Choices(Stored):
         if not self.centres:
             return []
         name, _, weight = max(self.centres, key=lambda centre: centre[2])
-        what = _CENTRE_WORDS.get(name, GIVEN_WORDS.format(name))
+        what = _CENTRE_WORDS.get(name, f"{GIVEN_WORDS} {name!r}")
         words = f"The centre is {weight:.0%} {what}. Any that is not listed was given up early."
         return [text_table(("centre", "held-out absolute error", "weight"), self.centres), fill(words, 80)]

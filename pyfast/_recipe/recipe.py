@@ -39,6 +39,8 @@ class Cooked(NamedTuple):
 def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float]) -> Cooked:
     """The forecast of rows like the training rows, or of new units."""
     stacked = stack_centres(problem, methods)
+    if stacked is not None:
+        problem = problem.learning(stacked.target)
 
     blind = problem.blind_to(np.flatnonzero(problem.signs))  # no forest can obey a constraint
     grown = grow_members(blind, stacked)

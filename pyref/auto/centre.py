@@ -19,7 +19,7 @@ class Candidate(NamedTuple):
     held_out: Sequence[float]
     influence: Sequence[float]
     ambiguity: float = 0.0
-    is_limited: bool = True
+    is_users_own: bool = False
 
 
 Rival = Sequence[float] | None

@@ -11,16 +11,16 @@ TOLERANCE = 1e-4
 
 
 class Chooser:
-    """Makes each choice by its rule, unless it is `given`. A given one is taken, since rounding may settle a near tie
-    either way; but it is listed in `problems` if the rule's own choice has another loss."""
+    """Makes each choice by its rule, unless it is among those `followed`. Such a one is taken, since rounding may
+    settle a near tie either way; but it is listed in `problems` if the rule's own choice has another loss."""
 
-    def __init__(self, given: Mapping[str, Any] | None = None) -> None:
-        self.given = given or {}
+    def __init__(self, followed: Mapping[str, Any] | None = None) -> None:
+        self.followed = followed or {}
         self.made: dict[str, Any] = {}
         self.problems: list[str] = []
 
     def choose(self, name: str, own: T, loss: Callable[[T], float]) -> T:
-        chosen: T = self.given.get(name, own)
+        chosen: T = self.followed.get(name, own)
         if chosen != own and not abs(loss(chosen) - loss(own)) <= TOLERANCE * loss(own):
             self.problems.append(f"{name} is {chosen}, where its rule gives {own}")
         self.made[name] = chosen

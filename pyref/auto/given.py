@@ -17,8 +17,8 @@ Fit = Callable[[Table], Callable[[Row], float]]
 
 
 def given(fit: Fit) -> Method:
-    """It is refitted without each fold, and is not limited to the targets' range: a law may hold far beyond the data.
-    Nothing is known of how it uses the features, so a small forest of its predictions estimates their influence."""
+    """It is refitted without each fold. Nothing is known of how it uses the features, so a small forest of its
+    predictions estimates their influence."""
 
     def method(problem: Problem, rival: Rival) -> Candidate:
         def fit_rows(rows: list[int]) -> Callable[[Row], float]:
@@ -28,6 +28,6 @@ def given(fit: Fit) -> Method:
         habit = Habit(Options(SQUARED, min_samples_leaf=problem.leaf(5), max_leaf_nodes=32), 0.5, 10)
         imitation = grow_ensemble(problem.learning(held_out), problem.stream("imitation"), habit)
         influence = [sqrt(share) * pstdev(held_out) for share in importances(imitation)]
-        return Candidate(fit_rows(problem.rows), held_out, influence, is_limited=False)
+        return Candidate(fit_rows(problem.rows), held_out, influence, is_users_own=True)
 
     return method

@@ -1,4 +1,4 @@
-"""The kernel centre: kernel ridge regression that learns which directions matter, after a trial of its settings."""
+"""The kernel centre: kernel ridge regression that learns which directions matter, after a pilot of its settings."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -142,7 +142,7 @@ def choose_steps(problem: Problem, fitting: Sequence[int], judging: Sequence[int
 
 
 def kernel(problem: Problem, rival: Rival) -> Candidate | None:
-    """A third of the rows judge a trial. It gives up unless, stacked with the rival, it saves 0.5% of their error."""
+    """A third of the rows judge a pilot. It gives up unless, stacked with the rival, it saves 0.5% of their error."""
     if problem.n < 40 or len(set(problem.y)) == 1:
         return None
     kept, judging = holdout.split(problem.stream("kernel trial"), problem.rows, problem.units, problem.n // 3)
@@ -151,9 +151,9 @@ def kernel(problem: Problem, rival: Rival) -> Candidate | None:
         return None
     steps = choose_steps(problem, fitting, judging)
     if rival is not None:
-        trial = Learned(problem, fitting, steps)
+        pilot = Learned(problem, fitting, steps)
         errors = [
-            [problem.y[row] - own for own in (rival[row], trial.predict(problem.table.X[row]))] for row in judging
+            [problem.y[row] - own for own in (rival[row], pilot.predict(problem.table.X[row]))] for row in judging
         ]
         w = [problem.w[row] for row in judging]
         if not absolute_error(errors, w, stack_weights(errors, w)) < 0.995 * absolute_error(errors, w, [1, 0]):

@@ -78,7 +78,7 @@ class Problem:
     # ---- Held-out trials ----
 
     def folds(self, rows: Sequence[int]) -> list[tuple[list[int], list[int]]]:
-        """The kept and the held rows of five folds of whole units. Every centre has the same ones."""
+        """The kept and the held rows of five folds of whole units. Whatever uses folds has the same ones."""
         count = min(5, len({self.units[row] for row in rows}))
         parts = holdout.folds(self.stream("folds"), rows, self.units, count)
         return [([row for row in rows if row not in held], held) for held in parts]

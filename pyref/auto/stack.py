@@ -11,7 +11,7 @@ from math import inf, sqrt
 from typing import Any, NamedTuple
 
 from ..algebra import Matrix, Vector, columns_of, dot, identity, solve
-from .centre import Candidate, Method
+from .centre import Candidate, Method, Rival
 from .problem import Problem, Row
 
 WORTH_KEEPING = 0.001
@@ -73,16 +73,26 @@ def frugal_weights(errors: Matrix, w: Vector) -> list[float]:
     return weights
 
 
-def limited(problem: Problem, candidate: Candidate) -> Candidate:
-    """No centre of ours goes more than half the targets' range beyond it, so that one odd row cannot run far."""
-    if not candidate.is_limited:
-        return candidate
+def limited(problem: Problem, candidate: Candidate, rival: Rival) -> Candidate:
+    """No centre goes more than half the targets' range beyond it, so that one odd row cannot run far. But a user's law
+    that beats the other centres may well hold beyond the data."""
+    if candidate.is_users_own and rival is not None:
+        judging = explained(problem, candidate.held_out)
+        own, others = (judging.average([*map(abs, judging.errors(each))]) for each in (candidate.held_out, rival))
+        if own < others:
+            return candidate
     overrun = (max(problem.y) - min(problem.y)) / 2
     low, high = float(min(problem.y) - overrun), float(max(problem.y) + overrun)
     return candidate._replace(
         predict=lambda row: max(low, min(candidate.predict(row), high)),
         held_out=[max(low, min(value, high)) for value in candidate.held_out],
     )
+
+
+def explained(problem: Problem, held_out: Vector) -> Problem:
+    """A clipped target is not wild after all, if a held-out prediction of it comes twice as near as its clipping."""
+    rows = zip(problem.table.y, problem.y, held_out, strict=True)
+    return problem.learning([true if 2 * abs(true - own) < abs(true - y) else y for true, y, own in rows])
 
 
 def combined(candidates: Sequence[Candidate], weights: Vector) -> Candidate:
@@ -100,23 +110,28 @@ def combined(candidates: Sequence[Candidate], weights: Vector) -> Candidate:
 
 
 class Stacked(NamedTuple):
-    """`sharpening` is how much smaller a new row's error is than a held-out one. `losses` are each centre's."""
+    """`sharpening` is how much smaller a new row's error is than a held-out one. `losses` are each centre's, and `y`
+    the targets by which they were judged."""
 
     centre: Candidate
     sharpening: float
     losses: dict[str, float]
+    y: Sequence[Fraction]
 
 
 def stack_centres(problem: Problem, methods: Mapping[str, Method]) -> Stacked | None:
     """Each method's rival is the stack of those before it. A single unit has no centre, since none can be judged."""
     if problem.n_units < 2:
         return None
+    judging = problem
     found: dict[str, Candidate] = {}
     rival = None
     for name, method in methods.items():
         if candidate := method(problem, rival):
-            found[name] = limited(problem, candidate)
-            errors = columns_of([problem.errors(each.held_out) for each in found.values()])
+            found[name] = limited(problem, candidate, rival)
+            if candidate.is_users_own:
+                judging = explained(judging, candidate.held_out)
+            errors = columns_of([judging.errors(each.held_out) for each in found.values()])
             rival = combined([*found.values()], stack_weights(errors, problem.w)).held_out
     own = frugal_weights(errors, problem.w)
 
@@ -125,6 +140,9 @@ def stack_centres(problem: Problem, methods: Mapping[str, Method]) -> Stacked | 
         return absolute_error(errors, problem.w, weights) if keeps_as_many else inf
 
     centre = combined([*found.values()], problem.chooser.choose("stack", own, loss))
-    ambiguous = centre.ambiguity / (problem.squared_error(centre.held_out) or 1)
+    ambiguous = centre.ambiguity / (judging.squared_error(centre.held_out) or 1)
+    sharpening = max(
+        sqrt(max(1 - ambiguous, 0)), 0.8
+    )  # that is only an estimate, and too narrow is worse than too wide
     losses = [absolute_error(errors, problem.w, alone) for alone in identity(len(found))]
-    return Stacked(centre, sqrt(max(1 - ambiguous, 0.8**2)), dict(zip(found, losses, strict=True)))
+    return Stacked(centre, sharpening, dict(zip(found, losses, strict=True)), judging.y)

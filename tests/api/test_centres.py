@@ -11,13 +11,17 @@ import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 from pyfast import AutoForestRegressor, ConformalRegressor, DataWarning, explain, load, metrics
+from pyfast._data.frames import Input
+from pyfast._data.layout import Layout
 from support.data import numbers
 
 
@@ -150,8 +154,10 @@ def test_save_refuses_a_model_that_keeps_one(model, tmp_path):
 def test_a_model_that_memorises_does_no_harm_unless_it_is_frozen_and_then_it_is_named():
     (A, a), (B, b) = numbers(300), numbers(2000, seed=1)
     assert metrics.coverage(b, auto(KNeighborsRegressor(1)).fit(A, a, 1 + A[:, 0]).predict_interval(B)) > 0.85
-    with pytest.warns(DataWarning, match=r"centres\['mine'\] is frozen, and has 0% of the other"):
-        auto(FrozenEstimator(DecisionTreeRegressor().fit(A, a))).fit(A, a)
+    with pytest.warns(DataWarning, match=r"centres\['mine'\] is frozen, .* has 0% of the other"):
+        auto(frozen := FrozenEstimator(DecisionTreeRegressor().fit(A, a))).fit(A, a)
+    with pytest.warns(DataWarning, match="has a frozen part"):
+        auto(VotingRegressor([("tree", frozen)])).fit(A, a)
 
 
 @pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
@@ -232,3 +238,75 @@ def test_a_frame_may_lack_the_unit_column_and_an_array_may_not():
     fitted = clone(fitted).set_params(centres={"mine": by_place}).fit(A, y)
     with pytest.raises(ValueError, match=r"'mine'\] could not be given this table.*lacks the unit column"):
         fitted.predict(A[:, 1:])
+
+
+def test_far_targets_that_it_explains_are_not_wild():
+    random = np.random.default_rng(0)
+    A = random.random((1200, 1))
+    a = 1 / A[:, 0] ** 2 + random.normal(0, 0.1, 1200)
+    law = make_pipeline(FunctionTransformer(lambda X: X**-2), LinearRegression())
+    intervals = auto(law).fit(A[:200], a[:200]).predict_interval(A[200:])
+    assert np.median(np.diff(intervals)) < 0.4
+
+
+def test_one_that_writes_into_its_table_changes_neither_the_users_nor_the_forecast():
+    A, noise = numbers(100, 2)
+    a = np.sin(90 * A[:, 0]) + noise / 20
+
+    def in_place(X):
+        X *= 90
+        return np.sin(X)
+
+    fits = (
+        auto(make_pipeline(FunctionTransformer(each), LinearRegression()))
+        for each in (in_place, lambda X: np.sin(90 * X))
+    )
+    assert np.array_equal(*(each.fit(A, a).predict_interval(A) for each in fits))
+    assert np.array_equal(A, numbers(100, 2)[0])
+
+
+def test_a_lesser_model_is_not_followed_beyond_the_targets():
+    class Unstable(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return np.where(X[:, 1] == 0, 1e9, 3 * np.sin(90 * X[:, 1]))
+
+    A, noise = numbers(200, 2)
+    fitted = auto(Unstable()).fit(A, 20 * A[:, 0] + np.sin(90 * A[:, 1]) + noise / 9)
+    assert fitted._fitted.given_centres
+    assert fitted.predict([[0.5, 0]]) < 30
+
+
+AWKWARD = pd.DataFrame(
+    {
+        "when": pd.to_datetime(["2020-01-01 03:00", None, "2020-06-01 12:30"]).as_unit("us").tz_localize("Asia/Tokyo"),
+        "kind": pd.Categorical(["b", None, "a"]),
+        "town": ["Oslo", None, "Lima"],
+        "count": [1, 2, 3],
+        "size": [0.5, np.nan, 2],
+        "flag": [True, False, True],
+    }
+)
+CONTAINERS = {
+    "pandas": lambda: AWKWARD,
+    "arrow": lambda: pa.Table.from_pandas(AWKWARD),
+    "polars": lambda: pl.from_pandas(AWKWARD),
+    "objects": lambda: AWKWARD.astype(object),
+    "another zone": lambda: AWKWARD.assign(when=AWKWARD["when"].dt.tz_convert("UTC")),
+    "nullable": lambda: AWKWARD.convert_dtypes(),
+    "records": lambda: AWKWARD.to_dict("records"),
+}
+
+
+@pytest.mark.parametrize("new", CONTAINERS)
+@pytest.mark.parametrize("training", ["pandas", "arrow", "polars"])
+def test_zones_gaps_and_types_survive_a_change_of_container(training, new):
+    expected = CONTAINERS[training]()
+    found = Layout.of(Input(expected)).arranged(Input(CONTAINERS[new]()), range(6))
+    if training == "pandas":
+        pd.testing.assert_frame_equal(found.fillna({"town": ""}), expected.fillna({"town": ""}))
+    else:
+        assert type(found) is type(expected)
+        pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), check_categorical=False)

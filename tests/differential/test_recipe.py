@@ -96,7 +96,7 @@ def case(target, features, seed, n=42):
     if "units" in features:
         made.units = units[:n].tolist()
     if "signs" in features:
-        made.signs = {0: 1}
+        made.signs = {0: 1} if made.categorical else {0: 1, 1: -1}
     made.has_law = "a law" in features and not made.signs
     return made
 
@@ -117,11 +117,11 @@ def as_columns(rows, units):
 
 def choices_of(model):
     fit = model._fitted
-    given = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
+    made = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
     factors = [member.factor for member in fit.blend.members if isinstance(member, centred.Centred)]
-    given |= {"factor": factors[0]} if factors else {}
-    given |= {"stack": [weight for *_, weight in fit.choices.centres]} if fit.choices.centres else {}
-    return given | {"blend": list(model.weights_.values())}
+    made |= {"factor": factors[0]} if factors else {}
+    made |= {"stack": [weight for *_, weight in fit.choices.centres]} if fit.choices.centres else {}
+    return made | {"blend": list(model.weights_.values())}
 
 
 def assert_same_fit(made, effort=SMALL):
@@ -155,9 +155,11 @@ def assert_same_fit(made, effort=SMALL):
 
     choices = model._fitted.choices
     losses = {name: np.nan_to_num(loss, nan=np.inf) for name, loss, _ in [*choices.centres, *choices.members]}
-    assert losses == pytest.approx(expected.losses, rel=1e-4), (losses, expected.losses)
+    assert losses.keys() == expected.losses.keys()
+    differing = [name for name in losses if losses[name] != pytest.approx(expected.losses[name], rel=1e-4)]
+    assert not differing, f"other losses for {differing}"
     assert not chooser.problems, "\n".join(chooser.problems)
-    assert chooser.given.items() <= chooser.made.items()
+    assert chooser.followed.items() <= chooser.made.items()
     laws = [expected.forecast([*row, *constant]) for row in made.new]
     assert forecast.ppf(LEVELS) == near([[law.ppf(level) for level in LEVELS] for law in laws])
     assert forecast.mean() == near([law.mean() for law in laws])
@@ -183,8 +185,17 @@ def test_a_tiny_table(n):
     assert_same_fit(case("linear", [], 0, n))
 
 
+@pytest.mark.slow
+def test_a_table_with_rows_enough_for_an_isotonic_curve_and_for_no_padding():
+    blend = assert_same_fit(case("skewed", ["signs"], 0, n=150))._fitted.blend
+    assert blend.few_units is None
+    assert len(blend.members[blend.guide].curve.knots) > 1
+
+
 def test_a_centre_of_the_users_own():
-    model = assert_same_fit(case("lawful", ["a law", "weights", "units"], 0, n=24))
+    made = case("lawful", ["a law", "weights", "units"], 0, n=24)
+    made.X[0][0], made.y[0] = 3, np.exp(6)  # a far target that only the law explains
+    model = assert_same_fit(made)
     assert model._fitted.given_centres
 
 
@@ -228,7 +239,7 @@ def leak_the_centre(monkeypatch):
 
 FAULTS = {
     "no fault": (lambda _: None, None),
-    "a leak": (leak_the_centre, "centred"),
+    "a leak": (leak_the_centre, r"other losses for \['centred'\]"),
     "few penalties": (lambda patch: patch.setattr(ridge, "STRENGTHS", np.array([2])), "additive strength is 2"),
     "a stack that keeps too little": (lambda patch: patch.setattr(stack_weights, "WORTH_KEEPING", 1), "stack is"),
     "a forced factor": (lambda patch: patch.setattr(weights, "_FACTORS", (0.5,)), "factor is 0.5"),

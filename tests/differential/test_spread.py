@@ -12,11 +12,14 @@ from pyfast import DistributionTreeRegressor, Forecast
 from pyfast._forecasts.batches import grid_levels
 from pyfast._forecasts.tails import Padded, Stretched
 from pyfast._recipe.blend import caution
+from pyfast._recipe.blend.scored import LEVELS, Scored
+from pyfast._recipe.blend.weights import best_factor
 from pyfast._recipe.members.isotonic import Isotonic
 from pyfast._recipe.members.scale import Scale
 from pyref import Distribution
 from pyref.auto import caution as ref
 from pyref.auto import members, own_target
+from pyref.auto import weights as ref_weights
 from pyref.auto.centre import Candidate
 from pyref.auto.stack import Stacked
 from pyref.ranks import exact, weighted
@@ -53,7 +56,7 @@ def test_isotonic_quantiles_and_those_out_of_bag():
     y += 40 * (centres // 16 == 1)  # so that the quantiles fall somewhere
     problem, targets = problem_of(np.zeros((310, 1)), y, w)
     found = Isotonic.of(None, centres, problem)
-    stacked = Stacked(Candidate(lambda centre: centre, centres[targets.rows], []), 1, {})
+    stacked = Stacked(Candidate(lambda centre: centre, centres[targets.rows], []), 1, {}, [])
     expected = members.isotonic(ref_problem_of(np.zeros((310, 1)), y, w), stacked)
 
     at, ranks = [-1, 13.5, 30, 99], [0, 100, 200, 300]
@@ -98,3 +101,18 @@ def test_a_leaf_of_whole_units_is_worth_ten_rows(effect, least, most):
     y = effect * random.standard_normal(80)[units] + random.standard_normal(400)
     expected = ref.rows_worth(10, y.tolist(), units.tolist())
     assert least <= problem_of(np.zeros((400, 1)), y, units=units)[0].rows_worth(10) == expected <= most
+
+
+@pytest.mark.parametrize(
+    ("noise", "n_units", "expected"), [(0.6, 200, 0.8), (0.85, 200, 0.95), (0.85, 4, 1), (1.3, 200, 1.2)]
+)
+def test_the_factor_narrows_only_as_far_as_coverage_allows(noise, n_units, expected):
+    y, units = noise * ndtri(grid_levels(200)), np.arange(200) % n_units
+    quantiles = np.tile(ndtri(LEVELS), (200, 1))
+    fast = Scored(problem_of(np.zeros((200, 1)), y, units=units)[0], np.arange(200), {})
+    assert best_factor(quantiles, quantiles, fast) == expected
+
+    law = Distribution(weighted(ndtri(grid_levels(20) + 0.025).clip(max=9).tolist()))
+    problem = ref_problem_of(np.zeros((200, 1)), y, units=units)
+    slow = ref_weights.Scored(problem, {"centred": members.Member(None, lambda _: law, [])})
+    assert ref_weights.choose_factor(problem, slow, {"centred": 1}, [0] * 200) == expected

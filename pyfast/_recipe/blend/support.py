@@ -52,7 +52,7 @@ def find_atoms(ascending: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Support(Stored):
-    """At each of the `anchors`, a plain forest says which levels of a forecast belong to it."""
+    """At each of the `anchors`, a guiding member says which levels of a forecast belong to it."""
 
     low: float
     high: float

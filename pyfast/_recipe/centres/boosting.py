@@ -35,12 +35,13 @@ class Schedule:
     rotation: tuple[Options, ...]  # the rounds take these in turn
     max_rounds: int
     patience: int
-    rate: float = 0.12
-    share: float = 0.7
+    rate: float = 0.12  # a lower one gains little, for as many more rounds
+    share: float = 0.7  # of the units that a tree draws, so that the trees differ
 
     @classmethod
     def of(cls, problem: Problem) -> "Schedule":
-        """Random thresholds are cheap and smooth; every fourth tree takes the best ones, which find sharp edges."""
+        """Random thresholds are cheap and smooth; every fourth tree takes the best ones, which find sharp edges.
+        A random cut gains less, so its trees try more features and have more, and smaller, leaves."""
         half = math.ceil(problem.d / 2)
         best = Options(SQUARED, max_features=half, min_samples_leaf=problem.leaf(5), max_leaf_nodes=16)
         drawn = Options(
@@ -114,16 +115,16 @@ def _copied(tree: Any) -> ValuedTree:
     )
 
 
-def run_together(boosters: Sequence[Booster], workers: Workers, rival: float = math.inf) -> int:
+def run_together(boosters: Sequence[Booster], workers: Workers, rivals_error: float = math.inf) -> int:
     """Advance them all until the held-out error stops falling, and return the number of rounds at which it was least.
-    `rival` is the summed squared error of another centre. Threads beyond one for each model work inside its trees."""
+    `rivals_error` is summed and squared, as theirs is. Threads beyond one for each model work inside its trees."""
     schedule = boosters[0].schedule
     lanes = max(1, workers.threads // len(boosters))
     errors = [sum(booster.held.squares for booster in boosters)]
     while len(errors) <= schedule.max_rounds:
         if len(errors) > schedule.patience and min(errors) >= _PROGRESS * min(errors[: -schedule.patience]):
             break
-        if len(errors) > 2 * schedule.patience and min(errors) > _HOPELESS * rival:
+        if len(errors) > 2 * schedule.patience and min(errors) > _HOPELESS * rivals_error:
             break
         by_booster = list(workers.map(lambda booster: booster.advance(workers.cancel, lanes), boosters))
         errors += np.sum(by_booster, axis=0).tolist()

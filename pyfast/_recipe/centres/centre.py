@@ -48,7 +48,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Method:
-    """One way to make a centre, with its `words` for the summary.
+    """One way to make a centre, with its `words` for the summary. Ours learn the tamed values.
 
     `learn` gets trials of at most `most_rows` rows, and a rival: the held-out predictions of the centres so far, if
     there are any. It calls `Trials.refit`, unless it knows a quicker way to held-out predictions. It may give up, by
@@ -61,6 +61,7 @@ class Method:
     most_rows: int = MAX_ROWS
     obeys_signs: bool = False
     is_quick: bool = False
+    learns_true_values: bool = False
 
 
 def exponential(logarithms: Floats) -> Floats:

@@ -12,7 +12,6 @@ from .boosting import BOOSTED
 from .centre import Candidate, Method
 from .chain import CHAINED
 from .kernel import KERNEL
-from .ridge import in_blocks
 
 METHODS = (ADDITIVE, MULTIPLICATIVE, BOOSTED, KERNEL, CHAINED)
 """From the cheapest, so that a costly one has a rival to give up against."""
@@ -22,7 +21,7 @@ def _predict_rows(candidate: Candidate, problem: Problem, rows: Array) -> Floats
     if candidate.predict_rows is not None:
         return candidate.predict_rows(rows)
     encoded = problem.table.encoded()
-    return np.concatenate(list(in_blocks(problem, rows, lambda block: candidate.centre.predict(encoded.take(block)))))
+    return np.concatenate(list(problem.in_blocks(rows, lambda block: candidate.centre.predict(encoded.take(block)))))
 
 
 def try_out(method: Method, problem: Problem, rival: Floats | None = None) -> Candidate | None:

@@ -24,7 +24,7 @@ from ..problem.problem import Problem
 from ..problem.trials import Trials
 from .centre import Candidate, Centre, Method
 
-WORDS = "your own model {!r}"
+WORDS = "your own model"
 
 _SUSPECT = 0.9  # of the rival's error: a model that is flattered by less costs few points of coverage
 
@@ -60,6 +60,7 @@ class Given(Centre):
     name: str
     model: Any
     layout: Layout
+    is_best: bool
 
     def consult(self, table: Input, positions: Sequence[int]) -> Floats:
         if not len(table):
@@ -72,26 +73,28 @@ class Given(Centre):
         return encoded.given[self.name]
 
     def held_within(self, predicted: Floats, low: float, high: float) -> Floats:
-        """A user's law may well hold far beyond the targets."""
-        return predicted
+        """A law that beats the other centres may well hold far beyond the targets. A lesser one may not."""
+        return predicted if self.is_best else super().held_within(predicted, low, high)
 
 
 def _influence(problem: Problem, held_out: Floats) -> Floats:
-    """Nothing is known of how the model uses the features, so a small forest of its predictions estimates that."""
+    """Nothing is known of how the model uses the features, so a small forest of its predictions estimates that.
+    Its trees are shallow, since deep ones would also split on features that do not matter."""
     options = Options(SQUARED, max_features=problem.d, min_samples_leaf=problem.leaf(5), max_leaf_nodes=32)
     imitating = problem.learning(problem.target.learned_as(held_out))
     _, gains = grow_ensemble(imitating, "imitation", Habit(options, share=0.5, n_trees=10))
     return np.asarray(np.sqrt(gains) * held_out.std())
 
 
-def _note_if_flattered(name: str, problem: Problem, held_out: Floats, rival: Floats) -> None:
-    """No fold can be held out of a frozen model."""
-    own, others = (problem.target.average(np.abs(problem.target.errors(each))) for each in (held_out, rival))
-    if own < _SUSPECT * others:
+def _note_if_flattered(name: str, estimator: Any, error: float, rivals_error: float) -> None:
+    """No fold can be held out of a frozen model, or of a frozen part of one."""
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    if error < _SUSPECT * rivals_error and any(isinstance(part, FrozenEstimator) for part in parts):
         note(
             f"frozen centre {name}",
-            f"centres[{name!r}] is frozen, and has {own / others:.0%} of the other centres' error. If it was fitted on "
-            "any of these rows, the intervals will be far too narrow: pass it unfrozen, or fit on other rows.",
+            f"centres[{name!r}] is frozen, or has a frozen part, and has {error / rivals_error:.0%} of the other "
+            "centres' error. If that was fitted on any of these rows, the intervals will be far too narrow: pass it "
+            "unfrozen, or fit on other rows.",
         )
 
 
@@ -111,8 +114,9 @@ def _learn(
     def fit(rows: Array) -> Any:
         rows = rows[users_order(rows)]
         weights = {wrappers.fit_argument("sample_weight", layers): target.weights_of(rows)} if takes_weights else {}
-        with _blaming(name, "be fitted"):
+        with _blaming(name, "be cloned (if it copies an argument that is a list, as CatBoost does, give a tuple)"):
             model = clone(estimator)
+        with _blaming(name, "be fitted"):
             model.fit(take_rows(table.data, target.users_rows(rows)), target.true.y[rows], **weights)
         problem.workers.advance()
         return model
@@ -124,11 +128,13 @@ def _learn(
         return predicted
 
     model, held_out = trials.refit(fit, predict)
-    if is_frozen and rival is not None:
-        _note_if_flattered(name, problem, held_out, rival)
-    centre = Given(name, model, Layout.of(table))
+    judging = target.explained_by(held_out)
+    error = judging.absolute_error(held_out)
+    rivals_error = np.inf if rival is None else judging.absolute_error(rival)
+    _note_if_flattered(name, estimator, error, rivals_error)
+    centre = Given(name, model, Layout.of(table), is_best=error < rivals_error)
     return Candidate(centre, held_out, _influence(problem, held_out), predict_rows=partial(predict, model))
 
 
 def given(name: str, estimator: Any, table: Input) -> Method:
-    return Method(name, partial(_learn, name, estimator, table), WORDS.format(name))
+    return Method(name, partial(_learn, name, estimator, table), WORDS, learns_true_values=True)

@@ -1,4 +1,4 @@
-"""The kernel centre: a cheap trial of its settings, then a fit whose held-out predictions are honest."""
+"""The kernel centre: a cheap pilot that chooses its settings, then a fit whose held-out predictions are honest."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -19,15 +19,15 @@ from .ridge import fit_ridge
 
 # An exact fit costs the cube of its rows, and a fit on landmarks its rows times their square.
 LANDMARKS = 1200
-_TRIAL_ROWS = 600  # on which the settings are chosen, and twice as many judge them
+_PILOT_ROWS = 600  # on which the settings are chosen, and twice as many judge them
 _SMALL_TABLE = 2000  # up to here, the map is learned inside each fold
-_MOST_ROWS = 30_000
+_MOST_ROWS = 30_000  # 25 for each landmark: more hardly move their coefficients
 
 _LEAST_ROWS = 40  # with fewer, the third that is held out cannot choose among ten settings
 _MOST_NUMBERS = 128  # more are mostly noise in a distance
 _MOST_MAPS = 3  # later ones seldom gain
-_MAP_PROGRESS = 0.99  # what a map must bring the trial's error down to
-_LEAST_GAIN = 0.005  # of the other centres' error, that the trial must show
+_MAP_PROGRESS = 0.99  # what a map must bring the pilot's error down to
+_LEAST_GAIN = 0.005  # of the other centres' error, that the pilot must show
 _LEAST_WEIGHT = 1e-12  # of the greatest, since a row's penalty is divided by its weight
 _JITTER = 1e-9  # so that landmarks which coincide can still be factorised
 
@@ -94,7 +94,7 @@ class _Learner:
         return learned.fit.predict(learned.inputs.of(self.x[part]))
 
 
-# ---- The trial ----
+# ---- The pilot ----
 
 
 def _choose_settings(learner: _Learner, fitting: Array, judging: Array) -> tuple[list[Setting], Floats]:
@@ -183,7 +183,7 @@ def _on_landmarks(learner: _Learner, settings: Sequence[Setting]) -> _Fitted:
         learned = problem.workers.call(learner.learn, settings, learner.at_most("mapped", part, size))
         return _nystrom(learner, learned, landmark_rows)
 
-    others, mapped = problem.holdout.split(problem.stream("mapped"), rows, size)
+    others, mapped = learner.trials.split(problem, "mapped", size)
     fitted = with_map_of(mapped)
     is_mapped = np.isin(rows, mapped)
     if _is_flattered(np.abs(learner.y[rows] - fitted.held_out), is_mapped):
@@ -198,15 +198,15 @@ def _influence(learner: _Learner, learned: _Learned, rows: Array) -> Floats:
 
 
 def kernel(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate | None:
-    """None, after a cheap trial, unless it would add to `rival`."""
+    """None, after a cheap pilot, unless it would add to `rival`."""
     rows = trials.rows
     if len(rows) < _LEAST_ROWS or not np.ptp(problem.target.y):
         return None
     problem.workers.stage("Fitting the kernel centre", None, "step")
     learner = _Learner(problem, trials)
-    split = problem.holdout.split(problem.stream("kernel trial"), rows, len(rows) // 3)
-    fitting = learner.at_most("kept", split.kept, _TRIAL_ROWS)
-    judging = learner.at_most("held", split.held, 2 * _TRIAL_ROWS)
+    split = trials.split(problem, "kernel trial", len(rows) // 3)
+    fitting = learner.at_most("kept", split.kept, _PILOT_ROWS)
+    judging = learner.at_most("held", split.held, 2 * _PILOT_ROWS)
     settings, predicted = _choose_settings(learner, fitting, judging)
     if rival is not None and not _adds_to(rival[judging], predicted, learner.y[judging], learner.w[judging]):
         return None

@@ -1,10 +1,10 @@
 """Ridge regression at every penalty from one eigendecomposition, with held-out predictions to choose by."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, eigh, solve_triangular
@@ -14,7 +14,6 @@ from ..._base.native import Array, Floats
 from ..problem.problem import Problem
 from ..problem.trials import Trials
 
-T = TypeVar("T")
 Design = Callable[[Array], Floats]
 """Rows of the table in, their columns out."""
 
@@ -22,7 +21,6 @@ Design = Callable[[Array], Floats]
 # only the intercept is left.
 STRENGTHS = np.arange(-22, 3)
 
-_BLOCK_ROWS = 2048  # so that a block's columns stay within some megabytes
 _LEAST_FREEDOM = 0.05  # of the rows: a fit that leaves less nearly interpolates, and its estimated error is noise
 _LEAST_SLACK = 1e-12  # of a leverage from 1, which rounding alone could close
 _MOST_STEPS = 100  # for each column, of the solver for signs; it takes about one
@@ -96,21 +94,13 @@ class Ridge(NamedTuple):
     strength: int  # which of STRENGTHS
 
 
-def in_blocks(problem: Problem, rows: Array, compute: Callable[[Array], T]) -> Iterator[T]:
-    """Blocks have one size for any number of threads, so that sums do too."""
-    blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
-    for result in problem.workers.map(compute, blocks):
-        problem.workers.advance()
-        yield result
-
-
 def moments_of(problem: Problem, design: Design, rows: Array, y: Floats, w: Floats) -> Moments:
     def of_block(block: Array) -> Moments:
         roots = np.sqrt(w[block])
         columns = np.column_stack([design(block), y[block]]) * roots[:, None]
         return Moments(float(w[block].sum()), roots @ columns, columns.T @ columns)
 
-    return reduce(add, in_blocks(problem, rows, of_block))
+    return reduce(add, problem.in_blocks(rows, of_block))
 
 
 def _with_signs(spectrum: Spectrum, penalty: float, signs: Array) -> Spectrum:
@@ -159,11 +149,11 @@ class _Regression:
         def of_fold(number: int) -> Floats:
             slopes, intercepts = self.spectrum(spectrum.scales, without=number).coefficients(penalties)
             held = self.trials.folds[number].held
-            predicted = in_blocks(self.problem, held, lambda block: self.design(block) @ slopes + intercepts)
+            predicted = self.problem.in_blocks(held, lambda block: self.design(block) @ slopes + intercepts)
             return self.y[held, None] - np.vstack(list(predicted))
 
         if self.trials.rows_stand_alone:
-            return np.vstack(list(in_blocks(self.problem, self.trials.rows, left_out)))
+            return np.vstack(list(self.problem.in_blocks(self.trials.rows, left_out)))
         return self.trials.gathered(map(of_fold, range(len(self.trials.folds))))
 
 

@@ -65,7 +65,8 @@ class TreeSum(Centre):
 
     @classmethod
     def of(cls, base: float, trees: Sequence[ValuedTree], n_features: int, factor: float = 1.0) -> "TreeSum":
-        nodes, labels = [tree.nodes for tree in trees], [tree.labels for tree in trees]
+        nodes = [tree.nodes for tree in trees]
+        labels = [tree.labels for tree in trees]
         return cls(
             base=base,
             nodes=np.frombuffer(b"".join(each.tobytes() for each in nodes), NODE),

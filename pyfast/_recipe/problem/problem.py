@@ -2,7 +2,9 @@
 
 import math
 import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,10 +18,13 @@ from ..._trees.forest import Job
 from ..._trees.grow import Options
 from .target import Target
 
+T = TypeVar("T")
+
 TREE_ROWS = 50_000  # the most that one tree draws, which bounds time and memory on a large table
 MANY_ROWS = 200_000  # from here, fewer trees: each one holds a leaf number for every row
 SCORED_ROWS = 20_000  # the most that judge the centres and the members: a few weights need no more
 
+_BLOCK_ROWS = 2048  # so that a block's columns stay within some megabytes
 _LEAST_LEAVES = 20  # that a small table must have room for, which shrinks its leaves
 _LEAST_LEAVES_OF_UNITS = 10  # the same, where leaves are enlarged to hold several units
 
@@ -61,6 +66,13 @@ class Problem:
         if self.n <= most:
             return np.arange(self.n)
         return np.flatnonzero(self.holdout.draw(self.stream(name), most)[: self.n])
+
+    def in_blocks(self, rows: Array, compute: Callable[[Array], T]) -> Iterator[T]:
+        """Blocks have one size for any number of threads, so that sums do too."""
+        blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
+        for result in self.workers.map(compute, blocks):
+            self.workers.advance()
+            yield result
 
     # ---- The sizes of trees ----
 

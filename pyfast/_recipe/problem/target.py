@@ -25,6 +25,12 @@ class Target:
     def learned_as(self, y: Floats) -> "Target":
         return replace(self, y=y)
 
+    def explained_by(self, predicted: Floats) -> "Target":
+        """A clipped value is not wild after all, if a held-out prediction of it comes twice as near as its clipping."""
+        true = self.true.y
+        is_explained = 2 * np.abs(true - predicted[: self.n]) < np.abs(true - self.y)
+        return self.learned_as(np.where(is_explained, true, self.y))
+
     def logarithm(self) -> "Target | None":
         """None unless every value is positive."""
         return self.learned_as(np.log(self.y)) if self.y.min() > 0 else None
@@ -54,6 +60,9 @@ class Target:
 
     def squared_error(self, predicted: Floats) -> float:
         return self.average(self.errors(predicted) ** 2)
+
+    def absolute_error(self, predicted: Floats) -> float:
+        return self.average(np.abs(self.errors(predicted)))
 
     def limits(self, overrun: float) -> tuple[float, float]:
         """The range of `y`, widened on each side by this share of itself."""

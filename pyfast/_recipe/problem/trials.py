@@ -36,6 +36,10 @@ class Trials:
         """A single unit leaves nothing to fit on."""
         return len(self.folds) > 1
 
+    def split(self, problem: Problem, name: str, size: int) -> Fold:
+        """One further division, which holds out about `size` of the rows."""
+        return problem.holdout.split(problem.stream(name), self.rows, size)
+
     def gathered(self, by_fold: Iterable[Array]) -> Array:
         """From values for each fold's held rows, to values for `rows`."""
         values = np.concatenate(list(by_fold))

@@ -12,6 +12,7 @@ from ..._data.schema import Encoded
 from ..centres.centre import Candidate, Centre, Method
 from ..centres.driver import try_out
 from ..problem.problem import SCORED_ROWS, Problem
+from ..problem.target import Target
 from .weights import absolute_error, frugal_weights, stack_weights, weighted_sum
 
 Score = tuple[str, float, float]
@@ -24,7 +25,7 @@ _LEAST_SHARPENING = 0.8  # the ambiguity is only an estimate, and too narrow is 
 
 @dataclass(frozen=True, eq=False)
 class Stack(Stored):
-    """Each centre is held between `low` and `high`, so that no row, however far out, gets an absurd one."""
+    """Centres are held between `low` and `high`, so that no far row gets an absurd one; but see `Given`."""
 
     centres: tuple[Centre, ...]
     weights: Floats
@@ -46,9 +47,11 @@ class Stack(Stored):
 
 
 class Stacked(NamedTuple):
-    """A stack, with what a `Candidate` has for one centre; and the score and the settings of each centre."""
+    """A stack, with what a `Candidate` has for one centre; and the score and the settings of each centre. `target`
+    is the problem's, with any value that a centre has explained no longer clipped."""
 
     stack: Stack
+    target: Target
     held_out: Floats
     influence: Floats
     sharpening: float
@@ -76,9 +79,12 @@ def stack_centres(problem: Problem, methods: Sequence[Method]) -> Stacked | None
     rival = None
     for method in methods:
         candidate = try_out(method, problem, rival)
-        if candidate is not None:
-            found[method.name] = replace(candidate, held_out=candidate.centre.held_within(candidate.held_out, *limits))
-            rival = weighted_sum((each.held_out for each in found.values()), stack_weights(errors(), w))
+        if candidate is None:
+            continue
+        if method.learns_true_values:
+            target = target.explained_by(candidate.held_out)
+        found[method.name] = replace(candidate, held_out=candidate.centre.held_within(candidate.held_out, *limits))
+        rival = weighted_sum((each.held_out for each in found.values()), stack_weights(errors(), w))
     if not found:
         return None
 
@@ -89,6 +95,7 @@ def stack_centres(problem: Problem, methods: Sequence[Method]) -> Stacked | None
     held_out = stack.combine([candidate.held_out for candidate in kept])
     return Stacked(
         stack=stack,
+        target=target,
         held_out=held_out,
         influence=stack.combine([candidate.influence for candidate in kept]),
         sharpening=_sharpening(kept, stack.weights, target.squared_error(held_out)),
