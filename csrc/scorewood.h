@@ -247,6 +247,29 @@ typedef struct {
 /* z is n by n_inputs. Each row is summed in one fixed order, so its bits do not depend on its batch. */
 sw_status sw_kernel_predict(const sw_kernel_model *model, const double *z, size_t n, double *out);
 
+/* ---- Series ---- */
+
+/* The observations of some series, end to end: the step of each, ascending within its series, and its value. A season
+ * is a number of steps, or 0; the second is the longer. Only the last `window` steps before an origin are read. */
+typedef struct {
+    size_t n;
+    const int64_t *steps;
+    const double *values;
+    uint32_t seasons[2], window;
+} sw_history;
+
+/* Question i asks for the value horizons[i] >= 1 steps after observation stops[i] - 1, from the observations that start
+ * at firsts[i]. Neighbouring questions with the same observations share their work. */
+typedef struct {
+    size_t n;
+    const int64_t *firsts, *stops, *horizons;
+} sw_questions;
+
+enum { SW_N_GUESSES = 21, SW_N_FACTS = 11, SW_MAX_WINDOW = 1048576 };
+
+/* For each question, the simple forecasts of pyref/later/guesses.py, and then the facts about its series. */
+sw_status sw_guess(const sw_history *history, const sw_questions *questions, double *out);
+
 /* ---- Forecasts ---- */
 
 /* n distributions, each the equal mixture of one node per tree. A node of UINT32_MAX leaves that tree out;

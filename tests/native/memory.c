@@ -146,6 +146,24 @@ static long fail_in_boosting(void)
     }
 }
 
+static long fail_in_guessing(void)
+{
+    enum { WIDTH = SW_N_GUESSES + SW_N_FACTS };
+    int64_t steps[ROWS], firsts[] = {0, 0, 140}, stops[] = {ROWS, 1, ROWS}, horizons[] = {1, 9, 400};
+    for (int i = 0; i < ROWS; i++) steps[i] = i + i / 7;
+    sw_history history = {ROWS, steps, y, {4, 12}, 60};
+    sw_questions questions = {3, firsts, stops, horizons};
+    double out[3 * WIDTH], again[3 * WIDTH];
+    for (failing = 1;; failing++) {
+        made = 0;
+        if (succeeded(sw_guess(&history, &questions, out))) break;
+    }
+    long count = made;
+    made = 0, failing++; /* other rubbish */
+    CHECK(sw_guess(&history, &questions, again) == SW_OK && !memcmp(out, again, sizeof out));
+    return count;
+}
+
 int main(void)
 {
     long failures = 0;
@@ -163,7 +181,7 @@ int main(void)
                 sw_loss loss = {(sw_criterion)criterion, (sw_algorithm)algorithm, mix % 2, 2, levels};
                 failures += fail_each(loss, mix / 2 % 2 ? w : NULL, mix / 4);
             }
-    failures += fail_with_every_label_listed() + fail_in_boosting();
+    failures += fail_with_every_label_listed() + fail_in_boosting() + fail_in_guessing();
     printf("ok: %ld allocations failed in turn\n", failures);
     return 0;
 }
