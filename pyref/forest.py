@@ -9,7 +9,7 @@ from math import inf
 from . import holdout, rng
 from .forecast import Distribution, mixture, quantile_average
 from .grow import grow
-from .ranks import Number, add
+from .ranks import Number, add, exact
 from .split import Options
 from .table import Cell, Table
 from .tree import Tree, path
@@ -57,6 +57,11 @@ def fences(ascending: Sequence[Fraction]) -> tuple[Number, Number]:
     """The bulk, extended by its own width on each side."""
     low, high = bulk(ascending)
     return (low - (high - low), high + (high - low)) if high > low else (-inf, inf)
+
+
+def within_fences(values: Sequence[float]) -> list[float]:
+    low, high = fences(sorted(exact(values)))
+    return [float(max(low, min(value, high))) for value in values]
 
 
 def tamed(table: Table) -> Table:

@@ -31,8 +31,10 @@ from .forecast import Distribution
 from .ranks import Number
 from .table import Cell, Table
 
-MONOTONE_METHODS: dict[str, Method] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
-METHODS: dict[str, Method] = MONOTONE_METHODS | {"kernel": kernel, "chained": chained}
+QUICK_METHODS: dict[str, Method] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
+"""They are also the ones that can obey a constraint."""
+
+METHODS: dict[str, Method] = QUICK_METHODS | {"kernel": kernel, "chained": chained}
 """From the cheapest, so that a costly one has a rival to give up against."""
 
 
@@ -54,7 +56,7 @@ def cook(
     held_out = centre.held_out if centre else []
 
     # Members forecast whole distributions. No forest can obey a constraint, so none sees a constrained feature.
-    blind = problem.blind()
+    blind = problem.blind_to(problem.signs)
     members = {"fine": plain(blind, "fine", fine), "smooth": plain(blind, "smooth", smooth)}
     if stacked:
         centred = Centred(blind, stacked)
@@ -94,7 +96,8 @@ def cook(
 class AutoForest:
     """A fit. `units` has each row's unit, and `signs` the direction of each constrained column. A date is a
     `datetime`. `centres` are the user's own models. Give a `chooser` another program's choices, to follow them and to
-    hear which of them break their rule.
+    hear which of them break their rule. The fit `is_in_time` if it only stands beside the recipe for later rows, and
+    then takes the quick centres alone.
     """
 
     def __init__(
@@ -106,11 +109,12 @@ class AutoForest:
         signs: Mapping[int, int] | None = None,
         limits: tuple[Number, Number] | None = None,
         centres: Mapping[str, Fit] | None = None,
+        is_in_time: bool = False,
         effort: Effort | None = None,
         chooser: Chooser | None = None,
     ) -> None:
         signs = signs or {}
-        self.features = Features(table, signs)
+        self.features = Features(table, signs, for_later_rows=is_in_time)
         labels = {column: {row[column] for row in table.X} for column in table.categorical}
 
         # From here on the rows are those with weight, in the order of their targets.
@@ -122,7 +126,8 @@ class AutoForest:
 
         # A target that never went below zero is not forecast below it.
         limits = limits or (0 if min(featured.y) >= 0 else -inf, inf)
-        methods = MONOTONE_METHODS if signs else METHODS | {name: given(fit) for name, fit in (centres or {}).items()}
+        users_own = {name: given(fit) for name, fit in (centres or {}).items()}
+        methods = QUICK_METHODS if signs or is_in_time else METHODS | users_own
         self.blend, self.losses, importances = cook(problem, methods, limits, labels)
         self.importances = self.features.by_column(importances)
 

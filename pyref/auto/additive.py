@@ -43,19 +43,20 @@ def indicator(feature: int, label: Cell) -> Column:
     return Column(feature, "indicator", lambda cell: float(cell == label))
 
 
-def number_columns(feature: int, cells: Sequence[Cell], with_ramps: bool) -> list[Column]:
+def number_columns(feature: int, cells: Sequence[Cell], with_ramps: bool, is_time: bool = False) -> list[Column]:
     """A line of variance 1, which stops a quarter of the range beyond it; a ramp from 0 to 1 between each two of nine
-    quantiles; and if training had gaps, their indicator. Wild values are clipped first."""
+    quantiles; and if training had gaps, their indicator. Wild values are clipped first. The time has only its line,
+    which carries the trend, and goes on for as long again as the history."""
     known = sorted(cell for cell in cells if cell is not None)
     columns = [indicator(feature, None)] if 0 < len(known) < len(cells) else []
     if len(set(known)) < 2:
         return columns
     low, high = fences(exact(known))
     values = [float(max(low, min(value, high))) for value in known]
-    overrun = (values[-1] - values[0]) / 4
+    overrun = (values[-1] - values[0]) / (1 if is_time else 4)
     columns.append(Column(feature, "line", ramp(values, values[0] - overrun, values[-1] + overrun, pstdev(values))))
     knots = sorted({values[k * (len(values) - 1) // 8] for k in range(9)})
-    if with_ramps and len(knots) > 2:
+    if with_ramps and not is_time and len(knots) > 2:
         columns += [Column(feature, "ramp", ramp(values, start, stop, stop - start)) for start, stop in pairwise(knots)]
     return columns
 
@@ -91,13 +92,14 @@ def by_relevance(problem: Problem, rows: Sequence[int]) -> list[int]:
     return sorted(numbers_of(problem), key=relevance, reverse=True)
 
 
-def learn_basis(problem: Problem, rows: Sequence[int]) -> list[Column]:
+def learn_basis(problem: Problem, rows: Sequence[int], time: int | None = None) -> list[Column]:
     numbers = numbers_of(problem)
     if len(numbers) > MOST_RAMPED:
         numbers = by_relevance(problem, rows)[:MOST_LINES]
     columns = label_columns(problem, rows, MOST_LABELS)
     for place, feature in enumerate(numbers):
-        columns += number_columns(feature, [problem.table.X[row][feature] for row in rows], place < MOST_RAMPED)
+        cells = [problem.table.X[row][feature] for row in rows]
+        columns += number_columns(feature, cells, place < MOST_RAMPED, feature == time)
     return columns
 
 
@@ -146,10 +148,10 @@ def influence(problem: Problem, design: Design, slopes: Vector) -> list[float]:
     return found
 
 
-def fit_additive(problem: Problem, rows: Sequence[int], name: str) -> Candidate | None:
+def fit_additive(problem: Problem, rows: Sequence[int], name: str, time: int | None = None) -> Candidate | None:
     """The ramps' scale has the least generalised error, and then the penalty has the least held-out absolute error.
     Under signs each penalty would drop other columns, so it too is settled by the generalised error."""
-    columns = learn_basis(problem, rows)
+    columns = learn_basis(problem, rows, time)
     if not columns or len(problem.folds(rows)) < 2:
         return None
     regressions = {scale: Design(columns, scale).regression(problem, rows) for scale in RAMP_SCALES}

@@ -1,11 +1,11 @@
 """The blend: from the members' forecasts of a row to the one that the user gets."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from statistics import fmean
 
-from ..algebra import Matrix
+from ..algebra import Matrix, Vector
 from ..forecast import Distribution, quantile_average
 from ..ranks import exact
 from . import caution
@@ -17,19 +17,26 @@ from .support import Support
 from .weights import LEVELS, Scored
 
 
-def few_units(problem: Problem, scored: Scored, quantiles: Matrix) -> Callable[[Distribution], Distribution] | None:
-    """Pads a forecast as `caution.padding` says, in the scale of its median. None if that is too little to matter."""
-    medians = [own[len(LEVELS) // 2] for own in quantiles]
-    scale = scale_of(problem, medians, scored.rows)
+def padding_of(
+    quantiles: Matrix, y: Vector, scales: Vector, w: Vector, units: Sequence[Hashable]
+) -> list[float] | None:
+    """As `caution.padding` says, for out-of-bag quantiles at LEVELS that each have a scale."""
     normal_deviation = fmean(abs(caution.normal_quantile(float(level))) for level in LEVELS)
     residuals = []
     deviations = []
-    for y, own, median in zip(scored.y, quantiles, medians, strict=True):
+    for outcome, own, scale in zip(y, quantiles, scales, strict=True):
+        median = own[len(LEVELS) // 2]
         middle = median + fmean(value - median for value in own)
-        residuals.append((y - middle) / scale(median))
-        deviations.append(fmean(abs(value - middle) for value in own) / scale(median) / normal_deviation)
-    shown = fmean(deviations, scored.w)
-    added = caution.padding(residuals, shown, scored.w, scored.units, [float(level) for level in GRID])
+        residuals.append((outcome - middle) / scale)
+        deviations.append(fmean(abs(value - middle) for value in own) / scale / normal_deviation)
+    return caution.padding(residuals, fmean(deviations, w), w, units, [float(level) for level in GRID])
+
+
+def few_units(problem: Problem, scored: Scored, quantiles: Matrix) -> Callable[[Distribution], Distribution] | None:
+    """Pads a forecast in the scale of its median. None if that is too little to matter."""
+    medians = [own[len(LEVELS) // 2] for own in quantiles]
+    scale = scale_of(problem, medians, scored.rows)
+    added = padding_of(quantiles, scored.y, [*map(scale, medians)], scored.w, scored.units)
     if added is None:
         return None
 

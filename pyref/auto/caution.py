@@ -8,9 +8,9 @@ from math import cos, pi, sqrt, tan
 from statistics import NormalDist, fmean
 
 from ..forecast import Distribution, pointwise
-from ..forest import fences
+from ..forest import within_fences
 from ..holdout import by_unit
-from ..ranks import add, exact, weighted
+from ..ranks import add, weighted
 from .own_target import shares
 
 TAILS = [Fraction(k, 200) for k in (10, 8, 6, 4, 2, 1)]  # down to what 200 rows can show
@@ -69,8 +69,7 @@ def padding(
     errors do. `shown` is the forecasts' own standard deviation, and what it lacks is added too, as far as rows share
     units.
     """
-    low, high = fences(sorted(exact(residuals)))
-    clipped = [float(max(low, min(value, high))) for value in residuals]
+    clipped = within_fences(residuals)
     spread = sqrt(pi / 2) * fmean([abs(value) for value in clipped], w)  # a normal law's, but not ruled by a few rows
     if not spread:
         return None

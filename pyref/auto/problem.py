@@ -1,6 +1,6 @@
 """One fit's data, its folds, and the sizes of its trees."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import sqrt
@@ -113,7 +113,7 @@ class Problem:
         table = replace(self.table, y=exact(values))
         return replace(self, table=table, y=tamed(table).y)
 
-    def blind(self) -> "Problem":
-        """With the constrained features made constant, so that nothing can use them."""
-        X = [[0 if feature in self.signs else cell for feature, cell in enumerate(row)] for row in self.table.X]
+    def blind_to(self, features: Collection[int]) -> "Problem":
+        """With these features made constant, so that nothing can use them."""
+        X = [[0 if feature in features else cell for feature, cell in enumerate(row)] for row in self.table.X]
         return replace(self, table=replace(self.table, X=X))

@@ -19,15 +19,15 @@ WORTH_KEEPING = 0.001
 
 
 def absolute_error(errors: Matrix, w: Vector, weights: Vector) -> Any:
-    return dot(w, [abs(dot(row, weights)) for row in errors]) / sum(w)
+    used = [c for c, weight in enumerate(weights) if weight]
+    return dot(w, [abs(sum(row[c] * weights[c] for c in used)) for row in errors]) / sum(w)
 
 
 def corner(errors: Matrix, met: Sequence[int]) -> list[Any] | None:
     """The weights at which these walls meet, if they do and none is negative. The weights' own walls come first."""
     count = len(errors[0])
-    walls = [*identity(count), *errors]
     free = [c for c in range(count) if c not in met]
-    equations = [[Fraction(1)] * len(free), *([walls[k][c] for c in free] for k in met if k >= count)]
+    equations = [[Fraction(1)] * len(free), *([errors[k - count][c] for c in free] for k in met if k >= count)]
     try:
         values = dict(zip(free, solve(equations, identity(len(free))[0]), strict=True))
     except ZeroDivisionError:

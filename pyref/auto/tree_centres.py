@@ -78,12 +78,12 @@ def rotation(problem: Problem) -> list[Options]:
 class Booster:
     """One boosted model of the kept rows. `history[r]` is its prediction of every row after r rounds."""
 
-    def __init__(self, problem: Problem, kept: Sequence[int], seed: int) -> None:
+    def __init__(self, problem: Problem, kept: Sequence[int], seed: int, base: float) -> None:
         self.problem = problem
         self.kept = kept
         self.seed = seed
         self.trees: list[ValuedTree] = []
-        self.history = [[problem.average(problem.y)] * problem.n]
+        self.history = [[base] * problem.n]
 
     def advance(self) -> None:
         """Add 0.12 times a tree of the residuals, grown on about 70% of the units."""
@@ -113,7 +113,9 @@ def should_stop(errors: Sequence[float], rivals_error: float, problem: Problem) 
 def boosted(problem: Problem, rival: Rival) -> Candidate:
     """One model without each fold, all stopped together. The centre is their mean, as they were at the best round."""
     folds = problem.folds(problem.rows)
-    boosters = [Booster(problem, kept, rng.word(problem.stream("boosted"), k)) for k, (kept, _) in enumerate(folds)]
+    base = problem.average(problem.y)
+    seed = problem.stream("boosted")
+    boosters = [Booster(problem, kept, rng.word(seed, k), base) for k, (kept, _) in enumerate(folds)]
     judge_of = {row: booster for booster, (_, held) in zip(boosters, folds, strict=True) for row in held}
 
     def held_out(rounds: int) -> list[float]:
@@ -140,7 +142,7 @@ def boosted(problem: Problem, rival: Rival) -> Candidate:
         ambiguity = fmean(variances) * (1 - 1 / len(folds))
 
     trees = [tree for booster in boosters for tree in booster.trees[:rounds]]
-    predict = partial(tree_sum, problem.average(problem.y), trees, 1 / len(folds))
+    predict = partial(tree_sum, base, trees, 1 / len(folds))
     return Candidate(predict, held_out(rounds), influence, ambiguity)
 
 

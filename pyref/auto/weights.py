@@ -19,20 +19,13 @@ def weighted_sum(matrices: Sequence[Matrix], weights: Vector) -> list[list[float
     return [[dot(weights, values) for values in columns_of(rows)] for rows in columns_of(matrices)]
 
 
-class Scored:
-    """The rows that every member has an out-of-bag forecast of, and each member's quantiles of them at LEVELS."""
+class Judge:
+    """Some outcomes with their weights, and each member's quantiles of them at LEVELS."""
 
-    def __init__(self, problem: Problem, members: Mapping[str, Member]) -> None:
-        forecasts = {name: [member.out_of_bag(row) for row in range(problem.n)] for name, member in members.items()}
-        self.rows = [row for row in problem.rows if all(own[row] for own in forecasts.values())]
-        self.y = [float(problem.y[row]) for row in self.rows]
-        self.w = [problem.w[row] for row in self.rows]
-        self.units = [problem.units[row] for row in self.rows]
-        self.quantiles: dict[str, Matrix] = {}
-        for name, own in forecasts.items():
-            laws = filter(None, (own[row] for row in self.rows))
-            self.quantiles[name] = [[float(law.ppf(level)) for level in LEVELS] for law in laws]
-        self.losses = {name: self.loss(own) for name, own in self.quantiles.items()}
+    def __init__(self, y: Vector, w: Vector, quantiles: Mapping[str, Matrix]) -> None:
+        self.y = y
+        self.w = w
+        self.quantiles = quantiles
 
     def loss(self, quantiles: Matrix, among: Sequence[int] | None = None) -> float:
         """The mean pinball loss; infinite if there is no row to judge by."""
@@ -42,7 +35,7 @@ class Scored:
             errors = [self.y[k] - quantile for quantile in quantiles[k]]
             return fmean(error * (level - (error < 0)) for error, level in zip(errors, levels, strict=True))
 
-        places = range(len(self.rows)) if among is None else among
+        places = range(len(self.y)) if among is None else among
         return fmean(map(of_row, places), [self.w[k] for k in places]) if places else inf
 
     def coverage(self, quantiles: Matrix) -> float:
@@ -52,7 +45,22 @@ class Scored:
         return weighted_sum([*self.quantiles.values()], weights)
 
 
-def blend_counts(scored: Scored) -> list[int]:
+class Scored(Judge):
+    """The rows that every member has an out-of-bag forecast of, and each member's quantiles of them at LEVELS."""
+
+    def __init__(self, problem: Problem, members: Mapping[str, Member]) -> None:
+        forecasts = {name: [member.out_of_bag(row) for row in range(problem.n)] for name, member in members.items()}
+        self.rows = [row for row in problem.rows if all(own[row] for own in forecasts.values())]
+        self.units = [problem.units[row] for row in self.rows]
+        quantiles = {}
+        for name, own in forecasts.items():
+            laws = filter(None, (own[row] for row in self.rows))
+            quantiles[name] = [[float(law.ppf(level)) for level in LEVELS] for law in laws]
+        super().__init__([float(problem.y[row]) for row in self.rows], [problem.w[row] for row in self.rows], quantiles)
+        self.losses = {name: self.loss(own) for name, own in quantiles.items()}
+
+
+def blend_counts(scored: Judge) -> list[int]:
     """Fill an average of twelve places one at a time, each with the member that then has the least loss. The first
     member wins a near tie."""
     counts = [0] * len(scored.quantiles)
@@ -63,15 +71,14 @@ def blend_counts(scored: Scored) -> list[int]:
     return counts
 
 
-def frugal_blend(scored: Scored) -> list[float]:
+def frugal_blend(scored: Judge) -> list[float]:
     """The weights, without the members that save too little. The lightest are let go first."""
     weights = [count / 12 for count in blend_counts(scored)]
     for member in sorted(range(len(weights)), key=weights.__getitem__)[:-1]:
         without = [0 if k == member else weight for k, weight in enumerate(weights)]
         without = [weight / sum(without) for weight in without]
-        if scored.rows and scored.loss(scored.average(without)) <= (1 + WORTH_KEEPING) * scored.loss(
-            scored.average(weights)
-        ):
+        allowed = (1 + WORTH_KEEPING) * scored.loss(scored.average(weights))
+        if scored.y and scored.loss(scored.average(without)) <= allowed:
             weights = without
     return weights
 

@@ -1,0 +1,169 @@
+"""A member for later rows: a stack of simple forecasts, plus a scale times a forest of their scaled errors."""
+
+from collections.abc import Collection, Hashable, Sequence
+from fractions import Fraction
+from math import ceil, exp, hypot, log, sqrt
+from statistics import fmean, median_low
+from typing import NamedTuple
+
+from ..algebra import Vector, dot
+from ..auto.caution import normal_quantile
+from ..auto.forests import Habit, grow_ensemble
+from ..auto.problem import Row
+from ..forecast import Distribution
+from ..forest import fences
+from ..losses import Loss
+from ..ranks import exact
+from ..split import Options
+from .noise import Noise
+from .panel import Guesses
+from .setting import Setting
+from .trials import GOLDEN, Trials
+from .weights import Knots, cautious_weights
+
+DISAGREEMENT = 0.7  # of the simple forecasts' mean distance from their stack, which joins the scale
+TRUST_TO_SEE = 0.75  # which is thirty separate surprises
+LARGEST_RATIO = 1000  # of an error to its level, which may be zero
+DECIMALS = 6  # of a feature that is free of units. Beyond them it has only rounding to split on
+
+
+class Remainder(NamedTuple):
+    """The guesses of what remains after the columns' effects; the way back, which is a length and then an offset; and
+    the features of the row that is asked for, without its time."""
+
+    guesses: Guesses
+    offset: float
+    length: float
+    features: Row
+
+
+class Reading(NamedTuple):
+    """What a follower is told of one question: the simple forecasts in the target's own terms, the scale of their
+    errors, the horizon, the features of the row, and the facts about its series."""
+
+    forecasts: Vector
+    scale: float
+    horizon: int
+    columns: Row
+    facts: Vector
+
+
+def read(noise: Noise, own: Guesses, horizon: int, longest: int, floor: float, remainder: Remainder | None) -> Reading:
+    """The scale always rests on the series' own values. A model's remainders are too small on the rows that it was
+    fitted to, which at the end are all of them."""
+    facts = own.facts
+    error = noise.one_step(facts)
+    followed = own
+    forecasts = own.values
+    columns: Row = [horizon, round(facts.season, DECIMALS)]
+    if remainder:
+        followed = remainder.guesses
+        forecasts = [remainder.offset + remainder.length * value for value in followed.values]
+        columns = [*remainder.features, *columns, round(remainder.offset / max(facts.level, error), DECIMALS)]
+    about_series = [facts.zero_share, facts.since_nonzero, error / max(facts.level, error / LARGEST_RATIO)]
+    about_series += [size / error for size in (facts.error, facts.short_change, facts.long_change)]
+    about_series += [followed.facts.alpha, followed.facts.strength]
+    forecasts = [max(floor, value) for value in forecasts]
+    return Reading(forecasts, noise.scale(own, horizon, longest), horizon, columns, about_series)
+
+
+class Located(NamedTuple):
+    centre: float
+    scale: float
+    features: Row
+
+    def scaled(self, y: float) -> float:
+        return (y - self.centre) / self.scale
+
+    def unscaled(self, errors: Distribution) -> Distribution:
+        return errors.transform(lambda error: Fraction(self.centre) + Fraction(self.scale) * error)
+
+
+def tamed_by_row(errors: Vector, rows: Sequence[int]) -> list[float]:
+    """A wild row has many trials, so the fences are those of each row's last."""
+    low, high = fences(sorted(exact([*dict(zip(rows, errors, strict=True)).values()])))
+    return [float(max(low, min(error, high))) for error in errors]
+
+
+def with_unknown_bias(errors: Vector, surprises: Sequence[Hashable], trust: float) -> list[float]:
+    """Errors of one stretch share a bias, so a few stretches tell its usual size but hardly its sign. Each error keeps
+    the trusted part of its stretch's median, and gets a normal draw of the rest's size in place of the rest."""
+    found = []
+    for k, (error, surprise) in enumerate(zip(errors, surprises, strict=True)):
+        bias = median_low(other for other, its in zip(errors, surprises, strict=True) if its == surprise)
+        draw = normal_quantile((k * GOLDEN + 0.5) % 1)
+        found.append(error - bias + bias * (trust + draw * sqrt(1 - trust**2)))
+    return found
+
+
+class Follower:
+    """`labels` are the readings' columns that hold labels."""
+
+    def __init__(
+        self, setting: Setting, trials: Trials, readings: Sequence[Reading], name: str, labels: Collection[int] = ()
+    ) -> None:
+        self.knots = knots = Knots(max(trials.horizons))
+        says = knots.says(trials.horizons, trials.w)
+
+        # The stack, at each knot of the horizon.
+        errors = [
+            [(y - value) / own.scale for value in own.forecasts] for y, own in zip(trials.y, readings, strict=True)
+        ]
+        self.weights = [
+            cautious_weights(
+                [errors[k] for k in own], [*own.values()], setting.chooser, f"{name} at {knot}", trials.trust(knot)
+            )
+            for knot, own in zip(knots.horizons, says, strict=True)
+        ]
+
+        # With few surprises, a series' facts would only say when a trial was. Then the forest does not see them.
+        trust = trials.trust(knots.longest)
+        self.sees_series = trust > TRUST_TO_SEE
+
+        # The sizes over which the absolute errors around each knot average 1, as Laplace's law would have it. Each
+        # round takes them about halfway to where they settle.
+        self.sizes = [1.0] * len(says)
+        scaled = tamed_by_row(
+            [self.locate(own).scaled(y) for y, own in zip(trials.y, readings, strict=True)], trials.rows
+        )
+        for _ in range(8 if any(scaled) else 0):
+            relative = [abs(error) / self.size_at(h) for error, h in zip(scaled, trials.horizons, strict=True)]
+            means = [fmean([relative[k] for k in own], own.values()) for own in says]
+            sizes = [size * mean for size, mean in zip(self.sizes, means, strict=True)]
+            self.sizes = [max(size, max(sizes) / LARGEST_RATIO) for size in sizes]
+        scaled = [error / self.size_at(h) for error, h in zip(scaled, trials.horizons, strict=True)]
+        self.located = [self.locate(own) for own in readings]
+
+        # The forest. A leaf holds at least as many trials as say one thing, while there is room for sixteen leaves.
+        surprises = trials.surprises(knots.longest)
+        if not self.sees_series:
+            scaled = with_unknown_bias(scaled, surprises, trust)
+        X = [own.features for own in self.located]
+        problem, self.places = setting.problem(X, scaled, trials.w, labels, trials.units())
+        leaf = max(15, problem.n // max(len(set(surprises)), 16))
+        loss = Loss("crps", leave_one_out=True)
+        options = Options(loss, "random", max_features=ceil(0.6 * problem.d), min_samples_leaf=leaf)
+        self.forest = grow_ensemble(problem, problem.stream(name), Habit(options, 0.5, 100))
+
+    def size_at(self, horizon: int) -> float:
+        """A power of the horizon between each two knots."""
+        return exp(dot(self.knots.shares(horizon), [log(size) for size in self.sizes]))
+
+    def locate(self, reading: Reading) -> Located:
+        """What is said of a series is free of the target's units, so that series of any size can teach each other."""
+        weights = self.knots.at(reading.horizon, self.weights)
+        first = reading.forecasts[0]
+        centre = first + dot(weights, [value - first for value in reading.forecasts])  # exact where they all agree
+        distances = [value - centre for value in reading.forecasts]
+        disagreement = dot(weights, [*map(abs, distances)])
+        scale = hypot(reading.scale, DISAGREEMENT * disagreement)
+        about_series = [*reading.facts, disagreement / reading.scale, *(distance / scale for distance in distances)]
+        seen = [round(value, DECIMALS) for value in about_series] if self.sees_series else []
+        return Located(centre, scale * self.size_at(reading.horizon), [*reading.columns, *seen])
+
+    def forecast(self, located: Located) -> Distribution:
+        return located.unscaled(self.forest.forecast(located.features))
+
+    def out_of_bag(self, trial: int) -> Distribution | None:
+        errors = self.forest.out_of_bag(self.places[trial])
+        return self.located[trial].unscaled(errors) if errors else None

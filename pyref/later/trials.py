@@ -1,0 +1,97 @@
+"""Trials in time. Each is a row, the earlier observation of its series that it is forecast from, and so a horizon."""
+
+from collections.abc import Hashable, Sequence
+from math import ceil
+from statistics import fmean
+from typing import NamedTuple
+
+from .. import rng
+from .panel import Observation, Panel, Past
+
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
+
+MOST_TRIALS = 60_000
+ENOUGH_FOR_FEW = 6000
+HALF_TRUST = 10  # separate surprises
+
+
+class Trial(NamedTuple):
+    """`row` is the panel's, and `origin` is a step."""
+
+    row: int
+    series: int
+    origin: int
+    horizon: int
+
+
+def wanted_trials(panel: Panel, past: Past, horizon: int) -> int:
+    """More than ten for each row would only repeat the same errors. So would more than thirty for each horizon's length
+    of a series, once there are enough for a spread that follows a few features."""
+    n_surprises = sum(ceil(len(past.of_series(series)) / horizon) for series in range(panel[-1].series + 1))
+    return min(MOST_TRIALS, 10 * len(panel), max(ENOUGH_FOR_FEW, 30 * n_surprises))
+
+
+def draw_origins(past: Past, horizon: int, count: int, earliest: float, seed: int) -> list[Observation]:
+    """An origin has three tenths of its series up to it, and the next observation within the horizon. Of too many, the
+    latest are taken. But one unusual year must not be all that is learned, so any within five horizons of its series'
+    end is as good."""
+    ages = {}
+    for series in range(past.observations[-1].series + 1):
+        own = past.of_series(series)
+        for n_seen, each in enumerate(own[:-1], start=1):
+            if n_seen >= 0.3 * len(own) and own[n_seen].step - each.step <= horizon and each.step >= earliest:
+                ages[each] = own[-1].step - each.step
+    if len(ages) <= count:
+        return list(ages)
+    reach = max(5 * horizon, sorted(ages.values())[count - 1])
+    near = [each for each in ages if ages[each] <= reach]
+    return [near[k] for k in rng.deal(seed, range(len(near)), [count])[0]]
+
+
+def draw_trials(panel: Panel, past: Past, horizon: int, earliest: float, seed: int) -> list[Trial]:
+    """Errors from one origin are alike, so many origins with six rows teach more than a few with all. Of too many rows
+    within the horizon, an origin takes some that are spread over them, and the nearer ones more densely."""
+    wanted = wanted_trials(panel, past, horizon)
+    origins = draw_origins(past, horizon, wanted // min(horizon, 6), earliest, seed)
+    trials = []
+    for number, (series, origin, *_) in enumerate(origins):
+        rows = [row for row, each in enumerate(panel) if each.series == series and 0 < each.step - origin <= horizon]
+        count = min(len(rows), wanted // len(origins))
+        for k in range(count):
+            share = (k + number * GOLDEN % 1) / count
+            row = rows[k + int(share**2 * (len(rows) - count + 1))]
+            trials.append(Trial(row, series, origin, panel[row].step - origin))
+    return trials
+
+
+class Trials:
+    def __init__(self, panel: Panel, trials: Sequence[Trial]) -> None:
+        self.each = trials
+        self.rows = [trial.row for trial in trials]
+        self.series = [trial.series for trial in trials]
+        self.horizons = [trial.horizon for trial in trials]
+        self.steps = [panel[row].step for row in self.rows]
+        self.y = [panel[row].y for row in self.rows]
+        mean_weight = fmean(panel[row].w for row in self.rows)
+        self.w = [panel[row].w / mean_weight for row in self.rows]
+
+    def stretches(self, least: int) -> list[int]:
+        """Of the table's time. Each is one horizon long, since errors within one tend to be alike; or shorter, to make
+        at least about so many."""
+        length = max(1, min(max(self.horizons), (max(self.steps) - min(self.steps) + 1) // least))
+        return [(max(self.steps) - step) // length for step in self.steps]
+
+    def units(self) -> Sequence[Hashable]:
+        """What is held out together: series, or with fewer than ten their stretches. A row's trials give each other
+        away, and are always in one unit."""
+        return self.series if len(set(self.series)) >= 10 else list(zip(self.series, self.stretches(8), strict=True))
+
+    def surprises(self, horizon: int) -> list[tuple[int, int]]:
+        """Each trial's series and its stretch of this length. Errors so far ahead are alike within one."""
+        stretches = [(max(self.steps) - step) // horizon for step in self.steps]
+        return list(zip(self.series, stretches, strict=True))
+
+    def trust(self, horizon: int) -> float:
+        """From 0 to 1: how far the trials can tell a lasting pattern at this horizon from chance."""
+        count = len(set(self.surprises(horizon)))
+        return count / (count + HALF_TRUST)
