@@ -197,3 +197,13 @@ def of_any(values: Any, name: str, rows: slice = slice(None)) -> Column:
 def without_category(column: Column, name: str) -> Column:
     """A category column as the plain values that it holds."""
     return _of_distinct(column.distinct(), name) if column.is_category else column
+
+
+def as_time(column: Column, name: str) -> Column:
+    """pandas Periods are labels, except in a column that is the time. There each is the moment at which it starts."""
+    if column.kind != LABEL:
+        return column
+    cells, which = column.distinct()
+    if not cells or not all(hasattr(cell, "start_time") for cell in cells):
+        return column
+    return _of_distinct(Distinct([cell.start_time for cell in cells], which), name)

@@ -56,8 +56,12 @@ class _Learned:
     n_lone: int = 0
 
 
-def _learn_column(table: Input, position: int, declared: bool, keep_order: bool) -> tuple[_Learned, Floats]:
+def _learn_column(
+    table: Input, position: int, declared: bool, keep_order: bool, is_time: bool
+) -> tuple[_Learned, Floats]:
     column = table.column(position)
+    if is_time:
+        column = columns.as_time(column, table.title(position))
     if column.kind != LABEL and not declared:
         return _Learned(column.kind, zone=column.zone), column.floats()
     found, distinct = labels_of(column)
@@ -151,7 +155,9 @@ class Schema(Stored):
             learned = [_Learned(EMPTY)] * d
             for position in (position for position in range(d) if position != unit):
                 declared = position in categorical or position in unordered
-                learned[position], x[:, position] = _learn_column(table, position, declared, position not in unordered)
+                learned[position], x[:, position] = _learn_column(
+                    table, position, declared, position not in unordered, position == time
+                )
         encoded = _screened(x, table, range(d))
         n_gaps = [0] * d if encoded.complete else np.isnan(x).sum(axis=0).tolist()
         is_plain_array = table.names is None and table.is_all_numbers and not categorical
@@ -243,6 +249,8 @@ class Schema(Stored):
         if codes is not None:
             return self._encode_labels(feature, codes, column, title, tally)
         column = columns.without_category(column, title)
+        if kind == DATE:
+            column = columns.as_time(column, title)
         if column.kind == kind:
             return column.floats()
         if column.distinct().cells:

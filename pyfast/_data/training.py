@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.native import Array, Floats
 from . import surprises
-from .columns import DATE, DURATION, NUMBER, ZONED_DATE
+from .columns import DATE, DURATION, NUMBER, ZONED_DATE, as_time
 from .frames import Input
 from .groups import group_column
 from .holdout import HoldOut, RandomRows, WholeUnits
@@ -30,7 +30,7 @@ def read_units(table: Input, position: int, w: Floats | None = None, least: int 
 
 def read_times(table: Input, position: int, w: Floats | None = None) -> Floats:
     title = f"time_column, {table.title(position)},"
-    column = table.column(position)
+    column = as_time(table.column(position), title)
     if column.kind not in (NUMBER, DATE, ZONED_DATE, DURATION):
         raise ValueError(f"{title} holds {column.kind}; convert it to dates or numbers")
     times = column.floats()
