@@ -1,9 +1,8 @@
 """The estimator that needs no tuning."""
 
+import datetime
 import textwrap
 from collections.abc import Mapping
-from functools import reduce
-from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import public
 from .._base.text import text_table
+from .._data.columns import of_cells
 from .._data.frames import Input
 from .._data.schema import Schema
 from .._forecasts.forecast import Forecast
@@ -23,6 +23,9 @@ from .._recipe.auto_fit import AutoFit, AutomaticFit  # pickles of format versio
 from .._recipe.centres.centre import Method
 from .._recipe.centres.driver import METHODS
 from .._recipe.centres.given import given
+from .._recipe.in_time import fit_in_time
+from .._recipe.later.table import Horizon
+from .._recipe.problem.features import Features
 from .._recipe.recipe import fit_auto
 from .base import Forecaster
 
@@ -42,6 +45,19 @@ def _signs(constraints: Any, table: Input, schema: Schema) -> Array:
         if schema.labels[feature] is not None or feature == schema.unit:
             raise ValueError(f"monotonic_cst names {schema.title(feature)}, which holds labels and so has no direction")
     return signs
+
+
+def _horizon(horizon: Any, time_column: Any) -> Horizon:
+    if horizon is None:
+        return Horizon()
+    if time_column is None:
+        raise ValueError("horizon says how far ahead forecasts are wanted, so it needs a time_column")
+    if not isinstance(horizon, datetime.timedelta | np.timedelta64):
+        return Horizon(steps=checks.whole("horizon, unless it is a duration,", horizon, 1))
+    [seconds] = of_cells([horizon], "horizon").floats()
+    if not seconds > 0:
+        raise ValueError(f"horizon must be a positive duration; got {horizon!r}")
+    return Horizon(seconds=float(seconds))
 
 
 def _given_centres(centres: Any, table: Input) -> list[Method]:
@@ -72,9 +88,9 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         Known limits (low, high) of the target. By default a target that never went below zero is not forecast
         below zero; ``(None, None)`` lifts that.
     time_column
-        The name or position of a date or a number. Forecasts are then for rows later than training: they follow the
-        trends that back-tests support, and widen with the horizon. With `unit_column` too, they are for later rows of
-        the same units, and the unit is a label.
+        The name or position of a date, a period or a number. Forecasts are then for later rows: they go on from
+        each series' own end, level and seasons, with the columns' effects, and widen with the horizon. With
+        `unit_column` too, that column names the series.
     monotonic_cst
         A dict or a Series from column to 1 or −1, or one of 1, −1 and 0 for each column. Every quantile then rises, or
         falls, with that column. It cannot be combined with `time_column`.
@@ -82,6 +98,9 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         A dict from a name to a scikit-learn regressor of your own. Each is cloned, fitted on five folds of your table
         and on all of it, and stacked with the other centres. A model that keeps one can be pickled, but not saved.
         It cannot be combined with `time_column` or `monotonic_cst`.
+    horizon
+        With `time_column`, how far ahead forecasts are wanted: a number of steps, or a duration. Back-tests and choices
+        serve that range; rows further ahead are still forecast. By default, three tenths of a typical series' length.
 
     Examples
     --------
@@ -105,6 +124,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         unit_column: str | int | None = None,
         monotonic_cst: Mapping[Any, int] | ArrayLike | None = None,
         centres: Mapping[str, Any] | None = None,
+        horizon: int | datetime.timedelta | np.timedelta64 | None = None,
     ) -> None:
         self.y_bounds = y_bounds
         self.categorical_features = categorical_features
@@ -115,6 +135,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         self.unit_column = unit_column
         self.monotonic_cst = monotonic_cst
         self.centres = centres
+        self.horizon = horizon
 
     @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -127,6 +148,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         """
         limits = checks.bounds(self.y_bounds)
         seed = checks.seed(self.random_state)
+        horizon = _horizon(self.horizon, self.time_column)
         table = Input(X)
         training = self._read(table.data, y, sample_weight, unit_column=self.unit_column, time_column=self.time_column)
         training.note_repeats()
@@ -146,7 +168,12 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         if self.y_bounds is None and counted.min() >= 0:
             limits = 0.0, limits[1]
         with self._workers() as workers:
-            self._fit = fit_auto(training, limits, signs, centres, seed, workers)
+            if training.time_feature is not None:
+                self._fit = fit_in_time(training, training.time_feature, horizon, limits, seed, workers)
+            else:
+                features = Features.learn(training.schema, training.weighing().encoded.x, np.flatnonzero(signs), False)
+                # The user's centres come last, so that one which earns no weight changes nothing.
+                self._fit = fit_auto(training, features, [*METHODS, *centres], limits, signs, seed, workers)
         return self
 
     def _plain_parameters(self) -> dict[str, Any]:
@@ -173,9 +200,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         They show comparable training rows. They describe the plain members only, so unlike a plain forest's weights
         they do not give the forecast.
         """
-        mixtures = self._fitted.plain_mixtures(self._encode(X))
-        total = sum(weight for weight, _ in mixtures)
-        return reduce(add, (mixture.row_weights() * (weight / total) for weight, mixture in mixtures))
+        return self._fitted.row_weights(self._encode(X))
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees that never saw it, or its unit, in training order.
@@ -183,8 +208,8 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         It is a rough guide. The weights and other rows' residuals have seen the row's target, which flatters it; and
         its centre comes from less of the model than a new row's, which does the opposite.
 
-        With `time_column` it is each row's latest back-test forecast, made from earlier rows alone. Rows before the
-        first back-test have none, and give NaN.
+        With `time_column` it is each row's latest back-test forecast, made from earlier rows alone. Rows that no
+        back-test asked for, such as the early ones, give NaN.
         """
         return Forecast(self._fitted.out_of_bag())
 

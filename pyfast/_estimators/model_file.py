@@ -1,5 +1,6 @@
 """Model files: a header, compressed JSON and arrays, and a checksum. docs/saving.md describes the format."""
 
+import datetime
 import errno
 import hashlib
 import json
@@ -20,6 +21,7 @@ from sklearn.frozen import FrozenEstimator
 from .._base.format import VERSION
 from .._base.reference import documented
 from .._base.stored import Stored, _restore, require
+from .._data.columns import of_cells
 
 MAGIC = b"scorewood\r\n\x1a"
 MAX_JSON_BYTES = 2**31  # with the next, far above any real model, so that a damaged header is refused at once
@@ -47,6 +49,8 @@ class _Writer:
         return {key: self.value(value) for key, value in values.items()}
 
     def value(self, value: Any) -> Any:
+        if isinstance(value, datetime.timedelta | np.timedelta64):
+            return {"seconds": float(of_cells([value], "a duration").floats()[0])}
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
@@ -109,6 +113,8 @@ class _Reader:
         match kind:
             case "float":
                 return float(content)
+            case "seconds":
+                return datetime.timedelta(seconds=content)
             case "piece":
                 return self.pieces[content]
             case "tuple":

@@ -56,6 +56,9 @@ _RENAMED: dict[int, dict[str, str]] = {
         "Centred": "SecondCentred",
         "Isotonic": "SecondIsotonic",
         "Outlook": "SecondOutlook",
+        "Series": "SecondSeries",
+        "Backtests": "SecondBacktests",
+        "AutoFit": "SecondAutoFit",
     },
 }
 

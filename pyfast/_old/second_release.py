@@ -14,7 +14,6 @@ from .._conformal.tracking import Moves, Tracker
 from .._data.schema import Encoded
 from .._forecasts.distributions import Distributions, Index
 from .._forecasts.maps import Affine
-from .._recipe.later.outlook import Outlook
 from .._recipe.members.centred import Centred
 from .._recipe.members.isotonic import Curve
 from .._recipe.members.member import Member
@@ -55,16 +54,6 @@ class SecondIsotonic(Member):
 
     def out_of_bag(self, rows: Index) -> Distributions:
         return Curve(self.knots, self.quantiles).at(self.held_out[rows])
-
-
-@dataclass(frozen=True, eq=False)
-class SecondOutlook(Outlook):
-    """The last feature of its forest is the centre."""
-
-    def forecast(self, encoded: Encoded) -> Distributions:
-        centre, horizons = self.centre(encoded)
-        errors = self.errors.forecast(encoded.with_columns([centre]))
-        return Affine(errors, self.widening.at(horizons, centre), centre)
 
 
 @dataclass(frozen=True, eq=False)

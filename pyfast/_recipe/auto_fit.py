@@ -2,27 +2,23 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
-import numpy as np
+from scipy.sparse import csr_array
 
 from .._base.native import Floats
 from .._base.stored import require
 from .._data.frames import Input
 from .._data.schema import Encoded, Positions
-from .._forecasts.batches import Interleaved
-from .._forecasts.blends import Average
 from .._forecasts.distributions import Distributions
 from .._forecasts.fit import Fit
-from .._forecasts.maps import Affine
 from .._forecasts.mixture import Mixture
 from .._forecasts.tails import TAIL
 from .._trees.filled import Tree
 from .blend.blend import Blend
 from .centres.given import Given
 from .choices import Choices
-from .later.outlook import Outlook
-from .later.summary import describe
 from .members.centred import Centred
 from .members.member import Forest
 from .problem.features import Features
@@ -40,6 +36,11 @@ class AutomaticFit(Fit):
     @abstractmethod
     def plain_mixtures(self, encoded: Encoded) -> list[tuple[float, Mixture]]: ...
 
+    def row_weights(self, encoded: Encoded) -> csr_array:
+        mixtures = self.plain_mixtures(encoded)
+        total = sum(weight for weight, _ in mixtures)
+        return reduce(add, (mixture.row_weights() * (weight / total) for weight, mixture in mixtures))
+
     @abstractmethod
     def notes(self) -> list[str]:
         """The sentences under the summary's table of members."""
@@ -51,13 +52,12 @@ class AutomaticFit(Fit):
 
 @dataclass(frozen=True, eq=False)
 class AutoFit(AutomaticFit):
-    """`blend` forecasts rows like the training rows; and `outlook`, if there is one, those that are later."""
+    """For rows like the training rows, or for new units."""
 
     features: Features
     blend: Blend
     choices: Choices
     importances: Floats
-    outlook: Outlook | None = None
 
     def __post_init__(self) -> None:
         require(type(self.blend) is Blend and self.features.schema is self.schema, "an unknown blend")
@@ -83,43 +83,11 @@ class AutoFit(AutomaticFit):
     def features_of(self, encoded: Encoded) -> Encoded:
         return self.features.of(encoded)
 
-    @property
-    def expects_later(self) -> bool:
-        return self.outlook is not None
-
     def distributions(self, encoded: Encoded) -> Distributions:
-        rows = self.features.of(encoded)
-        outlook = self.outlook
-        if outlook is None:
-            return self.blend.forecast(rows)
-        times = rows.x[:, outlook.time_feature]
-        if np.isnan(times).any():
-            raise ValueError(f"time_column, {self.schema.title(outlook.time_feature)}, is missing in some rows")
-        lean = self.blend.doubt.lean(rows)
-        return Interleaved.of(
-            np.where(times <= outlook.end, 0, np.where(lean > 0, 2, 1)),
-            [
-                lambda some: self.blend.forecast(rows.take(some)),
-                lambda some: self._later(outlook, rows.take(some), None),
-                lambda some: self._later(outlook, rows.take(some), lean[some]),
-            ],
-        )
-
-    def _later(self, outlook: Outlook, rows: Encoded, lean: Floats | None) -> Distributions:
-        """An unfamiliar row leans on the plain forest, moved by as much as the centre moves after training ends."""
-        forecast = outlook.forecast(rows)
-        if lean is not None:
-            at_end = Encoded(rows.x.copy(), rows.complete)
-            at_end.x[:, outlook.time_feature] = outlook.end
-            drift = outlook.centre(rows)[0] - outlook.centre(at_end)[0]
-            plain = Affine(self.blend.forest.forecast(rows), np.ones(len(drift)), drift)
-            forecast = Average((forecast, plain), np.column_stack([1 - lean, lean]))
-        return self.blend.support.apply(forecast, lambda: self.blend.forest.forecast(rows))
+        return self.blend.forecast(self.features.of(encoded))
 
     def out_of_bag(self) -> Distributions:
-        if self.outlook is None:
-            return self.blend.out_of_bag()
-        return self.blend.support.apply(self.outlook.out_of_bag(), lambda: self.blend.forest.out_of_bag(slice(None)))
+        return self.blend.out_of_bag()
 
     def plain_mixtures(self, encoded: Encoded) -> list[tuple[float, Mixture]]:
         """The plain members with their shares; the better one alone if the blend has none."""
@@ -142,4 +110,4 @@ class AutoFit(AutomaticFit):
         return notes + self.blend.support.notes()
 
     def sections(self) -> list[str]:
-        return self.choices.on_centres() + ([] if self.outlook is None else describe(self.outlook, self.schema))
+        return self.choices.on_centres()

@@ -1,4 +1,4 @@
-"""The recipe of AutoForestRegressor. `pyref/recipe.py` is its specification."""
+"""The recipe for rows in no order, and for new units. `pyref/recipe.py` is its specification."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.blas import one_blas_thread
-from .._base.findings import note
 from .._base.native import Array, Floats
 from .._base.workers import Workers
 from .._data.table import Table, Targets
@@ -18,9 +17,7 @@ from .blend.blend import Blend
 from .blend.scored import Scored
 from .blend.weights import weigh
 from .centres.centre import Method
-from .centres.driver import METHODS
 from .choices import Choices
-from .later.outlook import LEAST_ROWS, LEAST_TIMES, Outlook, can_backtest, look_ahead
 from .members.grow import further_members, grow_members
 from .problem.features import Features
 from .problem.peaks import tamed_unless_explained
@@ -65,33 +62,18 @@ def _pose(training: Training, features: Features, signs: Array, seed: int, worke
     return problem.learning(tamed_unless_explained(problem))
 
 
-def _outlook(problem: Problem, training: Training) -> Outlook | None:
-    time = training.time_feature
-    if time is None:
-        return None
-    if can_backtest(problem.table.x[time, : problem.n]):
-        return look_ahead(problem, time, training.series_feature)
-    note(
-        "short history",
-        f"time_column, {training.schema.title(time)}, has too little history to back-test, which needs {LEAST_ROWS} "
-        f"rows and {LEAST_TIMES} distinct times. Later rows are forecast as the latest are, with no trend, "
-        "and may be too narrow. Fit on a longer history.",
-    )
-    return None
-
-
 def fit_auto(
-    training: Training, limits: tuple[float, float], signs: Array, given: Sequence[Method], seed: int, workers: Workers
+    training: Training,
+    features: Features,
+    methods: Sequence[Method],
+    limits: tuple[float, float],
+    signs: Array,
+    seed: int,
+    workers: Workers,
 ) -> AutoFit:
-    """`signs` has 1, −1 or 0 for each of the user's columns. The `given` centres come last, so that one which earns no
-    weight changes nothing."""
-    for_later_rows = training.time_feature is not None
-    features = Features.learn(training.schema, training.weighing().encoded.x, np.flatnonzero(signs), for_later_rows)
+    """`signs` has 1, −1 or 0 for each of the user's columns."""
     problem = _pose(training, features, signs, seed, workers)
-    methods = [method for method in (*METHODS, *given) if method.obeys_signs or not problem.is_constrained]
+    allowed = [method for method in methods if method.obeys_signs or not problem.is_constrained]
     with one_blas_thread():
-        outlook = _outlook(problem, training)
-        if outlook is not None:  # the blend then serves only rows that fill gaps in the past
-            methods = [method for method in methods if method.is_quick]
-        blend, choices, importances = cook(problem, methods, limits)
-    return AutoFit(training.schema, features, blend, choices, features.by_column(importances), outlook)
+        blend, choices, importances = cook(problem, allowed, limits)
+    return AutoFit(training.schema, features, blend, choices, features.by_column(importances))

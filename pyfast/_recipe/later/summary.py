@@ -1,23 +1,41 @@
-"""What the summary says of the back-tests."""
+"""What the summary says of later rows."""
 
 from textwrap import fill
 
+import numpy as np
+
+from ..._base.findings import warn
 from ..._base.text import text_table
-from ..._data.calendar import DAY
-from ..._data.columns import NUMBER
 from ..._data.schema import Schema
 from .outlook import Outlook
+from .series import Series
 
 
-def describe(outlook: Outlook, schema: Schema) -> list[str]:
-    tests = outlook.backtests
-    is_time = schema.kinds[outlook.time_feature] != NUMBER
-    rows = [(f"{end / DAY:.4g} days" if is_time else f"{end:.4g}", *rest) for end, *rest in tests.by_horizon]
-    keys = " and ".join(repr(schema.name(feature)) for feature in outlook.series.features)
-    words = f"Later rows start from the latest level of each series of {keys}" if keys else "All rows are one series"
-    words += ". The centres and the spread were chosen on these back-tests, so expect somewhat less coverage."
-    return [
-        text_table(("centre for later rows", "back-test absolute error", "weight"), tests.by_centre),
-        text_table(("horizon up to", "back-test rows", "loss", "coverage of 90%"), rows),
-        fill(words, 80),
+def describe(outlook: Outlook, series: Series, schema: Schema) -> list[str]:
+    clock = outlook.clock
+    keys = " and ".join(repr(schema.name(feature)) for feature in series.features)
+    seasons = " and ".join(map(str, clock.seasons))
+    words = [
+        f"Later rows go on from the end of each of the {len(series):,} series of {keys}."
+        if keys
+        else "All rows are one series.",
+        f"A step is {clock.step_in_words()}.",
+        f"Seasons of {seasons} steps are looked for in each series." if seasons else "There is no season.",
     ]
+    if len(outlook.followers) > 1:
+        near, far = outlook.weights[[0, -1], 1]
+        words.append(f"The columns' effects have {near:.0%} of the blend one step ahead, and {far:.0%} at the last.")
+    if outlook.padding is not None:
+        words.append("So few separate back-tests taught the spread that it is widened.")
+    words.append("The weights were chosen on these back-tests, so expect somewhat less coverage.")
+    header = "steps ahead, up to", "back-tests", "loss", "seasonal naive's", "coverage of 90%"
+    return [text_table(header, outlook.backtests.by_horizon), fill(" ".join(words), 80)]
+
+
+def warn_unless_it_beats_naive(outlook: Outlook) -> None:
+    _, counts, ours, theirs, _ = np.transpose(outlook.backtests.by_horizon)
+    if counts @ ours > counts @ theirs:
+        warn(
+            "In its back-tests this model does not beat seasonal naive, which repeats each series' last season, or its "
+            "last value. summary() has both losses. Its intervals still rest on its own errors."
+        )

@@ -52,7 +52,7 @@ def _boost(
         bases.append(float(np.average(y[kept], weights=None if w is None else w[kept])))
         samples = Sample.of(kept, y - bases[-1], w), Sample.of(held, y - bases[-1], problem.target.w)
         boosters.append(Booster(problem, *samples, schedule, rng.word(problem.stream(name), k)))
-    # Shifts of level swamp a back-test's error, and hide what further rounds gain. So the patience is not given back.
+    # Shifts of level swamp a back-test's error, and hide what further rounds gain. So half the patience is kept.
     rounds = run_together(boosters, problem.workers) + schedule.patience // 2
     sums = [TreeSum.of(base, one.trees[:rounds], problem.d) for base, one in zip(bases, boosters, strict=True)]
     return Path.of(name, sums, problem)

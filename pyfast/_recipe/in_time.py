@@ -1,0 +1,78 @@
+"""The fit of a table with a time: the recipe for later rows, beside the ordinary one for all other rows."""
+
+import numpy as np
+
+from .._base import rng
+from .._base.blas import one_blas_thread
+from .._base.findings import note
+from .._base.workers import Workers
+from .._data.training import Training
+from .auto_fit import AutoFit
+from .centres.driver import METHODS
+from .later.recipe import look_ahead
+from .later.series import Series
+from .later.setting import Setting
+from .later.state import State
+from .later.summary import warn_unless_it_beats_naive
+from .later.table import LEAST_ROWS, LEAST_TIMES, Horizon, read_panel, steps_ahead, without_strays
+from .later_fit import LaterFit
+from .problem.features import Features
+from .recipe import fit_auto
+
+LEARNING_ROWS = 200_000  # the most that anything is learned from. Every series still has its state
+_ROWS_WITHOUT_COLUMNS = 20_000  # for the ordinary recipe, where it has only a series and a time to go by
+_PART_STREAM, _SAMPLE_STREAM = 2**33, 2**33 + 1  # no named stream has these words
+
+
+def _has_columns(training: Training, series: Series) -> bool:
+    return len(training.schema.kinds) > 1 + len(series.features)
+
+
+def _has_yearly_dates(features: Features) -> bool:
+    """Holidays recur by the date, which no season in steps can follow."""
+    return any("day of year" in parts for _, parts in features.calendars)
+
+
+def _too_short(training: Training, time: int) -> None:
+    note(
+        "short history",
+        f"time_column, {training.schema.title(time)}, has too little history to back-test, which needs {LEAST_ROWS} "
+        f"rows, {LEAST_TIMES} distinct times, and series that are seen again within the horizon. Later rows are "
+        "forecast as the latest are, with no trend, and may be too narrow. Fit on a longer history.",
+    )
+
+
+def fit_in_time(
+    training: Training, time: int, horizon: Horizon, limits: tuple[float, float], seed: int, workers: Workers
+) -> AutoFit:
+    training = without_strays(training, time)
+    features = Features.learn(training.schema, training.weighing().encoded.x, (), for_later_rows=True)
+    no_signs = np.zeros(len(training.schema.kinds))
+    outlook = None
+    if (read := read_panel(training, time)) is not None:
+        series, clock, panel = read
+        part = panel.part(rng.word(seed, _PART_STREAM), LEARNING_ROWS)
+        hidden = series.features if len(part.ends) < len(panel.ends) else ()
+        setting = Setting(
+            part, clock, steps_ahead(horizon, training, time, clock, part), features, time, hidden, seed, workers
+        )
+        teaches = _has_columns(training, series) or _has_yearly_dates(features)
+        with one_blas_thread():
+            outlook = look_ahead(setting, features.of(training.encoded.take(part.rows)) if teaches else None, limits)
+    if outlook is None:
+        _too_short(training, time)
+        return fit_auto(training, features, METHODS, limits, no_signs, seed, workers)
+    warn_unless_it_beats_naive(outlook)
+
+    effects = outlook.followers[-1].effects
+    rows = None if effects is None else features.of(training.encoded.take(panel.rows))
+    state = State.of(series, panel, clock.window, effects, rows)
+
+    # The ordinary forecast serves only the rows that fill gaps in the past, and new series.
+    most = LEARNING_ROWS if _has_columns(training, series) else _ROWS_WITHOUT_COLUMNS
+    sampled = rng.deal(rng.word(seed, _SAMPLE_STREAM), np.sort(panel.rows), [min(most, len(panel))])[0]
+    quick = [method for method in METHODS if method.is_quick]
+    fit = fit_auto(training.take(sampled), features, quick, limits, no_signs, seed, workers)
+    return LaterFit(
+        fit.schema, features, fit.blend, fit.choices, fit.importances, outlook, state, len(training.y), sampled
+    )

@@ -1,0 +1,119 @@
+"""What each series' values have been, and the simple forecasts that C makes from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.native import Array, Floats, check, lib, pointer, struct
+from ..._base.stored import Stored, frozen, require
+from .clock import Clock
+
+SEASONAL_NAIVE = 17
+"""Its place among the guesses."""
+
+_SCATTER_STEPS = 50  # as many as count in a smoother's error
+
+
+class Questions(NamedTuple):
+    """Each asks for the value of a series, so many steps after one of its observations."""
+
+    series: Array
+    origins: Array
+    horizons: Array
+
+    def take(self, index: Array) -> "Questions":
+        return Questions(self.series[index], self.origins[index], self.horizons[index])
+
+
+class Guesses(NamedTuple):
+    """For each question, the simple forecasts and the facts of `pyref/later/guesses.py`."""
+
+    values: Floats
+    error: Floats
+    usual_over_recent: Floats
+    level: Floats
+    n_values: Floats
+    season: Floats
+    alpha: Floats
+    strength: Floats
+    zero_share: Floats
+    since_nonzero: Floats
+    short_change: Floats
+    long_change: Floats
+    scatter: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Past(Stored):
+    """An observation is the mean of a series' rows in one step, with their mean distance from it as its `scatter`.
+    They lie in order of series and step, and series k stops at `ends[k]`."""
+
+    ends: Array
+    steps: Array
+    values: Floats
+    scatter: Floats
+
+    def __post_init__(self) -> None:
+        steps = frozen(self.steps, np.int64)
+        require((np.diff(self.ends, prepend=0) > 0).all() and self.ends[-1] == len(steps), "series that overlap")
+        require(self.scatter.shape in (steps.shape, (0,)), "the scatter of other steps")
+        self._derive(steps=steps, values=frozen(self.values, np.float64, steps.shape))
+
+    @cached_property
+    def firsts(self) -> Array:
+        return np.append(0, self.ends[:-1]).astype(np.int64)
+
+    @cached_property
+    def series(self) -> Array:
+        """Of each observation."""
+        return np.repeat(np.arange(len(self.ends), dtype=np.int32), self.ends - self.firsts)
+
+    def latest(self, window: int) -> "Past":
+        """Without what no forecast from a series' end would read."""
+        is_read = self.steps > self.steps[self.ends - 1][self.series] - window
+        scatter = self.scatter[is_read] if len(self.scatter) else self.scatter
+        return Past(np.cumsum(is_read)[self.ends - 1], self.steps[is_read], self.values[is_read], scatter)
+
+    def ask(self, series: Array, steps: Array) -> Questions:
+        """From each series' own end."""
+        origins = self.ends[series] - 1
+        return Questions(series, origins, np.maximum(steps - self.steps[origins], 1))
+
+    @cached_property
+    def _running_scatter(self) -> Floats:
+        """Before each observation: how many had any scatter, and the sum of its logarithms."""
+        has_some = self.scatter > 0
+        terms = np.array([has_some, np.log(np.where(has_some, self.scatter, 1))])
+        return np.hstack([np.zeros((2, 1)), terms.cumsum(axis=1)])
+
+    def _usual_scatter(self, firsts: Array, stops: Array) -> Floats:
+        """Of the latest steps: a geometric mean, which one wild row cannot move, times the share that have any."""
+        if not len(self.scatter):
+            return np.zeros(len(stops))
+        starts = np.maximum(firsts, stops - _SCATTER_STEPS)
+        counts, logarithms = self._running_scatter[:, stops] - self._running_scatter[:, starts]
+        return np.asarray(np.exp(logarithms / np.maximum(counts, 1)) * counts / (stops - starts))
+
+    def guess(self, questions: Questions, clock: Clock) -> Guesses:
+        order = np.argsort(questions.origins, kind="stable")  # so that each origin is studied once
+        firsts = self.firsts[questions.series]
+        stops = questions.origins + 1
+        columns = [column[order].astype(np.int64) for column in (firsts, stops, questions.horizons)]
+        history = struct(
+            "sw_history",
+            n=len(self.steps),
+            steps=pointer(self.steps, "int64_t"),
+            values=pointer(self.values),
+            seasons=clock.seasons,
+            window=clock.window,
+        )
+        pointers = dict(
+            zip(("firsts", "stops", "horizons"), (pointer(each, "int64_t") for each in columns), strict=True)
+        )
+        answers = np.empty((len(order), lib.SW_N_GUESSES + lib.SW_N_FACTS))
+        check(lib.sw_guess(history, struct("sw_questions", n=len(order), **pointers), pointer(answers)), "series")
+        answers = answers[np.argsort(order)]
+        facts = answers[:, lib.SW_N_GUESSES :].T
+        return Guesses._make([answers[:, : lib.SW_N_GUESSES], *facts, self._usual_scatter(firsts, stops)])

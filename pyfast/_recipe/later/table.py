@@ -1,0 +1,101 @@
+"""From a training table with a time, to the series and the steps that the recipe learns from."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base import checks
+from ..._base.findings import note
+from ..._base.native import Array, Floats
+from ..._data.columns import DATE, NUMBER, ZONED_DATE
+from ..._data.training import Training
+from .clock import Clock
+from .panel import Panel
+from .seasons import choose_seasons
+from .series import Series
+
+LEAST_ROWS = 20
+LEAST_TIMES = 3  # two to forecast from, and one to judge
+
+_USUAL_HORIZON = 0.3  # of the typical series' length: about the longest that its back-tests can judge
+_STRAY_GAP = 20  # times the longer of the usual gaps
+_STRAY_SPAN = 0.05  # of the other times' span
+_MOST_STRAYS = 0.01  # of the rows, or else two: more are a second period of history
+
+
+class Horizon(NamedTuple):
+    """As the user gave it: a number of steps, or of seconds, or neither."""
+
+    steps: int | None = None
+    seconds: float | None = None
+
+
+def stray_times(times: Floats) -> Array:
+    """Whether each row is one of a very few that lie far before or after all the others, as a mistyped year does."""
+    distinct, counts = np.unique(times, return_counts=True)
+    gaps = np.diff(distinct)
+    most = max(2, _MOST_STRAYS * len(times))
+    n_before = np.cumsum(counts)[:-1]
+    is_early = n_before <= most
+    is_late = len(times) - n_before <= most
+    inner = gaps[~is_early & ~is_late]
+    if len(inner) < LEAST_TIMES:
+        return np.zeros(len(times), bool)
+    is_far = gaps > max(_STRAY_GAP * np.quantile(inner, 0.9), _STRAY_SPAN * inner.sum(), inner.max())
+    first = distinct[1:][is_far & is_early].max(initial=-np.inf)
+    last = distinct[:-1][is_far & is_late].min(initial=np.inf)
+    return np.asarray((times < first) | (times > last))
+
+
+def without_strays(training: Training, time: int) -> Training:
+    """They get no weight, and a warning."""
+    w = np.ones(len(training.y)) if training.w is None else training.w.copy()
+    counted = np.flatnonzero(w)
+    strays = counted[stray_times(training.encoded.x[counted, time])]
+    if not len(strays):
+        return training
+    example = training.encoded.x[strays[0], time]
+    is_date = training.schema.kinds[time] in (DATE, ZONED_DATE)
+    shown = np.datetime64(int(example), "s") if is_date else f"{example:g}"
+    note(
+        "stray times",
+        f"time_column, {training.schema.title(time)}, lies far from all its other values in {len(strays):,} of the "
+        f"rows, such as {shown} at position {strays[0]}. Those rows are left out; correct them if they are mistyped.",
+    )
+    w[strays] = 0
+    return training._replace(w=w)
+
+
+def read_panel(training: Training, time: int) -> tuple[Series, Clock, Panel] | None:
+    """None if there is too little history."""
+    schema = training.schema
+    x = training.weighing().encoded.x
+    times = x[:, time]
+    if len(times) < LEAST_ROWS or len(np.unique(times)) < LEAST_TIMES:
+        return None
+    series = Series.learn(x, schema.n_labels, time, training.series_feature)
+    series_of = series.of(x)
+    order = np.lexsort((times, series_of))
+    clock = Clock.learn(times[order], series_of[order], schema.kinds[time], schema.zones[time])
+    steps = clock.steps_of(times)
+    if (np.diff(steps[order])[np.diff(series_of[order]) == 0] < 0).any():  # the clocks went back
+        order = np.lexsort((times, steps, series_of))
+    rows = order if training.w is None else np.flatnonzero(training.w)[order]
+    w = np.ones(len(rows)) if training.w is None else training.w[rows] / training.w.max()
+    panel = Panel(
+        rows, series_of[order], times[order], steps[order], training.y[rows], np.maximum(w, 1 / checks.MAX_WEIGHT)
+    )
+    return series, replace(clock, seasons=choose_seasons(clock.seasons, panel.past(panel.y))), panel
+
+
+def steps_ahead(horizon: Horizon, training: Training, time: int, clock: Clock, panel: Panel) -> int:
+    span = int(np.ptp(panel.steps))
+    if horizon.steps is not None:
+        return min(horizon.steps, span)
+    if horizon.seconds is not None:
+        if training.schema.kinds[time] == NUMBER:
+            raise ValueError(f"horizon is a duration, but time_column, {training.schema.title(time)}, holds numbers")
+        return min(clock.steps_in(horizon.seconds), span)
+    lengths = panel.steps[panel.ends - 1] - panel.steps[np.append(0, panel.ends[:-1])] + 1
+    return max(1, round(_USUAL_HORIZON * float(np.median(lengths[panel.series]))))
