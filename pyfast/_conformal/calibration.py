@@ -59,6 +59,7 @@ class Calibration(Stored):
 
     `labels` is None without groups. `grouper` is the tree whose leaves are the labels, if they were learned.
     `trained_on` are the training targets of another library's model that was fitted here, which does not keep them.
+    If it was calibrated by horizon, `horizons` are where the ranges end, and each label has a group for each range.
     """
 
     estimator: Any
@@ -72,6 +73,7 @@ class Calibration(Stored):
     tracker: Moves | None = None
     by_text: bool = False
     trained_on: Floats | None = None
+    horizons: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, "an unknown method")
@@ -80,7 +82,19 @@ class Calibration(Stored):
 
     @property
     def n_groups(self) -> int:
-        return 1 if self.labels is None else len(self.labels)
+        return (1 if self.labels is None else len(self.labels)) * self._n_ranges
+
+    @property
+    def _n_ranges(self) -> int:
+        return 1 + len(self.horizons or ())
+
+    def _ranges_of(self, X: Any) -> Array | int:
+        """Each row's range of horizons."""
+        if not self.horizons:
+            return 0
+        with gathered():  # the forecast itself says whatever is unfamiliar
+            ahead: Array = self.estimator._fitted.horizons(self.estimator._encode(X))
+        return np.array(self.horizons).searchsorted(ahead)
 
     @property
     def target_range(self) -> Floats:
@@ -111,9 +125,10 @@ class Calibration(Stored):
             groups = self.grouper.apply(for_grouper(self.estimator, X, self.unit))
         labels, codes = ([None], np.zeros(n, np.intp)) if groups is None else read_groups(groups, n, self.by_text)
         known = Codes(self.labels or (None,))
-        places = np.array([known.get(label, self.n_groups) for label in labels], np.intp)
+        firsts = np.array([known.get(label, self.n_groups) for label in labels], np.intp) * self._n_ranges
+        places = np.minimum(firsts[codes] + self._ranges_of(X), self.n_groups)
         totals = np.rint(sum(np.bincount(one.groups, one.masses, self.n_groups + 1) for one in self.sources))
-        if n and (short := np.flatnonzero(allowance(totals[places], level) < 0)).size:
+        if n and (short := np.unique(codes[allowance(totals[places], level) < 0])).size:
             names = some_of([shown(labels[k]) for k in short], 10)
             cause = (
                 f"there are only {totals[0]:,.0f}"
@@ -123,13 +138,15 @@ class Calibration(Stored):
             what = "rows" if self.sources[0].masses is None else "units"
             needed = f"{np.ceil(level / (1 - level) - 1e-9):,.0f} calibration {what}"
             warn(f"Intervals are infinite: confidence_level {level} needs {needed}, and {cause}")
-        return np.asarray(places[codes])
+        return np.asarray(places)
 
     def _by_one_model(self, X: Any, groups: Array, level: float, side: str) -> Floats:
         [source] = self.sources
         score = self.score(source, level, side)
         model = wrappers.unwrap(source.estimator, X)
         thresholds = source.ranked(score, self.n_groups).thresholds(level)[groups]
+        if self.horizons is not None:  # back-tests overlap, and are too few in effect to justify a narrower interval
+            thresholds = np.maximum(thresholds, score.neutral)
         if self.method != "distributional":
             return score.band_intervals(band_of(model, score.band_levels()), thresholds)
 

@@ -31,6 +31,13 @@ class Score:
     side: str
     scale: float
 
+    @property
+    def neutral(self) -> float:
+        """The threshold that gives the model's own interval."""
+        if self.method != "distributional":
+            return 0.0
+        return -(1 - self.level) / (2 if self.side == "both" else 1)
+
     def _of_side(self, lower: Floats, upper: Floats) -> Floats:
         return {"lower": lower, "upper": upper, "both": np.maximum(lower, upper)}[self.side]
 

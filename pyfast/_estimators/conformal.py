@@ -25,8 +25,11 @@ from .._data.groups import read_groups
 from .._data.indexes import index_of, note_unaligned
 from .._forecasts import wrappers
 from .._forecasts.forecast import Forecast
+from .._recipe.later_fit import LaterFit
 from .._trees.grow import count_or_share
+from .auto import AutoForestRegressor
 from .base import Estimator, Forecaster
+from .by_horizon import back_test_source, later_fit_of, note_if_drifting
 from .calibrating import Rows
 from .forest import DistributionForestRegressor
 from .roles import Roles, innermost, role_key
@@ -74,8 +77,9 @@ class ConformalRegressor(Estimator[Calibration]):
     Parameters
     ----------
     estimator
-        One of this library's estimators, by default a `DistributionForestRegressor`. The CQR methods also take any
-        model with ``predict(X, quantiles=)`` or ``predict_quantiles(X, levels)``, and any plain regressor. It may be
+        One of this library's estimators, by default a `DistributionForestRegressor`, or with `time_column` an
+        `AutoForestRegressor`. The CQR methods also take any model with ``predict(X, quantiles=)`` or
+        ``predict_quantiles(X, levels)``, and any plain regressor. It may be
         inside a Pipeline, a search, a FrozenEstimator or a TransformedTargetRegressor.
     method
         ``"cqr"`` moves both ends of the central interval by one amount; ``"cqr_r"`` in proportion to its width;
@@ -101,7 +105,8 @@ class ConformalRegressor(Estimator[Calibration]):
         Seeds the division of the rows, and the default estimator.
     time_column
         The name or position of a date or a number; by default the estimator's own. The latest rows calibrate. Later
-        rows are not exchangeable with them, so there is no guarantee; see `update`.
+        rows are not exchangeable with them, so there is no guarantee; see `update`. An automatic forest is fitted on
+        every row, and is calibrated by horizon on its back-tests of the latest; that never narrows its intervals.
     unit_column
         The column that names each row's person or site; by default the estimator's own. Whole units calibrate, each
         with the same say, and the guarantee is for a row of a new unit. The column is no feature: an estimator that
@@ -226,7 +231,13 @@ class ConformalRegressor(Estimator[Calibration]):
         return low if low <= y.min() else -np.inf, high if high >= y.max() else np.inf
 
     def _finish(
-        self, estimator: Any, rows: Rows, sources: Sequence[Source], grouper: Any, trained_on: Floats | None
+        self,
+        estimator: Any,
+        rows: Rows,
+        sources: Sequence[Source],
+        grouper: Any,
+        trained_on: Floats | None,
+        horizons: tuple[int, ...] | None = None,
     ) -> Self:
         fit = Calibration(
             estimator=estimator,
@@ -238,11 +249,23 @@ class ConformalRegressor(Estimator[Calibration]):
             unit=rows.unit_column,
             expects_later=rows.times is not None,
             trained_on=None if is_ours(estimator) else trained_on,
+            horizons=horizons,
         )
         for source in sources:  # so that a faulty estimator is found now
             source.ranked(fit.score(source, float(self.confidence_level)), fit.n_groups)
         self._fit = fit
         return self
+
+    def _finish_by_horizon(self, estimator: Any, fit: LaterFit, rows: Rows, kept: Array, held: Array) -> Self:
+        grouper = None
+        if self.group_depth is not None:
+            grouper = rows.learn_groups(estimator, kept, self.group_depth, self.confidence_level, len(held))
+            rows = rows.grouped_by(grouper, estimator, held)
+        found = back_test_source(estimator, fit, rows, held)
+        if found is None:
+            raise ValueError("no back-test forecast any of the latest rows; raise calibration_size")
+        source, horizons = found
+        return self._finish(estimator, rows, [source], grouper, None, horizons)
 
     @warns_once
     def fit(
@@ -263,11 +286,8 @@ class ConformalRegressor(Estimator[Calibration]):
                 raise ValueError("sample_weight affects only the estimator's fit, and prefit=True skips that")
             return self.conformalize(X, y, groups)
         seed = checks.seed(self.random_state)
-        estimator = (
-            DistributionForestRegressor(random_state=seed)
-            if self.estimator is None
-            else clone(self.estimator, safe=False)
-        )
+        default = DistributionForestRegressor if self.time_column is None else AutoForestRegressor
+        estimator = default(random_state=seed) if self.estimator is None else clone(self.estimator, safe=False)
         self._tell_roles(estimator)
         rows = self._read(estimator, X, y, groups, sample_weight, is_fitted=False)
         seed = rng.word(seed, _DIVISION_STREAM)
@@ -276,7 +296,15 @@ class ConformalRegressor(Estimator[Calibration]):
             return self._finish(rows.fit(estimator, rows.counted), rows, sources, None, rows.y[rows.counted])
         count = count_or_share("calibration_size", self.calibration_size, len(rows.counted), 1)
         kept, held = rows.split(count, seed) if self.calibration == "split" else (rows.counted, rows.counted)
-        rows.fit(estimator, kept)
+        # A forest in time must go on from the latest rows. Its back-tests forecast them without having seen them.
+        follows_time = rows.times is not None and isinstance(estimator, AutoForestRegressor)
+        rows.fit(estimator, rows.counted if follows_time else kept)
+        if follows_time and (later := later_fit_of(estimator)) is not None:
+            return self._finish_by_horizon(estimator, later, rows, kept, held)
+        if follows_time:  # too short a history to back-test
+            rows.fit(estimator, kept)
+        if rows.times is not None and self.calibration == "split":
+            note_if_drifting(estimator, rows, rows.times, kept, held)
         grouper = None
         if self.group_depth is not None:
             grouper = rows.learn_groups(estimator, kept, self.group_depth, self.confidence_level, len(held))

@@ -1,0 +1,67 @@
+"""Calibrating a forecast in time: by horizon, on its back-tests; and noticing a model that does not follow the time."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from .._base.findings import gathered, note
+from .._base.native import Array, Floats
+from .._conformal.sources import Source, band_of
+from .._data.frames import take_rows
+from .._forecasts import wrappers
+from .._recipe.later_fit import LaterFit
+from .calibrating import Rows
+
+_MOST_RANGES = 4
+_LEAST_TRIALS = 200  # in a range, for each group: a 90% threshold then rests on twenty
+_DRIFT = 0.3  # a rank correlation of the errors with the time that no steady model shows
+_DRIFT_CHANCE = 1e-3
+_OUTSIDE = 0.25  # of the calibration outcomes, beyond the training targets: a forest forecasts none there
+
+
+def later_fit_of(estimator: Any) -> LaterFit | None:
+    """Of an automatic forest that gets the user's own table and targets."""
+    fit = getattr(estimator, "_fit", None)
+    return fit if isinstance(fit, LaterFit) else None
+
+
+def back_test_source(
+    estimator: Any, fit: LaterFit, rows: Rows, judging: Array
+) -> tuple[Source, tuple[int, ...]] | None:
+    """The back-tests of the `judging` rows, in a group for each label and range of horizons; and where those ranges
+    end, except the last. The estimator was fitted on the counted rows. None if it tested none of these."""
+    tests = fit.outlook.backtests
+    tested = rows.counted[tests.rows]
+    trials = np.flatnonzero(np.isin(tested, judging))
+    trials = trials[~np.isnan(fit.outlook.out_of_bag(trials).mean())]
+    if not len(trials):
+        return None
+    labels = np.zeros(len(trials), np.intp) if rows.groups is None else rows.groups.codes[tested[trials]]
+    fewest = np.unique(labels, return_counts=True)[1].min()
+    n_ranges = int(np.clip(fewest // _LEAST_TRIALS, 1, _MOST_RANGES))
+    horizons = tests.horizons[trials]
+    ends = np.unique(np.quantile(horizons, np.arange(1, n_ranges + 1) / n_ranges, method="higher"))[:-1]
+    groups = labels * (len(ends) + 1) + ends.searchsorted(horizons)
+    scale = float(np.ptp(fit.target_range)) or 1.0
+    return Source(estimator, scale, fit.outlook.out_of_bag(trials), rows.y[tested[trials]], groups), tuple(
+        ends.tolist()
+    )
+
+
+def note_if_drifting(estimator: Any, rows: Rows, times: Floats, kept: Array, held: Array) -> None:
+    """For a model that was fitted on the kept rows, and knows nothing of the time."""
+    with gathered():
+        medians = band_of(wrappers.unwrap(estimator, take_rows(rows.X, held)), np.array([0.5]))[:, 0]
+    errors = rows.y[held] - medians
+    drifts = False
+    if np.ptp(errors) and np.ptp(times[held]):
+        correlation, chance = map(float, spearmanr(times[held], errors))
+        drifts = bool(abs(correlation) > _DRIFT and chance < _DRIFT_CHANCE)
+    is_outside = (rows.y[held] < rows.y[kept].min()) | (rows.y[held] > rows.y[kept].max())
+    if drifts or (is_outside.mean() > _OUTSIDE and abs(np.sign(errors).mean()) > 0.5):
+        note(
+            "drifting errors",
+            "The estimator's errors drift with time_column, so it does not follow the target, and later rows will be "
+            "missed far more often than these were. Leave the estimator out, or give an AutoForestRegressor itself.",
+        )
