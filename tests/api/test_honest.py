@@ -8,7 +8,6 @@ from pyfast import AutoForestRegressor, ConformalRegressor, DistributionForestRe
 from pyfast._recipe.blend import weights
 from pyfast._recipe.centres import additive, basis, kernel
 from pyfast._recipe.centres.driver import METHODS, try_out
-from pyfast._recipe.later import outlook as later
 from pyfast._recipe.members.grow import grow_members
 from pyfast._recipe.stack.stack import stack_centres
 from support.data import numbers
@@ -115,11 +114,9 @@ def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
 
 def test_a_tree_of_back_test_errors_sees_all_of_a_rows_errors_or_none():
     X, y = numbers(200)
-    problem, _ = problem_of(np.column_stack([X, np.arange(200)]), y)
-    outlook = later.look_ahead(problem, 3, None)
-    trials = later._Trials.of(problem, problem.table.x[3], np.zeros(200, np.intp), 1)
-    for tree in outlook.errors.ensemble.trees[:5]:
-        rows = trials.rows[tree.targets.rows]
+    outlook = auto(time_column=3).fit(np.column_stack([X, np.arange(200)]), y)._fitted.outlook
+    for tree in outlook.followers[0].errors.ensemble.trees[:5]:
+        rows = outlook.backtests.rows[tree.targets.rows]
         assert len(set(rows)) < len(rows)
         assert not set(rows[tree.seen]) & set(rows[~tree.seen])
 

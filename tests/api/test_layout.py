@@ -15,7 +15,7 @@ STAGES = {
         *("allocation", "selection", "conformal", "metrics", "_estimators", "_explain", "dask", "plot"),
         *("_old", "__init__"),
     ],
-    "csrc": ["scorewood", "base", "scan", "bounds", "grow", "predict", "centres"],
+    "csrc": ["scorewood", "base", "scan", "bounds", "grow", "predict", "centres", "series"],
     "pyref": None,
 }
 
@@ -59,7 +59,10 @@ def test_one_way(package):
         assert [(name, used) for name in graph for used in graph[name] if stage[used] > stage[name]] == []
 
 
-STEPS = ["problem", "centres", "stack", "members", "blend", "later", "choices", "auto_fit", "recipe", "__init__"]
+STEPS = [
+    *("problem", "centres", "stack", "members", "blend", "later"),
+    *("choices", "auto_fit", "later_fit", "recipe", "in_time", "__init__"),
+]
 
 
 def test_a_step_of_the_recipe_uses_only_those_before_it():

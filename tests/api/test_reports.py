@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyfast import AutoForestRegressor, DataWarning, metrics
-from pyfast._recipe.blend.scored import LEVELS
-from pyfast._recipe.later import outlook
+from pyfast import AutoForestRegressor, DataWarning
 from support.data import forest, numbers
 
 
@@ -36,15 +34,19 @@ def test_the_words_of_a_summary_name_the_heaviest_member_and_centre():
     assert re.match(f"The centre is {weight:.0%} (a )?{name}", on_centres)
 
 
-def test_back_tests_are_reported_by_quarters_of_the_horizon():
-    horizons, w = np.arange(13.0), 1.0 + np.arange(13) % 2
-    quantiles = np.tile(np.arange(19.0), (13, 1))
-    quantiles[1] = np.nan
-    y = np.array([0, 9, 0.5, -1, 18, 17.5, 19, 9, 9, 9, 20, -2, 30])
-    ranges = [0, 2, 3], [4, 5, 6], [7, 8, 9], [10, 11, 12]
-    losses = [metrics.pinball_loss(y[rows], quantiles[rows], LEVELS[0], sample_weight=w[rows]) for rows in ranges]
-    expected = list(zip([3, 6, 9, 12], [3] * 4, losses, [0.5, 0.75, 1, 0], strict=True))
-    np.testing.assert_allclose(outlook._by_horizon(quantiles, y, horizons, w), expected)
+def test_back_tests_are_reported_by_quarters_of_the_horizon_beside_seasonal_naive():
+    """On noise, the least loss is 0.296 of its deviation, and that of repeating an old value is √2 times as much."""
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=200).repeat(8), "shop": [*"abcdefgh"] * 200})
+    y = np.random.default_rng(0).normal(50, 10, 1600)
+    model = AutoForestRegressor(time_column="day", horizon=8, random_state=0).fit(X, y)
+    lines = table_of(model.summary().split("\n\n")[-2])
+    counts, ours, naive, covered = np.transpose([*lines.values()])
+    assert len(lines) == 4
+    assert list(lines)[-1] == "8"
+    assert counts.sum() == len(model._fitted.outlook.backtests.rows)
+    assert ours == pytest.approx(2.96, rel=0.1)
+    assert naive == pytest.approx(4.19, rel=0.1)
+    assert covered == pytest.approx(0.9, abs=0.03)
 
 
 def test_the_rows_given_as_repeats_are_repeats():

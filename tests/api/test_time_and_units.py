@@ -36,9 +36,9 @@ def test_a_trend_is_followed_and_none_is_invented(trend):
     assert np.abs(model.predict(X[600:]) - y[600:]).mean() < 1.3
     assert metrics.coverage(y[600:], model.predict_interval(X[600:])) > 0.85
     assert np.abs(model.predict(X[:600]) - y[:600]).mean() < 1.3
-    assert "horizon" in model.summary()
+    assert "steps ahead" in model.summary()
     unseen = model.oob_distribution().mean()[np.argsort(order)]
-    assert (np.isnan(unseen[:200]).all(), np.isnan(unseen[400:]).any()) == (True, False)
+    assert (np.isnan(unseen[:180]).all(), np.isnan(unseen[400:]).any()) == (True, False)
 
 
 def test_a_random_walk_starts_from_its_end_and_widens():

@@ -1,7 +1,7 @@
 """The whole automatic fit. Given pyfast's choices, pyref gives the same forecast; and each choice obeys its rule."""
 
 import datetime
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,7 +14,6 @@ from pyfast import AutoForestRegressor
 from pyfast._recipe.blend import weights
 from pyfast._recipe.centres import basis, boosting, kernel, ridge
 from pyfast._recipe.members import centred, grow
-from pyfast._recipe.problem.problem import Problem
 from pyfast._recipe.stack import weights as stack_weights
 from pyref.auto import additive as ref_additive
 from pyref.auto import kernel as ref_kernel
@@ -23,11 +22,9 @@ from pyref.auto.problem import Effort
 from pyref.recipe import AutoForest
 from pyref.table import Table
 from support import strategies as s
+from support.whole_fit import LEVELS, SMALL, choices_of, with_effort
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-SMALL = Effort(one_tree_in=10, most_rounds=10, patience=3)
-LEVELS = [0.013, 0.05, 0.301, 0.5, 0.777, 0.95]
 
 
 @dataclass
@@ -101,27 +98,9 @@ def case(target, features, seed, n=42):
     return made
 
 
-@contextmanager
-def with_effort(effort):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Problem, "n_trees", lambda _, count: count // effort.one_tree_in)
-        patch.setattr(boosting, "MOST_ROUNDS", effort.most_rounds)
-        patch.setattr(boosting, "PATIENCE", effort.patience)
-        yield
-
-
 def as_columns(rows, units):
     columns = {f"x{k}": list(cells) for k, cells in enumerate(zip(*rows, strict=True))}
     return columns if units is None else columns | {"unit": units[: len(rows)]}
-
-
-def choices_of(model):
-    fit = model._fitted
-    made = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
-    factors = [member.factor for member in fit.blend.members if isinstance(member, centred.Centred)]
-    made |= {"factor": factors[0]} if factors else {}
-    made |= {"stack": [weight for *_, weight in fit.choices.centres]} if fit.choices.centres else {}
-    return made | {"blend": list(model.weights_.values())}
 
 
 def assert_same_fit(made, effort=SMALL):

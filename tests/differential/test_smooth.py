@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 from pyfast._data.schema import UNKNOWN, Encoded
 from pyfast._recipe.centres import additive, kernel, kernel_model, ridge
 from pyfast._recipe.centres.driver import try_out
-from pyfast._recipe.later import outlook as later
 from pyfast._recipe.stack import weights as stack
-from pyref import later as ref_later
 from pyref.auto import additive as ref_additive
 from pyref.auto import kernel as ref
 from pyref.auto import stack as ref_stack
@@ -113,10 +111,3 @@ def test_both_walks_end_at_the_best_corner(seed):
     best = ref_stack.best_corner([*map(exact, errors)], [1] * 9)
     assert ref_stack.stack_weights(errors.tolist(), [1] * 9) == close(best)
     assert stack.stack_weights(errors, None) == pytest.approx(np.array(best, float), abs=1e-4)
-
-
-def test_the_cautious_stack():
-    errors = np.random.default_rng(0).integers(-99, 99, (14, 3)) * [1.0, 1, 30]
-    expected = ref_later.cautious_weights([*map(exact, errors)], [1] * 14)
-    assert expected[2] == 0
-    assert later.cautious_weights(errors, np.ones(14)) == pytest.approx(np.array(expected, float), abs=1e-4)

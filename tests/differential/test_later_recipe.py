@@ -1,0 +1,155 @@
+"""The whole fit for later rows. Given pyfast's weights, pyref gives the same forecast; and they obey their rules."""
+
+import datetime
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyfast import AutoForestRegressor
+from pyfast._recipe.later import follower, recipe, weights
+from pyref.auto.chooser import Chooser
+from pyref.later.recipe import LaterForest
+from pyref.table import Table
+from support import strategies as s
+from support.whole_fit import LEVELS, SMALL, choices_of, with_effort
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+TARGETS = {
+    "growing": lambda size, t, noise: size * (1 + t / 20) * (1 + t % 4 / 5) * np.exp(noise / 9),
+    "signed": lambda size, t, noise: size * (np.cumsum(noise) / 2 + t % 4 - 2),
+    "sparse": lambda size, t, noise: np.maximum(size * (noise + 0.5), 0),
+}
+FEATURES = ["a price", "weights", "gaps", "repeats", "plain numbers", "a stray"]
+
+
+def case(target, features, seed, n_series=2, length=14):
+    """The columns are the series, the time and perhaps a price. The series end at different times, and the last row of
+    each is new."""
+    random = np.random.default_rng(seed)
+    series, t = np.divmod(np.arange(n_series * length), length)
+    t += series % 3
+    if "gaps" in features:
+        t += t // 5
+    if "repeats" in features:
+        t -= t % 6 == 3
+    is_new = np.append(np.diff(series) > 0, True)
+    t += is_new * series % 4 * 3
+    y = TARGETS[target](7.0 ** (series % 3), t, random.standard_normal(len(t)))
+    if "a stray" in features:
+        t[1] = 800
+    quarters = [datetime.datetime(2001 + k // 4, 1 + 3 * (k % 4), 1) for k in t.tolist()]
+    columns = [[f"s{k:02}" for k in series], (t / 2).tolist() if "plain numbers" in features else quarters]
+    if "a price" in features:
+        price = random.random(len(t))
+        y *= 2 - price
+        columns.append(price.tolist())
+    rows = np.array(columns, object).T
+    w = random.uniform(1, 3, len(t))[~is_new].tolist() if "weights" in features else None
+    return rows[~is_new].tolist(), y[~is_new].tolist(), w, rows[is_new][:3].tolist()
+
+
+def as_columns(rows):
+    return {f"x{k}": list(cells) for k, cells in enumerate(zip(*rows, strict=True))}
+
+
+def later_choices(outlook):
+    made = {}
+    for k, knot in enumerate(outlook.knots.astype(int).tolist()):
+        for name, own in zip(("past", "columns"), outlook.followers, strict=False):
+            made[f"{name} at {knot}"] = own.weights[k].tolist()
+        if len(outlook.followers) > 1:
+            made[f"blend at {knot}"] = outlook.weights[k].tolist()
+    return made
+
+
+def assert_same_fit(X, y, w, new, seed=0, horizon=2):
+    model = AutoForestRegressor(time_column="x1", unit_column="x0", horizon=horizon, random_state=seed)
+    with with_effort(SMALL):
+        forecast = model.fit(as_columns(X), y, w).predict_distribution(as_columns(new))
+    outlook = model._fitted.outlook
+
+    chooser = Chooser(choices_of(model) | later_choices(outlook))
+    table = Table.of(X, y, w, categorical=[0])
+    expected = LaterForest(table, seed, time=1, horizon=horizon, named_by=[0], effort=SMALL, chooser=chooser)
+    laws = [expected.forecast(row) for row in new]
+
+    def near(values):
+        return pytest.approx(np.array(values, float), rel=1e-4, abs=1e-4 * np.abs(y).mean())
+
+    for name, own in zip(("centre", "scale"), (outlook.backtests.centres, outlook.backtests.scales), strict=True):
+        theirs = [[getattr(located, name) for located in each.located] for each in expected.outlook.followers]
+        assert own == near(theirs[: len(own)]), f"other {name}s in the back-tests"
+    assert not chooser.problems, "\n".join(chooser.problems)
+    assert forecast.ppf(LEVELS) == near([[law.ppf(level) for level in LEVELS] for law in laws]), "other forecasts"
+    assert forecast.mean() == near([law.mean() for law in laws])
+    return outlook
+
+
+@given(st.sampled_from(list(TARGETS)), st.sets(st.sampled_from(FEATURES), max_size=3), st.integers(0, 2**31))
+@s.examples(0.02)
+def test_the_whole_fit(target, features, seed):
+    assert_same_fit(*case(target, features, seed), seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_columns_join_the_blend(target):
+    outlook = assert_same_fit(*case(target, ["a price", "weights"], 1, length=20))
+    assert len(outlook.followers) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("feature", FEATURES[1:])
+def test_each_kind_of_table_at_the_usual_horizon(feature):
+    outlook = assert_same_fit(*case("growing", [feature], 2, length=16), horizon=None)
+    assert len(outlook.knots) > 2
+    assert outlook.padding is not None
+
+
+@pytest.mark.slow
+def test_with_series_enough_for_the_forest_to_see_their_facts():
+    outlook = assert_same_fit(*case("growing", [], 3, n_series=14, length=9))
+    assert outlook.followers[0].sees_series
+
+
+@pytest.mark.slow
+def test_a_row_of_the_past_and_one_of_a_new_series():
+    X, y, w, new = case("growing", [], 4)
+    assert_same_fit(X, y, w, [X[5], ["new", new[0][1]]])
+
+
+# ---- The comparison can fail ----
+
+
+def see_the_future(monkeypatch):
+    """Each trial takes the effects of the last window, which has seen most trials' rows."""
+    remainder = recipe._remainder
+
+    def leaking(setting, trials, past, windows, rows):
+        return remainder(setting, trials, past, [windows[-1]._replace(last_step=windows[0].last_step)], rows)
+
+    monkeypatch.setattr(recipe, "_remainder", leaking)
+
+
+FAULTS = {
+    "no fault": (lambda _: None, None),
+    "a leak": (see_the_future, "other centres"),
+    "careless weights": (lambda patch: patch.setattr(weights, "_ERROR_POWER", 1), "past at 1 is|other centres"),
+    "a known bias": (
+        lambda patch: patch.setattr(follower, "with_unknown_bias", lambda e, *_: e),
+        "blend at|other fore",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_between_the_parts_is_caught(fault, monkeypatch):
+    put_in, complaint = FAULTS[fault]
+    put_in(monkeypatch)
+    with pytest.raises(AssertionError, match=complaint) if complaint else nullcontext():
+        assert_same_fit(*case("growing", ["a price"], 5))

@@ -1,0 +1,31 @@
+"""For tests of a whole fit: less effort on both sides, and pyfast's choices in the form that pyref follows."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from pyfast._recipe.centres import boosting
+from pyfast._recipe.members import centred
+from pyfast._recipe.problem.problem import Problem
+from pyref.auto.problem import Effort
+
+SMALL = Effort(one_tree_in=10, most_rounds=10, patience=3)
+LEVELS = [0.013, 0.05, 0.301, 0.5, 0.777, 0.95]
+
+
+@contextmanager
+def with_effort(effort):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Problem, "n_trees", lambda _, count: count // effort.one_tree_in)
+        patch.setattr(boosting, "MOST_ROUNDS", effort.most_rounds)
+        patch.setattr(boosting, "PATIENCE", effort.patience)
+        yield
+
+
+def choices_of(model):
+    fit = model._fitted
+    made = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
+    factors = [member.factor for member in fit.blend.members if isinstance(member, centred.Centred)]
+    made |= {"factor": factors[0]} if factors else {}
+    made |= {"stack": [weight for *_, weight in fit.choices.centres]} if fit.choices.centres else {}
+    return made | {"blend": list(model.weights_.values())}
