@@ -258,7 +258,7 @@ typedef struct {
     uint32_t seasons[2], window;
 } sw_history;
 
-/* Question i asks for the value horizons[i] >= 1 steps after observation stops[i] - 1, from the observations that start
+/* Question i asks for the value horizons[i] >= 0 steps after observation stops[i] - 1, from the observations that start
  * at firsts[i]. Neighbouring questions with the same observations share their work. */
 typedef struct {
     size_t n;

@@ -1,7 +1,8 @@
-/* Taking wild values out of a window, and moving what came before a jump to the level after it. */
+/* Taking wild values and excursions out of a window, and moving what came before a jump to the level after it. */
 #include "series.h"
 
 enum {
+    BESIDE_JUMP = 3,     /* values on each side, whose means measure it */
     LEAST_CHANGES = 8,   /* fewer do not show what is usual */
     STEPS_PER_WILD = 100 /* and one more in any window. Each makes two large changes. */
 };
@@ -72,26 +73,60 @@ static void drop_wild_values(double *values, size_t n, const uint32_t *seasons, 
     }
 }
 
-/* Going back in time, each value is moved by the jumps after it: in proportion, if none is negative and the jump is
- * between positive values. */
-static void close_jumps(double *values, size_t n, const uint32_t *seasons, double far, double *raw)
+/* Marks the steps after which the values move far, unless both ends of the move recur. */
+static void find_jumps(const double *values, size_t n, const uint32_t *seasons, double far, double *is_jump)
+{
+    memset(is_jump, 0, n * sizeof *is_jump);
+    for (size_t at = next_known(values, n, 0), next; (next = next_known(values, n, at + 1)) < n; at = next) {
+        double size = fabs(values[next] - values[at]);
+        if (size > far)
+            is_jump[at] = !(recurs(values, n, at, seasons, size / 2) && recurs(values, n, next, seasons, size / 2));
+    }
+}
+
+/* After a jump, the values until they come back; if they do, and are fewer than those before it. */
+static void drop_excursions(double *values, size_t n, double far, const double *is_jump)
+{
+    size_t n_before = 0;
+    for (size_t at = 0; at < n; at++) {
+        if (isnan(values[at])) continue;
+        n_before++;
+        if (!is_jump[at]) continue;
+        size_t n_away = 0;
+        size_t back = next_known(values, n, at + 1);
+        for (; back < n && fabs(values[back] - values[at]) > far / 2; back = next_known(values, n, back + 1)) n_away++;
+        if (back >= n || n_away >= n_before) continue;
+        for (size_t away = at + 1; away < back; away++) values[away] = NAN;
+    }
+}
+
+/* Of the first few known values from `at` on, in the direction of `stop`, which is left out. */
+static double mean_beside(const double *values, ptrdiff_t at, ptrdiff_t stop)
+{
+    double sum = 0;
+    int count = 0;
+    for (; at != stop && count < BESIDE_JUMP; at += at < stop ? 1 : -1) {
+        if (isnan(values[at])) continue;
+        sum += values[at];
+        count++;
+    }
+    return sum / count;
+}
+
+/* Going back in time, each piece between two jumps is moved to the level after it. */
+static void close_jumps(double *values, ptrdiff_t n, const double *is_jump)
 {
     int is_signed = 0;
-    for (size_t at = 0; at < n; at++) is_signed |= values[at] < 0;
-    memcpy(raw, values, n * sizeof *raw);
-    double factor = 1;
-    double shift = 0;
-    for (size_t at = n, later = n; at--;) {
-        if (isnan(raw[at])) continue;
-        double jump = later < n ? fabs(raw[later] - raw[at]) : 0;
-        if (jump > far && !(recurs(raw, n, at, seasons, jump / 2) && recurs(raw, n, later, seasons, jump / 2))) {
-            if (!is_signed && raw[at] > 0 && values[later] > 0 && shift == 0)
-                factor = values[later] / raw[at];
-            else
-                shift = values[later] - factor * raw[at];
-        }
-        values[at] = factor * raw[at] + shift;
-        later = at;
+    for (ptrdiff_t at = 0; at < n; at++) is_signed |= values[at] < 0;
+    for (ptrdiff_t end = n - 1; end >= 0; end--) {
+        if (!is_jump[end]) continue;
+        ptrdiff_t start = end - 1;
+        while (start >= 0 && !is_jump[start]) start--;
+        double before = mean_beside(values, end, start);
+        double after = mean_beside(values, end + 1, n);
+        int in_proportion = !is_signed && before > 0 && after > 0;
+        for (ptrdiff_t at = end; at > start; at--)
+            values[at] = in_proportion ? values[at] * (after / before) : values[at] + after - before;
     }
 }
 
@@ -100,5 +135,8 @@ void sw_clean(double *values, size_t n, const uint32_t *seasons, double *spare)
     double far = far_change(values, n, spare);
     if (far == INFINITY) return;
     drop_wild_values(values, n, seasons, far);
-    close_jumps(values, n, seasons, far, spare);
+    find_jumps(values, n, seasons, far, spare);
+    drop_excursions(values, n, far, spare);
+    find_jumps(values, n, seasons, far, spare);
+    close_jumps(values, (ptrdiff_t)n, spare);
 }

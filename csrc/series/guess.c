@@ -9,6 +9,7 @@
 #define CLOSED 0.05          /* a phase with less than this share of the level says nothing of the level */
 #define LARGEST_GROWTH 7.    /* of a logarithm, beyond its level: a thousandfold */
 
+/* The first three count the halves of the overall slope that they take. */
 enum { LEVEL, HALF_SLOPE, WHOLE_SLOPE, DAMPED_SLOPE, N_COURSES };
 
 /* A window with its seasons taken out. */
@@ -121,7 +122,7 @@ static double last_known(const double *values, size_t n)
 static double same_phase(const origin *state, uint32_t season, uint64_t at, uint64_t skipped, double *cycles)
 {
     uint64_t lag = season ? season : 1;
-    for (uint64_t back = (at - state->n) / lag + 1 + skipped; back * lag <= at; back++) {
+    for (uint64_t back = (at + lag - state->n) / lag + skipped; back * lag <= at; back++) {
         *cycles = (double)back;
         if (!isnan(state->values[at - back * lag])) return state->values[at - back * lag];
     }
@@ -264,7 +265,7 @@ sw_status sw_guess(const sw_history *history, const sw_questions *questions, dou
     for (size_t i = 0; i < questions->n && status == SW_OK; i++) {
         int64_t first = questions->firsts[i], stop = questions->stops[i], horizon = questions->horizons[i];
         int is_new = i == 0 || first != questions->firsts[i - 1] || stop != questions->stops[i - 1];
-        int is_valid = first >= 0 && first < stop && (uint64_t)stop <= history->n && horizon >= 1;
+        int is_valid = first >= 0 && first < stop && (uint64_t)stop <= history->n && horizon >= 0;
         if (!is_valid || (is_new && !open_window(&state, first, stop))) {
             status = SW_INVALID;
             break;

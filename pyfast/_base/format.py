@@ -88,7 +88,7 @@ PIECES = {
     "Follower": Piece("Follower", "effects weights sizes errors sees_series"),
     "LaterFit": Piece("LaterFit", "schema features blend importances outlook state n_rows sampled", findings="choices"),
     "Outlook": Piece("Outlook", "time_feature clock noise knots followers weights padding support backtests"),
-    "Noise": Piece("Noise", "error level power n_errors alpha trust is_nonnegative"),
+    "Noise": Piece("Noise", "error level power n_errors alpha trust"),
     "Past": Piece("Past", "ends steps values scatter"),
     "Series": Piece("Series", "features values keys"),
     "SeriesScales": Piece("SeriesScales", "sizes softness levels"),

@@ -208,8 +208,8 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         It is a rough guide. The weights and other rows' residuals have seen the row's target, which flatters it; and
         its centre comes from less of the model than a new row's, which does the opposite.
 
-        With `time_column` it is each row's latest back-test forecast, made from earlier rows alone. Rows that no
-        back-test asked for, such as the early ones, give NaN.
+        With `time_column` it is each row's latest back-test forecast, from the values up to an earlier origin. Rows
+        that no back-test asked for, such as the early ones, give NaN.
         """
         return Forecast(self._fitted.out_of_bag())
 

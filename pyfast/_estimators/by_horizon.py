@@ -26,6 +26,18 @@ def later_fit_of(estimator: Any) -> LaterFit | None:
     return fit if isinstance(fit, LaterFit) else None
 
 
+def _range_ends(horizons: Array, labels: Array) -> Array:
+    """Of as many ranges as leave every label enough trials in each. The last has no end."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    for count in range(_MOST_RANGES, 1, -1):
+        ends = np.unique(np.quantile(horizons, np.arange(1, count + 1) / count, method="higher"))[:-1]
+        sizes = np.zeros((labels.max() + 1, len(ends) + 1), int)
+        np.add.at(sizes, (labels, ends.searchsorted(horizons)), 1)
+        if sizes.min() >= _LEAST_TRIALS:
+            return ends
+    return horizons[:0]
+
+
 def back_test_source(
     estimator: Any, fit: LaterFit, rows: Rows, judging: Array
 ) -> tuple[Source, tuple[int, ...]] | None:
@@ -38,15 +50,12 @@ def back_test_source(
     if not len(trials):
         return None
     labels = np.zeros(len(trials), np.intp) if rows.groups is None else rows.groups.codes[tested[trials]]
-    fewest = np.unique(labels, return_counts=True)[1].min()
-    n_ranges = int(np.clip(fewest // _LEAST_TRIALS, 1, _MOST_RANGES))
     horizons = tests.horizons[trials]
-    ends = np.unique(np.quantile(horizons, np.arange(1, n_ranges + 1) / n_ranges, method="higher"))[:-1]
+    ends = _range_ends(horizons, labels)
     groups = labels * (len(ends) + 1) + ends.searchsorted(horizons)
     scale = float(np.ptp(fit.target_range)) or 1.0
-    return Source(estimator, scale, fit.outlook.out_of_bag(trials), rows.y[tested[trials]], groups), tuple(
-        ends.tolist()
-    )
+    source = Source(estimator, scale, fit.outlook.out_of_bag(trials), rows.y[tested[trials]], groups)
+    return source, tuple(ends.tolist())
 
 
 def note_if_drifting(estimator: Any, rows: Rows, times: Floats, kept: Array, held: Array) -> None:

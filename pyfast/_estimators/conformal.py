@@ -296,7 +296,7 @@ class ConformalRegressor(Estimator[Calibration]):
             return self._finish(rows.fit(estimator, rows.counted), rows, sources, None, rows.y[rows.counted])
         count = count_or_share("calibration_size", self.calibration_size, len(rows.counted), 1)
         kept, held = rows.split(count, seed) if self.calibration == "split" else (rows.counted, rows.counted)
-        # A forest in time must go on from the latest rows. Its back-tests forecast them without having seen them.
+        # A forest in time must go on from the latest rows. Its back-tests forecast them from earlier origins.
         follows_time = rows.times is not None and isinstance(estimator, AutoForestRegressor)
         rows.fit(estimator, rows.counted if follows_time else kept)
         if follows_time and (later := later_fit_of(estimator)) is not None:

@@ -9,12 +9,20 @@ from .._base.workers import Workers
 from .._data.training import Training
 from .auto_fit import AutoFit
 from .centres.driver import METHODS
-from .later.recipe import look_ahead
+from .later.recipe import find_support, look_ahead
 from .later.series import Series
 from .later.setting import Setting
 from .later.state import State
 from .later.summary import warn_unless_it_beats_naive
-from .later.table import LEAST_ROWS, LEAST_TIMES, Horizon, read_panel, steps_ahead, without_strays
+from .later.table import (
+    LEAST_ROWS,
+    LEAST_TIMES,
+    Horizon,
+    note_if_digits_of_dates,
+    read_panel,
+    steps_ahead,
+    without_strays,
+)
 from .later_fit import LaterFit
 from .problem.features import Features
 from .recipe import fit_auto
@@ -46,6 +54,7 @@ def fit_in_time(
     training: Training, time: int, horizon: Horizon, limits: tuple[float, float], seed: int, workers: Workers
 ) -> AutoFit:
     training = without_strays(training, time)
+    note_if_digits_of_dates(training, time)
     features = Features.learn(training.schema, training.weighing().encoded.x, (), for_later_rows=True)
     no_signs = np.zeros(len(training.schema.kinds))
     outlook = None
@@ -53,12 +62,12 @@ def fit_in_time(
         series, clock, panel = read
         part = panel.part(rng.word(seed, _PART_STREAM), LEARNING_ROWS)
         hidden = series.features if len(part.ends) < len(panel.ends) else ()
-        setting = Setting(
-            part, clock, steps_ahead(horizon, training, time, clock, part), features, time, hidden, seed, workers
-        )
+        steps = steps_ahead(horizon, training, time, clock, part)
+        setting = Setting(part, clock, steps, features, time, hidden, seed, workers)
         teaches = _has_columns(training, series) or _has_yearly_dates(features)
+        columns = features.of(training.encoded.take(part.rows)) if teaches else None
         with one_blas_thread():
-            outlook = look_ahead(setting, features.of(training.encoded.take(part.rows)) if teaches else None, limits)
+            outlook = look_ahead(setting, columns, find_support(panel, limits))
     if outlook is None:
         _too_short(training, time)
         return fit_auto(training, features, METHODS, limits, no_signs, seed, workers)

@@ -49,7 +49,7 @@ class LaterFit(AutoFit):
         return times
 
     def horizons(self, encoded: Encoded) -> Array:
-        """In steps, and at least 1. A new series is as far as can be."""
+        """In steps. A new series is as far as can be."""
         series = self.state.series.of(encoded.x)
         questions = self.state.past.ask(series, self.outlook.clock.steps_of(self._times(encoded)))
         return np.where(series < 0, np.iinfo(np.int64).max, questions.horizons)

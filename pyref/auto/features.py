@@ -35,7 +35,9 @@ def useful_parts(cells: Sequence[Cell], for_later_rows: bool) -> list[str]:
 
 
 def as_number(cell: Cell) -> Cell:
-    """A date as seconds since 1970. One without a time zone is read as if it were in UTC."""
+    """A duration as seconds, and a date as seconds since 1970. One without a time zone is read as if it were in UTC."""
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds()
     if not isinstance(cell, datetime.datetime):
         return cell
     return cell.replace(tzinfo=cell.tzinfo or datetime.UTC).timestamp()

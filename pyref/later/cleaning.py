@@ -1,18 +1,21 @@
-"""Taking wild values and jumps of level out of a window.
+"""Taking wild values, excursions and jumps of level out of a window.
 
 A window holds a series' values up to an origin. It maps a step, counted from the first, to its value. A step with no
 value is left out.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, takewhile
 from math import inf
+from statistics import fmean
 
 Window = Mapping[int, float]
 
 LEAST_CHANGES = 8  # fewer do not show what is usual
 STEPS_PER_WILD = 100
 FAR = 5  # times the largest usual change
+BESIDE_JUMP = 3  # values on each side, whose means measure it
 
 
 def far_change(window: Window) -> float:
@@ -44,23 +47,50 @@ def without_wild_values(window: Window, seasons: Sequence[int], far: float) -> W
     return kept
 
 
+def jumps(window: Window, seasons: Sequence[int], far: float) -> list[int]:
+    """The steps after which the values move far, unless both ends of the move recur."""
+    found = []
+    for step, later in pairwise(window):
+        size = abs(window[later] - window[step])
+        if size > far and not all(recurs(window, end, seasons, size / 2) for end in (step, later)):
+            found.append(step)
+    return found
+
+
+def without_excursions(window: Window, seasons: Sequence[int], far: float) -> Window:
+    """A jump is no new level if the values come back, as after a shop's closure. What lies between is dropped, if it is
+    less than what came before."""
+
+    def is_away(start: int, step: int) -> bool:
+        return abs(window[step] - window[start]) > far / 2
+
+    kept = dict(window)
+    for start in jumps(window, seasons, far):
+        if start in kept:
+            after = [step for step in kept if step > start]
+            away = list(takewhile(partial(is_away, start), after))
+            if len(away) < min(len(after), len(kept) - len(after)):
+                kept = {step: value for step, value in kept.items() if step not in away}
+    return kept
+
+
 def without_jumps(window: Window, seasons: Sequence[int], far: float) -> Window:
     """What came before a jump is moved to the level after it, so that the old values still teach the season and the
     slope. They are moved in proportion where that has a meaning, and are shifted otherwise."""
     is_signed = min(window.values()) < 0
     moved = dict(window)
-    factor, shift = 1.0, 0.0
-    for later, step in pairwise(reversed(list(window))):
-        jump = abs(window[later] - window[step])
-        if jump > far and not all(recurs(window, end, seasons, jump / 2) for end in (step, later)):
-            if not is_signed and window[step] > 0 and moved[later] > 0 and not shift:
-                factor = moved[later] / window[step]
-            else:
-                shift = moved[later] - factor * window[step]
-        moved[step] = factor * window[step] + shift
+    ends = [-1, *jumps(window, seasons, far)]
+    for start, end in reversed(list(pairwise(ends))):
+        piece = {step: value for step, value in window.items() if start < step <= end}
+        before = fmean(list(piece.values())[-BESIDE_JUMP:])
+        after = fmean([value for step, value in moved.items() if step > end][:BESIDE_JUMP])
+        in_proportion = not is_signed and before > 0 and after > 0
+        moved |= {step: y * after / before if in_proportion else y + after - before for step, y in piece.items()}
     return moved
 
 
 def cleaned(window: Window, seasons: Sequence[int]) -> Window:
     far = far_change(window)
-    return without_jumps(without_wild_values(window, seasons, far), seasons, far)
+    for clean in without_wild_values, without_excursions, without_jumps:
+        window = clean(window, seasons, far)
+    return window

@@ -1,4 +1,4 @@
-"""The steps in which a table's time moves, and the seasons that they imply. A time is a number or a `datetime`."""
+"""The steps in which a table's time moves, and their seasons. A time is a number, a date or a duration."""
 
 import datetime
 from collections import Counter
@@ -14,15 +14,17 @@ from ..table import Cell
 DAY = 86_400
 YEAR = 365.25 * DAY
 MONTH = YEAR / 12
-SECONDS_IN_TICK = {"wall": 1, "business": DAY * 7 / 5, "months": MONTH}  # on average
+SECONDS_IN_TICK = {"wall": 1, "business": DAY * 7 / 5, "months": MONTH, "eves": MONTH}  # on average
 LONGEST_SEASON = 2016  # steps: a week of five minutes
 
 
 def ticks(kind: str, time: Cell) -> float:
     """Dates are read from the local clock, so that a day is a day when the clocks change. A business day's clock stands
     still from Friday to Monday."""
-    if kind == "plain":
+    if not isinstance(time, datetime.datetime) or kind == "plain":
         return float(as_number(time))
+    if kind == "eves":
+        return ticks("months", time + datetime.timedelta(1))
     if kind == "months":
         return float(12 * time.year + time.month)
     if kind == "business":
@@ -50,13 +52,17 @@ def kind_of(series: Sequence[Sequence[Cell]]) -> str:
     """Steps within 4% of some months are months, unless they are all of one length, as 30 days are. Days are business
     days if two weeks have passed with no weekend."""
     times = [time for own in series for time in own]
+    if isinstance(times[0], datetime.timedelta):
+        return "wall"
     if not isinstance(times[0], datetime.datetime) or not (gaps := gaps_of("wall", series)):
         return "plain"
     step = usual_step(gaps)
     months = round(step / MONTH)
     is_even = all(gap % min(gaps) == 0 for gap in gaps) and months % 12 != 0
     if months and abs(step / MONTH / months - 1) < 0.04 and not is_even:
-        return "months"
+        # A month's start in another time zone may fall on the day before.
+        places = {(time.day == 1, (time + datetime.timedelta(1)).day == 1) for time in times}
+        return "eves" if places == {(True, False), (False, True)} else "months"
     span = ticks("wall", max(times)) - ticks("wall", min(times))
     return "business" if step == DAY and span > 14 * DAY and all(time.weekday() < 5 for time in times) else "wall"
 
@@ -86,7 +92,7 @@ class Clock(NamedTuple):
 
     @property
     def window(self) -> int:
-        """How many steps of a series a forecast reads: by then the smoothers and the seasons have forgotten."""
+        """How many steps of a series a forecast reads: older ones would have under half a say in a season."""
         return max([512, *(5 * season for season in self.seasons)])
 
     def step_of(self, time: Cell) -> int:

@@ -6,10 +6,11 @@ from math import ceil, exp, hypot, log, sqrt
 from statistics import fmean, median_low
 from typing import NamedTuple
 
-from ..algebra import Vector, dot
+from ..algebra import Matrix, Vector, dot
 from ..auto.caution import normal_quantile
 from ..auto.forests import Habit, grow_ensemble
-from ..auto.problem import Row
+from ..auto.problem import Problem, Row
+from ..auto.support import Support, nearest
 from ..forecast import Distribution
 from ..forest import fences
 from ..losses import Loss
@@ -23,7 +24,7 @@ from .weights import Knots, cautious_weights
 
 DISAGREEMENT = 0.7  # of the simple forecasts' mean distance from their stack, which joins the scale
 TRUST_TO_SEE = 0.75  # which is thirty separate surprises
-LARGEST_RATIO = 1000  # of an error to its level, which may be zero
+LARGEST_RATIO = 1000  # of two sizes, one of which may be zero
 DECIMALS = 6  # of a feature that is free of units. Beyond them it has only rounding to split on
 
 
@@ -48,7 +49,9 @@ class Reading(NamedTuple):
     facts: Vector
 
 
-def read(noise: Noise, own: Guesses, horizon: int, longest: int, floor: float, remainder: Remainder | None) -> Reading:
+def read(
+    noise: Noise, own: Guesses, horizon: int, longest: int, support: Support, remainder: Remainder | None
+) -> Reading:
     """The scale always rests on the series' own values. A model's remainders are too small on the rows that it was
     fitted to, which at the end are all of them."""
     facts = own.facts
@@ -63,7 +66,7 @@ def read(noise: Noise, own: Guesses, horizon: int, longest: int, floor: float, r
     about_series = [facts.zero_share, facts.since_nonzero, error / max(facts.level, error / LARGEST_RATIO)]
     about_series += [size / error for size in (facts.error, facts.short_change, facts.long_change)]
     about_series += [followed.facts.alpha, followed.facts.strength]
-    forecasts = [max(floor, value) for value in forecasts]
+    forecasts = [float(nearest(value, support.low, support.high)) for value in forecasts]
     return Reading(forecasts, noise.scale(own, horizon, longest), horizon, columns, about_series)
 
 
@@ -96,60 +99,68 @@ def with_unknown_bias(errors: Vector, surprises: Sequence[Hashable], trust: floa
     return found
 
 
+def stack_by_knot(setting: Setting, trials: Trials, readings: Sequence[Reading], knots: Knots, name: str) -> Matrix:
+    errors = [[(y - value) / own.scale for value in own.forecasts] for y, own in zip(trials.y, readings, strict=True)]
+    found = []
+    for knot, says in zip(knots.horizons, knots.says(trials.horizons, trials.w), strict=True):
+        own = [errors[k] for k in says]
+        found.append(cautious_weights(own, [*says.values()], setting.chooser, f"{name} at {knot}", trials.trust(knot)))
+    return found
+
+
+def size_at(knots: Knots, sizes: Vector, horizon: int) -> float:
+    """A power of the horizon between each two knots."""
+    return exp(dot(knots.shares(horizon), [log(size) for size in sizes]))
+
+
+def fit_sizes(errors: Vector, trials: Trials, knots: Knots) -> list[float]:
+    """Those over which the absolute errors around each knot average 1, as Laplace's law would have it. Each round takes
+    them about halfway to where they settle."""
+    says = knots.says(trials.horizons, trials.w)
+    sizes = [1.0] * len(says)
+    for _ in range(8 if any(errors) else 0):
+        relative = [abs(error) / size_at(knots, sizes, h) for error, h in zip(errors, trials.horizons, strict=True)]
+        means = [fmean([relative[k] for k in own], own.values()) for own in says]
+        sizes = [size * mean for size, mean in zip(sizes, means, strict=True)]
+        sizes = [max(size, max(sizes) / LARGEST_RATIO) for size in sizes]
+    return sizes
+
+
+def habit_of(problem: Problem, n_surprises: int) -> Habit:
+    """Like the smooth forest's, with random thresholds, which are cheaper. The trials of one surprise are alike, so a
+    leaf holds at least so many, while there is room for sixteen leaves; and fifteen in any case, to show a spread."""
+    leaf = max(15, problem.n // max(n_surprises, 16))
+    loss = Loss("crps", leave_one_out=True)
+    return Habit(Options(loss, "random", max_features=ceil(0.6 * problem.d), min_samples_leaf=leaf), 0.5, 100)
+
+
 class Follower:
     """`labels` are the readings' columns that hold labels."""
 
     def __init__(
         self, setting: Setting, trials: Trials, readings: Sequence[Reading], name: str, labels: Collection[int] = ()
     ) -> None:
-        self.knots = knots = Knots(max(trials.horizons))
-        says = knots.says(trials.horizons, trials.w)
-
-        # The stack, at each knot of the horizon.
-        errors = [
-            [(y - value) / own.scale for value in own.forecasts] for y, own in zip(trials.y, readings, strict=True)
-        ]
-        self.weights = [
-            cautious_weights(
-                [errors[k] for k in own], [*own.values()], setting.chooser, f"{name} at {knot}", trials.trust(knot)
-            )
-            for knot, own in zip(knots.horizons, says, strict=True)
-        ]
+        self.knots = Knots(max(trials.horizons))
+        self.weights = stack_by_knot(setting, trials, readings, self.knots, name)
 
         # With few surprises, a series' facts would only say when a trial was. Then the forest does not see them.
-        trust = trials.trust(knots.longest)
+        trust = trials.trust(self.knots.longest)
         self.sees_series = trust > TRUST_TO_SEE
 
-        # The sizes over which the absolute errors around each knot average 1, as Laplace's law would have it. Each
-        # round takes them about halfway to where they settle.
-        self.sizes = [1.0] * len(says)
-        scaled = tamed_by_row(
-            [self.locate(own).scaled(y) for y, own in zip(trials.y, readings, strict=True)], trials.rows
-        )
-        for _ in range(8 if any(scaled) else 0):
-            relative = [abs(error) / self.size_at(h) for error, h in zip(scaled, trials.horizons, strict=True)]
-            means = [fmean([relative[k] for k in own], own.values()) for own in says]
-            sizes = [size * mean for size, mean in zip(self.sizes, means, strict=True)]
-            self.sizes = [max(size, max(sizes) / LARGEST_RATIO) for size in sizes]
-        scaled = [error / self.size_at(h) for error, h in zip(scaled, trials.horizons, strict=True)]
+        errors = [self._before_size(own).scaled(y) for y, own in zip(trials.y, readings, strict=True)]
+        errors = tamed_by_row(errors, trials.rows)
+        self.sizes = fit_sizes(errors, trials, self.knots)
+        errors = [e / size_at(self.knots, self.sizes, h) for e, h in zip(errors, trials.horizons, strict=True)]
         self.located = [self.locate(own) for own in readings]
 
-        # The forest. A leaf holds at least as many trials as say one thing, while there is room for sixteen leaves.
-        surprises = trials.surprises(knots.longest)
+        surprises = trials.surprises(self.knots.longest)
         if not self.sees_series:
-            scaled = with_unknown_bias(scaled, surprises, trust)
+            errors = with_unknown_bias(errors, surprises, trust)
         X = [own.features for own in self.located]
-        problem, self.places = setting.problem(X, scaled, trials.w, labels, trials.units())
-        leaf = max(15, problem.n // max(len(set(surprises)), 16))
-        loss = Loss("crps", leave_one_out=True)
-        options = Options(loss, "random", max_features=ceil(0.6 * problem.d), min_samples_leaf=leaf)
-        self.forest = grow_ensemble(problem, problem.stream(name), Habit(options, 0.5, 100))
+        problem, self.places = setting.problem(X, errors, trials.w, labels, trials.units())
+        self.forest = grow_ensemble(problem, problem.stream(name), habit_of(problem, len(set(surprises))))
 
-    def size_at(self, horizon: int) -> float:
-        """A power of the horizon between each two knots."""
-        return exp(dot(self.knots.shares(horizon), [log(size) for size in self.sizes]))
-
-    def locate(self, reading: Reading) -> Located:
+    def _before_size(self, reading: Reading) -> Located:
         """What is said of a series is free of the target's units, so that series of any size can teach each other."""
         weights = self.knots.at(reading.horizon, self.weights)
         first = reading.forecasts[0]
@@ -159,7 +170,11 @@ class Follower:
         scale = hypot(reading.scale, DISAGREEMENT * disagreement)
         about_series = [*reading.facts, disagreement / reading.scale, *(distance / scale for distance in distances)]
         seen = [round(value, DECIMALS) for value in about_series] if self.sees_series else []
-        return Located(centre, scale * self.size_at(reading.horizon), [*reading.columns, *seen])
+        return Located(centre, scale, [*reading.columns, *seen])
+
+    def locate(self, reading: Reading) -> Located:
+        located = self._before_size(reading)
+        return located._replace(scale=located.scale * size_at(self.knots, self.sizes, reading.horizon))
 
     def forecast(self, located: Located) -> Distribution:
         return located.unscaled(self.forest.forecast(located.features))

@@ -50,7 +50,8 @@ class Courses:
 
 class Facts(NamedTuple):
     """`error` is the recent one-step error, at the `level` that is forecast. `season` is the factor of the step that
-    is asked for. The changes are the usual sizes of those over the shorter and the longer season."""
+    is asked for. The changes are the usual sizes of those over the first and the second season, or
+    else over one step."""
 
     error: float
     usual_over_recent: float
@@ -76,7 +77,7 @@ class Origin:
         first = min(step for step in observed if step > max(observed) - length)
         self.n = n = max(observed) - first + 1
         self.window = cleaned({step - first: y for step, y in observed.items() if step >= first}, seasons)
-        self.short, self.long = [*seasons, 1, 1][:2]  # without a season, a cycle is one step
+        self.first_cycle, self.second_cycle = [*seasons, 1, 1][:2]  # without a season, a cycle is one step
 
         # Seasons add to the level, or multiply it. Negative values rule the second out, and zeros rule out logarithms.
         is_signed = min(self.window.values()) < 0
@@ -84,11 +85,11 @@ class Origin:
         self.ratios = decompose(self.window, n, seasons, as_ratio=not is_signed)
         self.quick = decompose(self.window, n, seasons, as_ratio=not is_signed, is_quick=True)
         adjusted = self.ratios.adjusted
-        self.of_added = Courses(self.added.adjusted, n, self.short)
-        self.of_ratios = Courses(adjusted, n, self.short)
+        self.of_added = Courses(self.added.adjusted, n, self.first_cycle)
+        self.of_ratios = Courses(adjusted, n, self.first_cycle)
         self.of_logs = None
         if not is_signed and all(value > 0 for value in adjusted.values()):
-            self.of_logs = Courses({step: log(value) for step, value in adjusted.items()}, n, self.short)
+            self.of_logs = Courses({step: log(value) for step, value in adjusted.items()}, n, self.first_cycle)
 
     def changes(self, cycle: int) -> Window:
         return {step: y - self.window[step - cycle] for step, y in self.window.items() if step - cycle in self.window}
@@ -127,10 +128,10 @@ class Origin:
         return [
             *found,
             self.quick.in_season(step, quick_level + line.slope / 2 * horizon),
-            self.same_phase(step, self.short)[0],
-            self.with_smoothed_change(step, self.short),
-            self.with_last_change(step, self.short),
-            self.with_smoothed_change(step, self.long),
+            self.same_phase(step, self.first_cycle)[0],
+            self.with_smoothed_change(step, self.first_cycle),
+            self.with_last_change(step, self.first_cycle),
+            self.with_smoothed_change(step, self.second_cycle),
         ]
 
     def usual_change(self, cycle: int) -> float:
@@ -153,6 +154,6 @@ class Origin:
             strength=self.ratios.strength,
             zero_share=values.count(0) / len(values),
             since_nonzero=len(list(takewhile(lambda value: value == 0, reversed(values)))),
-            short_change=self.usual_change(self.short),
-            long_change=self.usual_change(self.long),
+            short_change=self.usual_change(self.first_cycle),
+            long_change=self.usual_change(self.second_cycle),
         )

@@ -51,6 +51,7 @@ def judge(trials: Trials, followers: Sequence[Follower], chooser: Chooser) -> Ve
     weights = list(map(blend_at, first.knots.horizons, first.knots.says(horizons, w)))
 
     # A stretch of time is a unit: as far as its errors are shared, the trials have seen only a few of them.
+    # Three are the fewest that can show how much they share.
     average = [
         weighted_sum([[one] for one in own], first.knots.at(horizon, weights))[0]
         for own, horizon in zip(quantiles, horizons, strict=True)

@@ -11,7 +11,7 @@ from .panel import Guesses
 
 ROUNDING = 1e-9  # of a level: a smaller error is none
 LOG_VARIANCE = pi**2 / 8  # of the logarithm of one normal error's size
-RECENT_STEPS = 50  # that a recent error rests on, and so about how long it speaks for
+ERROR_STEPS = 50  # that a recent error rests on, and so about how long it speaks for
 
 
 def own_error(facts: Facts) -> float:
@@ -67,7 +67,7 @@ class Noise(NamedTuple):
         variance = 1 + (horizon - 1) * alpha**2
         if horizon > longest:
             variance = max(variance, (1 + (longest - 1) * alpha**2) * (1 + horizon / longest) / 2)
-        reversion = min(facts.usual_over_recent, 10) ** (horizon / (horizon + RECENT_STEPS))
+        reversion = min(facts.usual_over_recent, 10) ** (horizon / (horizon + ERROR_STEPS))
         return float(reversion * sqrt(variance))
 
     def scale(self, guesses: Guesses, horizon: int, longest: int) -> float:

@@ -1,11 +1,11 @@
 """A training table as series: which columns tell them apart, their rows in order, and each step's observation."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, groupby, pairwise
 from math import exp, inf, log
-from statistics import fmean, quantiles
+from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
 from ..auto.features import as_number
@@ -38,16 +38,27 @@ def key_of(row: Row, columns: Sequence[int]) -> tuple[Hashable, ...]:
     return tuple((True,) if is_missing(row[column]) else (False, label_key(row[column])) for column in columns)
 
 
-def possible_keys(table: Table, time: int) -> Iterator[tuple[int, ...]]:
-    """None; then up to three of the eight columns with the most labels, the fewest first; then one whole number."""
-    n_labels = {column: len({row[column] for row in table.X} - {None}) for column in sorted(table.categorical)}
-    labelled = sorted((column for column in n_labels if n_labels[column] > 1), key=n_labels.__getitem__)[-8:]
-    for size in range(4):
-        yield from combinations(labelled, size)
-    for column in range(len(table.X[0])):
-        cells = [row[column] for row in table.X]
-        if column not in (time, *n_labels) and all(not is_missing(cell) and as_number(cell) % 1 == 0 for cell in cells):
-            yield (column,)
+def possible_keys(table: Table, time: int, declared: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """Up to three columns, with the declared unit among them. The others are of the eight with the most labels, and of
+    the first eight whole numbers or dates. Keys of labels alone come first, and then the fewest."""
+    cells = {k: {row[k] for row in table.X} for k in range(len(table.X[0])) if k not in (time, *declared)}
+    n_labels = {k: len(cells[k] - {None}) for k in cells if k in table.categorical}
+    labels = sorted((k for k in n_labels if n_labels[k] > 1), key=n_labels.__getitem__)[-8:]
+    numbers = [
+        k for k in cells if k not in n_labels and all(not is_missing(c) and as_number(c) % 1 == 0 for c in cells[k])
+    ]
+    keys = [key for size in range(4 - len(declared)) for key in combinations(labels + numbers[:8], size)]
+    return [declared + key for key in sorted(keys, key=lambda key: not set(key) <= set(labels))]
+
+
+def keeps_time(table: Table, time: int, columns: Sequence[int]) -> bool:
+    """A series has two rows on average, and half the gaps are within a quarter of the usual one. If the mean gap is ten
+    times that, the rows only come in bursts."""
+    rows = sorted((key_of(row, columns), as_number(row[time])) for row in table.X)
+    gaps = [after - before for (key, before), (other, after) in pairwise(rows) if key == other]
+    if 2 * len(gaps) < len(rows) or not (usual := median(gaps)):
+        return False
+    return fmean(abs(gap / usual - 1) < 0.25 for gap in gaps) >= 0.5 and fmean(gaps) <= 10 * usual
 
 
 def is_panel(table: Table, time: int, columns: Sequence[int]) -> bool:
@@ -60,9 +71,15 @@ def is_panel(table: Table, time: int, columns: Sequence[int]) -> bool:
     return 2 * len(keys) <= len(table.X) and len(filled) >= max(0.9 * len(table.X), sum(spans) / 4)
 
 
-def series_columns(table: Table, time: int) -> tuple[int, ...]:
-    """With none, all rows are one series."""
-    return next((columns for columns in possible_keys(table, time) if is_panel(table, time, columns)), ())
+def series_columns(table: Table, time: int, unit: int | None = None) -> tuple[int, ...]:
+    """The first key that makes a panel. With none, all rows are one series. If each series logs at its own moment, no
+    time repeats at all; then the first key whose series keep time."""
+    keys = possible_keys(table, time, () if unit is None else (unit,))
+    never_repeat = len({(key_of(row, keys[0]), row[time]) for row in table.X}) >= 0.9 * len(table.X)
+    if never_repeat and unit is not None:
+        return keys[0]
+    suits = keeps_time if never_repeat else is_panel
+    return next((columns for columns in keys if suits(table, time, columns)), keys[0])
 
 
 # ---- Rows and observations ----

@@ -5,9 +5,12 @@
 One follower reads each series' own values. If the columns have anything to teach, another reads what remains of those
 values without the columns' effects. This is the recipe of a small table. A larger one takes the shortcuts that the
 manual lists, which draw some of the rows or the series for a step.
+
+A series' errors over one horizon's length are alike, and together are one *surprise*. The fewer surprises the trials
+hold, the less *trust* they get: in fine weights, in a series' own facts, and in the sign of a bias.
+A *say* is a weight.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import inf
@@ -60,11 +63,11 @@ def support_of(panel: Panel, limits: tuple[Number, Number]) -> Support:
 class Outlook:
     """What is learned about later rows. `teaches` says whether the columns are asked."""
 
-    def __init__(self, setting: Setting, horizon: int, teaches: bool) -> None:
+    def __init__(self, setting: Setting, horizon: int, teaches: bool, support: Support) -> None:
         self.setting = setting
+        self.support = support
         panel = setting.panel
         self.past = Past.of(panel, [each.y for each in panel])
-        self.floor = 0 if min(each.y for each in panel) >= 0 else -inf
 
         # Every trial needs a version of the effects that has seen nothing after its origin.
         windows = windows_of(panel) if teaches else []
@@ -93,15 +96,15 @@ class Outlook:
             timeless = [0 if feature == self.setting.time else cell for feature, cell in enumerate(row)]
             remainder = Remainder(guesses, *self.effects.adjustment(version, series, row), timeless)
         own = self.past.guess(series, origin, horizon, self.setting.clock)
-        return read(self.noise, own, horizon, self.longest, self.floor, remainder)
+        return read(self.noise, own, max(horizon, 1), self.longest, self.support, remainder)
 
     def forecast(self, series: int, step: int, row: Row, lean: float) -> Distribution:
         """From the series' own end. A row with a label or a gap that is new leans on its own values."""
         origin = self.past.of_series(series)[-1].step
-        horizon = max(step - origin, 1)
+        horizon = step - origin  # a later time may still be in the last step; it is then weighed as the next
         pairs = zip(self.followers, [None, row], strict=False)
         located = [follower.locate(self.reading(series, origin, horizon, features)) for follower, features in pairs]
-        weights = [(1 - lean) * weight for weight in self.followers[0].knots.at(horizon, self.weights)]
+        weights = [(1 - lean) * weight for weight in self.followers[0].knots.at(max(horizon, 1), self.weights)]
         weights[0] += lean
         forecast = quantile_average(list(map(Follower.forecast, self.followers, located)), weights)
         if self.padding is None:
@@ -111,7 +114,7 @@ class Outlook:
 
 class LaterForest:
     """A fit with the column `time`, on a history that is long enough to back-test. The `horizon` is in steps.
-    `named_by` are the columns that name the series, if they are not to be found."""
+    `unit` is a column that names the series, alone or with others."""
 
     def __init__(
         self,
@@ -120,7 +123,8 @@ class LaterForest:
         time: int,
         *,
         horizon: int | None = None,
-        named_by: Sequence[int] | None = None,
+        unit: int | None = None,
+        limits: tuple[Number, Number] | None = None,
         effort: Effort | None = None,
         chooser: Chooser | None = None,
     ) -> None:
@@ -128,7 +132,7 @@ class LaterForest:
         first, last = without_strays([as_number(table.X[row][time]) for row in counted])
         self.table = table = table.take([row for row in counted if first <= as_number(table.X[row][time]) <= last])
         self.features = Features(table, (), for_later_rows=True)
-        self.named_by = series_columns(table, time) if named_by is None else named_by
+        self.named_by = series_columns(table, time, unit)
         self.keys = sorted({key_of(row, self.named_by) for row in table.X})
 
         times = [sorted(row[time] for row in table.X if self.series_of(row) == k) for k in range(len(self.keys))]
@@ -157,8 +161,10 @@ class LaterForest:
         has_columns = len(table.X[0]) > 1 + len(self.named_by)
         teaches = has_columns or any(part == "day of year" for _, part in self.features.added)
         span = max(each.step for each in panel) - min(each.step for each in panel)
-        self.outlook = Outlook(self.setting, usual_horizon(panel) if horizon is None else min(horizon, span), teaches)
-        self.support = support_of(panel, (self.outlook.floor, inf))
+        horizon = usual_horizon(panel) if horizon is None else min(horizon, span)
+        self.limits = limits or (0 if min(table.y) >= 0 else -inf, inf)
+        self.support = support_of(panel, self.limits)
+        self.outlook = Outlook(self.setting, horizon, teaches, self.support)
 
     def series_of(self, row: Row) -> int:
         """−1 for a new one."""
@@ -169,7 +175,14 @@ class LaterForest:
     def ordinary(self) -> AutoForest:
         """For the rows that fill gaps in the past, and for new series."""
         setting = self.setting
-        return AutoForest(self.table, setting.seed, is_in_time=True, effort=setting.effort, chooser=setting.chooser)
+        return AutoForest(
+            self.table,
+            setting.seed,
+            limits=self.limits,
+            is_in_time=True,
+            effort=setting.effort,
+            chooser=setting.chooser,
+        )
 
     def forecast(self, row: Row) -> Distribution:
         series = self.series_of(row)

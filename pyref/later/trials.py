@@ -10,9 +10,10 @@ from .panel import Observation, Panel, Past
 
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
 
-MOST_TRIALS = 60_000
-ENOUGH_FOR_FEW = 6000
-HALF_TRUST = 10  # separate surprises
+MOST_TRIALS = 60_000  # a forest of their errors then takes a few seconds
+ENOUGH_FOR_FEW = 6000  # for a spread that follows a few features
+LEAST_STRETCHES = 8  # to hold out, so that every trial is out of bag in some trees
+HALF_TRUST = 10  # separate surprises, whose mean is then known to a third of their spread
 
 
 class Trial(NamedTuple):
@@ -84,7 +85,11 @@ class Trials:
     def units(self) -> Sequence[Hashable]:
         """What is held out together: series, or with fewer than ten their stretches. A row's trials give each other
         away, and are always in one unit."""
-        return self.series if len(set(self.series)) >= 10 else list(zip(self.series, self.stretches(8), strict=True))
+        return (
+            self.series
+            if len(set(self.series)) >= 10
+            else list(zip(self.series, self.stretches(LEAST_STRETCHES), strict=True))
+        )
 
     def surprises(self, horizon: int) -> list[tuple[int, int]]:
         """Each trial's series and its stretch of this length. Errors so far ahead are alike within one."""

@@ -11,7 +11,7 @@ from ..auto.stack import absolute_error, stack_weights
 from ..ranks import exact
 
 ERROR_POWER = 6  # a forecast with a tenth more error gets about half the weight
-FAR = 10  # times a row's scale: a row that every forecast misses by more counts only this much
+WILD_MISS = 10  # times a row's scale: a row that every forecast misses by more counts only this much
 
 
 class Knots:
@@ -40,7 +40,7 @@ def cautious_weights(
 ) -> list[float]:
     """errors[i][c] is forecast c's scaled error in trial i. Back-tests overlap, and cannot support a fine choice. So
     weigh each forecast by its own error, and go halfway to the stack at full `trust`. Drop any weight below `least`."""
-    errors = [[error / max(1, min(map(abs, row)) / FAR) for error in row] for row in errors]
+    errors = [[error / max(1, min(map(abs, row)) / WILD_MISS) for error in row] for row in errors]
     sizes = [absolute_error(errors, w, alone) for alone in identity(len(errors[0]))]
     by_error = [(min(sizes) / size) ** ERROR_POWER if size > min(sizes) else 1 for size in sizes]
     pairs = zip(stack_weights(errors, w), by_error, strict=True)

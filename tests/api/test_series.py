@@ -98,6 +98,23 @@ def test_a_late_shift_of_level_is_followed(random):
     assert median(forecast(X, y, t < 200)) == pytest.approx(200, abs=3)
 
 
+@pytest.mark.parametrize("dip", [[3, 1], [0, 1], [0] * 20], ids=str)
+def test_a_closure_does_not_move_the_level(dip, random):
+    X, _, t = panel(1, 150)
+    y = random.normal(100, 2, 150)
+    y[105 : 105 + len(dip)] = dip
+    found = forecast(X, y, t < 135, horizon=15)
+    assert median(found) == pytest.approx(100, abs=4)
+    assert len(dip) > 2 or found.interval(0.5) == pytest.approx(100, abs=4)  # a long one may come again
+
+
+def test_a_falling_balance_passes_zero_if_it_may(random):
+    X, _, t = panel(1, 115)
+    y = 100 - t + random.normal(0, 0.3, 115)
+    assert median(forecast(X, y, t < 95, y_bounds=(None, None))) == pytest.approx(y[95:], abs=2)
+    assert median(forecast(X, y, t < 95))[-1] == pytest.approx(0, abs=1)
+
+
 def test_a_repeated_maximum_is_no_cap():
     X, _, t = panel(1, 240)
     assert median(forecast(X, 10.0 + t // 10, t < 180))[-1] == pytest.approx(33, abs=2)
@@ -159,6 +176,21 @@ def test_rows_that_share_a_time_keep_their_scatter(random):
     assert median(found).mean() == pytest.approx(64.5, abs=4)
 
 
+def test_a_later_time_in_the_last_step_keeps_its_season(random):
+    X, _, t = panel(1, 58, "MS")
+    model = auto(horizon=3).fit(X, 50 + 40 * (t % 12 == 9) + random.standard_normal(58))
+    assert model.predict(pd.DataFrame({"date": pd.to_datetime(["2025-12-31", "2026-01-01"])})) == pytest.approx(
+        [90, 50], abs=4
+    )
+
+
+@pytest.mark.parametrize("form", ["%Y%m", "%Y%m%d"])
+def test_the_digits_of_dates_are_named(form):
+    X, _, t = panel(1, 30, "MS")
+    with pytest.warns(UserWarning, match=f"'date'.*202103.*'{form}'"):
+        auto().fit(X.assign(date=X["date"].dt.strftime(form).astype(int)), t)
+
+
 def test_periods_and_durations_are_the_same_as_dates_and_steps(random):
     X, _, t = panel(1, 50, "MS")
     y = 20 + t % 12 + random.standard_normal(50)
@@ -181,7 +213,7 @@ def test_a_horizon_needs_a_time_of_its_kind():
     X = pd.DataFrame({"date": np.arange(40)})
     with pytest.raises(ValueError, match="needs a time_column"):
         AutoForestRegressor(horizon=3).fit(X, X["date"])
-    with pytest.raises(ValueError, match="'date'.* holds numbers"):
+    with pytest.raises(ValueError, match=r"'date'.* holds numbers"):
         auto(horizon=datetime.timedelta(3)).fit(X, X["date"])
 
 
@@ -193,6 +225,19 @@ def test_the_summary_names_series_that_a_date_identifies(random):
     X["item"] = pd.to_datetime(["2008-01-01", "2009-05-01", "2010-09-01"])[series]
     words = " ".join(auto().fit(X, 10 * series + random.standard_normal(120)).summary().split())
     assert "each of the 3 series of 'item'. A step is 1 day. Seasons of 7 and 365 steps" in words
+
+
+@pytest.mark.parametrize("unit", [None, "store"])
+def test_two_numbers_name_the_series(unit, random):
+    X, series, _ = panel(6, 20)
+    X = X[["date"]].assign(store=series // 3, item=series % 3)
+    assert "6 series of 'store' and 'item'" in auto(unit_column=unit).fit(X, random.normal(series)).summary()
+
+
+def test_series_that_log_seconds_apart_are_told_apart(random):
+    X, series, _ = panel(20, 15)
+    X["date"] += pd.to_timedelta(series, "s")
+    assert "20 series of 'item'. A step is 1 day" in " ".join(auto().fit(X, random.normal(series)).summary().split())
 
 
 def test_it_warns_if_it_cannot_beat_seasonal_naive(random):

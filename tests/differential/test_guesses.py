@@ -10,7 +10,7 @@ from pyref.later.guesses import SEASONAL_NAIVE, Origin
 from support import strategies as s
 
 WIDTH = lib.SW_N_GUESSES + lib.SW_N_FACTS
-HORIZONS = [1, 2, 7, 500]
+HORIZONS = [0, 1, 7, 500]
 
 
 def ask(steps, values, seasons, window, firsts, stops, horizons):
@@ -50,6 +50,8 @@ KINDS = {
     "wild": lambda y, t: np.where(t % 23 == 17, 900, y),
     "wild at the end": lambda y, t: np.where(t == t[-1], -900, y),
     "a jump": lambda y, t: np.where(t > 20, 30 * y, y),
+    "a closure": lambda y, t: np.where(abs(t - t[len(t) // 2]) < 2, y / 90, y + 200),
+    "two jumps": lambda y, t: y + 500 * (t > 5) + 900 * (t > 20),
     "a jump through zero": lambda y, t: y - 500 * (t > 20),
     "a seasonal peak": lambda y, t: np.where(t == t[-1] - t[-1] % 12, 400, y) + 380 * (t == t[-1] - t[-1] % 12 - 12),
 }
@@ -77,7 +79,7 @@ def test_every_guess_of_a_constant_series_is_that_constant(value):
 
 
 def test_seasonal_naive_repeats_the_last_season():
-    assert from_the_end(np.arange(8), [1, 2, 3, 4, 5, 6, 7, 8], (4,))[:, SEASONAL_NAIVE].tolist() == [5, 6, 7, 8]
+    assert from_the_end(np.arange(8), [1, 2, 3, 4, 5, 6, 7, 8], (4,))[:, SEASONAL_NAIVE].tolist() == [8, 5, 7, 8]
 
 
 def test_an_origin_reads_nothing_after_it_or_of_another_series():
@@ -99,7 +101,7 @@ def test_an_origin_reads_nothing_after_it_or_of_another_series():
         {"firsts": [-1]},
         {"firsts": [3]},
         {"stops": [4]},
-        {"horizons": [0]},
+        {"horizons": [-1]},
     ],
     ids=str,
 )

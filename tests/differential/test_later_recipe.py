@@ -74,7 +74,7 @@ def assert_same_fit(X, y, w, new, seed=0, horizon=2):
 
     chooser = Chooser(choices_of(model) | later_choices(outlook))
     table = Table.of(X, y, w, categorical=[0])
-    expected = LaterForest(table, seed, time=1, horizon=horizon, named_by=[0], effort=SMALL, chooser=chooser)
+    expected = LaterForest(table, seed, time=1, horizon=horizon, unit=0, effort=SMALL, chooser=chooser)
     laws = [expected.forecast(row) for row in new]
 
     def near(values):

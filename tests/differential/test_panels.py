@@ -69,17 +69,26 @@ def test_the_seasons_in_the_values(seed, periods, of_calendar, walks):
     assert list(found) == cycles.choose_seasons(list(of_calendar), windows)
 
 
-@given(s.seeds, st.integers(1, 4), st.integers(1, 3), st.sampled_from([0.1, 0.6, 1]), st.booleans())
+@given(
+    s.seeds,
+    st.integers(1, 4),
+    st.integers(1, 3),
+    st.sampled_from([0.1, 0.6, 1]),
+    st.booleans(),
+    st.booleans(),
+    st.none() | st.just(1),
+)
 @s.examples(0.5)
-def test_the_columns_that_name_the_series(seed, n_shops, n_goods, filled, shop_is_a_label):
+def test_the_columns_that_name_the_series(seed, n_shops, n_goods, filled, shop_is_a_label, log_apart, unit):
     random = np.random.default_rng(seed)
     x = np.array([*np.ndindex(n_shops, n_goods, 12)], float)
     x = x[np.append(True, random.random(len(x) - 1) < filled)]
     x = np.column_stack([x, random.integers(0, 2, len(x)), random.random(len(x))])
+    x[:, 2] += log_apart * (x[:, 0] * 3 + x[:, 1]) / 4096
     categorical = [0, 1, 3] if shop_is_a_label else [1, 3]
     n_labels = np.array([len(set(x[:, k])) * (k in categorical) for k in range(5)])
-    expected = ref_panel.series_columns(Table.of(x.tolist(), [0] * len(x), None, categorical), time=2)
-    assert Series.learn(x, n_labels, 2, None).features == expected
+    expected = ref_panel.series_columns(Table.of(x.tolist(), [0] * len(x), None, categorical), 2, unit)
+    assert Series.learn(x, n_labels, 2, unit).features == expected
 
 
 @given(st.lists(st.integers(0, 40), min_size=2, max_size=40), st.lists(st.integers(-900, 900), max_size=3))
@@ -114,3 +123,10 @@ def test_the_cautious_stack(seed, trust, least):
     errors[0] += 500
     expected = ref_weights.cautious_weights(errors.tolist(), w.tolist(), Chooser(), "weights", trust, least)
     assert cautious_weights(errors, w, trust, least) == pytest.approx(expected, abs=1e-4)
+
+
+def test_month_starts_of_another_zone_are_one_step_apart():
+    dates = pd.date_range("2021", periods=30, freq="MS", tz="Europe/London").tz_convert("UTC").to_pydatetime().tolist()
+    seconds = np.array([date.timestamp() for date in dates])
+    found = Clock.learn(seconds, np.zeros(30, int), DATE, None).steps_of(seconds)
+    assert found.tolist() == [*map(ref_clock.Clock.learn([dates]).step_of, dates)] == list(range(-29, 1))

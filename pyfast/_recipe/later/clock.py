@@ -13,12 +13,13 @@ PLAIN = "plain"  # numbers, as they are
 WALL = "wall"  # seconds on the local clock, so that a day is a day when the clocks change
 BUSINESS = "business"  # days from Monday to Friday
 MONTHS = "months"
+EVES = "months from their eves"  # a month's start in another time zone may fall on the day before
 
 YEAR = 365.25 * DAY
 MONTH = YEAR / 12
 LONGEST_SEASON = 2016  # steps: a week of five minutes
 
-_TICK = {WALL: 1, BUSINESS: DAY * 7 / 5, MONTHS: MONTH}  # in seconds, on average
+_TICK = {WALL: 1, BUSINESS: DAY * 7 / 5, MONTHS: MONTH, EVES: MONTH}  # in seconds, on average
 _COMMON = 0.1  # of the gaps: a gap that so many share is the step, even if most are longer
 _NEAR_WHOLE = 0.01  # of the steps in a cycle; a year of weeks is off by 0.004
 _NEAR_MONTHS = 0.04  # of a number of months, whose lengths differ
@@ -29,6 +30,10 @@ _FARTHEST = 2**40  # steps, so that none overflows
 _FARTHEST_DATE = 1e16  # seconds
 
 
+def _months(days: Array) -> Array:
+    return days.astype("M8[D]").astype("M8[M]").astype(np.int64)
+
+
 def _ticks(kind: str, zone: Zone, times: Floats) -> Floats:
     if kind == PLAIN:
         return times
@@ -36,8 +41,8 @@ def _ticks(kind: str, zone: Zone, times: Floats) -> Floats:
     if kind == WALL:
         return local
     days = np.floor(local / DAY).astype(np.int64)
-    if kind == MONTHS:
-        return days.astype("M8[D]").astype("M8[M]").astype(np.int64).astype(np.float64)
+    if kind in (MONTHS, EVES):
+        return _months(days + (kind == EVES)).astype(np.float64)
     weeks, weekday = np.divmod(days + 3, 7)  # 1970 began on a Thursday
     return np.asarray(5.0 * weeks + np.minimum(weekday, 4))
 
@@ -63,11 +68,14 @@ def _kind_of_dates(times: Floats, series: Array, zone: Zone) -> str:
     if not len(gaps):  # the hour that a change of the clocks repeats
         return PLAIN
     step = usual_step(gaps)
+    days = np.floor(local / DAY).astype(np.int64)
     months = round(step / MONTH)
     is_even = not (gaps % gaps.min()).any() and months % 12 != 0  # steps of just 30 days, or 13 weeks, are no months
     if months and abs(step / MONTH / months - 1) < _NEAR_MONTHS and not is_even:
-        return MONTHS
-    is_weekend = (np.floor(local / DAY) + 3) % 7 > 4
+        is_first = _months(days - 1) < _months(days)
+        is_last = _months(days) < _months(days + 1)
+        return EVES if is_first.any() and is_last.any() and (is_first | is_last).all() else MONTHS
+    is_weekend = (days + 3) % 7 > 4
     if step == DAY and np.ptp(local) > _LEAST_WEEKS * 7 * DAY and not is_weekend.any():
         return BUSINESS
     return WALL
@@ -119,7 +127,7 @@ class Clock(Stored):
 
     def step_in_words(self) -> str:
         """Such as "3 months"."""
-        amount, what = self.step, {MONTHS: "month", BUSINESS: "business day"}.get(self.kind)
+        amount, what = self.step, {MONTHS: "month", EVES: "month", BUSINESS: "business day"}.get(self.kind)
         if self.kind == WALL:
             units = (DAY, "day"), (3600, "hour"), (60, "minute"), (0, "second")
             size, what = next(unit for unit in units if self.step >= unit[0])

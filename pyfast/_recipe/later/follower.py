@@ -18,6 +18,7 @@ from ..._data.schema import Encoded
 from ..._data.table import Table, Targets
 from ..._trees.grow import Options
 from ..._trees.wild import fences
+from ..blend.support import Support
 from ..members.member import Forest
 from ..problem.forests import LEFT_OUT_CRPS, Habit, grow_ensemble
 from ..problem.problem import Problem
@@ -34,8 +35,8 @@ _TRUST_TO_SEE = 0.75  # which is thirty separate surprises
 _SIZE_ROUNDS = 8  # each takes the sizes about halfway to where they settle
 _LEAST_LEAF = 15  # trials
 _LEAST_LEAVES = 16  # that the trials must have room for
-_FEATURE_SHARE = 0.6
-_LARGEST_RATIO = 1000  # of an error to its level, which may be zero
+_FEATURE_SHARE = 0.6  # that a split tries, so that the trees differ
+_LARGEST_RATIO = 1000  # of two sizes, one of which may be zero
 _DECIMALS = 6  # of a feature that is free of units. Beyond them it has only rounding to split on
 
 
@@ -51,7 +52,13 @@ class Reading(NamedTuple):
 
     @classmethod
     def of(
-        cls, noise: Noise, own: Guesses, horizons: Array, longest: float, remainder: "Remainder | None" = None
+        cls,
+        noise: Noise,
+        support: Support,
+        own: Guesses,
+        horizons: Array,
+        longest: float,
+        remainder: "Remainder | None" = None,
     ) -> "Reading":
         """The scale always rests on the series' own values. A model's remainders are too small on the rows that it was
         fitted to, which at the end are all of them."""
@@ -67,7 +74,7 @@ class Reading(NamedTuple):
             columns = [features, *columns, (offsets / np.maximum(own.level, error)).round(_DECIMALS)]
         facts += [followed.alpha, followed.strength]
         scales = noise.scale(own) * noise.growth(own, horizons, longest)
-        forecasts = np.maximum(forecasts, 0) if noise.is_nonnegative else forecasts
+        forecasts = np.clip(forecasts, support.low, support.high)
         return cls(forecasts, scales, np.column_stack(facts), horizons, np.column_stack(columns))
 
 
@@ -152,7 +159,7 @@ def with_unknown_bias(errors: Floats, surprises: Array, trust: float) -> Floats:
 
 
 def _grow_errors(setting: Setting, trials: TimeTrials, features: Encoded, errors: Floats, has_columns: bool) -> Forest:
-    """A leaf holds at least as many trials as say one thing."""
+    """The trials of one surprise are alike, so a leaf holds at least so many."""
     true = Targets.of(errors, trials.w)
     n_labels = np.zeros(features.x.shape[1], np.uint32)
     if has_columns:

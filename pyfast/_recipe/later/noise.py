@@ -13,7 +13,7 @@ _ROUNDING = 1e-9  # of a level: a smaller error is none
 _CHANGE_POWER = 0.3  # the change over a whole season has this say: it shows slow errors that one step hides
 _LOG_VARIANCE = np.pi**2 / 8  # of the logarithm of one normal error's size
 _LEAST_DIFFERENCE = 0.1  # the variance of series' true logarithms, at least, so that a long history speaks for itself
-_RECENT_STEPS = 50  # that a recent error rests on, and so about how long it speaks for
+_ERROR_STEPS = 50  # that a recent error rests on, and so about how long it speaks for
 _MOST_REVERSION = 10  # a series that has stood still for long has a recent error of next to nothing
 _LEAST_SEASON = 0.001  # of the level, so that a closed day still has a scale
 
@@ -29,7 +29,7 @@ def _own_errors(guesses: Guesses) -> Floats:
 class Noise(Stored):
     """Among the series, an error is usually `error` times (level / `level`) to the `power`. That is worth as much as
     `n_errors` of a series' own. `alpha` is the smoothers' mean, which a series' own replaces as far as the trials have
-    `trust`. Also whether no target is negative."""
+    `trust`."""
 
     error: float
     level: float
@@ -37,24 +37,23 @@ class Noise(Stored):
     n_errors: float
     alpha: float
     trust: float
-    is_nonnegative: bool
 
     @classmethod
-    def learn(cls, guesses: Guesses, trust: float, is_nonnegative: bool) -> "Noise":
+    def learn(cls, guesses: Guesses, trust: float) -> "Noise":
         """By a line through the logarithms. The series differ by as much of its scatter as their few errors do not
         explain."""
         errors = _own_errors(guesses)
         used = (errors > 0) & (guesses.level > 0)
         alpha = float(guesses.alpha.mean())
         if not used.any():
-            return cls(1.0, 1.0, 0.0, 1.0, alpha, trust, is_nonnegative)
+            return cls(1.0, 1.0, 0.0, 1.0, alpha, trust)
         sizes, levels = np.log(errors[used]), np.log(guesses.level[used])
         apart = levels - levels.mean()
         power = float(np.clip(apart @ sizes / (apart @ apart + _ROUNDING), 0, 1))
         by_chance = np.mean(_LOG_VARIANCE / np.maximum(guesses.n_values[used] - 1, 1))
         difference = max(np.var(sizes - power * apart) - by_chance, _LEAST_DIFFERENCE)
         n_errors = float(_LOG_VARIANCE / difference)
-        return cls(math.exp(sizes.mean()), math.exp(levels.mean()), power, n_errors, alpha, trust, is_nonnegative)
+        return cls(math.exp(sizes.mean()), math.exp(levels.mean()), power, n_errors, alpha, trust)
 
     def one_step(self, guesses: Guesses) -> Floats:
         """A series that has never erred gets its fellows' error, over its number of values."""
@@ -69,7 +68,7 @@ class Noise(Stored):
         least as a random walk's does. And far ahead, a calm or a stormy spell will have given way to the usual."""
         alpha = self.trust * guesses.alpha + (1 - self.trust) * self.alpha
         untested = np.where(horizons > longest, (1 + (longest - 1) * alpha**2) * (1 + horizons / longest) / 2, 0)
-        reversion = np.minimum(guesses.usual_over_recent, _MOST_REVERSION) ** (horizons / (horizons + _RECENT_STEPS))
+        reversion = np.minimum(guesses.usual_over_recent, _MOST_REVERSION) ** (horizons / (horizons + _ERROR_STEPS))
         return np.asarray(reversion * np.sqrt(np.maximum(1 + (horizons - 1) * alpha**2, untested)))
 
     def scale(self, guesses: Guesses) -> Floats:

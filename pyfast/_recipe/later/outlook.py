@@ -79,6 +79,7 @@ class Outlook(Stored):
 
     def forecast(self, state: State, questions: Questions, rows: Encoded, lean: Floats) -> Distributions:
         own = state.past.guess(questions, self.clock)
+        horizons = np.maximum(questions.horizons, 1)  # no trial was nearer
         parts = []
         scales = []
         for follower in self.followers:
@@ -89,14 +90,14 @@ class Outlook(Stored):
                 )
                 columns = without(rows.x, [self.time_feature])
                 remainder = Remainder(state.remainders.guess(questions, self.clock), adjustment, columns)
-            reading = Reading.of(self.noise, own, questions.horizons, self.knots[-1], remainder)
+            reading = Reading.of(self.noise, self.support, own, horizons, self.knots[-1], remainder)
             located = follower.locate(reading, self.knots)
             parts.append(Affine(follower.errors.forecast(located.features), located.scales, located.centres))
             scales.append(located.scales)
-        return self.blended(parts, scales[0], questions.horizons, lean)
+        return self.blended(parts, scales[0], horizons, lean)
 
     def out_of_bag(self, trials: Index) -> Distributions:
-        """Each from earlier rows alone, and from the trees that never saw its row."""
+        """Each from the values up to its origin, and from the trees that never saw its row."""
         tests = self.backtests
         each = zip(self.followers, tests.scales[:, trials], tests.centres[:, trials], strict=True)
         parts = [Affine(follower.errors.out_of_bag(trials), scales, centres) for follower, scales, centres in each]

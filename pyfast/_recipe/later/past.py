@@ -73,13 +73,16 @@ class Past(Stored):
     def latest(self, window: int) -> "Past":
         """Without what no forecast from a series' end would read."""
         is_read = self.steps > self.steps[self.ends - 1][self.series] - window
-        scatter = self.scatter[is_read] if len(self.scatter) else self.scatter
+        scatter = self.scatter
+        if len(scatter):
+            is_read |= np.arange(len(scatter)) >= self.ends[self.series] - _SCATTER_STEPS
+            scatter = scatter[is_read]
         return Past(np.cumsum(is_read)[self.ends - 1], self.steps[is_read], self.values[is_read], scatter)
 
     def ask(self, series: Array, steps: Array) -> Questions:
-        """From each series' own end."""
+        """From each series' own end. A later time may still be in its last step."""
         origins = self.ends[series] - 1
-        return Questions(series, origins, np.maximum(steps - self.steps[origins], 1))
+        return Questions(series, origins, np.maximum(steps - self.steps[origins], 0))
 
     @cached_property
     def _running_scatter(self) -> Floats:
@@ -100,7 +103,8 @@ class Past(Stored):
         order = np.argsort(questions.origins, kind="stable")  # so that each origin is studied once
         firsts = self.firsts[questions.series]
         stops = questions.origins + 1
-        columns = [column[order].astype(np.int64) for column in (firsts, stops, questions.horizons)]
+        columns = {"firsts": firsts, "stops": stops, "horizons": questions.horizons}
+        columns = {name: column[order].astype(np.int64) for name, column in columns.items()}
         history = struct(
             "sw_history",
             n=len(self.steps),
@@ -109,9 +113,7 @@ class Past(Stored):
             seasons=clock.seasons,
             window=clock.window,
         )
-        pointers = dict(
-            zip(("firsts", "stops", "horizons"), (pointer(each, "int64_t") for each in columns), strict=True)
-        )
+        pointers = {name: pointer(column, "int64_t") for name, column in columns.items()}
         answers = np.empty((len(order), lib.SW_N_GUESSES + lib.SW_N_FACTS))
         check(lib.sw_guess(history, struct("sw_questions", n=len(order), **pointers), pointer(answers)), "series")
         answers = answers[np.argsort(order)]

@@ -36,7 +36,7 @@ def _remainder(setting: Setting, trials: TimeTrials, past: Past, windows: Sequen
     return Remainder(Guesses(*guessed), Adjustment(offsets, lengths), columns)
 
 
-def _support(panel: Panel, limits: tuple[float, float]) -> Support:
+def find_support(panel: Panel, limits: tuple[float, float]) -> Support:
     """An end that many targets share is a limit only if both halves of the history reached it. A series that climbs
     in stairs repeats its latest value too."""
     ascending = np.sort(panel.y)
@@ -49,7 +49,7 @@ def _support(panel: Panel, limits: tuple[float, float]) -> Support:
     return Support(ends[0], ends[1], find_lattice(ascending), np.empty(0))
 
 
-def look_ahead(setting: Setting, rows: Encoded | None, limits: tuple[float, float]) -> Outlook | None:
+def look_ahead(setting: Setting, rows: Encoded | None, support: Support) -> Outlook | None:
     """`rows` are the panel's features, if they have anything to teach. None if there is too little to back-test."""
     panel = setting.panel
     past = panel.past(panel.y)
@@ -63,19 +63,19 @@ def look_ahead(setting: Setting, rows: Encoded | None, limits: tuple[float, floa
 
     setting.workers.stage("Following each series", None, "step")
     own = setting.workers.call(past.guess, trials.questions, setting.clock)
-    noise = Noise.learn(own, trials.trust(knots[-1]), bool(panel.y.min() >= 0))
-    reading = Reading.of(noise, own, horizons, knots[-1])
+    noise = Noise.learn(own, trials.trust(knots[-1]))
+    reading = Reading.of(noise, support, own, horizons, knots[-1])
     learned = [learn_follower(setting, trials, reading, knots, None)]
     if rows is not None and folds:
         effects, windows = learn_effects(setting, rows)
-        of_columns = Reading.of(noise, own, horizons, knots[-1], _remainder(setting, trials, past, windows, rows))
+        remainder = _remainder(setting, trials, past, windows, rows)
+        of_columns = Reading.of(noise, support, own, horizons, knots[-1], remainder)
         learned.append(learn_follower(setting, trials, of_columns, knots, effects))
 
     followers, located = zip(*learned, strict=True)
     judged = Judged(trials, followers, located)
     weights = judged.weights(knots)
     average = judged.average(knots, weights)
-    support = _support(panel, limits)
     kept = len(followers) if weights[:, -1].any() else 1
     backtests = Backtests(
         rows=panel.rows[trials.rows],

@@ -1,6 +1,6 @@
 """The columns that tell a table's series apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -11,8 +11,10 @@ from ..._base.stored import Stored, require
 
 _MOSTLY_ALONE = 0.9  # of the rows, that must have their series and time to themselves
 _LEAST_FILLED = 0.25  # of the table's times within a series' span; scattered rows are alone only by chance
-_MOST_KEYS = 8  # columns of labels, whose combinations are tried
+_MOST_KEYS = 8  # columns of labels, and of whole numbers, whose combinations are tried
 _MOST_TOGETHER = 3  # such as store, product and channel
+_NEAR_USUAL = 0.25  # of a gap: months differ by less, and only a sixth of random gaps come so near
+_BURST = 10  # times the usual gap: office hours have a mean gap of four
 
 
 def _places(known: Floats, cells: Floats) -> Array:
@@ -31,19 +33,32 @@ def _keys(x: Floats, features: Sequence[int], values: Sequence[Floats]) -> Float
     return keys
 
 
-def _possible_keys(x: Floats, n_labels: Array, time_feature: int) -> Iterator[tuple[int, ...]]:
-    """None; then a few labels together, the fewest first; then one whole number or date, such as a store's."""
-    labelled = np.flatnonzero(n_labels > 1)
-    labelled = labelled[np.argsort(n_labels[labelled], kind="stable")][-_MOST_KEYS:].tolist()
-    for size in range(_MOST_TOGETHER + 1):
-        yield from combinations(labelled, size)
-    numbers = [feature for feature in np.flatnonzero(n_labels == 0).tolist() if feature != time_feature]
-    yield from ((feature,) for feature in numbers if (x[:, feature] % 1 == 0).all())
+def _possible_keys(x: Floats, n_labels: Array, time_feature: int, declared: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """The declared unit, or nothing; then that with a few labels, the fewest first; and then with whole numbers or
+    dates, such as a store's, among them."""
+    others = [feature for feature in range(len(n_labels)) if feature not in (time_feature, *declared)]
+    labels = sorted((feature for feature in others if n_labels[feature] > 1), key=n_labels.__getitem__)[-_MOST_KEYS:]
+    numbers = [feature for feature in others if not n_labels[feature] and (x[:, feature] % 1 == 0).all()][:_MOST_KEYS]
+    keys = [key for size in range(_MOST_TOGETHER + 1 - len(declared)) for key in combinations(labels + numbers, size)]
+    return [declared + key for key in sorted(keys, key=lambda key: not set(key) <= set(labels))]
+
+
+def _keeps_time(series: Array, times: Floats) -> bool:
+    """Whether the series have one usual gap, and do not only come in bursts."""
+    order = np.lexsort((times, series))
+    gaps = np.diff(times[order])[np.diff(series[order]) == 0]
+    if 2 * len(gaps) < len(times) or not (usual := np.median(gaps)):
+        return False
+    return bool((np.abs(gaps / usual - 1) < _NEAR_USUAL).mean() >= 0.5 and gaps.mean() <= _BURST * usual)
+
+
+def _n_alone(series: Array, moments: Array) -> int:
+    return len(np.unique(series * (moments.max() + 1) + moments))
 
 
 def _is_panel(series: Array, moments: Array) -> bool:
     count = series.max() + 1
-    n_alone = len(np.unique(series * (moments.max() + 1) + moments))
+    n_alone = _n_alone(series, moments)
     if 2 * count > len(series) or n_alone < _MOSTLY_ALONE * len(series):
         return False
     firsts, lasts = np.full(count, moments.max()), np.zeros(count, moments.dtype)
@@ -70,12 +85,19 @@ class Series(Stored):
 
     @classmethod
     def learn(cls, x: Floats, n_labels: Array, time_feature: int, declared: int | None) -> "Series":
-        """The declared unit; or else the first columns within which times hardly repeat, but rows do."""
-        if declared is not None:
-            return cls.by(x, (declared,))
-        moments = np.unique(x[:, time_feature], return_inverse=True)[1]
-        possible = (cls.by(x, features) for features in _possible_keys(x, n_labels, time_feature))
-        return next((series for series in possible if _is_panel(series.of(x), moments)), cls.by(x, ()))
+        """The first key within which times hardly repeat, but rows do. If each series logs at its own moment, no time
+        repeats at all; then the first whose series keep time."""
+        times = x[:, time_feature]
+        moments = np.unique(times, return_inverse=True)[1]
+        keys = _possible_keys(x, n_labels, time_feature, () if declared is None else (declared,))
+        first = cls.by(x, keys[0])
+        never_repeat = _n_alone(first.of(x), moments) >= _MOSTLY_ALONE * len(x)
+        if never_repeat and declared is not None:
+            return first
+        for series in (cls.by(x, key) for key in keys):
+            if _keeps_time(series.of(x), times) if never_repeat else _is_panel(series.of(x), moments):
+                return series
+        return first
 
     def __len__(self) -> int:
         return len(self.keys)

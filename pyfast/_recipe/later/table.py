@@ -19,6 +19,7 @@ LEAST_ROWS = 20
 LEAST_TIMES = 3  # two to forecast from, and one to judge
 
 _USUAL_HORIZON = 0.3  # of the typical series' length: about the longest that its back-tests can judge
+_LEAST_GAPS = 3  # to know what is usual
 _STRAY_GAP = 20  # times the longer of the usual gaps
 _STRAY_SPAN = 0.05  # of the other times' span
 _MOST_STRAYS = 0.01  # of the rows, or else two: more are a second period of history
@@ -40,7 +41,7 @@ def stray_times(times: Floats) -> Array:
     is_early = n_before <= most
     is_late = len(times) - n_before <= most
     inner = gaps[~is_early & ~is_late]
-    if len(inner) < LEAST_TIMES:
+    if len(inner) < _LEAST_GAPS:
         return np.zeros(len(times), bool)
     is_far = gaps > max(_STRAY_GAP * np.quantile(inner, 0.9), _STRAY_SPAN * inner.sum(), inner.max())
     first = distinct[1:][is_far & is_early].max(initial=-np.inf)
@@ -65,6 +66,19 @@ def without_strays(training: Training, time: int) -> Training:
     )
     w[strays] = 0
     return training._replace(w=w)
+
+
+def note_if_digits_of_dates(training: Training, time: int) -> None:
+    """As numbers, 202312 and 202401 are 89 steps apart."""
+    times = np.unique(training.weighing().encoded.x[:, time])
+    for form, months in ("%Y%m", times), ("%Y%m%d", times // 100):
+        is_month = (months // 100 >= 1800) & (months // 100 <= 2200) & (months % 100 >= 1) & (months % 100 <= 12)
+        if training.schema.kinds[time] == NUMBER and is_month.all() and not (times % 1).any():
+            note(
+                "digits of dates",
+                f"time_column, {training.schema.title(time)}, holds numbers such as {times[0]:.0f}, whose steps are "
+                f"uneven if they stand for dates. Convert them, as with pandas.to_datetime(..., format={form!r}).",
+            )
 
 
 def read_panel(training: Training, time: int) -> tuple[Series, Clock, Panel] | None:

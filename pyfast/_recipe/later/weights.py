@@ -7,7 +7,7 @@ from ..stack.weights import stack_weights
 
 _N_KNOTS = 4  # horizons, evenly spaced in their logarithms
 _ERROR_POWER = 6  # a forecast with a tenth more error gets about half the weight
-_FAR = 10  # times a row's scale: a row that every forecast misses by more counts only this much
+_WILD_MISS = 10  # times a row's scale: a row that every forecast misses by more counts only this much
 _MOST_ROWS = 8000  # a few weights need no more
 
 
@@ -39,7 +39,7 @@ def says_at_knots(knots: Floats, horizons: Array, w: Floats) -> list[tuple[Array
 def cautious_weights(errors: Floats, w: Floats, trust: float = 1, least: float = 0) -> Floats:
     """For each forecast's column of scaled errors. Back-tests overlap, and cannot support a fine choice. So weigh each
     by its own error, and go halfway to the stack at full `trust`. Leave out any weight below `least`."""
-    errors = errors / np.maximum(1, np.abs(errors).min(axis=1) / _FAR)[:, None]
+    errors = errors / np.maximum(1, np.abs(errors).min(axis=1) / _WILD_MISS)[:, None]
     sizes = w @ np.abs(errors)
     by_error = np.ones(len(sizes))
     is_worse = sizes > sizes.min()
