@@ -28,7 +28,9 @@ from .problem.features import Features
 from .recipe import fit_auto
 
 LEARNING_ROWS = 200_000  # the most that anything is learned from. Every series still has its state
-_ROWS_WITHOUT_COLUMNS = 20_000  # for the ordinary recipe, where it has only a series and a time to go by
+# Where the ordinary recipe has only a series and a time to go by, it takes a few rows of each, within these limits.
+_ROWS_PER_SERIES = 5
+_ROWS_WITHOUT_COLUMNS = 5000, 20_000
 _PART_STREAM, _SAMPLE_STREAM = 2**33, 2**33 + 1  # no named stream has these words
 
 
@@ -78,7 +80,9 @@ def fit_in_time(
     state = State.of(series, panel, clock.window, effects, rows)
 
     # The ordinary forecast serves only the rows that fill gaps in the past, and new series.
-    most = LEARNING_ROWS if _has_columns(training, series) else _ROWS_WITHOUT_COLUMNS
+    most = LEARNING_ROWS
+    if not _has_columns(training, series):
+        most = int(np.clip(_ROWS_PER_SERIES * len(series), *_ROWS_WITHOUT_COLUMNS))
     sampled = rng.deal(rng.word(seed, _SAMPLE_STREAM), np.sort(panel.rows), [min(most, len(panel))])[0]
     quick = [method for method in METHODS if method.is_quick]
     fit = fit_auto(training.take(sampled), features, quick, limits, no_signs, seed, workers)

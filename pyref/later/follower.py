@@ -1,8 +1,8 @@
 """A member for later rows: a stack of simple forecasts, plus a scale times a forest of their scaled errors."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
-from math import ceil, exp, hypot, log, sqrt
+from math import ceil, exp, hypot, log, log2, sqrt
 from statistics import fmean, median_low
 from typing import NamedTuple
 
@@ -88,12 +88,17 @@ def tamed_by_row(errors: Vector, rows: Sequence[int]) -> list[float]:
     return [float(max(low, min(error, high))) for error in errors]
 
 
-def with_unknown_bias(errors: Vector, surprises: Sequence[Hashable], trust: float) -> list[float]:
-    """Errors of one stretch share a bias, so a few stretches tell its usual size but hardly its sign. Each error keeps
-    the trusted part of its stretch's median, and gets a normal draw of the rest's size in place of the rest."""
+def with_unknown_bias(errors: Vector, trials: Trials) -> list[float]:
+    """Errors of one surprise share a bias, so a few surprises tell its usual size but hardly its sign. Each error keeps
+    the trusted part of its surprise's median, and gets a normal draw of the rest's size in place of the rest. Near
+    horizons have more surprises and less bias, so each doubling of the horizon is taken by itself."""
+    ends = [min(2 ** ceil(log2(horizon)), max(trials.horizons)) for horizon in trials.horizons]
     found = []
-    for k, (error, surprise) in enumerate(zip(errors, surprises, strict=True)):
-        bias = median_low(other for other, its in zip(errors, surprises, strict=True) if its == surprise)
+    for k, (error, end) in enumerate(zip(errors, ends, strict=True)):
+        surprises = trials.surprises(end)
+        alike = [j for j in range(len(errors)) if ends[j] == end and surprises[j] == surprises[k]]
+        bias = median_low(errors[j] for j in alike)
+        trust = trials.trust(end)
         draw = normal_quantile((k * GOLDEN + 0.5) % 1)
         found.append(error - bias + bias * (trust + draw * sqrt(1 - trust**2)))
     return found
@@ -131,7 +136,7 @@ def habit_of(problem: Problem, n_surprises: int) -> Habit:
     leaf holds at least so many, while there is room for sixteen leaves; and fifteen in any case, to show a spread."""
     leaf = max(15, problem.n // max(n_surprises, 16))
     loss = Loss("crps", leave_one_out=True)
-    return Habit(Options(loss, "random", max_features=ceil(0.6 * problem.d), min_samples_leaf=leaf), 0.5, 100)
+    return Habit(Options(loss, "random", max_features=ceil(0.6 * problem.d), min_samples_leaf=leaf), 0.5, 60)
 
 
 class Follower:
@@ -144,8 +149,7 @@ class Follower:
         self.weights = stack_by_knot(setting, trials, readings, self.knots, name)
 
         # With few surprises, a series' facts would only say when a trial was. Then the forest does not see them.
-        trust = trials.trust(self.knots.longest)
-        self.sees_series = trust > TRUST_TO_SEE
+        self.sees_series = trials.trust(self.knots.longest) > TRUST_TO_SEE
 
         errors = [self._before_size(own).scaled(y) for y, own in zip(trials.y, readings, strict=True)]
         errors = tamed_by_row(errors, trials.rows)
@@ -153,12 +157,12 @@ class Follower:
         errors = [e / size_at(self.knots, self.sizes, h) for e, h in zip(errors, trials.horizons, strict=True)]
         self.located = [self.locate(own) for own in readings]
 
-        surprises = trials.surprises(self.knots.longest)
         if not self.sees_series:
-            errors = with_unknown_bias(errors, surprises, trust)
+            errors = with_unknown_bias(errors, trials)
         X = [own.features for own in self.located]
         problem, self.places = setting.problem(X, errors, trials.w, labels, trials.units())
-        self.forest = grow_ensemble(problem, problem.stream(name), habit_of(problem, len(set(surprises))))
+        n_surprises = len(set(trials.surprises(self.knots.longest)))
+        self.forest = grow_ensemble(problem, problem.stream(name), habit_of(problem, n_surprises))
 
     def _before_size(self, reading: Reading) -> Located:
         """What is said of a series is free of the target's units, so that series of any size can teach each other."""

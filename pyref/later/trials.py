@@ -93,7 +93,8 @@ class Trials:
 
     def surprises(self, horizon: int) -> list[tuple[int, int]]:
         """Each trial's series and its stretch of this length. Errors so far ahead are alike within one."""
-        stretches = [(max(self.steps) - step) // horizon for step in self.steps]
+        last = max(self.steps)
+        stretches = [(last - step) // horizon for step in self.steps]
         return list(zip(self.series, stretches, strict=True))
 
     def trust(self, horizon: int) -> float:

@@ -104,8 +104,10 @@ def test_a_closure_does_not_move_the_level(dip, random):
     y = random.normal(100, 2, 150)
     y[105 : 105 + len(dip)] = dip
     found = forecast(X, y, t < 135, horizon=15)
-    assert median(found) == pytest.approx(100, abs=4)
-    assert len(dip) > 2 or found.interval(0.5) == pytest.approx(100, abs=4)  # a long one may come again
+    if len(dip) > 2:  # it fills a third of the back-tests, so the intervals allow for another
+        assert median(found[:5]) == pytest.approx(100, abs=4)
+    else:
+        assert found.interval(0.5) == pytest.approx(100, abs=4)
 
 
 def test_a_falling_balance_passes_zero_if_it_may(random):

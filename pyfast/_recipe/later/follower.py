@@ -33,6 +33,7 @@ from .weights import at_horizons, cautious_weights, says_at_knots
 _DISAGREEMENT = 0.7  # of the simple forecasts' mean distance from their stack, which joins the scale
 _TRUST_TO_SEE = 0.75  # which is thirty separate surprises
 _SIZE_ROUNDS = 8  # each takes the sizes about halfway to where they settle
+_N_TREES = 60  # their leaves are large, so more would change little
 _LEAST_LEAF = 15  # trials
 _LEAST_LEAVES = 16  # that the trials must have room for
 _FEATURE_SHARE = 0.6  # that a split tries, so that the trees differ
@@ -149,13 +150,21 @@ def tamed_by_row(errors: Floats, rows: Array) -> Floats:
     return np.clip(errors, *fences(np.sort(errors[::-1][last])))
 
 
-def with_unknown_bias(errors: Floats, surprises: Array, trust: float) -> Floats:
-    """Errors of one stretch share a bias, so a few stretches tell its usual size but hardly its sign. Each error keeps
-    the trusted part of its stretch's median, and gets a normal draw of the rest's size in place of the rest."""
-    sizes = np.bincount(surprises)
-    biases = errors[np.lexsort((errors, surprises))[np.cumsum(sizes) - 1 - sizes // 2]][surprises]
+def with_unknown_bias(errors: Floats, trials: TimeTrials) -> Floats:
+    """Errors of one surprise share a bias, so a few surprises tell its usual size but hardly its sign. Each error keeps
+    the trusted part of its surprise's median, and gets a normal draw of the rest's size in place of the rest. Near
+    horizons have more surprises and less bias, so each doubling of the horizon is taken by itself."""
     normal = ndtri((np.arange(len(errors)) * GOLDEN + 0.5) % 1)
-    return np.asarray(errors + biases * (trust - 1 + normal * np.sqrt(1 - trust**2)))
+    ends = np.minimum(2 ** np.ceil(np.log2(trials.questions.horizons)), trials.longest)
+    found = errors.copy()
+    for end in np.unique(ends).tolist():
+        own = np.flatnonzero(ends == end)
+        _, surprises, sizes = np.unique(trials.surprises(end)[own], return_inverse=True, return_counts=True)
+        ascending = errors[own][np.lexsort((errors[own], surprises))]
+        biases = ascending[np.cumsum(sizes) - 1 - sizes // 2][surprises]
+        trust = trials.trust(end)
+        found[own] += biases * (trust - 1 + normal[own] * np.sqrt(1 - trust**2))
+    return found
 
 
 def _grow_errors(setting: Setting, trials: TimeTrials, features: Encoded, errors: Floats, has_columns: bool) -> Forest:
@@ -172,7 +181,7 @@ def _grow_errors(setting: Setting, trials: TimeTrials, features: Encoded, errors
     n_features = math.ceil(_FEATURE_SHARE * problem.d)
     options = Options(LEFT_OUT_CRPS, max_features=n_features, min_samples_leaf=leaf, splitter="random")
     name = "columns" if has_columns else "past"
-    return Forest(grow_ensemble(problem, name, Habit(options, share=0.5, n_trees=100))[0])
+    return Forest(grow_ensemble(problem, name, Habit(options, share=0.5, n_trees=_N_TREES))[0])
 
 
 def learn_follower(
@@ -184,14 +193,13 @@ def learn_follower(
         [cautious_weights(errors[rows], w, trials.trust(knot)) for knot, (rows, w) in zip(knots, says, strict=True)]
     )
 
-    trust = trials.trust(knots[-1])
-    sees_series = trust > _TRUST_TO_SEE
+    sees_series = trials.trust(knots[-1]) > _TRUST_TO_SEE
     located = _locate(reading, knots, weights, sees_series)
     scaled = tamed_by_row((trials.y - located.centres) / located.scales, trials.rows)
     sizes = _fit_sizes(np.abs(scaled), knots, reading.horizons, says)
     by_trial = _sizes_at(knots, reading.horizons, sizes)
     scaled = scaled / by_trial
     if not sees_series:
-        scaled = with_unknown_bias(scaled, trials.surprises(knots[-1]), trust)
+        scaled = with_unknown_bias(scaled, trials)
     forest = _grow_errors(setting, trials, located.features, scaled, has_columns=effects is not None)
     return Follower(effects, weights, sizes, forest, sees_series), located._replace(scales=located.scales * by_trial)
