@@ -265,7 +265,7 @@ typedef struct {
     const int64_t *firsts, *stops, *horizons;
 } sw_questions;
 
-enum { SW_N_GUESSES = 21, SW_N_FACTS = 11, SW_MAX_WINDOW = 1048576 };
+enum { SW_N_GUESSES = 21, SW_N_FACTS = 12, SW_MAX_WINDOW = 1048576 };
 
 /* For each question, the simple forecasts of pyref/later/guesses.py, and then the facts about its series. */
 sw_status sw_guess(const sw_history *history, const sw_questions *questions, double *out);

@@ -73,15 +73,24 @@ static void drop_wild_values(double *values, size_t n, const uint32_t *seasons, 
     }
 }
 
-/* Marks the steps after which the values move far, unless both ends of the move recur. */
+/* Whether the values move about as much at the same phase of a neighbouring cycle. */
+static int move_recurs(const double *values, size_t n, size_t at, size_t next, const uint32_t *seasons)
+{
+    double move = values[next] - values[at];
+    for (size_t s = 0; s < 2 && seasons[s]; s++) {
+        size_t by = seasons[s];
+        if (at >= by && fabs(move - (values[next - by] - values[at - by])) < fabs(move) / 2) return 1;
+        if (next + by < n && fabs(move - (values[next + by] - values[at + by])) < fabs(move) / 2) return 1;
+    }
+    return 0;
+}
+
+/* Marks the steps after which the values move far. */
 static void find_jumps(const double *values, size_t n, const uint32_t *seasons, double far, double *is_jump)
 {
     memset(is_jump, 0, n * sizeof *is_jump);
-    for (size_t at = next_known(values, n, 0), next; (next = next_known(values, n, at + 1)) < n; at = next) {
-        double size = fabs(values[next] - values[at]);
-        if (size > far)
-            is_jump[at] = !(recurs(values, n, at, seasons, size / 2) && recurs(values, n, next, seasons, size / 2));
-    }
+    for (size_t at = next_known(values, n, 0), next; (next = next_known(values, n, at + 1)) < n; at = next)
+        is_jump[at] = fabs(values[next] - values[at]) > far && !move_recurs(values, n, at, next, seasons);
 }
 
 /* After a jump, the values until they come back; if they do, and are fewer than those before it. */
@@ -113,6 +122,17 @@ static double mean_beside(const double *values, ptrdiff_t at, ptrdiff_t stop)
     return sum / count;
 }
 
+/* Whether there are several values after `start`, and all are the one at `end`. */
+static int never_moves(const double *values, ptrdiff_t start, ptrdiff_t end)
+{
+    int has_others = 0;
+    for (ptrdiff_t at = start + 1; at < end; at++) {
+        if (!isnan(values[at]) && values[at] != values[end]) return 0;
+        has_others |= !isnan(values[at]);
+    }
+    return has_others;
+}
+
 /* Going back in time, each piece between two jumps is moved to the level after it. */
 static void close_jumps(double *values, ptrdiff_t n, const double *is_jump)
 {
@@ -122,6 +142,10 @@ static void close_jumps(double *values, ptrdiff_t n, const double *is_jump)
         if (!is_jump[end]) continue;
         ptrdiff_t start = end - 1;
         while (start >= 0 && !is_jump[start]) start--;
+        if (never_moves(values, start, end)) {
+            while (end >= 0) values[end--] = NAN;
+            return;
+        }
         double before = mean_beside(values, end, start);
         double after = mean_beside(values, end + 1, n);
         int in_proportion = !is_signed && before > 0 && after > 0;

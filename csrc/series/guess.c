@@ -15,7 +15,7 @@ enum { LEVEL, HALF_SLOPE, WHOLE_SLOPE, DAMPED_SLOPE, N_COURSES };
 /* A window with its seasons taken out. */
 typedef struct {
     int as_ratio;
-    double *indices[2];
+    double *indices[2], *unrest[2];
     double strength;
     double *adjusted;
 } decomposition;
@@ -68,9 +68,9 @@ static void decompose(const origin *state, decomposition *parts, int as_ratio, i
     for (size_t s = 0; s < 2 && seasons[s]; s++) {
         double half_life = is_quick ? QUICK_CYCLES : SLOW_CYCLES * sqrt(longest / seasons[s]);
         double signal = sw_find_indices(parts->adjusted, state->n, seasons[s], as_ratio, half_life, parts->indices[s],
-                                        state->spare);
+                                        parts->unrest[s], state->spare);
         if (s == 0) parts->strength = signal;
-        for (size_t at = 0; signal > 0 && at < state->n; at++) {
+        for (size_t at = 0; at < state->n; at++) {
             double index = index_at(state, parts, s, at);
             if (as_ratio)
                 parts->adjusted[at] = 1 + index > CLOSED ? parts->adjusted[at] / (1 + index) : NAN;
@@ -209,8 +209,9 @@ static double *write_guesses(const origin *state, uint64_t at, double h, double 
     *out++ = naive;
     *out++ = naive + cycles * state->changes[0].level;
     *out++ = earlier_cycles > cycles ? naive + (naive - earlier) * cycles / (earlier_cycles - cycles) : naive;
-    naive = same_phase(state, seasons[1], at, 0, &cycles);
-    *out++ = naive + cycles * state->changes[1].level;
+    size_t longest = seasons[1] != 0;
+    naive = same_phase(state, seasons[longest], at, 0, &cycles);
+    *out++ = naive + cycles * state->changes[longest].level;
     return out;
 }
 
@@ -234,6 +235,10 @@ static void write_facts(const origin *state, uint64_t at, double h, double *out)
     *out++ = state->since_nonzero;
     *out++ = state->changes[0].error;
     *out++ = state->changes[1].error;
+    double unrest = 0;
+    for (size_t s = 0; s < 2 && state->history->seasons[s]; s++)
+        unrest += state->added.unrest[s][at % state->history->seasons[s]];
+    *out++ = sqrt(unrest);
 }
 
 static void lay_out(origin *state, sw_block *block)
@@ -246,7 +251,10 @@ static void lay_out(origin *state, sw_block *block)
     decomposition *each[] = {&state->added, &state->ratios, &state->quick};
     for (size_t k = 0; k < 3; k++) {
         each[k]->adjusted = sw_take(block, history->window, sizeof(double));
-        for (size_t s = 0; s < 2; s++) each[k]->indices[s] = sw_take(block, history->seasons[s], sizeof(double));
+        for (size_t s = 0; s < 2; s++) {
+            each[k]->indices[s] = sw_take(block, history->seasons[s], sizeof(double));
+            each[k]->unrest[s] = sw_take(block, history->seasons[s], sizeof(double));
+        }
     }
 }
 

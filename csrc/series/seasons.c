@@ -1,6 +1,10 @@
 /* Seasonal indices by classical decomposition: each phase's mean distance from a centred moving average. */
 #include "series.h"
 
+#define MOST_SHRINKING 3.0 /* standard errors */
+#define RESTLESS 9.0       /* times the usual variance within a phase */
+#define ROUNDING 1e-9      /* of a weight: less freedom is none */
+
 /* sums[k] and counts[k] are over the first k steps. */
 typedef struct {
     const double *sums, *counts;
@@ -33,8 +37,9 @@ static double trend_at(const running_sums *run, size_t at)
 }
 
 double sw_find_indices(const double *values, size_t n, uint32_t season, int as_ratio, double half_life, double *indices,
-                       double *spare)
+                       double *unrest, double *spare)
 {
+    memset(unrest, 0, season * sizeof *unrest);
     memset(indices, 0, season * sizeof *indices);
     if (!season || n < (size_t)season + 2) return 0;
     double *sums = spare;
@@ -65,15 +70,22 @@ double sw_find_indices(const double *values, size_t n, uint32_t season, int as_r
         squares[phase] += weight * distance * distance;
     }
 
+    double *variances = squares; /* of each index, in place of its squares once they are used */
     double n_phases = 0, total = 0, scatter = 0, freedom = 0, imprecision = 0;
     for (size_t phase = 0; phase < season; phase++) {
         if (!(weights[phase] > 0)) continue;
         indices[phase] /= weights[phase];
         n_phases += 1;
         total += indices[phase];
-        scatter += squares[phase] - weights[phase] * indices[phase] * indices[phase];
-        freedom += weights[phase] - squared_weights[phase] / weights[phase];
-        imprecision += squared_weights[phase] / (weights[phase] * weights[phase]);
+        double own_scatter = squares[phase] - weights[phase] * indices[phase] * indices[phase];
+        double own_freedom = weights[phase] - squared_weights[phase] / weights[phase];
+        double own_imprecision = squared_weights[phase] / (weights[phase] * weights[phase]);
+        scatter += own_scatter;
+        freedom += own_freedom;
+        imprecision += own_imprecision;
+        if (own_freedom > ROUNDING * weights[phase]) unrest[phase] = own_scatter / own_freedom;
+        variances[phase] =
+            own_freedom > ROUNDING * weights[phase] ? own_scatter / own_freedom * own_imprecision : INFINITY;
     }
     double between = 0;
     for (size_t phase = 0; phase < season; phase++) {
@@ -81,8 +93,13 @@ double sw_find_indices(const double *values, size_t n, uint32_t season, int as_r
         between += indices[phase] * indices[phase];
     }
     /* With no phase seen twice, nothing tells signal from noise. */
-    double noise = freedom > 1e-9 && n_phases > 1 ? scatter / freedom * imprecision * (1 - 1 / n_phases) : INFINITY;
+    double noise = freedom > ROUNDING && n_phases > 1 ? scatter / freedom * imprecision * (1 - 1 / n_phases) : INFINITY;
     double signal = between > noise ? 1 - fmax(noise, 0) / between : 0;
-    for (size_t phase = 0; phase < season; phase++) indices[phase] *= signal;
+    double usual = freedom > ROUNDING ? scatter / freedom : INFINITY;
+    for (size_t phase = 0; phase < season; phase++) {
+        unrest[phase] = fmax(unrest[phase] - RESTLESS * usual, 0);
+        double most = MOST_SHRINKING * sqrt(fmax(fmax(noise / n_phases, variances[phase]), 0));
+        indices[phase] -= fmax(-most, fmin((1 - signal) * indices[phase], most));
+    }
     return signal;
 }

@@ -16,9 +16,9 @@ void sw_clean(double *values, size_t n, const uint32_t *seasons, double *spare);
 
 /* seasons.c. An index is what its phase adds; or if `as_ratio`, the share of the level that it adds. Phase 0 is the
  * window's first step. Returns the share of the indices' variance that is signal, by which they have been shrunk.
- * `spare` holds 2 (n + 1) + 3 season values. */
+ * `unrest` is how far each phase's variance passes what is usual. `spare` holds 2 (n + 1) + 3 season values. */
 double sw_find_indices(const double *values, size_t n, uint32_t season, int as_ratio, double half_life, double *indices,
-                       double *spare);
+                       double *unrest, double *spare);
 
 /* smooth.c. The level is at the window's last step, and the errors are mean absolute one-step ones: of the latest
  * steps, and of all. */

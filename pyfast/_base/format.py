@@ -87,7 +87,7 @@ PIECES = {
     "Effects": Piece("Effects", "parts limits"),
     "Follower": Piece("Follower", "effects weights sizes errors sees_series"),
     "LaterFit": Piece("LaterFit", "schema features blend importances outlook state n_rows sampled", findings="choices"),
-    "Outlook": Piece("Outlook", "time_feature clock noise knots followers weights padding support backtests"),
+    "Outlook": Piece("Outlook", "time_feature clock noise knots followers weights padding reach support backtests"),
     "Noise": Piece("Noise", "error level power n_errors alpha trust"),
     "Past": Piece("Past", "ends steps values scatter"),
     "Series": Piece("Series", "features values keys"),

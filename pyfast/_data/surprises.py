@@ -210,7 +210,8 @@ def note_later(title: str, feature: int, tally: Tally, history: History) -> None
         note(
             LATER,
             f"{title} is later than all of training, which ends at {last}, in {count:,} of {tally.n_rows:,} rows. "
-            "These forecasts follow no trend and may be far too narrow: fit AutoForestRegressor with time_column.",
+            "These forecasts follow no trend and may be far too narrow. An AutoForestRegressor follows one, given "
+            "time_column and enough history.",
         )
 
 

@@ -53,7 +53,7 @@ def _horizon(horizon: Any, time_column: Any) -> Horizon:
     if time_column is None:
         raise ValueError("horizon says how far ahead forecasts are wanted, so it needs a time_column")
     if not isinstance(horizon, datetime.timedelta | np.timedelta64):
-        return Horizon(steps=checks.whole("horizon, unless it is a duration,", horizon, 1))
+        return Horizon(steps=checks.whole("horizon, unless it is a timedelta such as pandas.Timedelta,", horizon, 1))
     [seconds] = of_cells([horizon], "horizon").floats()
     if not seconds > 0:
         raise ValueError(f"horizon must be a positive duration; got {horizon!r}")

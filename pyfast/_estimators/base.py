@@ -212,6 +212,7 @@ class Forecaster(TableEstimator[ForecastFit]):
         """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""
         return self.predict_quantiles(X, checks.central_levels(confidence_level))
 
+    @warns_once
     def predict_distribution(self, X: Any) -> Forecast:
         """Returns the whole distribution of each row."""
         return Forecast(self._fitted.distributions(self._encode(X)))._of_rows(index_of(X))

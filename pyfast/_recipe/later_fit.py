@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._base.findings import note
 from .._base.native import Array, Floats
 from .._base.stored import require
 from .._data.schema import Encoded
@@ -16,6 +17,11 @@ from .blend.blend import Blend
 from .later.outlook import Outlook
 from .later.state import State
 from .later.summary import describe
+
+_NEW_SERIES = (
+    "Some rows are of series that have no history. They are forecast as the other series were, so one of another size "
+    "will be missed."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +76,8 @@ class LaterFit(AutoFit):
         def of_new_series(some: Index) -> Distributions:
             """A number that names a series is made a gap, or the series would be taken for its neighbour."""
             x = rows.x[some].copy()
+            if len(x):
+                note("new series", _NEW_SERIES)
             x[:, [feature for feature in self.state.series.features if not self.schema.n_labels[feature]]] = np.nan
             return self._for_new_series.forecast(Encoded(x))
 

@@ -48,11 +48,13 @@ def without_wild_values(window: Window, seasons: Sequence[int], far: float) -> W
 
 
 def jumps(window: Window, seasons: Sequence[int], far: float) -> list[int]:
-    """The steps after which the values move far, unless both ends of the move recur."""
+    """The steps after which the values move far, unless they do about the same in a neighbouring cycle."""
     found = []
     for step, later in pairwise(window):
-        size = abs(window[later] - window[step])
-        if size > far and not all(recurs(window, end, seasons, size / 2) for end in (step, later)):
+        move = window[later] - window[step]
+        shifts = [side * season for season in seasons for side in (-1, 1)]
+        others = [window[later + by] - window[step + by] for by in shifts if {step + by, later + by} <= window.keys()]
+        if abs(move) > far and not any(abs(move - other) < abs(move) / 2 for other in others):
             found.append(step)
     return found
 
@@ -76,12 +78,15 @@ def without_excursions(window: Window, seasons: Sequence[int], far: float) -> Wi
 
 def without_jumps(window: Window, seasons: Sequence[int], far: float) -> Window:
     """What came before a jump is moved to the level after it, so that the old values still teach the season and the
-    slope. They are moved in proportion where that has a meaning, and are shifted otherwise."""
+    slope. They are moved in proportion where that has a meaning, and are shifted otherwise. Values that never moved,
+    such as the zeros before a launch, teach nothing and are dropped, with all before them."""
     is_signed = min(window.values()) < 0
     moved = dict(window)
     ends = [-1, *jumps(window, seasons, far)]
     for start, end in reversed(list(pairwise(ends))):
         piece = {step: value for step, value in window.items() if start < step <= end}
+        if len(set(piece.values())) == 1 < len(piece):
+            return {step: value for step, value in moved.items() if step > end}
         before = fmean(list(piece.values())[-BESIDE_JUMP:])
         after = fmean([value for step, value in moved.items() if step > end][:BESIDE_JUMP])
         in_proportion = not is_signed and before > 0 and after > 0

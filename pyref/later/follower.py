@@ -151,11 +151,11 @@ class Follower:
         # With few surprises, a series' facts would only say when a trial was. Then the forest does not see them.
         self.sees_series = trials.trust(self.knots.longest) > TRUST_TO_SEE
 
-        errors = [self._before_size(own).scaled(y) for y, own in zip(trials.y, readings, strict=True)]
-        errors = tamed_by_row(errors, trials.rows)
+        unsized = [self._before_size(own) for own in readings]
+        errors = tamed_by_row([own.scaled(y) for own, y in zip(unsized, trials.y, strict=True)], trials.rows)
         self.sizes = fit_sizes(errors, trials, self.knots)
-        errors = [e / size_at(self.knots, self.sizes, h) for e, h in zip(errors, trials.horizons, strict=True)]
         self.located = [self.locate(own) for own in readings]
+        errors = [error * old.scale / new.scale for error, old, new in zip(errors, unsized, self.located, strict=True)]
 
         if not self.sees_series:
             errors = with_unknown_bias(errors, trials)
@@ -177,8 +177,11 @@ class Follower:
         return Located(centre, scale, [*reading.columns, *seen])
 
     def locate(self, reading: Reading) -> Located:
+        """A size above 1 allows for errors that no forecast saw coming, so it does not magnify their disagreement."""
         located = self._before_size(reading)
-        return located._replace(scale=located.scale * size_at(self.knots, self.sizes, reading.horizon))
+        size = size_at(self.knots, self.sizes, reading.horizon)
+        unforeseen = sqrt(max(size**2 - 1, 0)) * reading.scale
+        return located._replace(scale=hypot(min(size, 1) * located.scale, unforeseen))
 
     def forecast(self, located: Located) -> Distribution:
         return located.unscaled(self.forest.forecast(located.features))

@@ -64,6 +64,7 @@ class Facts(NamedTuple):
     since_nonzero: int
     short_change: float
     long_change: float
+    unrest: float
 
 
 def last_of(window: Window) -> float:
@@ -131,7 +132,7 @@ class Origin:
             self.same_phase(step, self.first_cycle)[0],
             self.with_smoothed_change(step, self.first_cycle),
             self.with_last_change(step, self.first_cycle),
-            self.with_smoothed_change(step, self.second_cycle),
+            self.with_smoothed_change(step, max(self.first_cycle, self.second_cycle)),
         ]
 
     def usual_change(self, cycle: int) -> float:
@@ -156,4 +157,5 @@ class Origin:
             since_nonzero=len(list(takewhile(lambda value: value == 0, reversed(values)))),
             short_change=self.usual_change(self.first_cycle),
             long_change=self.usual_change(self.second_cycle),
+            unrest=self.added.unrest_at(self.n - 1 + horizon),
         )

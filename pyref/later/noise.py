@@ -71,6 +71,8 @@ class Noise(NamedTuple):
         return float(reversion * sqrt(variance))
 
     def scale(self, guesses: Guesses, horizon: int, longest: int) -> float:
-        """It follows the root of the season, as a count's does. A closed day keeps a little."""
+        """It follows the root of the season, as a count's does. A closed day keeps a little. The unrest of the
+        step's phase does not grow with the horizon."""
         of_level = hypot(self.one_step(guesses.facts), guesses.scatter)
-        return of_level * sqrt(max(guesses.facts.season, 0.001)) * self.growth(guesses.facts, horizon, longest)
+        of_step = of_level * sqrt(max(guesses.facts.season, 0.001))
+        return hypot(of_step * self.growth(guesses.facts, horizon, longest), guesses.facts.unrest)

@@ -16,9 +16,10 @@ from functools import cached_property
 from math import inf
 from statistics import median
 
-from ..auto.caution import padded
+from ..auto.caution import normal_quantile, padded
 from ..auto.chooser import Chooser
 from ..auto.features import Features, as_number
+from ..auto.own_target import GRID
 from ..auto.problem import Effort, Row
 from ..auto.support import Support, atoms
 from ..forecast import Distribution, quantile_average
@@ -87,6 +88,8 @@ class Outlook:
             ]
             self.followers.append(Follower(setting, trials, readings, "columns", setting.categorical))
         self.weights, self.padding = judge(trials, self.followers, setting.chooser)
+        pairs = zip(self.followers[0].located, self.followers[-1].located, strict=True)
+        self.reach = max(abs(own.scaled(other.centre)) for own, other in pairs)
 
     def reading(self, series: int, origin: int, horizon: int, row: Row | None = None, version: int = -1) -> Reading:
         """Given the features of the row that is asked for, it is that of the remainder."""
@@ -107,9 +110,13 @@ class Outlook:
         weights = [(1 - lean) * weight for weight in self.followers[0].knots.at(max(horizon, 1), self.weights)]
         weights[0] += lean
         forecast = quantile_average(list(map(Follower.forecast, self.followers, located)), weights)
-        if self.padding is None:
-            return forecast
-        return padded(forecast, exact([located[0].scale * added for added in self.padding]))
+        if self.padding is not None:
+            forecast = padded(forecast, exact([located[0].scale * added for added in self.padding]))
+
+        # If the effects take a row further from its series' own course than they took any trial, the rest is untested.
+        # They may have been blamed for a late shift of level, which no back-test's model saw.
+        untested = weights[-1] * max(abs(located[0].scaled(located[-1].centre)) - self.reach, 0) * located[0].scale
+        return padded(forecast, exact([untested * normal_quantile(float(level)) for level in GRID]))
 
 
 class LaterForest:

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import prod, sqrt
+from math import inf, prod, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
+from ..algebra import dot
 from .cleaning import Window
 
 SLOW_CYCLES = 4  # the half-life of the longest season's indices
 QUICK_CYCLES = 1  # and of any that adapt quickly
+MOST_SHRINKING = 3  # standard errors
+RESTLESS = 9  # times the usual variance within a phase, which chance hardly gives
 CLOSED = 0.05  # a phase with less than this share of the level says nothing of the level
 
 
@@ -32,10 +35,19 @@ def trend_at(window: Window, n: int, step: int, season: int) -> float | None:
     return level + (level - other) / (edge - inside) * (step - edge)
 
 
-def find_indices(window: Window, n: int, season: int, as_ratio: bool, half_life: float) -> tuple[list[float], float]:
-    """What each phase adds, or `as_ratio` the share of the level that it adds; and the share of those indices' variance
-    that is signal, by which they have been shrunk. The half-life is in cycles."""
-    no_season = [0.0] * season, 0.0
+class Season(NamedTuple):
+    """What each phase adds, or the share of the level that it adds; and the share of those indices' variance that is
+    signal, by which they have been shrunk. A phase has `unrest` as far as its variance passes what is usual, as where a
+    holiday falls on it in some years only."""
+
+    indices: list[float]
+    signal: float
+    unrest: list[float]
+
+
+def find_season(window: Window, n: int, season: int, as_ratio: bool, half_life: float) -> Season:
+    """The half-life is in cycles."""
+    no_season = Season([0.0] * season, 0.0, [0.0] * season)
     if n < season + 2:
         return no_season
     distances = defaultdict[int, list[float]](list)
@@ -52,29 +64,41 @@ def find_indices(window: Window, n: int, season: int, as_ratio: bool, half_life:
     indices = [means.get(phase, middle) - middle for phase in range(season)]
 
     # The variance within the phases says how large the indices' squares would be by chance.
-    scatter = freedom = imprecision = 0.0
-    for phase, own in weights.items():
-        squares = sum(weight**2 for weight in own)
-        scatter += sum(w * (value - means[phase]) ** 2 for w, value in zip(own, distances[phase], strict=True))
-        freedom += sum(own) - squares / sum(own)
-        imprecision += squares / sum(own) ** 2
-    by_chance = scatter / freedom * imprecision * (1 - 1 / len(weights))
+    scatters = {p: dot(weights[p], [(value - means[p]) ** 2 for value in distances[p]]) for p in weights}
+    imprecisions = {phase: dot(own, own) / sum(own) ** 2 for phase, own in weights.items()}
+    freedoms = {phase: sum(own) * (1 - imprecisions[phase]) for phase, own in weights.items()}
+    variances = {phase: scatters[phase] / freedoms[phase] for phase in weights if len(weights[phase]) > 1}
+    usual = sum(scatters.values()) / sum(freedoms.values())
+    by_chance = usual * sum(imprecisions.values()) * (1 - 1 / len(weights))
     between = sum(index**2 for index in indices)
     signal = 1 - by_chance / between if between > by_chance else 0.0
-    return [signal * index for index in indices], signal
+
+    # One holiday among 365 quiet days is little of their variance, and is no chance for all that. So an index that was
+    # seen twice is shrunk by a few standard errors at most: its own, or the phases' usual one if that is greater.
+    for phase, index in enumerate(indices):
+        own = variances[phase] * imprecisions[phase] if phase in variances else inf
+        most = MOST_SHRINKING * sqrt(max(own, by_chance / len(weights)))
+        indices[phase] -= max(-most, min((1 - signal) * index, most))
+    return Season(indices, signal, [max(variances.get(phase, 0) - RESTLESS * usual, 0) for phase in range(season)])
 
 
 class Decomposition(NamedTuple):
-    """The indices of each season, the first one's share of signal, and the window without them."""
+    """The seasons, and the window without them."""
 
     as_ratio: bool
-    indices: list[list[float]]
-    strength: float
+    seasons: list[Season]
     adjusted: Window
+
+    @property
+    def strength(self) -> float:
+        return self.seasons[0].signal if self.seasons else 0
+
+    def unrest_at(self, step: int) -> float:
+        return sqrt(sum(unrest[step % len(unrest)] for _, _, unrest in self.seasons))
 
     def in_season(self, step: int, value: float) -> float:
         """An adjusted value, with the seasons of its step put back."""
-        own = [indices[step % len(indices)] for indices in self.indices]
+        own = [indices[step % len(indices)] for indices, _, _ in self.seasons]
         return value * prod(max(1 + index, 0) for index in own) if self.as_ratio else value + sum(own)
 
 
@@ -85,15 +109,13 @@ def decompose(window: Window, n: int, seasons: Sequence[int], as_ratio: bool, is
     half-life in steps is that of a season midway between the two, in their logarithms.
     """
     found = []
-    signals = []
     for season in seasons:
         half_life = QUICK_CYCLES if is_quick else SLOW_CYCLES * sqrt(max(seasons) / season)
-        indices, signal = find_indices(window, n, season, as_ratio, half_life)
-        found.append(indices)
-        signals.append(signal)
+        found.append(find_season(window, n, season, as_ratio, half_life))
+        indices = found[-1].indices
         if as_ratio:
             factors = [1 + index for index in indices]
             window = {at: y / factors[at % season] for at, y in window.items() if factors[at % season] > CLOSED}
         else:
             window = {at: y - indices[at % season] for at, y in window.items()}
-    return Decomposition(as_ratio, found, signals[0] if signals else 0.0, window)
+    return Decomposition(as_ratio, found, window)

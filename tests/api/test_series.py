@@ -110,6 +110,40 @@ def test_a_closure_does_not_move_the_level(dip, random):
         assert found.interval(0.5) == pytest.approx(100, abs=4)
 
 
+def test_a_launch_after_zeros_has_its_own_noise(random):
+    X, series, t = panel(12, 80)
+    y = random.poisson(50, len(t)) * ((series > 3) | (t >= 60))
+    launched = (series < 4)[t >= 66]
+    assert metrics.coverage(y[t >= 66][launched], forecast(X, y, t < 66, horizon=14)[launched].interval(0.9)) > 0.8
+
+
+def test_a_series_that_has_ended_stays_near_zero(random):
+    X, _, t = panel(1, 200)
+    y = (100 + 10 * np.sin(2 * np.pi * t / 7) + random.normal(0, 3, 200)) * (t < 170)
+    assert median(forecast(X, y, t < 186, horizon=14)).max() < 10  # its old season may still show
+
+
+def test_a_peak_that_was_seen_twice_does_not_lift_the_other_months(random):
+    X, _, t = panel(1, 36, "MS")
+    truth = np.where(t % 12 == 11, 500, 100)
+    assert median(forecast(X, random.normal(truth, 3), t < 24, horizon=12)) == pytest.approx(truth[24:], rel=0.15)
+
+
+@pytest.mark.slow
+def test_a_holiday_that_a_leap_year_moves_is_within_its_interval(random):
+    X = pd.DataFrame({"date": pd.date_range("2019", "2022-12-25")})
+    y = random.normal(100, 3, len(X)) * (X["date"].dt.strftime("%m%d") != "1225")
+    [[low, _]] = auto(horizon=60).fit(X[:-55], y[:-55]).predict_interval(X[-1:])
+    assert low < 5
+
+
+@pytest.mark.slow
+def test_a_late_shift_that_the_calendar_is_blamed_for_is_within_the_interval(random):
+    X, _, t = panel(1, 1030)
+    y = random.normal(100, 1, 1030) + 100 * (t >= 990)
+    assert metrics.coverage(y[1000:], forecast(X, y, t < 1000).interval(0.9)) > 0.8
+
+
 def test_a_falling_balance_passes_zero_if_it_may(random):
     X, _, t = panel(1, 115)
     y = 100 - t + random.normal(0, 0.3, 115)

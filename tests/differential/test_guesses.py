@@ -51,6 +51,7 @@ KINDS = {
     "wild at the end": lambda y, t: np.where(t == t[-1], -900, y),
     "a jump": lambda y, t: np.where(t > 20, 30 * y, y),
     "a closure": lambda y, t: np.where(abs(t - t[len(t) // 2]) < 2, y / 90, y + 200),
+    "a launch": lambda y, t: (y + 200) * (t > t[-1] - 6),
     "two jumps": lambda y, t: y + 500 * (t > 5) + 900 * (t > 20),
     "a jump through zero": lambda y, t: y - 500 * (t > 20),
     "a seasonal peak": lambda y, t: np.where(t == t[-1] - t[-1] % 12, 400, y) + 380 * (t == t[-1] - t[-1] % 12 - 12),

@@ -67,6 +67,6 @@ def with_caution(blend: Blend, scored: Scored, mix: Mix) -> Blend:
     if widest.is_poor:
         warn(
             f"This model's 90% intervals cover only {widest.share:.0%} of its out-of-bag rows, however far out in "
-            "its forecasts they are taken. Wrap it in ConformalRegressor."
+            "its forecasts they are taken. A ConformalRegressor around it allows for that."
         )
     return replace(blend, tail=covering_tail(ends, scored.y, scored.w, scored.units))

@@ -74,7 +74,7 @@ class Reading(NamedTuple):
             forecasts = offsets[:, None] + lengths[:, None] * followed.values
             columns = [features, *columns, (offsets / np.maximum(own.level, error)).round(_DECIMALS)]
         facts += [followed.alpha, followed.strength]
-        scales = noise.scale(own) * noise.growth(own, horizons, longest)
+        scales = np.hypot(noise.scale(own) * noise.growth(own, horizons, longest), own.unrest)
         forecasts = np.clip(forecasts, support.low, support.high)
         return cls(forecasts, scales, np.column_stack(facts), horizons, np.column_stack(columns))
 
@@ -123,6 +123,12 @@ def _locate(reading: Reading, knots: Floats, by_knot: Floats, sees_series: bool)
     return Located(centres, scales, Encoded(x, not np.isnan(reading.columns).any()))
 
 
+def _sized(located: Located, reading: Reading, sizes: Floats) -> Located:
+    """A size above 1 allows for errors that no forecast saw coming, so it does not magnify their disagreement."""
+    unforeseen = np.sqrt(np.maximum(sizes**2 - 1, 0)) * reading.scales
+    return located._replace(scales=np.hypot(np.minimum(sizes, 1) * located.scales, unforeseen))
+
+
 @dataclass(frozen=True, eq=False)
 class Follower(Stored):
     """For each knot of the horizon, the simple forecasts' `weights` and the `sizes` of the scaled errors. The forest
@@ -140,8 +146,7 @@ class Follower(Stored):
 
     def locate(self, reading: Reading, knots: Floats) -> Located:
         located = _locate(reading, knots, self.weights, self.sees_series)
-        sizes = _sizes_at(knots, reading.horizons, self.sizes)
-        return located._replace(scales=located.scales * sizes)
+        return _sized(located, reading, _sizes_at(knots, reading.horizons, self.sizes))
 
 
 def tamed_by_row(errors: Floats, rows: Array) -> Floats:
@@ -197,9 +202,9 @@ def learn_follower(
     located = _locate(reading, knots, weights, sees_series)
     scaled = tamed_by_row((trials.y - located.centres) / located.scales, trials.rows)
     sizes = _fit_sizes(np.abs(scaled), knots, reading.horizons, says)
-    by_trial = _sizes_at(knots, reading.horizons, sizes)
-    scaled = scaled / by_trial
+    sized = _sized(located, reading, _sizes_at(knots, reading.horizons, sizes))
+    scaled = scaled * (located.scales / sized.scales)
     if not sees_series:
         scaled = with_unknown_bias(scaled, trials)
     forest = _grow_errors(setting, trials, located.features, scaled, has_columns=effects is not None)
-    return Follower(effects, weights, sizes, forest, sees_series), located._replace(scales=located.scales * by_trial)
+    return Follower(effects, weights, sizes, forest, sees_series), sized

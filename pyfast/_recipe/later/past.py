@@ -42,6 +42,7 @@ class Guesses(NamedTuple):
     since_nonzero: Floats
     short_change: Floats
     long_change: Floats
+    unrest: Floats
     scatter: Floats
 
 

@@ -85,6 +85,7 @@ def look_ahead(setting: Setting, rows: Encoded | None, support: Support) -> Outl
         by_horizon=judged.by_horizon(average, reading, support),
     )
     padding = judged.padding(average)
+    reach = float((np.abs(located[-1].centres - located[0].centres) / located[0].scales).max())
     return Outlook(
         setting.time_feature,
         setting.clock,
@@ -93,6 +94,7 @@ def look_ahead(setting: Setting, rows: Encoded | None, support: Support) -> Outl
         followers[:kept],
         weights[:, :kept],
         padding,
+        reach,
         support,
         backtests,
     )
