@@ -20,6 +20,7 @@ PARTS = {
     "unseen": "accuracy.unseen",
     "defaults": "accuracy.defaults",
     "situations": "situations.main",
+    "series": "series.main",
     "explanations": "explanations.main",
     "targets": "targets.main",
     "cluster": "cluster.main",
