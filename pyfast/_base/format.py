@@ -28,6 +28,7 @@ class Piece:
 PIECES = {
     # Tables and trees
     "Ensemble": Piece("Ensemble", "trees"),
+    "Form": Piece("Form", "library time_type period"),
     "History": Piece("History", "n_rows n_gaps n_lone latest ranges"),
     "Layout": Piece("Layout", "empty kinds"),
     "Loss": Piece("Loss", "criterion quantiles leave_one_out algorithm"),
@@ -86,13 +87,13 @@ PIECES = {
     "Effect": Piece("Effect", "centre is_log weight"),
     "Effects": Piece("Effects", "parts limits"),
     "Follower": Piece("Follower", "effects weights sizes errors sees_series"),
-    "LaterFit": Piece("LaterFit", "schema features blend importances outlook state n_rows sampled", findings="choices"),
+    "LaterFit": Piece("LaterFit", "schema features blend importances outlook state n_rows sampled fitted_labels form", findings="choices"),
     "Outlook": Piece("Outlook", "time_feature clock noise knots followers weights padding reach support backtests"),
     "Noise": Piece("Noise", "error level power n_errors alpha trust"),
-    "Past": Piece("Past", "ends steps values scatter"),
+    "Recent": Piece("Recent", "series times steps y w remainders"),
     "Series": Piece("Series", "features values keys"),
     "SeriesScales": Piece("SeriesScales", "sizes softness levels"),
-    "State": Piece("State", "series last_times past scales remainders"),
+    "State": Piece("State", "series recent may_share_times was_fitted scales"),
     # Calibration
     "Calibration": Piece(
         "Calibration",

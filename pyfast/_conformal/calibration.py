@@ -219,11 +219,15 @@ class Calibration(Stored):
         places = np.concatenate([source.groups for source in self.sources])
         return Tracker.start(level, own, outcomes, places, self.n_groups, self.sources[0].scale)
 
-    def updated(self, intervals: Floats, places: Array, y: Floats, level: float) -> "Calibration":
+    def updated(self, intervals: Floats, places: Array, y: Floats, level: float, drifts: bool) -> "Calibration":
         """After the outcomes of some rows, given what `static_intervals` says of them."""
         fresh = partial(self._fresh_tracker, level)
         tracker = fresh() if self.tracker is None else self.tracker.continued(fresh)
-        return replace(self, tracker=replace(tracker, level=level).after(intervals, y, places))
+        return replace(self, tracker=replace(tracker, level=level).after(intervals, y, places, drifts))
+
+    def of_estimator(self, estimator: Any) -> "Calibration":
+        """The same, for its one model in a later state."""
+        return replace(self, estimator=estimator, sources=tuple(one.of_estimator(estimator) for one in self.sources))
 
     @cached_property
     def _positions(self) -> Positions:

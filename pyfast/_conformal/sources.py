@@ -1,7 +1,7 @@
 """Where scores come from: any model, with what it forecast for rows that it had not seen, and what happened there."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,12 @@ class Source(Stored):
         if wrappers.has_quantiles(estimator) and not is_ours(estimator):
             return copy.deepcopy(model.X)
         return distributions_of(model)
+
+    def of_estimator(self, estimator: Any) -> "Source":
+        """The same scores, for the same model in a later state."""
+        moved = replace(self, estimator=estimator)
+        moved._ranked.update(self._ranked)
+        return moved
 
     def _rows(self) -> Unwrapped:
         return Unwrapped(wrappers.core(self.estimator), self.forecasts, wrappers.inverse_of(self.estimator))

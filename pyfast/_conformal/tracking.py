@@ -51,10 +51,12 @@ class _Group:
             least_width, usual_say, usual_error, usual_say, streak=0.0, nearest=0.0, drift=0.0, lower=0.0, upper=0.0
         )
 
-    def take_in(self, low: float, high: float, outcome: float, aim: float) -> None:
+    def take_in(self, low: float, high: float, outcome: float, aim: float, drifts: bool) -> None:
         width = max(high - low, self.least_width)
         self.lower += STEP * ((outcome < low + (self.drift - self.lower * width)) - aim)
         self.upper += STEP * ((outcome > high + (self.drift + self.upper * width)) - aim)
+        if not drifts:
+            return
 
         offset = outcome - (low + high) / 2
         error = (offset - self.drift) / width
@@ -142,8 +144,8 @@ class Tracker(Moves):
         moved = intervals + np.column_stack([drift - self.lower[places] * widths, drift + self.upper[places] * widths])
         return np.where(self.is_nonnegative & np.isfinite(moved), np.maximum(moved, 0), moved)
 
-    def after(self, intervals: Floats, y: Floats, groups: Array) -> "Tracker":
-        """Outcome by outcome. An infinite interval teaches nothing."""
+    def after(self, intervals: Floats, y: Floats, groups: Array, drifts: bool = True) -> "Tracker":
+        """Outcome by outcome. An infinite interval teaches nothing. No drift is followed for a model that does so."""
         state = {name: values.copy() for name, values in self._by_group().items()}
         rows = np.flatnonzero(np.isfinite(intervals).all(axis=1))
         places = _places(intervals, groups, self.no_width)
@@ -153,7 +155,7 @@ class Tracker(Moves):
         }
         arrivals = zip(intervals[rows].tolist(), y[rows].tolist(), places[rows].tolist(), strict=True)
         for (low, high), outcome, group in arrivals:
-            touched[group].take_in(low, high, outcome, aim=(1 - self.level) / 2)
+            touched[group].take_in(low, high, outcome, (1 - self.level) / 2, drifts)
         for group, own in touched.items():
             for name, value in vars(own).items():
                 state[name][group] = value

@@ -70,3 +70,9 @@ def calendar(seconds: Floats, zone: Zone) -> dict[str, Floats]:
         "day of month": dates - dates.astype("M8[M]"),
     }
     return {name: np.where(missing, np.nan, values.astype(np.float64)) for name, values in parts.items()}
+
+
+def from_local_seconds(local: Floats, zone: Zone) -> Floats:
+    """The moments at which the zone's clocks show these times. The offset is that of a first guess at the moment."""
+    guess = 2 * local - local_seconds(local, zone)
+    return np.asarray(local - (local_seconds(guess, zone) - guess))

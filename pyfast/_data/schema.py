@@ -132,6 +132,10 @@ class Schema(Stored):
     def title(self, feature: int) -> str:
         return f"column {feature if self.names is None else self.names[feature]!r} of X"
 
+    def shown(self, feature: int, value: float) -> str:
+        """An encoded number or date, for a message."""
+        return str(np.datetime64(int(value), "s")) if self.kinds[feature] in (DATE, ZONED_DATE) else f"{value:g}"
+
     @classmethod
     def learn(
         cls,
@@ -257,13 +261,16 @@ class Schema(Stored):
             raise ValueError(f"{title} holds {column.kind}, but held {kind} in fitting")
         return math.nan
 
-    def _encode_labels(self, feature: int, codes: Codes, column: Column, title: str, tally: Tally) -> Floats:
-        found, distinct = labels_of(column, self.by_text)
+    def check_family(self, feature: int, found: Iterable[Label], title: str) -> None:
         if strange := [label for label in found if family(label) not in self._families[feature]]:
             example = shown(self.known(feature)[0])
             raise ValueError(
                 f"{title} holds the label {shown(strange[0])!r}, but its labels in fitting were like {example!r}"
             )
+
+    def _encode_labels(self, feature: int, codes: Codes, column: Column, title: str, tally: Tally) -> Floats:
+        found, distinct = labels_of(column, self.by_text)
+        self.check_family(feature, found, title)
         places = np.array([codes.get(label, math.nan) for label in found], np.float64)
         if self.levels[feature] and column.order is not None:
             places = _between_neighbours(places, found, list(map(as_label, column.order)), codes)

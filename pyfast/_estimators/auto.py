@@ -2,6 +2,7 @@
 
 import datetime
 import textwrap
+import threading
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -16,6 +17,9 @@ from .._base.reference import documented
 from .._base.stored import public
 from .._base.text import text_table
 from .._data.columns import of_cells
+from .._data.form import Form
+from .._data.indexes import note_unaligned
+from .._recipe.later_fit import LaterFit
 from .._data.frames import Input
 from .._data.schema import Schema
 from .._forecasts.forecast import Forecast
@@ -28,6 +32,9 @@ from .._recipe.later.table import Horizon
 from .._recipe.problem.features import Features
 from .._recipe.recipe import fit_auto
 from .base import Forecaster
+
+
+_updating = threading.Lock()  # so that calls from several threads all count
 
 
 def _signs(constraints: Any, table: Input, schema: Schema) -> Array:
@@ -47,7 +54,7 @@ def _signs(constraints: Any, table: Input, schema: Schema) -> Array:
     return signs
 
 
-def _horizon(horizon: Any, time_column: Any) -> Horizon:
+def read_horizon(horizon: Any, time_column: Any) -> Horizon:
     if horizon is None:
         return Horizon()
     if time_column is None:
@@ -148,7 +155,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         """
         limits = checks.bounds(self.y_bounds)
         seed = checks.seed(self.random_state)
-        horizon = _horizon(self.horizon, self.time_column)
+        horizon = read_horizon(self.horizon, self.time_column)
         table = Input(X)
         training = self._read(table.data, y, sample_weight, unit_column=self.unit_column, time_column=self.time_column)
         training.note_repeats()
@@ -168,13 +175,62 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         if self.y_bounds is None and counted.min() >= 0:
             limits = 0.0, limits[1]
         with self._workers() as workers:
-            if training.time_feature is not None:
-                self._fit = fit_in_time(training, training.time_feature, horizon, limits, seed, workers)
+            if (time := training.time_feature) is not None:
+                self._fit = fit_in_time(training, time, Form.of(table, time), horizon, limits, seed, workers)
             else:
                 features = Features.learn(training.schema, training.weighing().encoded.x, np.flatnonzero(signs), False)
                 # The user's centres come last, so that one which earns no weight changes nothing.
                 self._fit = fit_auto(training, features, [*METHODS, *centres], limits, signs, seed, workers)
         return self
+
+    def _in_time(self, method: str) -> LaterFit:
+        fit = self._fitted
+        if isinstance(fit, LaterFit):
+            return fit
+        if self.time_column is None:
+            raise ValueError(f"{method} needs a model that was fitted with a time_column")
+        cause = "had too little history to back-test" if isinstance(fit, AutoFit) else "is from an earlier release"
+        raise ValueError(f"{method} needs the state of each series, but this model {cause}; fit it again")
+
+    @warns_once
+    def update(self, X: Any, y: ArrayLike) -> Self:
+        """Take in new observations, with no refit, so that forecasts go on from them. It needs `time_column`.
+
+        A row is known by its series and its time. A late one fills its gap. A repeated or corrected one takes the place
+        of the earlier, with a warning. A new series is forecast from its own values alone until the next fit. One batch
+        is the same as its rows day by day, and a failed update changes nothing.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        table = Input(X)
+        bounds = checks.bounds(self.y_bounds)
+        with _updating:
+            fit = self._in_time("update")
+            positions = fit.schema.match(table, type(self).__name__)
+            if not len(table) and not np.size(y):  # a day with no rows
+                return self
+            outcomes = self._read_targets(np.atleast_1d(checks.floats("y", y)), len(table))
+            checks.within_bounds(outcomes, bounds)
+            note_unaligned(X=X, y=y)
+            self._fit = fit.updated(table, positions, outcomes, bounds)
+        return self
+
+    def make_future_dataframe(self, horizon: int | datetime.timedelta | np.timedelta64 | None = None) -> Any:
+        """Returns the next rows of each series, from its own end, in the kind of table that `fit` was given.
+
+        It has the time, and the columns that name the series; add any others. Month ends, business days and time zones
+        are kept. An array has every column, with NaN in the others.
+
+        Parameters
+        ----------
+        horizon
+            A number of steps, or a duration. By default the model's own.
+        """
+        fit = self._in_time("make_future_dataframe")
+        return fit.next_rows(read_horizon(self.horizon if horizon is None else horizon, self.time_column))
 
     def _plain_parameters(self) -> dict[str, Any]:
         """A file holds no code, and so none of the user's own models."""

@@ -1,5 +1,6 @@
 """Calibrating a forecast in time: by horizon, on its back-tests; and noticing a model that does not follow the time."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,18 @@ def later_fit_of(estimator: Any) -> LaterFit | None:
     """Of an automatic forest that gets the user's own table and targets."""
     fit = getattr(estimator, "_fit", None)
     return fit if isinstance(fit, LaterFit) else None
+
+
+def moved_on(estimator: Any, X: Any, y: Floats) -> Any:
+    """A copy that has taken in these rows, if it is a forest in time, alone or wrapped; or else None."""
+    if later_fit_of(wrappers.core(estimator)) is None:
+        return None
+    moved = copy.deepcopy(estimator)
+    inner, X, inverse = wrappers.unwrap(moved, X)
+    for transformer in inverse.transformers:
+        y = np.ravel(transformer.transform(y[:, None]))
+    inner.update(X, y)
+    return moved
 
 
 def _range_ends(horizons: Array, labels: Array) -> Array:

@@ -29,7 +29,7 @@ from .._recipe.later_fit import LaterFit
 from .._trees.grow import count_or_share
 from .auto import AutoForestRegressor
 from .base import Estimator, Forecaster
-from .by_horizon import back_test_source, later_fit_of, note_if_drifting
+from .by_horizon import back_test_source, later_fit_of, moved_on, note_if_drifting
 from .calibrating import Rows
 from .forest import DistributionForestRegressor
 from .roles import Roles, innermost, role_key
@@ -256,6 +256,14 @@ class ConformalRegressor(Estimator[Calibration]):
         self._fit = fit
         return self
 
+    def _finish_after(
+        self, estimator: Any, rows: Rows, new: Array, source: Source, grouper: Any, trained_on: Floats | None
+    ) -> Self:
+        """A forest in time that was fitted before the `new` rows goes on from them."""
+        moved = moved_on(estimator, take_rows(rows.X, new), rows.y[new])
+        estimator = estimator if moved is None else moved
+        return self._finish(estimator, rows, [source.of_estimator(estimator)], grouper, trained_on)
+
     def _finish_by_horizon(self, estimator: Any, fit: LaterFit, rows: Rows, kept: Array, held: Array) -> Self:
         grouper = None
         if self.group_depth is not None:
@@ -315,7 +323,11 @@ class ConformalRegressor(Estimator[Calibration]):
             source = rows.out_of_bag_source(estimator)
         else:
             source = rows.source(estimator, held, np.ptp(rows.y[kept]))
-        return self._finish(estimator, rows, [source], grouper, None if _is_frozen(estimator) else rows.y[kept])
+        if _is_frozen(estimator):
+            return self._finish_after(estimator, rows, held, source, grouper, None)
+        if later_fit_of(wrappers.core(estimator)) is not None and len(kept) < len(rows.counted):
+            rows.fit(estimator, rows.counted)  # inside a wrapper; the source has its forecasts already
+        return self._finish(estimator, rows, [source], grouper, rows.y[kept])
 
     @warns_once
     def conformalize(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -341,7 +353,7 @@ class ConformalRegressor(Estimator[Calibration]):
         trained_on = None if prefit else self._fitted.trained_on
         note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held], trained_on)
         source = rows.source(estimator, held, 1.0 if prefit else self._fitted.sources[0].scale)
-        return self._finish(estimator, rows, [source], grouper, trained_on)
+        return self._finish_after(estimator, rows, rows.counted, source, grouper, trained_on)
 
     @warns_once
     def update(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -351,6 +363,8 @@ class ConformalRegressor(Estimator[Calibration]):
         the time in the long run. A row's ends move in proportion to its own width, and together by the recent errors.
         An interval at another level, or on one side, moves by the same amounts, with no such promise. Calibrated
         quantiles do not move. Calls from several threads all count.
+
+        An automatic forest with a `time_column` takes the rows in too, and then follows the recent errors itself.
 
         Returns
         -------
@@ -363,9 +377,13 @@ class ConformalRegressor(Estimator[Calibration]):
         X = _readable(X, fit.estimator)
         outcomes = checks.targets(np.atleast_1d(checks.floats("y", y)), n_rows(X))
         _note_outside_bounds(outcomes, fit.y_bounds)
-        intervals, places = fit.static_intervals(X, level, groups)
         with _updating:
-            self._fit = self._fit.updated(intervals, places, outcomes, level)
+            fit = self._fitted
+            # A forest in time forecasts each row that it has taken in from the rows before it.
+            if (moved := moved_on(fit.estimator, X, outcomes)) is not None:
+                fit = fit.of_estimator(moved)
+            intervals, places = fit.static_intervals(X, level, groups)
+            self._fit = fit.updated(intervals, places, outcomes, level, drifts=moved is None)
         return self
 
     @warns_once

@@ -84,7 +84,7 @@ class AutoFit(AutomaticFit):
         return self.features.of(encoded)
 
     def distributions(self, encoded: Encoded) -> Distributions:
-        return self.blend.forecast(self.features.of(encoded))
+        return self.blend.forecast(self.features_of(encoded))
 
     def out_of_bag(self) -> Distributions:
         return self.blend.out_of_bag()
@@ -93,7 +93,7 @@ class AutoFit(AutomaticFit):
         """The plain members with their shares; the better one alone if the blend has none."""
         pairs = zip(self.blend.weights.tolist(), self.blend.members, strict=True)
         plain = [(weight, member) for weight, member in pairs if weight and isinstance(member, Forest)]
-        rows = self.features.of(encoded)
+        rows = self.features_of(encoded)
         return [(weight, member.forecast(rows)) for weight, member in plain or [(1.0, self.blend.forest)]]
 
     def notes(self) -> list[str]:

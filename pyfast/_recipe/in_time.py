@@ -6,6 +6,7 @@ from .._base import rng
 from .._base.blas import one_blas_thread
 from .._base.findings import note
 from .._base.workers import Workers
+from .._data.form import Form
 from .._data.training import Training
 from .auto_fit import AutoFit
 from .centres.driver import METHODS
@@ -53,7 +54,7 @@ def _too_short(training: Training, time: int) -> None:
 
 
 def fit_in_time(
-    training: Training, time: int, horizon: Horizon, limits: tuple[float, float], seed: int, workers: Workers
+    training: Training, time: int, form: Form, horizon: Horizon, limits: tuple[float, float], seed: int, workers: Workers
 ) -> AutoFit:
     training = without_strays(training, time)
     note_if_digits_of_dates(training, time)
@@ -87,5 +88,11 @@ def fit_in_time(
     quick = [method for method in METHODS if method.is_quick]
     fit = fit_auto(training.take(sampled), features, quick, limits, no_signs, seed, workers)
     return LaterFit(
-        fit.schema, features, fit.blend, fit.choices, fit.importances, outlook, state, len(training.y), sampled
+        **fit._fields(),
+        outlook=outlook,
+        state=state,
+        n_rows=len(training.y),
+        sampled=sampled,
+        fitted_labels=training.schema.n_labels,
+        form=form,
     )

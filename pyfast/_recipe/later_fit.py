@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,35 +10,47 @@ from scipy.sparse import csr_array
 from .._base.findings import note
 from .._base.native import Array, Floats
 from .._base.stored import require
-from .._data.schema import Encoded
+from .._data.form import Form
+from .._data.frames import Input
+from .._data.schema import UNKNOWN, Encoded, Positions
 from .._forecasts.batches import Gridded, Interleaved
 from .._forecasts.distributions import Distributions, Index
 from .auto_fit import AutoFit
 from .blend.blend import Blend
+from .later import update
+from .later.future import next_times
+from .later.past import Questions
+from .later.table import Horizon
 from .later.outlook import Outlook
 from .later.state import State
 from .later.summary import describe
 
+IN_THE_PAST, LATER, OF_NEW_SERIES = range(3)
+
+_MOST_NEXT_ROWS = 10**8  # some gigabytes
 _NEW_SERIES = (
     "Some rows are of series that have no history. They are forecast as the other series were, so one of another size "
-    "will be missed."
+    "will be missed. Give their first outcomes to update."
 )
 
 
 @dataclass(frozen=True, eq=False)
 class LaterFit(AutoFit):
     """`outlook` forecasts the rows after the end of a known series. `blend` forecasts the others, and has seen only the
-    `sampled` ones of the `n_rows` training rows."""
+    `sampled` ones of the `n_rows` training rows. `fitted_labels` is each column's number of labels before any update."""
 
     outlook: Outlook
     state: State
     n_rows: int
     sampled: Array
+    fitted_labels: Array
+    form: Form
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(type(self.outlook) is Outlook and type(self.state) is State, "an unknown outlook")
         require(len(self.sampled) == len(self.targets.rows), "a sample of other rows")
+        require(self.fitted_labels.shape == self.schema.n_labels.shape, "labels of other columns")
 
     @property
     def expects_later(self) -> bool:
@@ -54,24 +67,44 @@ class LaterFit(AutoFit):
             raise ValueError(f"time_column, {self.schema.title(self.outlook.time_feature)}, is missing in some rows")
         return times
 
+    def features_of(self, encoded: Encoded) -> Encoded:
+        """No model knows the labels that came with an update."""
+        rows = self.features.of(encoded)
+        if len(grown := np.flatnonzero(self.schema.n_labels > self.fitted_labels)):
+            rows = Encoded(rows.x.copy(), rows.complete)
+            rows.x[:, grown] = np.where(rows.x[:, grown] >= self.fitted_labels[grown], UNKNOWN, rows.x[:, grown])
+        return rows
+
+    def ask(self, encoded: Encoded) -> tuple[Array, Questions]:
+        """Each row's kind; and its question, which has a meaning only for a LATER one. A row of the time since the fit
+        is one too, and is forecast from what came before it."""
+        times = self._times(encoded)
+        steps = self.outlook.clock.steps_of(times)
+        series = self.state.series.of(encoded.x)
+        questions = self.state.past.ask(series, steps)
+        kinds = np.where(series < 0, OF_NEW_SERIES, np.where(times > self.state.last_times[series], LATER, IN_THE_PAST))
+        if len(since := np.flatnonzero((kinds == IN_THE_PAST) & (steps > 0))):
+            _, origins, horizons = self.state.past.ask_from_before(series[since], steps[since])
+            questions.origins[since] = origins
+            questions.horizons[since] = horizons
+            kinds[since[origins >= 0]] = LATER
+        return kinds, questions
+
     def horizons(self, encoded: Encoded) -> Array:
         """In steps. A new series is as far as can be."""
-        series = self.state.series.of(encoded.x)
-        questions = self.state.past.ask(series, self.outlook.clock.steps_of(self._times(encoded)))
-        return np.where(series < 0, np.iinfo(np.int64).max, questions.horizons)
+        kinds, questions = self.ask(encoded)
+        return np.choose(kinds, [0, questions.horizons, np.iinfo(np.int64).max])
 
     def distributions(self, encoded: Encoded) -> Distributions:
-        rows = self.features.of(encoded)
-        times = self._times(rows)
-        series = self.state.series.of(rows.x)
+        rows = self.features_of(encoded)
+        kinds, questions = self.ask(encoded)
 
-        def within_the_past(some: Index) -> Distributions:
+        def in_the_past(some: Index) -> Distributions:
             return self.blend.forecast(rows.take(some))
 
         def later(some: Index) -> Distributions:
             own = rows.take(some)
-            questions = self.state.past.ask(series[some], self.outlook.clock.steps_of(times[some]))
-            return self.outlook.forecast(self.state, questions, own, self.blend.doubt.lean(own))
+            return self.outlook.forecast(self.state, questions.take(some), own, self.blend.doubt.lean(own))
 
         def of_new_series(some: Index) -> Distributions:
             """A number that names a series is made a gap, or the series would be taken for its neighbour."""
@@ -81,8 +114,33 @@ class LaterFit(AutoFit):
             x[:, [feature for feature in self.state.series.features if not self.schema.n_labels[feature]]] = np.nan
             return self._for_new_series.forecast(Encoded(x))
 
-        kinds = np.where(series < 0, 2, times > self.state.last_times[series])
-        return Interleaved.of(kinds, [within_the_past, later, of_new_series])
+        return Interleaved.of(kinds, [in_the_past, later, of_new_series])
+
+    def updated(self, table: Input, positions: Positions, y: Floats, bounds: tuple[float, float]) -> "LaterFit":
+        """After these observations. `bounds` are the user's own."""
+        keys = self.state.series.features
+        schema = update.with_new_labels(self.schema, keys, table, positions)
+        fit = replace(self, schema=schema, features=replace(self.features, schema=schema))
+        encoded, tally = schema.encode(table, positions)
+        self._times(encoded)
+        for feature, known in zip(keys, self.state.series.values, strict=True):
+            if np.isnan(encoded.x[:, feature]).any() and not np.isnan(known).any():
+                raise ValueError(f"{schema.title(feature)} names the series, but is missing or unknown in some rows")
+        schema.report([tally], expects_later=True)
+        state = update.updated(self.state, self.outlook, schema, encoded.x, fit.features_of(encoded), y)
+        outlook = replace(self.outlook, support=update.loosened(self.outlook.support, y, bounds))
+        return replace(fit, state=state, outlook=outlook)
+
+    def next_rows(self, horizon: Horizon) -> Any:
+        """Each series' labels and next times, in the user's kind of table."""
+        time = self.outlook.time_feature
+        count = horizon.in_steps(self.outlook.clock, self.schema, time) or int(self.outlook.knots[-1])
+        series = self.state.series
+        if count * len(series) > _MOST_NEXT_ROWS:
+            raise ValueError(f"horizon gives {count * len(series):,} rows; the limit is {_MOST_NEXT_ROWS:,}")
+        columns = dict(zip(series.features, series.cells().repeat(count, axis=0).T, strict=True))
+        columns[time] = next_times(self.outlook.clock, self.state, count).ravel()
+        return self.form.table(self.schema, columns, time)
 
     def out_of_bag(self) -> Distributions:
         rows = self.outlook.backtests.rows

@@ -138,9 +138,9 @@ class Effects:
         power = dot(self.weights, [part.is_log for part in self.versions[version]])
         return offset, hypot(offset / self.scales[series].softness, 1) ** power
 
-    def remainders(self, version: int) -> list[float]:
-        adjustments = (self.adjustment(version, each.series, each.features) for each in self.panel)
-        return [(each.y - offset) / length for each, (offset, length) in zip(self.panel, adjustments, strict=True)]
+    def remainders(self, version: int, panel: Panel) -> list[float]:
+        adjustments = (self.adjustment(version, each.series, each.features) for each in panel)
+        return [(each.y - offset) / length for each, (offset, length) in zip(panel, adjustments, strict=True)]
 
     def version_at(self, origin: int) -> int:
         """The latest window that has seen nothing after this step."""

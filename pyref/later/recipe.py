@@ -34,6 +34,7 @@ from .judging import judge
 from .noise import Noise
 from .panel import Panel, Past, Record, key_of, series_columns, without_strays
 from .setting import Setting
+from .update import loosen, merged, shares_times
 from .trials import Trials, draw_trials
 
 
@@ -81,7 +82,7 @@ class Outlook:
         self.followers = [Follower(setting, trials, [self.reading(*trial[1:]) for trial in trials.each], "past")]
         if windows:
             self.effects = Effects(setting)
-            self.remainders = [Past.of(panel, self.effects.remainders(k)) for k in range(len(windows) + 1)]
+            self.remainders = [Past.of(panel, self.effects.remainders(k, panel)) for k in range(len(windows) + 1)]
             readings = [
                 self.reading(series, origin, ahead, panel[row].features, self.effects.version_at(origin))
                 for row, series, origin, ahead in trials.each
@@ -101,14 +102,23 @@ class Outlook:
         own = self.past.guess(series, origin, horizon, self.setting.clock)
         return read(self.noise, own, max(horizon, 1), self.longest, self.support, remainder)
 
-    def forecast(self, series: int, step: int, row: Row, lean: float) -> Distribution:
-        """From the series' own end. A row with a label or a gap that is new leans on its own values."""
-        origin = self.past.of_series(series)[-1].step
+    def observe(self, panel: Panel) -> None:
+        """Go on from these rows. A series that the fit never saw has no scale for the effects, and so no remainder."""
+        self.past = Past.of(panel, [each.y for each in panel])
+        if len(self.followers) > 1:
+            known = [each for each in panel if each.series < len(self.effects.scales)]
+            self.remainders[-1] = Past.of(known, self.effects.remainders(-1, known))
+
+    def forecast(self, series: int, origin: int, step: int, row: Row, lean: float) -> Distribution:
+        """A row with a label or a gap that is new leans on its series' own values. A new series has only those."""
         horizon = step - origin  # a later time may still be in the last step; it is then weighed as the next
-        pairs = zip(self.followers, [None, row], strict=False)
+        is_new = series > self.setting.panel[-1].series
+        lean = 1 if is_new else lean
+        pairs = zip(self.followers, [None] if is_new else [None, row], strict=False)
         located = [follower.locate(self.reading(series, origin, horizon, features)) for follower, features in pairs]
         weights = [(1 - lean) * weight for weight in self.followers[0].knots.at(max(horizon, 1), self.weights)]
         weights[0] += lean
+        weights = weights[: len(located)]
         forecast = quantile_average(list(map(Follower.forecast, self.followers, located)), weights)
         if self.padding is not None:
             forecast = padded(forecast, exact([located[0].scale * added for added in self.padding]))
@@ -169,6 +179,8 @@ class LaterForest:
         teaches = has_columns or any(part == "day of year" for _, part in self.features.added)
         span = max(each.step for each in panel) - min(each.step for each in panel)
         horizon = usual_horizon(panel) if horizon is None else min(horizon, span)
+        self.panel: Panel = panel
+        self.bounds = limits or (-inf, inf)
         self.limits = limits or (0 if min(table.y) >= 0 else -inf, inf)
         self.support = support_of(panel, self.limits)
         self.outlook = Outlook(self.setting, horizon, teaches, self.support)
@@ -201,8 +213,23 @@ class LaterForest:
             unnamed = [None if column in numbers else cell for column, cell in enumerate(features)]
             return replace(self.ordinary.blend, support=self.support).forecast(unnamed)
         time = row[self.setting.time]
-        if as_number(time) <= max(each.time for each in self.setting.panel if each.series == series):
-            return self.ordinary.forecast(row)
+        step = self.setting.clock.step_of(time)
+        own = [each for each in self.panel if each.series == series]
+        if as_number(time) <= max(each.time for each in own):
+            # A row of the time since the fit is forecast from what came before it, and one of training as any table's.
+            own = [each for each in own if each.step < step]
+            if step <= 0 or not own:
+                return self.ordinary.forecast(row)
         lean = self.ordinary.blend.doubt.lean(features) if len(self.outlook.followers) > 1 else 0
-        forecast = self.outlook.forecast(series, self.setting.clock.step_of(time), features, lean)
-        return forecast.transform(self.support.confine)
+        return self.outlook.forecast(series, own[-1].step, step, features, lean).transform(self.support.confine)
+
+    def update(self, X: Sequence[Row], y: Sequence[float]) -> None:
+        self.keys += sorted({key_of(row, self.named_by) for row in X} - set(self.keys))
+        time = self.setting.time
+        arrivals = [
+            Record(self.series_of(row), self.setting.clock.step_of(row[time]), as_number(row[time]), value, 1, self.features.of(row))
+            for row, value in zip(X, y, strict=True)
+        ]
+        self.panel = merged(self.panel, arrivals, shares_times(self.setting.panel))
+        self.outlook.observe(self.panel)
+        loosen(self.support, y, self.bounds)

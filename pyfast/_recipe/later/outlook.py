@@ -91,6 +91,7 @@ class Outlook(Stored):
         return self.support.apply(forecast, lambda: forecast)
 
     def forecast(self, state: State, questions: Questions, rows: Encoded, lean: Floats) -> Distributions:
+        lean = np.where(state.was_fitted[questions.series], lean, 1)
         own = state.past.guess(questions, self.clock)
         horizons = np.maximum(questions.horizons, 1)  # no trial was nearer
         parts = []
@@ -98,7 +99,7 @@ class Outlook(Stored):
         scales = []
         for follower in self.followers:
             remainder = None
-            if follower.effects is not None and state.remainders is not None and state.scales is not None:
+            if follower.effects is not None and state.scales is not None:
                 adjustment = follower.effects.adjustment(
                     follower.effects.predict_each(rows), state.scales, questions.series
                 )

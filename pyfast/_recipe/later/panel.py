@@ -7,9 +7,15 @@ import numpy as np
 
 from ..._base import rng
 from ..._base.native import Array, Floats
-from .past import Past
+from .past import SCATTER_STEPS, Past
 
 _LEAST_SERIES = 10  # in a part, however long they are
+
+
+def in_order_of_steps(series: Array, times: Floats, steps: Array) -> Array:
+    """For rows in the order of their series and times. That is the same, unless the clocks went back."""
+    goes_back = (np.diff(steps) < 0) & (np.diff(series) == 0)
+    return np.lexsort((times, steps, series)) if goes_back.any() else np.arange(len(steps))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,15 @@ class Panel:
         if len(drawn) > 2 * most:
             drawn = drawn[self.times[drawn] >= np.sort(self.times[drawn])[-most]]
         return self.take(drawn)
+
+    def are_read(self, window: int) -> Array:
+        """Whether any forecast from its series' end would read each row."""
+        lasts = (self.ends - 1)[self.series]
+        is_read = self.steps > self.steps[lasts] - window
+        if len(self.observation_starts) < len(self):
+            observations = self.observation_starts.searchsorted(np.arange(len(self)), "right")
+            is_read |= observations > observations[lasts] - SCATTER_STEPS
+        return np.asarray(is_read)
 
     def past(self, values: Floats) -> Past:
         """From one value for each row."""

@@ -13,7 +13,12 @@ from .clock import Clock
 SEASONAL_NAIVE = 17
 """Its place among the guesses."""
 
-_SCATTER_STEPS = 50  # as many as count in a smoother's error
+SCATTER_STEPS = 50  # as many as count in a smoother's error
+
+
+def pair_keys(first: Array, second: Array) -> Array:
+    """Complex numbers sort by one part and then by the other, so pairs can be searched as single values."""
+    return np.asarray(first + 1j * second)
 
 
 class Questions(NamedTuple):
@@ -23,7 +28,7 @@ class Questions(NamedTuple):
     origins: Array
     horizons: Array
 
-    def take(self, index: Array) -> "Questions":
+    def take(self, index: Array | slice) -> "Questions":
         return Questions(self.series[index], self.origins[index], self.horizons[index])
 
 
@@ -47,7 +52,7 @@ class Guesses(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Past(Stored):
+class Past:
     """An observation is the mean of a series' rows in one step, with their mean distance from it as its `scatter`.
     They lie in order of series and step, and series k stops at `ends[k]`."""
 
@@ -55,12 +60,6 @@ class Past(Stored):
     steps: Array
     values: Floats
     scatter: Floats
-
-    def __post_init__(self) -> None:
-        steps = frozen(self.steps, np.int64)
-        require((np.diff(self.ends, prepend=0) > 0).all() and self.ends[-1] == len(steps), "series that overlap")
-        require(self.scatter.shape in (steps.shape, (0,)), "the scatter of other steps")
-        self._derive(steps=steps, values=frozen(self.values, np.float64, steps.shape))
 
     @cached_property
     def firsts(self) -> Array:
@@ -71,19 +70,20 @@ class Past(Stored):
         """Of each observation."""
         return np.repeat(np.arange(len(self.ends), dtype=np.int32), self.ends - self.firsts)
 
-    def latest(self, window: int) -> "Past":
-        """Without what no forecast from a series' end would read."""
-        is_read = self.steps > self.steps[self.ends - 1][self.series] - window
-        scatter = self.scatter
-        if len(scatter):
-            is_read |= np.arange(len(scatter)) >= self.ends[self.series] - _SCATTER_STEPS
-            scatter = scatter[is_read]
-        return Past(np.cumsum(is_read)[self.ends - 1], self.steps[is_read], self.values[is_read], scatter)
-
     def ask(self, series: Array, steps: Array) -> Questions:
         """From each series' own end. A later time may still be in its last step."""
         origins = self.ends[series] - 1
         return Questions(series, origins, np.maximum(steps - self.steps[origins], 0))
+
+    def ask_from_before(self, series: Array, steps: Array) -> Questions:
+        """From the latest observation before each step. If its series has none, the origin is −1."""
+        origins = self._keys.searchsorted(pair_keys(series, steps)) - 1
+        origins[origins < self.firsts[series]] = -1
+        return Questions(series, origins, steps - self.steps[origins])
+
+    @cached_property
+    def _keys(self) -> Array:
+        return pair_keys(self.series, self.steps)
 
     @cached_property
     def _running_scatter(self) -> Floats:
@@ -96,7 +96,7 @@ class Past(Stored):
         """Of the latest steps: a geometric mean, which one wild row cannot move, times the share that have any."""
         if not len(self.scatter):
             return np.zeros(len(stops))
-        starts = np.maximum(firsts, stops - _SCATTER_STEPS)
+        starts = np.maximum(firsts, stops - SCATTER_STEPS)
         counts, logarithms = self._running_scatter[:, stops] - self._running_scatter[:, starts]
         return np.asarray(np.exp(logarithms / np.maximum(counts, 1)) * counts / (stops - starts))
 

@@ -99,6 +99,20 @@ class Series(Stored):
                 return series
         return first
 
+    def cells(self) -> Floats:
+        """Each series' value of each of its features."""
+        if not self.features:
+            return np.empty((1, 0))
+        places = np.unravel_index(self.keys.astype(np.int64), [len(known) for known in self.values])
+        return np.column_stack([known[own] for known, own in zip(self.values, places, strict=True)])
+
+    def extended(self, x: Floats) -> tuple["Series", Array]:
+        """With the series of these rows too; and the number that each present series has there."""
+        present = np.zeros((len(self), x.shape[1]))
+        present[:, self.features] = self.cells()
+        more = Series.by(np.vstack([present, x]), self.features)
+        return more, more.of(present)
+
     def __len__(self) -> int:
         return len(self.keys)
 

@@ -1,40 +1,106 @@
-"""Where each series stands. It is kept apart from what was learned, which new observations need not change."""
+"""Where each series stands. It is kept apart from what was learned, which new observations do not change."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..._base.native import Floats
-from ..._base.stored import Stored, require
+from ..._base.native import Array, Floats
+from ..._base.stored import Stored, frozen, require
 from ..._data.schema import Encoded
 from .effects import Effects, SeriesScales
-from .panel import Panel
-from .past import Past
+from .panel import Panel, in_order_of_steps
+from .past import Past, pair_keys
 from .series import Series
 
 
 @dataclass(frozen=True, eq=False)
-class State(Stored):
-    """Each series' last time and its values. If the columns have effects, also its scales and what remains of those
-    values without them."""
+class Recent(Stored):
+    """Rows in the order of their series and times. `remainders` are what the columns' effects leave of `y`, if they
+    have any; or else they are empty."""
 
-    series: Series
-    last_times: Floats
-    past: Past
-    scales: SeriesScales | None = None
-    remainders: Past | None = None
+    series: Array
+    times: Floats
+    steps: Array
+    y: Floats
+    w: Floats
+    remainders: Floats
 
     def __post_init__(self) -> None:
-        require(len(self.series) == len(self.last_times) == len(self.past.ends), "the state of other series")
+        shape = self.series.shape
+        require(self.times.shape == self.w.shape == shape and self.remainders.shape in (shape, (0,)), "other rows")
+        self._derive(
+            steps=frozen(self.steps, np.int64, shape),
+            y=frozen(self.y, np.float64, shape),
+            remainders=frozen(self.remainders, np.float64),
+        )
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @property
+    def keys(self) -> Array:
+        return pair_keys(self.series, self.times)
+
+    def take(self, index: Array) -> "Recent":
+        return Recent(*(column[index] if len(column) else column for column in self._fields().values()))
+
+    def inserted(self, others: "Recent") -> "Recent":
+        places = self.keys.searchsorted(others.keys)
+        pairs = zip(self._fields().values(), others._fields().values(), strict=True)
+        return Recent(*(np.insert(own, places, more) if len(more) else own for own, more in pairs))
+
+    @cached_property
+    def panel(self) -> Panel:
+        """Its `rows` are places here."""
+        order = in_order_of_steps(self.series, self.times, self.steps)
+        return Panel(order, *(column[order] for column in (self.series, self.times, self.steps, self.y, self.w)))
+
+    def latest(self, window: int) -> "Recent":
+        """Without what no forecast from a series' end would read."""
+        is_read = self.panel.are_read(window)
+        return self if is_read.all() else self.take(np.sort(self.panel.rows[is_read]))
+
+
+@dataclass(frozen=True, eq=False)
+class State(Stored):
+    """The series and their `recent` rows. `may_share_times` says whether training had several rows of a series at one
+    time. Only a series that `was_fitted` has real `scales`, for the columns' effects."""
+
+    series: Series
+    recent: Recent
+    may_share_times: bool
+    was_fitted: Array
+    scales: SeriesScales | None
+
+    def __post_init__(self) -> None:
+        numbers = self.recent.series
+        require(numbers[0] == 0 and np.isin(np.diff(numbers), (0, 1)).all(), "series out of order")
+        require(len(self.series) == numbers[-1] + 1 == len(self.was_fitted), "the state of other series")
 
     @classmethod
     def of(cls, series: Series, panel: Panel, window: int, effects: Effects | None, rows: Encoded | None) -> "State":
         """`rows` are the panel's features, which only effects need."""
-        last_times = panel.times[panel.ends - 1]
-        past = panel.past(panel.y).latest(window)
-        if effects is None or rows is None:
-            return cls(series, last_times, past)
-        predicted = effects.predict_each(rows)
-        scales = effects.started(panel, predicted, np.arange(len(panel)))
-        remainders = effects.adjustment(predicted, scales, panel.series).remainders(panel.y)
-        return cls(series, last_times, past, scales, panel.past(remainders).latest(window))
+        scales = None
+        remainders = np.empty(0)
+        if effects is not None and rows is not None:
+            predicted = effects.predict_each(rows)
+            scales = effects.started(panel, predicted, np.arange(len(panel)))
+            remainders = effects.adjustment(predicted, scales, panel.series).remainders(panel.y)
+        every_row = Recent(panel.series, panel.times, panel.steps, panel.y, panel.w, remainders)
+        keys = every_row.keys
+        order = np.argsort(keys, kind="stable")
+        may_share_times = bool((np.diff(keys[order]) == 0).any())
+        return cls(series, every_row.take(order).latest(window), may_share_times, np.ones(len(series), bool), scales)
+
+    @cached_property
+    def last_times(self) -> Floats:
+        return np.asarray(self.recent.times[self.recent.panel.ends - 1])
+
+    @cached_property
+    def past(self) -> Past:
+        return self.recent.panel.past(self.recent.panel.y)
+
+    @cached_property
+    def remainders(self) -> Past:
+        return self.recent.panel.past(self.recent.remainders[self.recent.panel.rows])

@@ -9,9 +9,10 @@ from ..._base import checks
 from ..._base.findings import note
 from ..._base.native import Array, Floats
 from ..._data.columns import DATE, NUMBER, ZONED_DATE
+from ..._data.schema import Schema
 from ..._data.training import Training
 from .clock import Clock
-from .panel import Panel
+from .panel import Panel, in_order_of_steps
 from .seasons import choose_seasons
 from .series import Series
 
@@ -30,6 +31,13 @@ class Horizon(NamedTuple):
 
     steps: int | None = None
     seconds: float | None = None
+
+    def in_steps(self, clock: Clock, schema: Schema, time: int) -> int | None:
+        if self.seconds is None:
+            return self.steps
+        if schema.kinds[time] == NUMBER:
+            raise ValueError(f"horizon is a duration, but time_column, {schema.title(time)}, holds numbers")
+        return clock.steps_in(self.seconds)
 
 
 def stray_times(times: Floats) -> Array:
@@ -56,9 +64,7 @@ def without_strays(training: Training, time: int) -> Training:
     strays = counted[stray_times(training.encoded.x[counted, time])]
     if not len(strays):
         return training
-    example = training.encoded.x[strays[0], time]
-    is_date = training.schema.kinds[time] in (DATE, ZONED_DATE)
-    shown = np.datetime64(int(example), "s") if is_date else f"{example:g}"
+    shown = training.schema.shown(time, training.encoded.x[strays[0], time])
     note(
         "stray times",
         f"time_column, {training.schema.title(time)}, lies far from all its other values in {len(strays):,} of the "
@@ -93,8 +99,7 @@ def read_panel(training: Training, time: int) -> tuple[Series, Clock, Panel] | N
     order = np.lexsort((times, series_of))
     clock = Clock.learn(times[order], series_of[order], schema.kinds[time], schema.zones[time])
     steps = clock.steps_of(times)
-    if (np.diff(steps[order])[np.diff(series_of[order]) == 0] < 0).any():  # the clocks went back
-        order = np.lexsort((times, steps, series_of))
+    order = order[in_order_of_steps(series_of[order], times[order], steps[order])]
     rows = order if training.w is None else np.flatnonzero(training.w)[order]
     w = np.ones(len(rows)) if training.w is None else training.w[rows] / training.w.max()
     panel = Panel(
@@ -105,11 +110,7 @@ def read_panel(training: Training, time: int) -> tuple[Series, Clock, Panel] | N
 
 def steps_ahead(horizon: Horizon, training: Training, time: int, clock: Clock, panel: Panel) -> int:
     span = int(np.ptp(panel.steps))
-    if horizon.steps is not None:
-        return min(horizon.steps, span)
-    if horizon.seconds is not None:
-        if training.schema.kinds[time] == NUMBER:
-            raise ValueError(f"horizon is a duration, but time_column, {training.schema.title(time)}, holds numbers")
-        return min(clock.steps_in(horizon.seconds), span)
+    if steps := horizon.in_steps(clock, training.schema, time):
+        return min(steps, span)
     lengths = panel.steps[panel.ends - 1] - panel.steps[np.append(0, panel.ends[:-1])] + 1
     return max(1, round(_USUAL_HORIZON * float(np.median(lengths[panel.series]))))

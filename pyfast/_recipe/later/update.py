@@ -1,0 +1,99 @@
+"""Taking in new observations. `pyref/later/update.py` is the specification."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._base.findings import note
+from ..._base.native import Array, Floats
+from ..._data.columns import DATE, ZONED_DATE
+from ..._data.frames import Input
+from ..._data.groups import labels_of
+from ..._data.labels import Codes, in_order
+from ..._data.schema import Encoded, Positions, Schema
+from ..blend.support import Support
+from .effects import SeriesScales
+from .outlook import Outlook
+from .state import Recent, State
+
+
+def with_new_labels(schema: Schema, features: tuple[int, ...], table: Input, positions: Positions) -> Schema:
+    """New labels of these features come last, so that the known ones keep their codes."""
+    labels = list(schema.labels)
+    for feature in features:
+        if known := labels[feature]:
+            found = labels_of(table.column(positions[feature]))[0]
+            schema.check_family(feature, found, table.title(positions[feature]))
+            codes = Codes(known)
+            labels[feature] = known + in_order(label for label in found if codes.get(label, None) is None)
+    return schema if tuple(labels) == schema.labels else replace(schema, labels=tuple(labels))
+
+
+def _refuse_strays(state: State, times: Floats, schema: Schema, feature: int) -> None:
+    """A mistyped year would become its series' end, and every true row after it would be late."""
+    last = state.last_times.max()
+    later = np.unique(np.append(last, times[times > last]))
+    if len(too_far := later[1:][np.diff(later) > last - state.recent.times.min()]):
+        raise ValueError(
+            f"time_column, {schema.title(feature)}, jumps to {schema.shown(feature, too_far[0])}, which is further "
+            "than the model's whole history reaches back. Correct it if it is mistyped, or else fit again."
+        )
+
+
+def _renumbered(scales: SeriesScales, numbers: Array, count: int) -> SeriesScales:
+    """The other series get scales that change nothing."""
+    sizes, softness = np.ones((2, count))
+    levels = np.zeros((len(scales.levels), count))
+    sizes[numbers] = scales.sizes
+    softness[numbers] = scales.softness
+    levels[:, numbers] = scales.levels
+    return SeriesScales(sizes, softness, levels)
+
+
+def _merged(recent: Recent, arrivals: Recent, may_share_times: bool) -> tuple[Recent, Array]:
+    """All the rows; and the places of the arrivals that repeat another row's series and time."""
+    order = np.argsort(arrivals.keys, kind="stable")
+    keys = arrivals.keys[order]
+    is_overtaken = np.append(np.diff(keys) == 0, False) & (not may_share_times)
+    known = recent.keys
+    firsts, stops = known.searchsorted(keys), known.searchsorted(keys, "right")
+    if (is_repeat := stops > firsts).any():
+        recent = recent.take(np.flatnonzero(~np.isin(known, keys[is_repeat])))
+    return recent.inserted(arrivals.take(order[~is_overtaken])), order[is_repeat | is_overtaken]
+
+
+def updated(state: State, outlook: Outlook, schema: Schema, x: Floats, rows: Encoded, y: Floats) -> State:
+    """`x` has the rows' own labels, and `rows` are as the effects read them."""
+    times = x[:, outlook.time_feature]
+    _refuse_strays(state, times, schema, outlook.time_feature)
+    series = state.series
+    recent = state.recent
+    was_fitted = state.was_fitted
+    scales = state.scales
+    if (series.of(x) < 0).any():
+        series, numbers = series.extended(x)
+        recent = replace(recent, series=numbers[recent.series])
+        was_fitted = np.isin(np.arange(len(series)), numbers[was_fitted])
+        scales = None if scales is None else _renumbered(scales, numbers, len(series))
+
+    own = series.of(x)
+    remainders = np.empty(0)
+    if (effects := outlook.followers[-1].effects) is not None and scales is not None:
+        remainders = effects.adjustment(effects.predict_each(rows), scales, own).remainders(y)
+    arrivals = Recent(own, times, outlook.clock.steps_of(times), y, np.ones(len(y)), remainders)
+    recent, repeats = _merged(recent, arrivals, state.may_share_times)
+    if len(repeats):
+        note(
+            "repeated observations",
+            f"{len(repeats):,} of the rows have the series and the time of another, such as that at position "
+            f"{repeats.min()}. The newest takes the place of the earlier, as a correction; none is counted twice.",
+        )
+    return State(series, recent.latest(outlook.clock.window), state.may_share_times, was_fitted, scales)
+
+
+def loosened(support: Support, y: Floats, bounds: tuple[float, float]) -> Support:
+    """A limit or a lattice that the history only suggested is dropped once an outcome breaks it."""
+    low = support.low if y.min() >= support.low else bounds[0]
+    high = support.high if y.max() <= support.high else bounds[1]
+    support = replace(support, low=low, high=high)
+    return support if (support.confine(y) == y).all() else replace(support, lattice=None)
