@@ -2,7 +2,7 @@
 
 It is written to be read, in this order: ranks, losses, fenwick, minmax_heap, scan, fast_scans, projection; rng, table,
 categories, split, tree, grow, prune; forecast, holdout, forest, audit; allocation, selection, validated, regional;
-conformal, calibration, tracking, metrics; recipe and its parts in auto/; later/; shapley and joint.
+conformal, calibration, tracking, metrics; recipe and its parts in auto/; later/; copula, shapley and joint.
 """
 
 from . import allocation, conformal, metrics, selection

@@ -40,6 +40,7 @@ class Tracker:
     lower: Fraction = Fraction(0)
     upper: Fraction = Fraction(0)
     is_nonnegative: bool = False
+    drifts: bool = True
 
     @classmethod
     def start(cls, alpha: Fraction, intervals: Sequence[Interval], y: Sequence[Fraction], scale: Fraction) -> "Tracker":
@@ -90,6 +91,8 @@ class Tracker:
         self.is_nonnegative &= y >= 0
         self.lower += ETA * ((y < moved_low) - self.alpha / 2)
         self.upper += ETA * ((y > moved_high) - self.alpha / 2)
+        if not self.drifts:  # a model that takes in the outcome itself would follow it twice
+            return
 
         width = self.width(low, high)
         offset = y - (low + high) / 2

@@ -11,6 +11,7 @@ hold, the less *trust* they get: in fine weights, in a series' own facts, and in
 A *say* is a weight.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import inf
@@ -34,8 +35,8 @@ from .judging import judge
 from .noise import Noise
 from .panel import Panel, Past, Record, key_of, series_columns, without_strays
 from .setting import Setting
-from .update import loosen, merged, shares_times
 from .trials import Trials, draw_trials
+from .update import loosen, merged, shares_times
 
 
 def usual_horizon(panel: Panel) -> int:
@@ -227,7 +228,14 @@ class LaterForest:
         self.keys += sorted({key_of(row, self.named_by) for row in X} - set(self.keys))
         time = self.setting.time
         arrivals = [
-            Record(self.series_of(row), self.setting.clock.step_of(row[time]), as_number(row[time]), value, 1, self.features.of(row))
+            Record(
+                self.series_of(row),
+                self.setting.clock.step_of(row[time]),
+                as_number(row[time]),
+                value,
+                1,
+                self.features.of(row),
+            )
             for row, value in zip(X, y, strict=True)
         ]
         self.panel = merged(self.panel, arrivals, shares_times(self.setting.panel))
