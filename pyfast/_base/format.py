@@ -61,7 +61,7 @@ PIECES = {
     "Stretched": Piece("Stretched", "base tail"),
     # The automatic forest
     "Additive": Piece("Additive", "basis slopes intercept"),
-    "AutoFit": Piece("AutoFit", "schema features blend importances", findings="choices"),
+    "AutoFit": Piece("AutoFit", "schema features blend importances copula", findings="choices"),
     "Basis": Piece("Basis", "ramp_features starts stops middles is_line indicator_features codes", units="lengths"),
     "Blend": Piece("Blend", "members weights plain guide support doubt few_units tail"),
     "Centred": Piece("Centred", "stack held_out residuals sharpening scale", spread="factor"),
@@ -87,13 +87,22 @@ PIECES = {
     "Effect": Piece("Effect", "centre is_log weight"),
     "Effects": Piece("Effects", "parts limits"),
     "Follower": Piece("Follower", "effects weights sizes errors sees_series"),
-    "LaterFit": Piece("LaterFit", "schema features blend importances outlook state n_rows sampled fitted_labels form", findings="choices"),
-    "Outlook": Piece("Outlook", "time_feature clock noise knots followers weights padding reach support backtests"),
+    "LaterFit": Piece(
+        "LaterFit",
+        "schema features blend importances copula outlook state n_rows sampled fitted_labels form",
+        findings="choices",
+    ),
+    "Outlook": Piece(
+        "Outlook", "time_feature clock noise knots followers weights padding reach support backtests copula"
+    ),
     "Noise": Piece("Noise", "error level power n_errors alpha trust"),
     "Recent": Piece("Recent", "series times steps y w remainders"),
     "Series": Piece("Series", "features values keys"),
     "SeriesScales": Piece("SeriesScales", "sizes softness levels"),
     "State": Piece("State", "series recent may_share_times was_fitted scales"),
+    # Totals
+    "RowCopula": Piece("RowCopula", "unit whole features starts variances"),
+    "TimeCopula": Piece("TimeCopula", "longest lasting power rate common step"),
     # Calibration
     "Calibration": Piece(
         "Calibration",

@@ -1,8 +1,9 @@
 """The seeded random numbers that C and the specification share."""
 
 import numpy as np
+from scipy.special import ndtri
 
-from .native import Array, lib, pointer
+from .native import Array, Floats, lib, pointer
 
 
 def word(seed: int, index: int) -> int:
@@ -30,3 +31,19 @@ def deal(seed: int, rows: Array, sizes: list[int]) -> list[Array]:
         parts.append(rows[drawn])
         rows = rows[~drawn]
     return [*parts, rows]
+
+
+def _words(seeds: Array, indexes: Array) -> Array:
+    """`word`, for arrays of unsigned 64-bit numbers."""
+    z = seeds + (indexes + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(z ^ z >> np.uint64(31))
+
+
+def normals(seed: int, keys: Array, size: int) -> Floats:
+    """Standard normal draws: a row for each key, which is the same wherever that key comes."""
+    distinct, which = np.unique(keys, return_inverse=True)
+    streams = _words(np.array([seed], np.uint64), distinct.astype(np.uint64))
+    words = _words(streams[:, None], np.arange(size, dtype=np.uint64))
+    return np.asarray(ndtri(((words >> np.uint64(12)) + 0.5) / 2**52)[which])

@@ -2,7 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 import narwhals.stable.v2 as nw
@@ -41,7 +41,8 @@ def decoded(schema: Schema, feature: int, values: Floats, numpy_type: str | None
 
 @dataclass(frozen=True, eq=False)
 class Form(Stored):
-    """`library` is a frame's, or "dict" or "array". The time has a NumPy type, and if it held Periods their `period`."""
+    """`library` is a frame's, or "dict" or "array". The time has a NumPy type, and if it held Periods their
+    `period`."""
 
     library: str
     time_type: str | None
@@ -77,7 +78,7 @@ class Form(Stored):
         named = {schema.name(feature): own for feature, own in cells.items()}
         if self.library == "dict":
             return {name: list(own) for name, own in named.items()}
-        frame = nw.from_dict(named, backend=nw.Implementation.from_string(self.library)).to_native()
+        frame = nw.from_dict(named, backend=cast(Any, self.library)).to_native()
         if self.period is not None:
             frame[schema.name(time)] = frame[schema.name(time)].dt.to_period(self.period)
         return frame

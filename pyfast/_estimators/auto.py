@@ -11,28 +11,30 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from .._base import checks
-from .._base.findings import warns_once
+from .._base.findings import note, warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import public
 from .._base.text import text_table
 from .._data.columns import of_cells
 from .._data.form import Form
-from .._data.indexes import note_unaligned
-from .._recipe.later_fit import LaterFit
 from .._data.frames import Input
+from .._data.groups import group_column, read_groups
+from .._data.indexes import note_unaligned
 from .._data.schema import Schema
-from .._forecasts.forecast import Forecast
+from .._forecasts.forecast import MAX_DRAWS, Forecast
 from .._recipe.auto_fit import AutoFit, AutomaticFit  # pickles of format version 1 look for AutoFit here
 from .._recipe.centres.centre import Method
 from .._recipe.centres.driver import METHODS
 from .._recipe.centres.given import given
 from .._recipe.in_time import fit_in_time
 from .._recipe.later.table import Horizon
+from .._recipe.later_fit import LaterFit
 from .._recipe.problem.features import Features
 from .._recipe.recipe import fit_auto
+from .._recipe.totals.outcomes import draws_for, outcomes, totals
+from .._recipe.totals.scores import Blocks, Draws
 from .base import Forecaster
-
 
 _updating = threading.Lock()  # so that calls from several threads all count
 
@@ -183,14 +185,18 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
                 self._fit = fit_auto(training, features, [*METHODS, *centres], limits, signs, seed, workers)
         return self
 
-    def _in_time(self, method: str) -> LaterFit:
+    def _of_this_release(self, method: str) -> AutoFit:
         fit = self._fitted
+        if not isinstance(fit, AutoFit) or getattr(fit, "copula", None) is None:
+            raise ValueError(f"this model is from an earlier release, and lacks what {method} needs; fit it again")
+        return fit
+
+    def _in_time(self, method: str) -> LaterFit:
+        fit = self._of_this_release(method)
         if isinstance(fit, LaterFit):
             return fit
-        if self.time_column is None:
-            raise ValueError(f"{method} needs a model that was fitted with a time_column")
-        cause = "had too little history to back-test" if isinstance(fit, AutoFit) else "is from an earlier release"
-        raise ValueError(f"{method} needs the state of each series, but this model {cause}; fit it again")
+        cause = "has none" if self.time_column is None else "had too little history to back-test; fit it again on more"
+        raise ValueError(f"{method} needs a model that follows a time_column, and this one {cause}")
 
     @warns_once
     def update(self, X: Any, y: ArrayLike) -> Self:
@@ -212,10 +218,10 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
             positions = fit.schema.match(table, type(self).__name__)
             if not len(table) and not np.size(y):  # a day with no rows
                 return self
-            outcomes = self._read_targets(np.atleast_1d(checks.floats("y", y)), len(table))
-            checks.within_bounds(outcomes, bounds)
+            values = self._read_targets(np.atleast_1d(checks.floats("y", y)), len(table))
+            checks.within_bounds(values, bounds)
             note_unaligned(X=X, y=y)
-            self._fit = fit.updated(table, positions, outcomes, bounds)
+            self._fit = fit.updated(table, positions, values, bounds)
         return self
 
     def make_future_dataframe(self, horizon: int | datetime.timedelta | np.timedelta64 | None = None) -> Any:
@@ -231,6 +237,61 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         """
         fit = self._in_time("make_future_dataframe")
         return fit.next_rows(read_horizon(self.horizon if horizon is None else horizon, self.time_column))
+
+    def _units(self, fit: AutoFit, table: Input) -> Array:
+        """A number for each row's unit. A row with none is its own."""
+        own = np.arange(len(table))
+        if fit.schema.unit is None:
+            return own
+        position = fit.schema.match(table, type(self).__name__)[fit.schema.unit]
+        if position < 0:
+            note(
+                "no units",
+                "X lacks unit_column, so each row is taken for a unit, and a total may be too narrow.",
+            )
+            return own
+        labels, codes = group_column(table.column(position))
+        return np.where(codes == len(labels) - 1, len(labels) + own, codes) if None in labels[-1:] else codes
+
+    def _joint_outcomes(self, table: Input, draws: Draws) -> Blocks:
+        fit = self._of_this_release("a joint draw")
+        encoded = self._encode(table.data)
+        scores = fit.joint_scores(encoded, self._units(fit, table), draws)
+        with self._workers() as workers:
+            workers.stage("Drawing", len(table), "row")
+            yield from outcomes(scores, lambda rows: fit.distributions(encoded.take(rows)), workers)
+
+    @warns_once
+    def sample_jointly(self, X: Any, size: int = 1, random_state: checks.RandomState = None) -> Floats:
+        """Returns scenarios, shape (n, size): each column is one draw of all the rows together.
+
+        Each row keeps its own forecast. Later rows depend on each other as the back-tests' errors did, along a series
+        and across series. Other rows share their unit's effect, and the error of the fit itself.
+
+        Parameters
+        ----------
+        size
+            The number of scenarios.
+        """
+        table = Input(X)
+        size = checks.whole("size", size, 1, MAX_DRAWS // max(1, len(table)))
+        drawn = np.empty((len(table), size))
+        for rows, values in self._joint_outcomes(table, Draws(checks.seed(random_state), size)):
+            drawn[rows] = values
+        return drawn
+
+    @warns_once
+    def predict_total(self, X: Any, groups: ArrayLike | None = None) -> Forecast:
+        """Returns the forecast of the rows' sum: one for each distinct group, in sorted order, with any missing one
+        last.
+
+        It is made of 500 to 4,000 scenarios as `sample_jointly` draws them, and is the same at every call.
+        """
+        table = Input(X)
+        note_unaligned(X=X, groups=groups)
+        labels, codes = ([None], np.zeros(len(table), np.intp)) if groups is None else read_groups(groups, len(table))
+        draws = Draws(0, draws_for(len(table), len(labels)))
+        return Forecast(totals(self._joint_outcomes(table, draws), codes, len(labels), draws.size))
 
     def _plain_parameters(self) -> dict[str, Any]:
         """A file holds no code, and so none of the user's own models."""

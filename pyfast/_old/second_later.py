@@ -1,7 +1,7 @@
 """How format version 2 forecast later rows. It is only loaded, and forecasts exactly as it did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -185,6 +185,7 @@ def describe(outlook: SecondOutlook, schema: Schema) -> list[str]:
 class SecondAutoFit(AutoFit):
     """`blend` forecasts rows like the training rows; and `outlook`, if there is one, those that are later."""
 
+    copula: Any = field(default=None, init=False)  # it never learned how rows depend
     outlook: SecondOutlook | None = None
 
     @property

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
 
+import numpy as np
 from scipy.sparse import csr_array
 
-from .._base.native import Floats
+from .._base.native import Array, Floats
 from .._base.stored import require
 from .._data.frames import Input
 from .._data.schema import Encoded, Positions
@@ -22,6 +23,8 @@ from .choices import Choices
 from .members.centred import Centred
 from .members.member import Forest
 from .problem.features import Features
+from .totals.rows import RowCopula
+from .totals.scores import Blocks, Draws
 
 
 class AutomaticFit(Fit):
@@ -58,6 +61,7 @@ class AutoFit(AutomaticFit):
     blend: Blend
     choices: Choices
     importances: Floats
+    copula: RowCopula
 
     def __post_init__(self) -> None:
         require(type(self.blend) is Blend and self.features.schema is self.schema, "an unknown blend")
@@ -85,6 +89,9 @@ class AutoFit(AutomaticFit):
 
     def distributions(self, encoded: Encoded) -> Distributions:
         return self.blend.forecast(self.features_of(encoded))
+
+    def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
+        return self.copula.scores(self.features_of(encoded), np.arange(len(units)), units, draws)
 
     def out_of_bag(self) -> Distributions:
         return self.blend.out_of_bag()

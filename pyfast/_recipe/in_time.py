@@ -54,7 +54,13 @@ def _too_short(training: Training, time: int) -> None:
 
 
 def fit_in_time(
-    training: Training, time: int, form: Form, horizon: Horizon, limits: tuple[float, float], seed: int, workers: Workers
+    training: Training,
+    time: int,
+    form: Form,
+    horizon: Horizon,
+    limits: tuple[float, float],
+    seed: int,
+    workers: Workers,
 ) -> AutoFit:
     training = without_strays(training, time)
     note_if_digits_of_dates(training, time)

@@ -19,11 +19,12 @@ from .auto_fit import AutoFit
 from .blend.blend import Blend
 from .later import update
 from .later.future import next_times
-from .later.past import Questions
-from .later.table import Horizon
 from .later.outlook import Outlook
+from .later.past import Questions
 from .later.state import State
 from .later.summary import describe
+from .later.table import Horizon
+from .totals.scores import GROUP, Blocks, Draws
 
 IN_THE_PAST, LATER, OF_NEW_SERIES = range(3)
 
@@ -37,7 +38,8 @@ _NEW_SERIES = (
 @dataclass(frozen=True, eq=False)
 class LaterFit(AutoFit):
     """`outlook` forecasts the rows after the end of a known series. `blend` forecasts the others, and has seen only the
-    `sampled` ones of the `n_rows` training rows. `fitted_labels` is each column's number of labels before any update."""
+    `sampled` ones of the `n_rows` training rows. `fitted_labels` is each column's number of labels before any
+    update."""
 
     outlook: Outlook
     state: State
@@ -115,6 +117,16 @@ class LaterFit(AutoFit):
             return self._for_new_series.forecast(Encoded(x))
 
         return Interleaved.of(kinds, [in_the_past, later, of_new_series])
+
+    def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
+        """Nothing says how series with no history differ, so their rows all move together."""
+        kinds, questions = self.ask(encoded)
+        yield from self.copula.scores(self.features_of(encoded), np.flatnonzero(kinds == IN_THE_PAST), units, draws)
+        if len(later := np.flatnonzero(kinds == LATER)):
+            horizons = np.maximum(questions.horizons[later], 1)
+            yield from self.outlook.copula.scores(later, questions.series[later], horizons, draws)
+        for rows in draws.blocks(np.flatnonzero(kinds == OF_NEW_SERIES)):
+            yield rows, draws.of(GROUP, np.zeros(len(rows), int))
 
     def updated(self, table: Input, positions: Positions, y: Floats, bounds: tuple[float, float]) -> "LaterFit":
         """After these observations. `bounds` are the user's own."""

@@ -25,12 +25,14 @@ from .problem.problem import Problem
 from .problem.target import Target
 from .stack.stack import stack_centres
 from .stack.weights import weighted_sum
+from .totals.rows import RowCopula
 
 
 class Cooked(NamedTuple):
     blend: Blend
     choices: Choices
     importances: Floats
+    copula: RowCopula
 
 
 def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float]) -> Cooked:
@@ -51,7 +53,8 @@ def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float
     blend = with_caution(blend, scored, mix)
 
     importances = weighted_sum((each.importances for each in grown.values()), np.array([*mix.weights.values()]))
-    return Cooked(blend, Choices.of(stacked, scored, mix), shares(importances))
+    copula = RowCopula.learn(scored, blend.support.confine(mix.quantiles), importances)
+    return Cooked(blend, Choices.of(stacked, scored, mix), shares(importances), copula)
 
 
 def _pose(training: Training, features: Features, signs: Array, seed: int, workers: Workers) -> Problem:
@@ -75,5 +78,5 @@ def fit_auto(
     problem = _pose(training, features, signs, seed, workers)
     allowed = [method for method in methods if method.obeys_signs or not problem.is_constrained]
     with one_blas_thread():
-        blend, choices, importances = cook(problem, allowed, limits)
-    return AutoFit(training.schema, features, blend, choices, features.by_column(importances))
+        blend, choices, importances, copula = cook(problem, allowed, limits)
+    return AutoFit(training.schema, features, blend, choices, features.by_column(importances), copula)

@@ -66,15 +66,20 @@ def later_choices(outlook):
     return made
 
 
-def assert_same_fit(X, y, w, new, seed=0, horizon=2):
+def assert_same_fit(X, y, w, new, seed=0, horizon=2, updates=()):
     model = AutoForestRegressor(time_column="x1", unit_column="x0", horizon=horizon, random_state=seed)
     with with_effort(SMALL):
-        forecast = model.fit(as_columns(X), y, w).predict_distribution(as_columns(new))
+        model.fit(as_columns(X), y, w)
+    for rows, outcomes in updates:
+        model.update(as_columns(rows), outcomes)
+    forecast = model.predict_distribution(as_columns(new))
     outlook = model._fitted.outlook
 
     chooser = Chooser(choices_of(model) | later_choices(outlook))
     table = Table.of(X, y, w, categorical=[0])
     expected = LaterForest(table, seed, time=1, horizon=horizon, unit=0, effort=SMALL, chooser=chooser)
+    for rows, outcomes in updates:
+        expected.update(rows, outcomes)
     laws = [expected.forecast(row) for row in new]
 
     def near(values):
@@ -120,6 +125,19 @@ def test_with_series_enough_for_the_forest_to_see_their_facts():
 def test_a_row_of_the_past_and_one_of_a_new_series():
     X, y, w, new = case("growing", [], 4)
     assert_same_fit(X, y, w, [X[5], ["new", new[0][1]]])
+
+
+@pytest.mark.parametrize("features", [[], pytest.param(["a price", "repeats"], marks=pytest.mark.slow)], ids=str)
+def test_after_new_late_and_corrected_rows_and_a_new_series(features):
+    X, y, _, new = case("growing", features, 1, length=21 if features else 17)
+    held = [4, len(X) - 1, len(X) - 3, len(X) - 2]
+    fresh = [["fresh", *row[1:]] for row in X[-4:]]
+    updates = [([X[k] for k in held], [y[k] for k in held]), ([X[-1], *fresh, X[-1]], [1, 5, -3, 6, 7, 1.1 * y[-1]])]
+    asked = [*new, X[-1], ["fresh", *new[-1][1:]]]
+    outlook = assert_same_fit(
+        np.delete(np.array(X, object), held, 0).tolist(), np.delete(y, held).tolist(), None, asked, updates=updates
+    )
+    assert len(outlook.followers) == 1 + bool(features)
 
 
 # ---- The comparison can fail ----

@@ -1,6 +1,6 @@
 """The steps in which a table's time moves, and the seasons that they imply."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def _kind_of_dates(times: Floats, series: Array, zone: Zone) -> str:
     return WALL
 
 
-def calendar_seasons(seconds: float) -> list[int]:
+def _whole_cycles(seconds: float) -> list[int]:
     """The cycles of the day, the week and the year that hold a whole number of such steps."""
     lengths = [cycle / seconds for cycle in (DAY, 7 * DAY, YEAR)]
     whole = [round(length) for length in lengths if abs(length - round(length)) < _NEAR_WHOLE * length]
@@ -108,8 +108,12 @@ class Clock(Stored):
         kind = {NUMBER: PLAIN, DURATION: WALL}.get(holds) or _kind_of_dates(times, series, zone)
         ticks = _ticks(kind, zone, times)
         step = usual_step(_gaps(ticks, series))
-        seasons = [] if kind == PLAIN else calendar_seasons(step * _TICK[kind])
-        return cls(kind, zone, float(ticks.max()), step, tuple(seasons[:2]))
+        clock = cls(kind, zone, float(ticks.max()), step, ())
+        return replace(clock, seasons=clock.calendar_seasons)
+
+    @property
+    def calendar_seasons(self) -> tuple[int, ...]:
+        return () if self.kind == PLAIN else tuple(_whole_cycles(self.step * _TICK[self.kind])[:2])
 
     @property
     def window(self) -> int:

@@ -25,11 +25,12 @@ def _later_months(dates: Array, ends: Array, months: Array) -> Array:
     later = own_months[ends - 1, None] + months
     last_days = (later + 1).astype("M8[D]") - 1
     found = np.where(is_at_end[:, None], last_days, np.minimum(later.astype("M8[D]") + day[:, None], last_days))
-    return np.busday_offset(found, 0, "modifiedfollowing") if avoids_weekends else found
+    return np.asarray(np.busday_offset(found, 0, "modifiedfollowing") if avoids_weekends else found)
 
 
 def next_times(clock: Clock, state: State, count: int) -> Floats:
-    """A row for each series. Steps of a day or more keep their time on the local clock, and shorter ones their length."""
+    """A row for each series. Steps of a day or more keep their time on the local clock, and shorter ones their
+    length."""
     ahead = clock.step * np.arange(1, count + 1)
     if clock.kind == PLAIN or (clock.kind == WALL and clock.step < DAY):
         return np.asarray(state.last_times[:, None] + ahead)

@@ -13,6 +13,8 @@ from ..blend.support import Support
 from ..blend.weights import frugal_blend
 from ..members.scale import Scale
 from ..problem.problem import SCORED_ROWS
+from ..totals.in_time import ScoredTrials, TimeCopula
+from ..totals.scores import normal_scores
 from .follower import Follower, Located, Reading, tamed_by_row
 from .outlook import Line
 from .past import SEASONAL_NAIVE
@@ -63,10 +65,19 @@ class Judged:
         few = FewUnits.learn(average, LEVELS[0], self.y, self.w, stretches, Scale())
         return None if few is None else few.padding
 
+    def _in_targets_terms(self, average: Floats, support: Support) -> tuple[Floats, Floats]:
+        quantiles = self.centres[:, None] + self.scales[:, None] * average
+        return support.confine(self.centres + self.scales * self.y), support.confine(quantiles)
+
+    def copula(self, average: Floats, support: Support) -> TimeCopula:
+        scores = normal_scores(*self._in_targets_terms(average, support))
+        series = self.trials.questions.series[self.known]
+        origins = self.trials.panel.steps[self.trials.rows[self.known]] - self.horizons
+        return TimeCopula.learn(ScoredTrials(series, origins, self.horizons, scores, self.scales))
+
     def by_horizon(self, average: Floats, reading: Reading, support: Support) -> tuple[Line, ...]:
         """Seasonal naive is given the quantiles of its own scaled errors in each range."""
-        y = self.centres + self.scales * self.y
-        ours = support.confine(self.centres[:, None] + self.scales[:, None] * average)
+        y, ours = self._in_targets_terms(average, support)
         naive = reading.forecasts[self.known, SEASONAL_NAIVE]
         ends = np.unique(np.quantile(self.horizons, np.arange(1, _RANGES + 1) / _RANGES, method="higher"))
         lines = []

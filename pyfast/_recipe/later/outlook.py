@@ -16,6 +16,7 @@ from ..._forecasts.maps import Affine
 from ..._forecasts.tails import Padded
 from ..blend.caution import N_LEVELS
 from ..blend.support import Support
+from ..totals.in_time import TimeCopula
 from .clock import Clock
 from .follower import Follower, Reading, Remainder
 from .noise import Noise
@@ -68,6 +69,7 @@ class Outlook(Stored):
     reach: float
     support: Support
     backtests: Backtests
+    copula: TimeCopula
 
     def __post_init__(self) -> None:
         require(all(type(follower) is Follower for follower in self.followers), "unknown members")

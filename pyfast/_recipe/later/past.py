@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.native import Array, Floats, check, lib, pointer, struct
-from ..._base.stored import Stored, frozen, require
 from .clock import Clock
 
 SEASONAL_NAIVE = 17

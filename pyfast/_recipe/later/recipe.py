@@ -97,4 +97,5 @@ def look_ahead(setting: Setting, rows: Encoded | None, support: Support) -> Outl
         reach,
         support,
         backtests,
+        judged.copula(average, support),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from ..._base import checks
 from ..._base.findings import note
 from ..._base.native import Array, Floats
-from ..._data.columns import DATE, NUMBER, ZONED_DATE
+from ..._data.columns import NUMBER
 from ..._data.schema import Schema
 from ..._data.training import Training
 from .clock import Clock

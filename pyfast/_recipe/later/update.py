@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._base.findings import note
 from ..._base.native import Array, Floats
-from ..._data.columns import DATE, ZONED_DATE
 from ..._data.frames import Input
 from ..._data.groups import labels_of
 from ..._data.labels import Codes, in_order
