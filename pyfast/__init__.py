@@ -18,6 +18,9 @@ from ._explain.explanation import Explanation
 from ._forecasts.forecast import Forecast
 from ._forecasts.joint import JointForecast
 from ._forecasts.wrappers import predict_distribution
+from ._reports.backtest import backtest
+from ._reports.evaluate import evaluate
+from ._reports.report import Report
 from ._trees.losses import prefix_losses
 from ._trees.structures import FenwickTree, MinMaxHeap
 
@@ -37,9 +40,12 @@ __all__ = [
     "JointForestRegressor",
     "MinMaxHeap",
     "RegionalTreeRegressor",
+    "Report",
     "ValidatedTreeRegressor",
     "allocation",
+    "backtest",
     "conformal",
+    "evaluate",
     "explain",
     "load",
     "metrics",

@@ -12,6 +12,7 @@ from .._base import checks
 from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import public
+from .._base.text import text_table
 from .._data.indexes import index_of, note_reordered
 from .batches import Interleaved
 from .distributions import Atoms, Distributions, Index, levels_of
@@ -20,6 +21,8 @@ from .maps import Affine, Divided, Mapped, Negated, evaluate
 MAX_DRAWS = 10**10  # 80 GB; more is refused at once
 _ROWS_AT_ONCE = 2**13  # with the next, this bounds the memory of a batch of quantiles
 _LEVELS_AT_ONCE = 2**21
+_SHOWN_ROWS = 3  # at each end of a printed forecast
+_SHOWN_LEVELS = 0.05, 0.25, 0.5, 0.75, 0.95
 
 
 def quantiles_of(distributions: Distributions, levels: Floats) -> Floats:
@@ -88,7 +91,18 @@ class Forecast:
         return len(self._distributions)
 
     def __repr__(self) -> str:
-        return f"<Forecast of {len(self):,} distribution{'' if len(self) == 1 else 's'}>"
+        """The quantiles of a few rows, at both ends."""
+        n = len(self)
+        title = f"<Forecast of {n:,} distribution{'' if n == 1 else 's'}>"
+        rows = np.arange(n) if n <= 2 * _SHOWN_ROWS else np.r_[:_SHOWN_ROWS, n - _SHOWN_ROWS : n]
+        if not n:
+            return title
+        quantiles = quantiles_of(self._distributions.take(rows), np.array(_SHOWN_LEVELS))
+        names = rows if self._index is None else self._index[rows]
+        lines = [[name, *own] for name, own in zip(names, quantiles.tolist(), strict=True)]
+        if len(rows) < n:
+            lines.insert(_SHOWN_ROWS, ["...", *[""] * len(_SHOWN_LEVELS)])
+        return f"{title}\n" + text_table(["row", *(f"{level:.0%}" for level in _SHOWN_LEVELS)], lines)
 
     def __getitem__(self, index: Any) -> "Forecast":
         rows = selected(index, len(self), self._index)

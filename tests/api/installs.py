@@ -12,6 +12,7 @@ PROGRAM = """
 import pathlib, pyfast, pyref
 for package in pyfast, pyref:
     assert pathlib.Path(package.__file__).with_name("py.typed").relative_to(pathlib.Path.cwd()).exists()
+assert pathlib.Path(pyfast.__file__).with_name("_reports").joinpath("templates", "report.html").exists()
 X, y = [[0], [0], [1], [1]], [1, 1, 5, 5]
 tree = pyfast.DistributionTreeRegressor(min_samples_leaf=1).fit(X, y)
 print(tree.predict([[1]])[0], pyref.audit(tree.to_dict(), X, y).ok)

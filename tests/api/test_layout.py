@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 STAGES = {
     "pyfast": [
         *("_core", "_base", "_data", "_trees", "_forecasts", "_recipe", "_conformal", "_regional", "_views"),
-        *("allocation", "selection", "conformal", "metrics", "_estimators", "_explain", "dask", "plot"),
+        *("allocation", "selection", "conformal", "metrics", "_estimators", "_explain", "_reports", "dask", "plot"),
         *("_old", "__init__"),
     ],
     "csrc": ["scorewood", "base", "scan", "bounds", "grow", "predict", "centres", "series"],
@@ -60,7 +60,7 @@ def test_one_way(package):
 
 
 STEPS = [
-    *("problem", "centres", "stack", "members", "blend", "later"),
+    *("problem", "centres", "stack", "members", "blend", "totals", "later"),
     *("choices", "auto_fit", "later_fit", "recipe", "in_time", "__init__"),
 ]
 

@@ -63,6 +63,7 @@ def imports(package):
                 "pyarrow",
                 "shap",
                 "threadpoolctl",
+                "jinja2",
                 "joblib",
                 "matplotlib",
                 "narwhals",

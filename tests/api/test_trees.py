@@ -30,7 +30,7 @@ def test_a_forecast_is_a_sequence(aggregation):
     for index in 3, -1, slice(2, None, 3), [4, 4, 0], np.arange(9) % 2 == 0, slice(0):
         assert np.array_equal(forecast[index].std(), np.atleast_1d(forecast.std()[index]))
     assert [one.mean()[0] for one in forecast] == forecast.mean().tolist()
-    assert repr(forecast) == "<Forecast of 9 distributions>"
+    assert repr(forecast).startswith("<Forecast of 9 distributions>\n")
     assert np.array_equal(pickle.loads(pickle.dumps(forecast)).crps(1), forecast.crps(1))
     assert forecast.sample(4000, random_state=0).mean(axis=1) == pytest.approx(forecast.mean(), abs=0.1)
 

@@ -1,0 +1,114 @@
+"""The report of a model that is fitted again before each of a table's last horizons."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from .._base import checks
+from .._base.findings import gathered, warns_once
+from .._base.native import Array, Floats
+from .._base.reference import documented
+from .._base.workers import Workers
+from .._data.form import decoded
+from .._data.frames import Input, take_rows
+from .._data.training import Training
+from .._estimators.auto import read_horizon
+from .._recipe.later.clock import Clock
+from .._recipe.later.panel import Panel
+from .._recipe.later.seasons import choose_seasons
+from .._recipe.later.table import LEAST_ROWS, LEAST_TIMES, read_panel, steps_ahead, without_strays
+from .baselines import constant_crps, seasonal_naive_crps
+from .outcomes import Outcomes, judge
+from .reading import course_of, layers_of, read_rows, setting_of
+from .report import Report
+from .segments import Judged, Segments
+from .study import Study
+
+
+def _naive_loss(panel: Panel, known: Panel, new: Array, clock: Clock) -> Floats:
+    """Of the `new` rows, from the `known` ones. A series that has none of those gets the constant forecast."""
+    past = known.past(known.y)
+    clock = replace(clock, seasons=choose_seasons(clock.calendar_seasons, past))
+    numbers = np.full(len(panel.ends), -1)
+    numbers[panel.series[np.isin(panel.rows, known.rows)]] = known.series
+    series = numbers[panel.series[new]]
+    naive = seasonal_naive_crps(past, clock, np.maximum(series, 0), panel.steps[new], panel.y[new])
+    return np.where(series < 0, constant_crps(known.y, None, panel.y[new]), naive)
+
+
+@warns_once
+@documented
+def backtest(
+    model: Any, X: Any, y: ArrayLike, *, n_origins: int = 3, confidence_level: float = 0.9, verbose: bool = True
+) -> Report:
+    """Returns a report of copies of a model, each fitted on the rows before one of the table's last horizons.
+
+    The baseline is seasonal naive, with its own errors. The horizon is the model's. If it has none, the back-tests
+    together take at most half of the history.
+
+    Parameters
+    ----------
+    model
+        An estimator with a `time_column`, alone or inside scikit-learn's wrappers. It is not changed.
+    n_origins
+        The number of fits. Their horizons follow each other, and the last ends with the table.
+    verbose
+        Show progress.
+    """
+    level = checks.probability("confidence_level", confidence_level)
+    n_origins = checks.whole("n_origins", n_origins, 1)
+    time_column = setting_of(model, "time_column")
+    if time_column is None:
+        raise ValueError("a back-test needs a model with a time_column; for rows in no order, use evaluate")
+    table, outcomes = read_rows(X, y)
+    with gathered():  # each fit says what it finds
+        training = Training.read(
+            table, outcomes, None, None, time_column=time_column, unit_column=setting_of(model, "unit_column")
+        )
+    time = table.position(time_column, "time_column")
+    read = read_panel(without_strays(training, time), time)
+    if read is None:
+        raise ValueError(f"a back-test needs {LEAST_ROWS} rows and {LEAST_TIMES} distinct times")
+    series, clock, panel = read
+    span = int(np.ptp(panel.steps))
+    horizon = read_horizon(setting_of(model, "horizon"), time_column)
+    length = steps_ahead(horizon, training, time, clock, panel)
+    length = length if any(horizon) else max(1, min(length, span // (2 * n_origins)))
+    if n_origins * length + LEAST_TIMES > span:
+        raise ValueError(
+            f"{n_origins} horizons of {length:,} steps leave too little of a history of {span + 1:,}; lower n_origins"
+        )
+
+    origins = panel.steps.max() - length * np.arange(n_origins, 0, -1)
+    judged, baselines, tested, ahead, last_times = [], [], [], [], []
+    with Workers(1, verbose) as workers:
+        workers.stage("Back-testing", n_origins, "origin")
+        for origin in origins.tolist():
+            known = panel.take(np.flatnonzero(panel.steps <= origin))
+            new = np.flatnonzero((panel.steps > origin) & (panel.steps <= origin + length))
+            if len(new):
+                rows = np.sort(known.rows)
+                fitted = clone(model).fit(take_rows(table.data, rows), outcomes[rows])
+                judged.append(judge(fitted, take_rows(table.data, panel.rows[new]), panel.y[new], level))
+                baselines.append(_naive_loss(panel, known, new, clock))
+                tested.append(new)
+                ahead.append(panel.steps[new] - origin)
+                last_times.append(known.times.max())
+            workers.advance()
+
+    every = np.concatenate(tested)
+    table = Input(take_rows(table.data, panel.rows[every]))
+    numbers = np.arange(len(tested)).repeat([*map(len, tested)])
+    steps, step_codes = np.unique(np.concatenate(ahead), return_inverse=True)
+    added = {
+        "origin": Segments(np.asarray(decoded(training.schema, time, np.array(last_times))).tolist(), numbers),
+        "step": Segments(steps.tolist(), step_codes),
+    }
+    course = course_of(table, time, list(series.features))
+    clusterings = [course.series * n_origins + numbers, panel.steps[every]]
+    scored = Judged(Outcomes.joined(judged), np.concatenate(baselines), clusterings, level)
+    title = f"{type(list(layers_of(model))[-1]).__name__} in {len(tested)} back-tests of {length:,} steps"
+    return Report(Study(title, "seasonal naive", scored, table, frozenset(series.features), course, added))

@@ -1,0 +1,60 @@
+"""What a model forecast of each row, beside what happened."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.native import Array, Floats
+from .._conformal.sources import distributions_of, is_ours
+from .._data.frames import take_rows
+from .._estimators.conformal import ConformalRegressor
+from .._estimators.joint import JointForestRegressor
+from .._forecasts import wrappers
+from .._forecasts.forecast import Forecast
+
+_ROWS_AT_ONCE = 20_000  # which bounds the memory of their forecasts
+
+
+class Outcomes(NamedTuple):
+    """`pit` is where each outcome fell in its forecast, from 0 to 1. `low` and `high` are the ends of its interval."""
+
+    y: Floats
+    mean: Floats
+    median: Floats
+    low: Floats
+    high: Floats
+    crps: Floats
+    pit: Floats
+
+    @classmethod
+    def joined(cls, parts: list["Outcomes"]) -> "Outcomes":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def is_covered(self) -> Array:
+        return (self.low <= self.y) & (self.y <= self.high)
+
+
+def _forecast(model: Any, X: Any, level: float) -> tuple[Forecast, Floats]:
+    """And its intervals. A calibration has its own; and around another library's model, its own distributions too."""
+    inner, transformed, inverse = unwrapped = wrappers.unwrap(model, X)
+    if isinstance(inner, JointForestRegressor):
+        raise TypeError("a report is of one target, and a JointForestRegressor forecasts several")
+    if not isinstance(inner, ConformalRegressor):
+        forecast = Forecast(distributions_of(unwrapped))
+        return forecast, forecast.interval(level)
+    forecast = inner.predict_distribution(transformed, calibrated=not is_ours(inner.estimator_))
+    return inverse.of_forecast(forecast), inverse.of_quantiles(inner.predict_interval(transformed, level))
+
+
+def judge(model: Any, X: Any, y: Floats, level: float) -> Outcomes:
+    parts = []
+    for start in range(0, len(y), _ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(y)))
+        forecast, intervals = _forecast(model, X if len(rows) == len(y) else take_rows(X, rows), level)
+        own = y[rows]
+        centres = forecast.mean(), forecast.ppf(0.5)[:, 0]
+        parts.append(
+            Outcomes(own, *centres, intervals[:, 0], intervals[:, 1], forecast.crps(own), forecast.pit(own, start))
+        )
+    return Outcomes.joined(parts)

@@ -1,0 +1,67 @@
+"""Reading a report's rows, and what a model says of their columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._base import checks
+from .._base.native import Array, Floats
+from .._data import columns
+from .._data.calendar import local_seconds
+from .._data.frames import Input, take_rows
+from .._data.groups import group_column
+from .._data.indexes import note_unaligned
+from .._data.labels import shown
+from .._estimators.conformal import ConformalRegressor
+from .._forecasts import wrappers
+from .study import Course
+
+
+def layers_of(model: Any) -> Iterator[Any]:
+    """Through scikit-learn's wrappers, and through calibrations."""
+    yield from (found := list(wrappers.planned_layers(model)))
+    if isinstance(inner := found[-1], ConformalRegressor):
+        estimator = inner.estimator_ if inner.__sklearn_is_fitted__() else inner.estimator
+        yield from () if estimator is None else layers_of(estimator)
+
+
+def setting_of(model: Any, name: str) -> Any:
+    return next((value for layer in layers_of(model) if (value := getattr(layer, name, None)) is not None), None)
+
+
+def read_rows(X: Any, y: Any) -> tuple[Input, Floats]:
+    """The table is a copy, since a report reads it long after."""
+    table = Input(X)
+    if not len(table):
+        raise ValueError("X has 0 rows, while a minimum of 1 is required")
+    outcomes = checks.targets(checks.floats("y", y), len(table)).copy()
+    note_unaligned(X=X, y=y)
+    return Input(take_rows(table.data, np.arange(len(table)))), outcomes
+
+
+def positions_of(table: Input, keys: list[Any]) -> list[int]:
+    """Of those of a model's columns that the user's table has. A Pipeline may have made the others."""
+    names = [*map(str, table.names or ())]
+    is_there = [key is not None and (not isinstance(key, str) or key in names) for key in keys]
+    return [table.position(key, "unit_column") for key, found in zip(keys, is_there, strict=True) if found]
+
+
+def labelled(table: Input, keys: list[int]) -> tuple[Array, list[str]]:
+    """A number for each row's combination of these columns, and the name of each combination."""
+    groups = [group_column(table.column(key)) for key in keys]
+    codes = np.column_stack([np.zeros(len(table), np.intp), *(own.codes for own in groups)])
+    distinct, numbers = np.unique(codes, axis=0, return_inverse=True)
+    names = [
+        ", ".join(str(shown(own.labels[code])) for own, code in zip(groups, row[1:], strict=True)) for row in distinct
+    ]
+    return numbers.ravel(), names
+
+
+def course_of(table: Input, time: int, keys: list[int]) -> Course:
+    column = columns.as_time(table.column(time), table.title(time))
+    times: Array = column.floats()
+    if column.kind in (columns.DATE, columns.ZONED_DATE):
+        times = local_seconds(times, column.zone).astype(np.int64).astype("M8[s]")
+    series, names = labelled(table, keys)
+    return Course(series, times, names)

@@ -1,0 +1,108 @@
+"""Dividing the judged rows by a column, and telling a segment that fails from one that was unlucky."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import betainc
+
+from .._base.native import Array, Floats
+from .._data import columns
+from .._data.calendar import local_seconds
+from .._data.columns import Column
+from .._data.groups import group_column
+from .._data.labels import shown
+from .outcomes import Outcomes
+
+_MOST_VALUES = 12  # a number or a date with more is cut into ranges
+_N_RANGES = 8
+
+
+class Segments(NamedTuple):
+    """Their labels in order, with None last for a missing value; and each row's place among them."""
+
+    labels: list[Any]
+    codes: Array
+
+
+def _in_words(value: float, column: Column) -> str:
+    if column.kind == columns.NUMBER:
+        return f"{value:.6g}"
+    if column.kind == columns.DURATION:
+        return f"{value:g} s"
+    moment = local_seconds(np.array([value]), column.zone).astype(np.int64).astype("M8[s]")
+    return str(np.datetime_as_string(moment, "auto")[0])
+
+
+def segments_of(column: Column, names_rows: bool = False) -> Segments:
+    """Ranges of a number or a date have about equal numbers of rows. A column that `names_rows` is never cut."""
+    is_amount = column.kind not in (columns.LABEL, columns.EMPTY) and not names_rows
+    if not is_amount or len(column.distinct().cells) <= _MOST_VALUES:
+        labels, codes = group_column(column)
+        return Segments([*map(shown, labels)], codes)
+    values = column.floats()
+    known = np.sort(values[~np.isnan(values)])
+    ends = np.unique(np.quantile(known, np.arange(1, _N_RANGES + 1) / _N_RANGES, method="inverted_cdf"))
+    starts = np.append(known[0], known[known.searchsorted(ends[:-1], "right")])
+    ranges = [dict.fromkeys(_in_words(end, column) for end in pair) for pair in zip(starts, ends, strict=True)]
+    names: list[Any] = [" to ".join(own) for own in ranges]
+    return Segments(names + [None] * (len(known) < len(values)), ends.searchsorted(values))
+
+
+class _Clusters:
+    """Rows that tend to be missed together, and the correlation of two misses among them."""
+
+    def __init__(self, clusters: Array, is_covered: Array) -> None:
+        self.numbers = np.unique(clusters, return_inverse=True)[1]
+        surprises = is_covered - is_covered.mean()
+        sums, sizes = np.bincount(self.numbers, surprises), np.bincount(self.numbers)
+        scatter = surprises @ surprises / len(surprises) * (sizes @ (sizes - 1))
+        # If every row is missed, a cluster is taken for one outcome. One cluster alone can show nothing.
+        shared = (sums @ sums - surprises @ surprises) / scatter if scatter else not is_covered.any()
+        self.correlation = float(np.clip(shared, 0, 1))
+
+    def design_effects(self, codes: Array) -> Floats:
+        """What they add to the variance of each segment's coverage, as a share of that of independent rows."""
+        count = self.numbers.max() + 1
+        cells, sizes = np.unique(codes.astype(np.int64) * count + self.numbers, return_counts=True)
+        return np.asarray((np.bincount(cells // count, sizes**2) / np.bincount(codes) - 1) * self.correlation)
+
+
+class Judged:
+    """The outcomes, and the baseline's loss of each. Each of `clusterings` numbers rows that tend to be missed
+    together, such as those of one unit or of one time."""
+
+    def __init__(self, outcomes: Outcomes, baseline: Floats, clusterings: list[Array], level: float) -> None:
+        self.outcomes = outcomes
+        self.baseline = baseline
+        self.clusterings = [_Clusters(clusters, outcomes.is_covered) for clusters in clusterings]
+        self.level = level
+
+    def _worth(self, codes: Array, counts: Array) -> Floats:
+        """How many independent rows would tell as much as each segment."""
+        return np.maximum(counts / (1 + sum(each.design_effects(codes) for each in self.clusterings)), 1)
+
+    def scores(self, codes: Array) -> dict[str, Array]:
+        """Of each segment. `coverage_error` is the standard error that its coverage would have if the model were
+        right."""
+        outcomes = self.outcomes
+        counts = np.bincount(codes)
+
+        def mean(values: Array) -> Floats:
+            return np.bincount(codes, values) / counts
+
+        actual = mean(outcomes.y)
+        return {
+            "crps": mean(outcomes.crps),
+            "baseline_crps": mean(self.baseline),
+            "coverage": mean(outcomes.is_covered),
+            "width": mean(outcomes.high - outcomes.low),
+            "balance": mean(outcomes.mean) / np.where(actual != 0, actual, np.nan),
+            "rows": counts,
+            "coverage_error": np.sqrt(self.level * (1 - self.level) / self._worth(codes, counts)),
+        }
+
+    def chances(self, scores: dict[str, Array]) -> Floats:
+        """That a right model would miss so many rows of each segment, by the binomial law."""
+        worth = self.level * (1 - self.level) / scores["coverage_error"] ** 2
+        missed = (1 - scores["coverage"]) * worth
+        return np.where(missed > 0, betainc(np.where(missed > 0, missed, 1), worth - missed + 1, 1 - self.level), 1)

@@ -1,0 +1,115 @@
+"""All that a report says: the scores, by each column, and the segments that fail."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.native import Array, Floats
+from .._data.frames import Input
+from .segments import Judged, Segments, segments_of
+
+_FALSE_ALARM = 0.05  # the chance that a right model has any finding at all
+_N_STRETCHES = 4  # of the judged time, so that one series is more than one outcome
+_N_WORST = 8
+_MOST_COLUMNS = 200  # that are searched for the worst segments
+
+
+class Course(NamedTuple):
+    """For rows in time: each one's series and its time, as a date or a number; and the name of each series."""
+
+    series: Array
+    times: Array
+    names: list[str]
+
+    def clusterings(self) -> list[Array]:
+        """A series' rows in one stretch of time tend to be missed together, and so do all series at one time."""
+        moments = np.unique(self.times, return_inverse=True)[1]
+        stretches = moments * _N_STRETCHES // (moments.max() + 1)
+        return [self.series * _N_STRETCHES + stretches, moments]
+
+
+class Segment(NamedTuple):
+    column: Hashable
+    label: Any
+    scores: dict[str, float]
+    chance: float
+    is_finding: bool
+
+
+class Breakdown(NamedTuple):
+    """The segments of one column."""
+
+    name: Hashable
+    labels: list[Any]
+    scores: dict[str, Array]
+    chances: Floats
+
+    def segment(self, k: int, least_chance: float = 0) -> Segment:
+        scores = {name: values[k].item() for name, values in self.scores.items()}
+        return Segment(self.name, self.labels[k], scores, float(self.chances[k]), bool(self.chances[k] < least_chance))
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that a report is made from. `keys` are the columns that name units or series, and `added` the segments that a
+    back-test has besides the table's own."""
+
+    title: str
+    baseline_name: str
+    judged: Judged
+    table: Input
+    keys: frozenset[int] = frozenset()
+    course: Course | None = None
+    added: dict[str, Segments] = field(default_factory=dict)
+
+    def segments(self, key: Any) -> tuple[Hashable, Segments]:
+        if isinstance(key, str) and key in self.added:
+            return key, self.added[key]
+        position = self.table.position(key, "name")
+        name = position if self.table.names is None else self.table.names[position]
+        return name, segments_of(self.table.column(position), position in self.keys)
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        scores = self.judged.scores(np.zeros(len(self.table), np.intp))
+        return {name: values[0].item() for name, values in scores.items()}
+
+    @cached_property
+    def columns(self) -> list[Breakdown]:
+        """Those that divide the rows at all. One with a label for most rows is no more than their name."""
+        named = (self.segments(key) for key in [*self.added, *range(min(self.table.shape[1], _MOST_COLUMNS))])
+        useful = [(name, own) for name, own in named if 1 < len(own.labels) <= len(self.table) / 2]
+        scored = [(name, own.labels, self.judged.scores(own.codes)) for name, own in useful]
+        return [Breakdown(name, labels, scores, self.judged.chances(scores)) for name, labels, scores in scored]
+
+    @cached_property
+    def worst(self) -> list[Segment]:
+        """By how unlikely their coverage is. Among so many, a finding must be unlikely for the worst of them."""
+        least = _FALSE_ALARM / max(sum(len(column.labels) for column in self.columns), 1)
+        found = [column.segment(k, least) for column in self.columns for k in np.argsort(column.chances)[:_N_WORST]]
+        short = [segment for segment in found if segment.scores["coverage"] < self.judged.level]
+        return sorted(short, key=lambda segment: (segment.chance, segment.scores["coverage"]))[:_N_WORST]
+
+    def verdicts(self) -> list[str]:
+        """The whole result, in a few sentences."""
+        scores = self.scores
+        level = self.judged.level
+        loss, baseline = scores["crps"], scores["baseline_crps"]
+        compared = f"The loss (CRPS) is {loss:.4g}, beside {baseline:.4g} for {self.baseline_name}"
+        if baseline:
+            compared += f": {abs(loss / baseline - 1):.0%} {'less' if loss <= baseline else 'more'}"
+        is_short = self.judged.chances({name: np.array([value]) for name, value in scores.items()})[0] < _FALSE_ALARM
+        covered = (
+            f"The {100 * level:g}% intervals cover {scores['coverage']:.1%} of the outcomes (standard error "
+            f"{scores['coverage_error']:.1%}){', which is too few for chance' if is_short else ''}. "
+            f"They are {scores['width']:.4g} wide on average."
+        )
+        balance = (
+            [] if np.isnan(scores["balance"]) else [f"The forecasts add up to {scores['balance']:.1%} of the outcomes."]
+        )
+        any_finding = any(segment.is_finding for segment in self.worst)
+        findings = "Some segments are" if any_finding else "No segment is"
+        return [f"{compared}.", covered, *balance, f"{findings} covered less than chance explains."]
