@@ -99,7 +99,7 @@ PIECES = {
     "Recent": Piece("Recent", "series times steps y w remainders"),
     "Series": Piece("Series", "features values keys"),
     "SeriesScales": Piece("SeriesScales", "sizes softness levels"),
-    "State": Piece("State", "series recent may_share_times was_fitted scales"),
+    "State": Piece("State", "series recent span may_share_times was_fitted scales"),
     # Totals
     "RowCopula": Piece("RowCopula", "unit whole features starts variances"),
     "TimeCopula": Piece("TimeCopula", "longest lasting power rate common step"),

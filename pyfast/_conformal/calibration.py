@@ -208,10 +208,14 @@ class Calibration(Stored):
             return cast(Floats, self.call(self._in_groups, X, other, places, "both"))
 
         if self.tracker is not None:
-            intervals = self.tracker.moved(intervals, intervals_at, places)
+            intervals = self.tracker.moved(intervals, intervals_at, self._tracked(places))
         crossed = intervals[:, 0] > intervals[:, 1]
         intervals[crossed] = intervals[crossed].mean(axis=1, keepdims=True)
         return np.asarray(np.clip(intervals, *self.y_bounds))
+
+    def _tracked(self, places: Array) -> Array:
+        """Updates are judged one step ahead, so every range of horizons moves as its label's first does."""
+        return np.asarray(places - places % self._n_ranges)
 
     def _fresh_tracker(self, level: float) -> Tracker:
         own = np.vstack([source.own_intervals(self.score(source, level), self.n_groups) for source in self.sources])
@@ -223,7 +227,7 @@ class Calibration(Stored):
         """After the outcomes of some rows, given what `static_intervals` says of them."""
         fresh = partial(self._fresh_tracker, level)
         tracker = fresh() if self.tracker is None else self.tracker.continued(fresh)
-        return replace(self, tracker=replace(tracker, level=level).after(intervals, y, places, drifts))
+        return replace(self, tracker=replace(tracker, level=level).after(intervals, y, self._tracked(places), drifts))
 
     def of_estimator(self, estimator: Any) -> "Calibration":
         """The same, for its one model in a later state."""

@@ -224,6 +224,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
             self._fit = fit.updated(table, positions, values, bounds)
         return self
 
+    @warns_once
     def make_future_dataframe(self, horizon: int | datetime.timedelta | np.timedelta64 | None = None) -> Any:
         """Returns the next rows of each series, from its own end, in the kind of table that `fit` was given.
 
@@ -285,7 +286,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         """Returns the forecast of the rows' sum: one for each distinct group, in sorted order, with any missing one
         last.
 
-        It is made of 500 to 4,000 scenarios as `sample_jointly` draws them, and is the same at every call.
+        It is made of up to 4,000 scenarios as `sample_jointly` draws them, and is the same at every call.
         """
         table = Input(X)
         note_unaligned(X=X, groups=groups)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import spearmanr
 
+from .._base import checks
 from .._base.findings import gathered, note
 from .._base.native import Array, Floats
 from .._conformal.sources import Source, band_of
@@ -35,8 +36,15 @@ def moved_on(estimator: Any, X: Any, y: Floats) -> Any:
     inner, X, inverse = wrappers.unwrap(moved, X)
     for transformer in inverse.transformers:
         y = np.ravel(transformer.transform(y[:, None]))
-    inner.update(X, y)
+    inner.update(X, np.clip(y, *checks.bounds(inner.y_bounds)))  # the calibration warns of any that lie beyond
     return moved
+
+
+def are_repeats(estimator: Any, X: Any) -> Array:
+    """Whether a forest in time has taken in each row already."""
+    inner, X, _ = wrappers.unwrap(estimator, X)
+    with gathered():
+        return np.asarray(inner._fitted.are_repeats(inner._encode(X)))
 
 
 def _range_ends(horizons: Array, labels: Array) -> Array:

@@ -29,7 +29,7 @@ from .._recipe.later_fit import LaterFit
 from .._trees.grow import count_or_share
 from .auto import AutoForestRegressor
 from .base import Estimator, Forecaster
-from .by_horizon import back_test_source, later_fit_of, moved_on, note_if_drifting
+from .by_horizon import are_repeats, back_test_source, later_fit_of, moved_on, note_if_drifting
 from .calibrating import Rows
 from .forest import DistributionForestRegressor
 from .roles import Roles, innermost, role_key
@@ -333,6 +333,8 @@ class ConformalRegressor(Estimator[Calibration]):
     def conformalize(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Calibrate on rows that the estimator has not seen, in place of any earlier calibration and updates.
 
+        A forest in time then takes the rows in, and keeps those of any update. So the rows must be later than those.
+
         Returns
         -------
         self
@@ -364,7 +366,8 @@ class ConformalRegressor(Estimator[Calibration]):
         An interval at another level, or on one side, moves by the same amounts, with no such promise. Calibrated
         quantiles do not move. Calls from several threads all count.
 
-        An automatic forest with a `time_column` takes the rows in too, and then follows the recent errors itself.
+        An automatic forest with a `time_column` takes the rows in too, and then follows the recent errors itself. Its
+        misses one step ahead move the intervals at every horizon, and a repeated row moves nothing.
 
         Returns
         -------
@@ -380,10 +383,12 @@ class ConformalRegressor(Estimator[Calibration]):
         with _updating:
             fit = self._fitted
             # A forest in time forecasts each row that it has taken in from the rows before it.
+            new = np.ones(len(outcomes), bool)
             if (moved := moved_on(fit.estimator, X, outcomes)) is not None:
+                new = ~are_repeats(fit.estimator, X)
                 fit = fit.of_estimator(moved)
             intervals, places = fit.static_intervals(X, level, groups)
-            self._fit = fit.updated(intervals, places, outcomes, level, drifts=moved is None)
+            self._fit = fit.updated(intervals[new], places[new], outcomes[new], level, drifts=moved is None)
         return self
 
     @warns_once

@@ -18,13 +18,13 @@ from .._forecasts.distributions import Distributions, Index
 from .auto_fit import AutoFit
 from .blend.blend import Blend
 from .later import update
-from .later.future import next_times
+from .later.future import is_uneven, next_times
 from .later.outlook import Outlook
 from .later.past import Questions
 from .later.state import State
 from .later.summary import describe
 from .later.table import Horizon
-from .totals.scores import GROUP, Blocks, Draws
+from .totals.scores import WHOLE, Blocks, Draws
 
 IN_THE_PAST, LATER, OF_NEW_SERIES = range(3)
 
@@ -78,14 +78,15 @@ class LaterFit(AutoFit):
         return rows
 
     def ask(self, encoded: Encoded) -> tuple[Array, Questions]:
-        """Each row's kind; and its question, which has a meaning only for a LATER one. A row of the time since the fit
-        is one too, and is forecast from what came before it."""
+        """Each row's kind; and its question, which has a meaning only for a LATER one. Rows that came with an update
+        are LATER too, and are forecast from what came before them."""
         times = self._times(encoded)
         steps = self.outlook.clock.steps_of(times)
         series = self.state.series.of(encoded.x)
         questions = self.state.past.ask(series, steps)
         kinds = np.where(series < 0, OF_NEW_SERIES, np.where(times > self.state.last_times[series], LATER, IN_THE_PAST))
-        if len(since := np.flatnonzero((kinds == IN_THE_PAST) & (steps > 0))):
+        is_after_fit = steps > 0  # steps are counted from the last time in training
+        if len(since := np.flatnonzero((kinds == IN_THE_PAST) & is_after_fit)):
             _, origins, horizons = self.state.past.ask_from_before(series[since], steps[since])
             questions.origins[since] = origins
             questions.horizons[since] = horizons
@@ -121,12 +122,17 @@ class LaterFit(AutoFit):
     def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
         """Nothing says how series with no history differ, so their rows all move together."""
         kinds, questions = self.ask(encoded)
+        # A row that came with an update has an origin of its own, and so no error that lasts to another row.
+        kinds[(kinds == LATER) & (self._times(encoded) <= self.state.last_times[questions.series])] = IN_THE_PAST
         yield from self.copula.scores(self.features_of(encoded), np.flatnonzero(kinds == IN_THE_PAST), units, draws)
         if len(later := np.flatnonzero(kinds == LATER)):
             horizons = np.maximum(questions.horizons[later], 1)
             yield from self.outlook.copula.scores(later, questions.series[later], horizons, draws)
         for rows in draws.blocks(np.flatnonzero(kinds == OF_NEW_SERIES)):
-            yield rows, draws.of(GROUP, np.zeros(len(rows), int))
+            yield rows, draws.of(WHOLE, np.ones(len(rows), int))
+
+    def are_repeats(self, encoded: Encoded) -> Array:
+        return update.are_repeats(self.state, self.state.series.of(encoded.x), self._times(encoded))
 
     def updated(self, table: Input, positions: Positions, y: Floats, bounds: tuple[float, float]) -> "LaterFit":
         """After these observations. `bounds` are the user's own."""
@@ -150,6 +156,9 @@ class LaterFit(AutoFit):
         series = self.state.series
         if count * len(series) > _MOST_NEXT_ROWS:
             raise ValueError(f"horizon gives {count * len(series):,} rows; the limit is {_MOST_NEXT_ROWS:,}")
+        if is_uneven(self.outlook.clock, self.state):
+            step = self.outlook.clock.step_in_words()
+            note("uneven times", f"{self.schema.title(time)} has uneven steps, but the next rows are {step} apart.")
         columns = dict(zip(series.features, series.cells().repeat(count, axis=0).T, strict=True))
         columns[time] = next_times(self.outlook.clock, self.state, count).ravel()
         return self.form.table(self.schema, columns, time)

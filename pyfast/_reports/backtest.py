@@ -22,7 +22,7 @@ from .._recipe.later.seasons import choose_seasons
 from .._recipe.later.table import LEAST_ROWS, LEAST_TIMES, read_panel, steps_ahead, without_strays
 from .baselines import constant_crps, seasonal_naive_crps
 from .outcomes import Outcomes, judge
-from .reading import course_of, layers_of, read_rows, setting_of
+from .reading import course_of, layers_of, positions_of, read_rows, setting_of
 from .report import Report
 from .segments import Judged, Segments
 from .study import Study
@@ -64,11 +64,15 @@ def backtest(
     if time_column is None:
         raise ValueError("a back-test needs a model with a time_column; for rows in no order, use evaluate")
     table, outcomes = read_rows(X, y)
-    with gathered():  # each fit says what it finds
-        training = Training.read(
-            table, outcomes, None, None, time_column=time_column, unit_column=setting_of(model, "unit_column")
+    time = next(iter(positions_of(model, table, [time_column])), None)
+    if time is None:
+        raise ValueError(
+            f"a back-test must find time_column, {time_column!r}, in X itself. In a Pipeline, give it by a name that "
+            "the transformers keep, as a ColumnTransformer does with verbose_feature_names_out=False"
         )
-    time = table.position(time_column, "time_column")
+    unit = next(iter(positions_of(model, table, [setting_of(model, "unit_column")])), None)
+    with gathered():  # each fit says what it finds
+        training = Training.read(table, outcomes, None, None, time_column=time, unit_column=unit)
     read = read_panel(without_strays(training, time), time)
     if read is None:
         raise ValueError(f"a back-test needs {LEAST_ROWS} rows and {LEAST_TIMES} distinct times")

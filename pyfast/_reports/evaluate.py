@@ -8,6 +8,7 @@ from .._base import checks
 from .._base.findings import warns_once
 from .._base.native import Floats
 from .._base.reference import documented
+from .._data.groups import read_groups
 from .._estimators.by_horizon import later_fit_of
 from .._estimators.conformal import ConformalRegressor
 from .._forecasts import wrappers
@@ -36,20 +37,27 @@ def _training_targets(model: Any) -> tuple[Floats, Floats | None] | None:
 
 @warns_once
 @documented
-def evaluate(model: Any, X: Any, y: ArrayLike, *, confidence_level: float = 0.9) -> Report:
+def evaluate(
+    model: Any, X: Any, y: ArrayLike, *, confidence_level: float = 0.9, groups: ArrayLike | None = None
+) -> Report:
     """Returns a report of a fitted model on rows that it has not seen.
 
     The baseline is the constant forecast: the distribution of the training targets, or of these outcomes if the model
-    does not keep those.
+    does not keep those. A `ConformalRegressor` around one of this library's models is judged by its calibrated
+    intervals; the loss and the reliability plot are of its `predict_distribution`, which calibration does not change.
 
     Parameters
     ----------
     model
         A fitted estimator of one target, alone or inside scikit-learn's wrappers.
+    groups
+        For a `ConformalRegressor` that was calibrated within groups: one label for each row.
     """
     level = checks.probability("confidence_level", confidence_level)
     table, outcomes = read_rows(X, y)
-    judged = judge(model, table.data, outcomes, level)
+    if groups is not None:
+        read_groups(groups, len(table))
+    judged = judge(model, table.data, outcomes, level, groups)
     baseline = constant_crps(*(_training_targets(model) or (outcomes, None)), outcomes)
     inner = list(layers_of(model))[-1]
 
@@ -58,8 +66,8 @@ def evaluate(model: Any, X: Any, y: ArrayLike, *, confidence_level: float = 0.9)
         keys = [
             feature if fit.schema.names is None else fit.schema.name(feature) for feature in fit.state.series.features
         ]
-    positions = positions_of(table, keys)
-    times = positions_of(table, [setting_of(model, "time_column")])
+    positions = positions_of(model, table, keys)
+    times = positions_of(model, table, [setting_of(model, "time_column")])
     course = course_of(table, times[0], positions) if times else None
     units = [labelled(table, positions)[0]] if positions else []
     scored = Judged(judged, baseline, units if course is None else course.clusterings(), level)

@@ -13,6 +13,7 @@ from .._forecasts import wrappers
 from .._forecasts.forecast import Forecast
 
 _ROWS_AT_ONCE = 20_000  # which bounds the memory of their forecasts
+_PIT_LEVELS = np.arange(1, 40) / 40  # as fine as a picture shows
 
 
 class Outcomes(NamedTuple):
@@ -35,7 +36,7 @@ class Outcomes(NamedTuple):
         return (self.low <= self.y) & (self.y <= self.high)
 
 
-def _forecast(model: Any, X: Any, level: float) -> tuple[Forecast, Floats]:
+def _forecast(model: Any, X: Any, level: float, groups: Any) -> tuple[Forecast, Floats]:
     """And its intervals. A calibration has its own; and around another library's model, its own distributions too."""
     inner, transformed, inverse = unwrapped = wrappers.unwrap(model, X)
     if isinstance(inner, JointForestRegressor):
@@ -44,17 +45,26 @@ def _forecast(model: Any, X: Any, level: float) -> tuple[Forecast, Floats]:
         forecast = Forecast(distributions_of(unwrapped))
         return forecast, forecast.interval(level)
     forecast = inner.predict_distribution(transformed, calibrated=not is_ours(inner.estimator_))
-    return inverse.of_forecast(forecast), inverse.of_quantiles(inner.predict_interval(transformed, level))
+    return inverse.of_forecast(forecast), inverse.of_quantiles(inner.predict_interval(transformed, level, groups))
 
 
-def judge(model: Any, X: Any, y: Floats, level: float) -> Outcomes:
+def _places(quantiles: Floats, y: Floats) -> Floats:
+    """Of each outcome among its quantiles, from 0 to 1. One that equals some is drawn among them."""
+    below = (quantiles < y[:, None]).sum(axis=1)
+    equal = (quantiles == y[:, None]).sum(axis=1)
+    return np.asarray((below + np.random.default_rng(0).random(len(y)) * (equal + 1)) / (quantiles.shape[1] + 1))
+
+
+def judge(model: Any, X: Any, y: Floats, level: float, groups: Any = None) -> Outcomes:
     parts = []
     for start in range(0, len(y), _ROWS_AT_ONCE):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(y)))
-        forecast, intervals = _forecast(model, X if len(rows) == len(y) else take_rows(X, rows), level)
-        own = y[rows]
-        centres = forecast.mean(), forecast.ppf(0.5)[:, 0]
-        parts.append(
-            Outcomes(own, *centres, intervals[:, 0], intervals[:, 1], forecast.crps(own), forecast.pit(own, start))
+        forecast, intervals = _forecast(
+            model, take_rows(X, rows), level, None if groups is None else take_rows(groups, rows)
         )
+        quantiles = forecast.ppf(_PIT_LEVELS)
+        median = quantiles[:, len(_PIT_LEVELS) // 2]
+        low, high = intervals.T
+        own = y[rows]
+        parts.append(Outcomes(own, forecast.mean(), median, low, high, forecast.crps(own), _places(quantiles, own)))
     return Outcomes.joined(parts)

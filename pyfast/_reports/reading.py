@@ -40,11 +40,16 @@ def read_rows(X: Any, y: Any) -> tuple[Input, Floats]:
     return Input(take_rows(table.data, np.arange(len(table)))), outcomes
 
 
-def positions_of(table: Input, keys: list[Any]) -> list[int]:
-    """Of those of a model's columns that the user's table has. A Pipeline may have made the others."""
+def positions_of(model: Any, table: Input, keys: list[Any]) -> list[int]:
+    """Of those of a model's columns that the user's table has. A Pipeline may have made or renamed one, and after its
+    transformers a position means nothing."""
     names = [*map(str, table.names or ())]
-    is_there = [key is not None and (not isinstance(key, str) or key in names) for key in keys]
-    return [table.position(key, "unit_column") for key, found in zip(keys, is_there, strict=True) if found]
+    is_transformed = any(wrappers.transformers_of(layer) for layer in layers_of(model))
+
+    def is_there(key: Any) -> bool:
+        return key in names if isinstance(key, str) else key is not None and not is_transformed
+
+    return [table.position(key, "the model") for key in keys if is_there(key)]
 
 
 def labelled(table: Input, keys: list[int]) -> tuple[Array, list[str]]:

@@ -4,6 +4,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+from .._base.findings import warn
 from .._base.reference import documented
 from .._base.stored import public
 from .._base.text import text_table
@@ -50,13 +51,16 @@ class Report:
             The name or position of a column of X. A back-test also has ``"origin"``, the last time that each model
             saw, and ``"step"``, the horizon.
         """
+        names = self._study.table.names or []
+        if name in self._study.added and name in names:
+            warn(f"{name!r} is the back-test's. For the column of that name, give its position, {names.index(name)}.")
         title, segments = self._study.segments(name)
         scores = self._study.judged.scores(segments.codes)
         return {f"{title} (column)" if title in scores else title: segments.labels, **scores}
 
     def __repr__(self) -> str:
         study = self._study
-        lines = [f"{study.title}, on {study.scores['rows']:,} rows.", *(fill(line, 80) for line in study.verdicts())]
+        lines = [f"{study.title} (rows: {study.scores['rows']:,}).", *(fill(line, 80) for line in study.verdicts())]
         findings = [
             (f"{column}: {label}"[:_PRINTED_LETTERS], own["rows"], own["coverage"], own["coverage_error"])
             for column, label, own, _, is_finding in study.worst[:_PRINTED_FINDINGS]

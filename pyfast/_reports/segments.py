@@ -14,7 +14,7 @@ from .._data.labels import shown
 from .outcomes import Outcomes
 
 _MOST_VALUES = 12  # a number or a date with more is cut into ranges
-_N_RANGES = 8
+_N_RANGES = 8  # enough to show a curve, while each keeps rows enough to judge
 
 
 class Segments(NamedTuple):

@@ -13,7 +13,7 @@ from .segments import Judged, Segments, segments_of
 
 _FALSE_ALARM = 0.05  # the chance that a right model has any finding at all
 _N_STRETCHES = 4  # of the judged time, so that one series is more than one outcome
-_N_WORST = 8
+_N_WORST = 8  # so that they fit a phone's screen
 _MOST_COLUMNS = 200  # that are searched for the worst segments
 
 
@@ -68,7 +68,7 @@ class Study:
     def segments(self, key: Any) -> tuple[Hashable, Segments]:
         if isinstance(key, str) and key in self.added:
             return key, self.added[key]
-        position = self.table.position(key, "name")
+        position = self.table.position(key, "by")
         name = position if self.table.names is None else self.table.names[position]
         return name, segments_of(self.table.column(position), position in self.keys)
 
@@ -104,7 +104,7 @@ class Study:
         is_short = self.judged.chances({name: np.array([value]) for name, value in scores.items()})[0] < _FALSE_ALARM
         covered = (
             f"The {100 * level:g}% intervals cover {scores['coverage']:.1%} of the outcomes (standard error "
-            f"{scores['coverage_error']:.1%}){', which is too few for chance' if is_short else ''}. "
+            f"{scores['coverage_error']:.1%}){', which is less than chance explains' if is_short else ''}. "
             f"They are {scores['width']:.4g} wide on average."
         )
         balance = (

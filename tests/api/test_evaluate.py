@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
 
@@ -73,9 +73,11 @@ def test_by_a_label_and_by_ranges_of_a_number():
 
 def test_a_segment_that_fails_is_a_finding_and_noise_is_not():
     printed = str(evaluate(*teams()[:3]))
-    assert "too few for chance" in printed
+    assert "which is less than chance explains" in " ".join(printed.split())
     assert printed.split("standard error\n")[1].startswith("team: <script>")
-    assert sum("No segment is" in str(evaluate(*teams(seed, shift=0, leaf=400)[:3])) for seed in range(10)) >= 9
+    assert (
+        sum("No segment is" in str(evaluate(*teams(seed, shift=0, leaf=400)[:3])) for seed in range(30)) >= 26
+    )  # 5% may be
 
 
 def test_a_units_rows_count_as_one_where_they_are_missed_together():
@@ -107,6 +109,13 @@ def test_every_kind_of_model(kind):
     assert scores["coverage"] == pytest.approx(0.9, abs=0.07)
 
 
+def test_a_calibration_within_groups():
+    _, X, y, _ = teams()
+    model = ConformalRegressor(forest(), random_state=0).fit(X[:500], y[:500], X["team"][:500])
+    expected = metrics.mean_width(model.predict_interval(X[500:], groups=X["team"][500:]))
+    assert evaluate(model, X[500:], y[500:], groups=X["team"][500:]).scores["width"] == pytest.approx(expected)
+
+
 def test_a_back_test_is_its_fits_and_sees_no_later_row(capsys):
     X, y, t = walks()
     report = backtest(later(horizon=4), X, y + 1000 * (t >= 56), n_origins=2)
@@ -134,6 +143,9 @@ def test_what_cannot_be_reported_is_named():
     X, y, _ = walks()
     with pytest.raises(ValueError, match="time_column"):
         backtest(forest(), X, y)
+    swapped = ColumnTransformer([("kept", "passthrough", [1, 0])])
+    with pytest.raises(ValueError, match="in X itself"):
+        backtest(Pipeline([("swap", swapped), ("model", AutoForestRegressor(time_column=0))]), X, y)
     with pytest.raises(ValueError, match="lower n_origins"):
         backtest(later(horizon=30), X, y)
     with pytest.raises(TypeError, match="one target"):

@@ -100,7 +100,7 @@ def test_an_outcome_below_zero_lifts_the_floor(model):
         (X[T == 60].assign(date=pd.NaT), Y[:8], "'date'.* missing"),
         (X[T == 60].assign(shop=None), Y[:8], "'shop'.* missing"),
         (X[T == 60].assign(shop=3), Y[:8], "'shop'.* label 3"),
-        (X[T == 60].assign(shop="new", date=pd.Timestamp("2204")), Y[:8], "jumps to 2204"),
+        (X[T == 60].assign(shop="new", date=pd.Timestamp("2204")), Y[:8], "jumps .* to 2204"),
     ],
     ids=["lengths", "no outcome", "no column", "no time", "no series", "another label", "a mistyped year"],
 )
@@ -115,7 +115,13 @@ def test_a_failed_update_names_its_cause_and_changes_nothing(model, rows, y, cau
 def test_the_state_does_not_grow_with_the_history():
     model = AutoForestRegressor(time_column=0, horizon=2, random_state=0).fit(np.arange(60.0)[:, None], Y[:60])
     model.update(np.arange(60.0, 2060)[:, None], np.resize(Y, 2000))
-    assert len(model._fitted.state.recent) == 512
+    assert model.predict([[100]]) == pytest.approx(Y[39], abs=1)
+    assert len(model.update([[2060]], [100])._fitted.state.recent) == 513
+
+
+def test_a_long_gap_is_named(model):
+    with pytest.warns(DataWarning, match="jumps 21 steps to 2024-03-21"):
+        told(model, T == 80)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -154,6 +160,16 @@ def test_a_calibration_goes_on_from_its_latest_rows_and_from_its_updates(kind, f
     model.update(X[(T >= 70) & (T < 74)].sort_values(["date", "shop"]), Y.reshape(8, 90)[:, 70:74].T.ravel())
     assert model.predict(X[T == 74]) == pytest.approx(Y[T == 73], abs=1)
     assert model.predict_interval(X[T == 74]) == pytest.approx(daily.predict_interval(X[T == 74]))
+
+
+def test_a_calibration_counts_a_repeated_row_once_and_moves_every_horizon():
+    model = ConformalRegressor(auto(horizon=8), calibration="oob").fit(X[T < 70], Y[T < 70])
+    assert model._fitted.horizons
+    wild = Y[T == 70] + 4 * (-1) ** np.arange(8)
+    moved = model.update(X[T == 70], wild).predict_interval(X[T == 78])
+    assert (np.diff(moved) > 1.1 * np.diff(model.estimator_.predict_interval(X[T == 78]))).all()
+    with pytest.warns(DataWarning, match="none is counted twice"):
+        assert model.update(X[T == 70], wild).predict_interval(X[T == 78]).tolist() == moved.tolist()
 
 
 def test_a_jump_is_not_followed_twice():
@@ -207,6 +223,12 @@ def test_the_next_rows_come_in_the_users_kind_of_table_from_each_series_end(conv
     frame = pd.DataFrame(found) if isinstance(found, dict) else found.to_pandas()
     assert frame.to_numpy().tolist() == rows[(ahead >= 0) & (ahead < 3)].to_numpy().tolist()
     assert len(model.predict(found)) == 6
+
+
+def test_uneven_times_are_named():
+    model = auto().fit(pd.DataFrame({"date": pd.date_range("2020", periods=30, freq="SMS")}), Y[:30])
+    with pytest.warns(DataWarning, match="uneven steps"):
+        model.make_future_dataframe()
 
 
 def test_a_column_that_the_next_rows_lack_is_named_or_is_a_gap():

@@ -120,10 +120,12 @@ class Clock(Stored):
         """How many steps of a series a forecast reads."""
         return max([_LEAST_WINDOW, *(_WINDOW_CYCLES * season for season in self.seasons)])
 
+    def in_steps(self, times: Floats) -> Floats:
+        return (_ticks(self.kind, self.zone, times) - self.start) / self.step
+
     def steps_of(self, times: Floats) -> Array:
         """The nearest. A time halfway between two takes the later, in every series alike."""
-        steps = (_ticks(self.kind, self.zone, times) - self.start) / self.step
-        return np.floor(np.clip(steps, -_FARTHEST, _FARTHEST) + 0.5 + 1e-9).astype(np.int64)
+        return np.floor(np.clip(self.in_steps(times), -_FARTHEST, _FARTHEST) + 0.5 + 1e-9).astype(np.int64)
 
     def steps_in(self, seconds: float) -> int:
         """Of a duration. It may be a tenth of a step over, as a month of 31 days is."""

@@ -8,7 +8,9 @@ from .clock import BUSINESS, EVES, PLAIN, WALL, Clock
 from .state import State
 
 _LEAST_DATES = 12  # with no weekend among them, before monthly dates are taken to avoid it: by chance, 2%
-_DAYS_ROLLED = 2  # over a weekend
+_DAYS_ROLLED = 4  # over a weekend and its holidays
+_OFF_GRID = 0.01  # of a step: more than rounding
+_FEW_UNEVEN = 0.1  # of the gaps, as changes of the clocks and odd stamps give
 
 
 def _later_months(dates: Array, ends: Array, months: Array) -> Array:
@@ -26,6 +28,12 @@ def _later_months(dates: Array, ends: Array, months: Array) -> Array:
     last_days = (later + 1).astype("M8[D]") - 1
     found = np.where(is_at_end[:, None], last_days, np.minimum(later.astype("M8[D]") + day[:, None], last_days))
     return np.asarray(np.busday_offset(found, 0, "modifiedfollowing") if avoids_weekends else found)
+
+
+def is_uneven(clock: Clock, state: State) -> bool:
+    """As twice-monthly dates are, or the times of events."""
+    gaps = np.diff(clock.in_steps(state.recent.times))[np.diff(state.recent.series) == 0]
+    return bool((np.abs(gaps - np.rint(gaps)) > _OFF_GRID).sum() > _FEW_UNEVEN * len(gaps))
 
 
 def next_times(clock: Clock, state: State, count: int) -> Floats:

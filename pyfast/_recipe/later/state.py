@@ -64,11 +64,12 @@ class Recent(Stored):
 
 @dataclass(frozen=True, eq=False)
 class State(Stored):
-    """The series and their `recent` rows. `may_share_times` says whether training had several rows of a series at one
-    time. Only a series that `was_fitted` has real `scales`, for the columns' effects."""
+    """The series and their `recent` rows. Training had a `span` of steps. `may_share_times` says whether it had several
+    rows of a series at one time. Only a series that `was_fitted` has real `scales`, for the columns' effects."""
 
     series: Series
     recent: Recent
+    span: int
     may_share_times: bool
     was_fitted: Array
     scales: SeriesScales | None
@@ -91,7 +92,8 @@ class State(Stored):
         keys = every_row.keys
         order = np.argsort(keys, kind="stable")
         may_share_times = bool((np.diff(keys[order]) == 0).any())
-        return cls(series, every_row.take(order).latest(window), may_share_times, np.ones(len(series), bool), scales)
+        recent = every_row.take(order).latest(window)
+        return cls(series, recent, int(np.ptp(panel.steps)), may_share_times, np.ones(len(series), bool), scales)
 
     @cached_property
     def last_times(self) -> Floats:

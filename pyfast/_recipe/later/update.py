@@ -13,7 +13,10 @@ from ..._data.schema import Encoded, Positions, Schema
 from ..blend.support import Support
 from .effects import SeriesScales
 from .outlook import Outlook
+from .past import pair_keys
 from .state import Recent, State
+
+_LONG_GAP = 3  # times the longer of the horizon and any gap in the state
 
 
 def with_new_labels(schema: Schema, features: tuple[int, ...], table: Input, positions: Positions) -> Schema:
@@ -28,15 +31,22 @@ def with_new_labels(schema: Schema, features: tuple[int, ...], table: Input, pos
     return schema if tuple(labels) == schema.labels else replace(schema, labels=tuple(labels))
 
 
-def _refuse_strays(state: State, times: Floats, schema: Schema, feature: int) -> None:
+def _check_gaps(state: State, outlook: Outlook, schema: Schema, times: Floats, steps: Array) -> None:
     """A mistyped year would become its series' end, and every true row after it would be late."""
-    last = state.last_times.max()
-    later = np.unique(np.append(last, times[times > last]))
-    if len(too_far := later[1:][np.diff(later) > last - state.recent.times.min()]):
+    last = state.recent.steps.max()
+    later = np.unique(np.append(last, steps[steps > last]))
+    if len(later) == 1:
+        return
+    gap = np.diff(later).max()
+    time = outlook.time_feature
+    shown = schema.shown(time, times[steps == later[np.diff(later).argmax() + 1]][0])
+    jump = f"time_column, {schema.title(time)}, jumps {gap:,} steps to {shown}"
+    if gap > state.span:
         raise ValueError(
-            f"time_column, {schema.title(feature)}, jumps to {schema.shown(feature, too_far[0])}, which is further "
-            "than the model's whole history reaches back. Correct it if it is mistyped, or else fit again."
+            f"{jump}, which is more than the history's length. Correct it if it is mistyped, or fit again."
         )
+    if gap > _LONG_GAP * max(outlook.knots[-1], np.diff(state.recent.steps).max(initial=1)):
+        note("a long gap", f"{jump}. Forecasts now go on from there; if it is mistyped, go back to an earlier model.")
 
 
 def _renumbered(scales: SeriesScales, numbers: Array, count: int) -> SeriesScales:
@@ -61,12 +71,23 @@ def _merged(recent: Recent, arrivals: Recent, may_share_times: bool) -> tuple[Re
     return recent.inserted(arrivals.take(order[~is_overtaken])), order[is_repeat | is_overtaken]
 
 
+def are_repeats(state: State, series: Array, times: Floats) -> Array:
+    """Whether each of some new rows has the series and the time of one that came before."""
+    keys = pair_keys(series, times)
+    known = state.recent.keys
+    is_repeat = known.searchsorted(keys, "right") > known.searchsorted(keys)
+    if not state.may_share_times:
+        is_repeat[np.setdiff1d(np.flatnonzero(series >= 0), np.unique(keys, return_index=True)[1])] = True
+    return np.asarray(is_repeat)
+
+
 def updated(state: State, outlook: Outlook, schema: Schema, x: Floats, rows: Encoded, y: Floats) -> State:
     """`x` has the rows' own labels, and `rows` are as the effects read them."""
     times = x[:, outlook.time_feature]
-    _refuse_strays(state, times, schema, outlook.time_feature)
+    steps = outlook.clock.steps_of(times)
+    _check_gaps(state, outlook, schema, times, steps)
     series = state.series
-    recent = state.recent
+    recent = state.recent.latest(outlook.clock.window)  # first, so that every new row can be forecast from before it
     was_fitted = state.was_fitted
     scales = state.scales
     if (series.of(x) < 0).any():
@@ -79,7 +100,7 @@ def updated(state: State, outlook: Outlook, schema: Schema, x: Floats, rows: Enc
     remainders = np.empty(0)
     if (effects := outlook.followers[-1].effects) is not None and scales is not None:
         remainders = effects.adjustment(effects.predict_each(rows), scales, own).remainders(y)
-    arrivals = Recent(own, times, outlook.clock.steps_of(times), y, np.ones(len(y)), remainders)
+    arrivals = Recent(own, times, steps, y, np.ones(len(y)), remainders)
     recent, repeats = _merged(recent, arrivals, state.may_share_times)
     if len(repeats):
         note(
@@ -87,7 +108,7 @@ def updated(state: State, outlook: Outlook, schema: Schema, x: Floats, rows: Enc
             f"{len(repeats):,} of the rows have the series and the time of another, such as that at position "
             f"{repeats.min()}. The newest takes the place of the earlier, as a correction; none is counted twice.",
         )
-    return State(series, recent.latest(outlook.clock.window), state.may_share_times, was_fitted, scales)
+    return replace(state, series=series, recent=recent, was_fitted=was_fitted, scales=scales)
 
 
 def loosened(support: Support, y: Floats, bounds: tuple[float, float]) -> Support:

@@ -10,7 +10,7 @@ from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from .scores import COMMON_PATH, COMMON_STEP, PATH, ROW, STEP, Blocks, Draws, as_share, mixed
 
-# What is tried. The first of equals wins, and that is a random walk.
+# What is tried. The first of equals wins, and that is a random walk. Finer steps would only fit noise.
 _SHARES = np.arange(10, -1, -1) / 10
 _POWERS = (0.5, 0.25, 0.125, 0.0, 1.0)
 _RATES = (0.0, 1 / 64, 1 / 16, 1 / 4, 1.0)
@@ -70,7 +70,10 @@ class TimeCopula(Stored):
         require(len(self.lasting) == len(self.common) == 2, "shares at other horizons")
 
     def _along(self, horizons: Array) -> Floats:
-        return np.asarray(np.minimum(np.log(horizons) / np.log(max(self.longest, 2)), self.longest > 1))
+        """From 0 at the first horizon to 1 at the longest."""
+        if self.longest == 1:
+            return np.zeros(len(horizons))
+        return np.asarray(np.minimum(np.log(horizons) / np.log(self.longest), 1))
 
     def _at(self, ends: tuple[float, float], horizons: Array) -> Floats:
         return ends[0] + (ends[1] - ends[0]) * self._along(horizons)
@@ -111,14 +114,15 @@ class TimeCopula(Stored):
         cells = _numbered(trials.origins, trials.horizons)
         within = _numbered(cells, trials.series)
         weights = np.sqrt(trials.scales / trials.scales.max())
-        others, other_weights = (
-            np.bincount(cells, values)[cells] - np.bincount(within, values)[within]
-            for values in (weights * trials.scores, weights)
-        )
+
+        def of_other_series(values: Floats) -> Floats:
+            return np.asarray(np.bincount(cells, values)[cells] - np.bincount(within, values)[within])
+
+        products = weights * trials.scores * of_other_series(weights * trials.scores)
+        counts = weights * of_other_series(weights)
         along = self._along(trials.horizons)
-        near, far = (
-            as_share(say @ (trials.scores * others), say @ other_weights) for say in weights * [1 - along, along]
-        )
+        near = as_share(float((1 - along) @ products), float((1 - along) @ counts))
+        far = as_share(float(along @ products), float(along @ counts))
         return replace(self, common=(near, far if self.longest > 1 else near))
 
     def scores(self, rows: Array, series: Array, horizons: Array, draws: Draws) -> Blocks:

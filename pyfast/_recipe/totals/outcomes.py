@@ -18,8 +18,8 @@ from .scores import Blocks
 # interval is off by a tenth of a standard deviation.
 _ROW_DRAWS = 5_000_000
 _DRAWS = 500, 4000
-_MOST_CELLS = 10**8  # of groups by draws: under a gigabyte
-_LEAST_FOR_MANY = 50
+_MOST_CELLS = 10**8  # of groups by draws: under a gigabyte, for up to two million groups
+_LEAST_FOR_MANY = 50  # draws: fewer would hardly show a 90% interval
 
 
 def draws_for(n_rows: int, n_groups: int) -> int:

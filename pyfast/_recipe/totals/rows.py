@@ -12,20 +12,26 @@ from ..blend.scored import Scored
 from .scores import BIN, GROUP, ROW, WHOLE, Blocks, Draws, as_share, mixed, normal_scores
 
 _MOST_FEATURES = 30  # each costs a pass over the draws
+_MOST_LABELS = 100  # of a feature: a rarer one's total is mostly its rows' own noise
 _NUMBER_BINS = 5  # of about equal size
 _MOST_FIT_ERROR = 0.3  # of a score's variance: beyond it a fit would have shrunk its effects
+_ALL_FIT_ERROR = 100.0  # times a row's own variance, so that all rows move together
 _MOST_SKEW = 10  # one wild error must not decide every total
 
 
 def _bins(values: Floats, starts: Floats) -> Array:
-    """Gaps come last, since they sort there. A label that is new is in bin 0, which no other has."""
+    """Gaps come last, since they sort there."""
     return starts.searchsorted(values, "right")
 
 
 def _starts(values: Floats, is_label: bool) -> Floats:
-    """The least value of each bin after the first."""
+    """The least value of each bin after the first. A common label has a bin to itself, and the others lie between."""
     known = values[~np.isnan(values)]
-    if not is_label and len(known):
+    if is_label:
+        codes, counts = np.unique(known, return_counts=True)
+        common = codes[np.argsort(-counts, kind="stable")[:_MOST_LABELS]]
+        known = np.append(common, common + 1)
+    elif len(known):
         known = np.quantile(known, np.arange(1, _NUMBER_BINS) / _NUMBER_BINS, method="higher")
     return np.append(np.unique(known), np.nan)
 
@@ -72,7 +78,7 @@ class RowCopula(Stored):
         """From out-of-bag quantiles. Totals are mostly asked for by labels, so those come before the important numbers.
         With no row to judge by, the fit's error is all that there is."""
         if not len(scored.rows):
-            return cls(0.0, float(_MOST_SKEW), (), (), ())
+            return cls(0.0, _ALL_FIT_ERROR, (), (), ())
         problem = scored.problem
         is_label = problem.table.n_labels > 0
         features = np.lexsort((-importances, ~is_label))[:_MOST_FEATURES].tolist()
