@@ -74,7 +74,7 @@ def _draw(outcomes: Outcomes, rows: Array, x: Array) -> Axes:
 def forecasts(study: Study) -> Iterator[Picture]:
     """Of rows in time, a typical series and the extreme ones. Of others, some rows by their medians."""
     outcomes = study.judged.outcomes
-    if study.course is None or len(study.course.names) * 2 > len(outcomes.y):
+    if study.course is None or not study.course.has_lines:
         rows = np.argsort(outcomes.median, kind="stable")[:: len(outcomes.y) // _MOST_ROWS + 1]
         ax = _draw(outcomes, rows, np.arange(len(rows)))
         ax.set(xlabel="rows, by their forecast median", xticks=[])

@@ -24,6 +24,13 @@ class Course(NamedTuple):
     times: Array
     names: list[str]
 
+    @property
+    def has_lines(self) -> bool:
+        """Whether the series mostly have several times, and one row at each."""
+        moments = np.unique(self.times, return_inverse=True)[1]
+        n_points = len(np.unique(self.series * len(moments) + moments))
+        return 2 * len(self.names) <= n_points and len(moments) < 2 * n_points
+
     def clusterings(self) -> list[Array]:
         """A series' rows in one stretch of time tend to be missed together, and so do all series at one time."""
         moments = np.unique(self.times, return_inverse=True)[1]

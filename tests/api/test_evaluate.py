@@ -165,6 +165,12 @@ def test_the_page_keeps_labels_as_text_and_needs_no_network(tmp_path):
     assert report._repr_html_() in page
 
 
+def test_rows_that_share_their_times_are_not_drawn_as_a_line():
+    X, y, t = walks()
+    X = X[["month"]]
+    assert "Some of the rows" in evaluate(later().fit(X[t < 50], y[t < 50]), X[t >= 50], y[t >= 50])._repr_html_()
+
+
 def test_infinite_intervals_and_a_single_row_have_a_page():
     X, y, _ = walks()
     model = ConformalRegressor(forest(), calibration_size=3, random_state=0).fit(X, y)
