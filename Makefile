@@ -41,7 +41,7 @@ test-peers: $(VENV)/with-peers $(EXTENSION)
 	$(BIN)/pytest -q tests/peers/*.py
 
 demo: $(VENV)/with-demo $(EXTENSION)
-	$(BIN)/python docs/examples/flights.py build/flights.png
+	$(BIN)/python docs/examples/flights.py build
 
 lint: $(VENV)/with-lint $(EXTENSION)
 	$(BIN)/ruff check .

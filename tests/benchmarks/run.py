@@ -21,6 +21,7 @@ PARTS = {
     "defaults": "accuracy.defaults",
     "situations": "situations.main",
     "series": "series.main",
+    "planning": "planning.main",
     "explanations": "explanations.main",
     "targets": "targets.main",
     "cluster": "cluster.main",
