@@ -86,7 +86,7 @@ static int move_recurs(const double *values, size_t n, size_t at, size_t next, c
 }
 
 /* Marks the steps after which the values move far. */
-static void find_jumps(const double *values, size_t n, const uint32_t *seasons, double far, double *is_jump)
+static void find_jumps(const double *values, size_t n, const uint32_t *seasons, double far, unsigned char *is_jump)
 {
     memset(is_jump, 0, n * sizeof *is_jump);
     for (size_t at = next_known(values, n, 0), next; (next = next_known(values, n, at + 1)) < n; at = next)
@@ -94,7 +94,7 @@ static void find_jumps(const double *values, size_t n, const uint32_t *seasons, 
 }
 
 /* After a jump, the values until they come back; if they do, and are fewer than those before it. */
-static void drop_excursions(double *values, size_t n, double far, const double *is_jump)
+static void drop_excursions(double *values, size_t n, double far, const unsigned char *is_jump)
 {
     size_t n_before = 0;
     for (size_t at = 0; at < n; at++) {
@@ -134,7 +134,7 @@ static int never_moves(const double *values, ptrdiff_t start, ptrdiff_t end)
 }
 
 /* Going back in time, each piece between two jumps is moved to the level after it. */
-static void close_jumps(double *values, ptrdiff_t n, const double *is_jump)
+static void close_jumps(double *values, ptrdiff_t n, const unsigned char *is_jump)
 {
     int is_signed = 0;
     for (ptrdiff_t at = 0; at < n; at++) is_signed |= values[at] < 0;
@@ -159,8 +159,9 @@ void sw_clean(double *values, size_t n, const uint32_t *seasons, double *spare)
     double far = far_change(values, n, spare);
     if (far == INFINITY) return;
     drop_wild_values(values, n, seasons, far);
-    find_jumps(values, n, seasons, far, spare);
-    drop_excursions(values, n, far, spare);
-    find_jumps(values, n, seasons, far, spare);
-    close_jumps(values, (ptrdiff_t)n, spare);
+    unsigned char *is_jump = (unsigned char *)spare;
+    find_jumps(values, n, seasons, far, is_jump);
+    drop_excursions(values, n, far, is_jump);
+    find_jumps(values, n, seasons, far, is_jump);
+    close_jumps(values, (ptrdiff_t)n, is_jump);
 }
