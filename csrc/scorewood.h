@@ -232,6 +232,11 @@ typedef struct {
 sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
                    double *gains, double *errors, sw_grown *trees);
 
+/* The same for a rate, which is not negative and is weighed by its exposure. `predicted` is its logarithm, the trees
+ * take Newton's steps, and the errors are Poisson deviances. */
+sw_status sw_boost_rates(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
+                         double *gains, double *errors, sw_grown *trees);
+
 typedef enum { SW_LAPLACE, SW_MATERN } sw_kernel_shape;
 
 /* The sum over landmarks j of coefficients[j] * k(|map z - landmark j|), where k(r) is exp(-r) or
@@ -306,6 +311,11 @@ void sw_mix_means(const sw_mixture *mixture, sw_mixing mixing, double *out);
 sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
                            size_t level_step, double *out);
 void sw_mix_below(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *stops, double *out);
+
+/* out is n by n_levels + 1: each row's quantiles at the ascending levels, and then the mean of its quantile function
+ * from `start` to `stop`, which is greater. */
+sw_status sw_mix_trimmed(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
+                         double start, double stop, double *out);
 
 /* last_tie is NULL, or gives for each rank the last one with the same y. Tied targets are then one atom, at that rank,
  * and a large leaf costs only its distinct values. */

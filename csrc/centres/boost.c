@@ -3,6 +3,11 @@
 
 enum { STREAM_ROWS, STREAM_GROWTH };
 
+typedef enum { IDENTITY, LOGARITHM } link_kind;
+
+/* Newton's step on a logarithm is never below -1, but overshoots without limit where few events were expected. */
+#define LONGEST_STEP 3.0
+
 typedef struct {
     uint32_t *rows, *rest, *leaf_of, *routed;
     double *y, *w;
@@ -12,20 +17,27 @@ typedef struct {
     double weight, sum, low, high;
 } node_totals;
 
-/* The residuals of the drawn units; of all of them if none was drawn. */
-static sw_sample draw(const sw_booster *booster, uint64_t seed, const double *predicted, const scratch *space)
+/* The residuals of the drawn units; of all of them if none was drawn. A rate's residual is relative to its prediction,
+ * and weighs as much as the events that were expected. */
+static sw_sample draw(const sw_booster *booster, link_kind link, uint64_t seed, const double *predicted,
+                      const scratch *space)
 {
     const sw_sample *kept = &booster->kept;
     uint32_t n = 0;
     for (double share = booster->share; n == 0; share = 1) {
         for (uint32_t i = 0; i < kept->n; i++) {
             space->rows[n] = kept->rows[i];
-            space->y[n] = kept->y[i] - predicted[kept->rows[i]];
+            space->y[n] = link == IDENTITY ? kept->y[i] - predicted[kept->rows[i]] : kept->y[i];
             space->w[n] = sw_weight(kept->w, i);
             n += sw_uniform(seed, booster->units[i]) < share;
         }
     }
-    return (sw_sample){n, space->rows, space->y, kept->w ? space->w : NULL};
+    for (uint32_t k = 0; link == LOGARITHM && k < n; k++) {
+        double rate = exp(predicted[space->rows[k]]);
+        space->y[k] = space->y[k] / rate - 1;
+        space->w[k] *= rate;
+    }
+    return (sw_sample){n, space->rows, space->y, kept->w || link == LOGARITHM ? space->w : NULL};
 }
 
 static double bounded_mean(const node_totals *node, double low, double high)
@@ -35,11 +47,12 @@ static double bounded_mean(const node_totals *node, double low, double high)
 
 /* Replaces each node's gain by its value. Under a split on a feature with a sign, the middle of the children's means
  * bounds one side from above and the other from below, all the way down, so the tree is monotone. */
-static sw_status set_values(const sw_booster *booster, const sw_sample *sample, const uint32_t *leaf_of, sw_grown *tree)
+static sw_status set_values(const sw_booster *booster, const sw_sample *sample, const uint32_t *leaf_of, double most,
+                            sw_grown *tree)
 {
     node_totals *totals = sw_alloc(tree->n_nodes * sizeof *totals);
     if (!totals) return SW_NO_MEMORY;
-    for (uint32_t node = 0; node < tree->n_nodes; node++) totals[node] = (node_totals){0, 0, -INFINITY, INFINITY};
+    for (uint32_t node = 0; node < tree->n_nodes; node++) totals[node] = (node_totals){0, 0, -INFINITY, most};
     for (uint32_t i = 0; i < sample->n; i++) {
         totals[leaf_of[sample->rows[i]]].weight += sw_weight(sample->w, i);
         totals[leaf_of[sample->rows[i]]].sum += sw_weight(sample->w, i) * sample->y[i];
@@ -94,8 +107,18 @@ static double squared_error(const sw_sample *held, const double *predicted)
     return sum;
 }
 
-sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
-                   double *gains, double *errors, sw_grown *trees)
+static double deviance(const sw_sample *held, const double *predicted)
+{
+    double sum = 0;
+    for (uint32_t i = 0; i < held->n; i++) {
+        double y = held->y[i], logarithm = predicted[held->rows[i]];
+        sum += sw_weight(held->w, i) * ((y > 0 ? y * (log(y) - logarithm) : 0) - y + exp(logarithm));
+    }
+    return 2 * sum;
+}
+
+static sw_status boost(const sw_booster *booster, link_kind link, uint32_t first, uint32_t n, const sw_host *host,
+                       double *predicted, double *gains, double *errors, sw_grown *trees)
 {
     size_t n_rows = booster->table->n_rows;
     sw_block block = {NULL, 0};
@@ -114,7 +137,7 @@ sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const 
     for (uint32_t k = 0; k < n; k++) {
         uint64_t stream = sw_random(booster->seed, first + k);
         const sw_options *options = booster->rotation + (first + k) % booster->n_options;
-        sw_sample sample = draw(booster, sw_random(stream, STREAM_ROWS), predicted, &space);
+        sw_sample sample = draw(booster, link, sw_random(stream, STREAM_ROWS), predicted, &space);
         sw_grown *tree = trees + k;
         memset(space.leaf_of, 0xff, n_rows * sizeof *space.leaf_of);
         status = sw_grow_with(booster->table, &sample, options, &(sw_manner){.in_ensemble = 1},
@@ -122,11 +145,23 @@ sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const 
         if (status != SW_OK) break;
         for (uint32_t node = 0; node < tree->n_nodes; node++)
             gains[tree->nodes[node].test & SW_FEATURE_MASK] += tree->gains[node];
-        status = set_values(booster, &sample, space.leaf_of, tree);
+        status = set_values(booster, &sample, space.leaf_of, link == IDENTITY ? INFINITY : LONGEST_STEP, tree);
         if (status != SW_OK) break;
         add_tree(booster, tree, &space, predicted);
-        errors[k] = squared_error(&booster->held, predicted);
+        errors[k] = link == IDENTITY ? squared_error(&booster->held, predicted) : deviance(&booster->held, predicted);
     }
     sw_free(block.base);
     return status;
+}
+
+sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
+                   double *gains, double *errors, sw_grown *trees)
+{
+    return boost(booster, IDENTITY, first, n, host, predicted, gains, errors, trees);
+}
+
+sw_status sw_boost_rates(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
+                         double *gains, double *errors, sw_grown *trees)
+{
+    return boost(booster, LOGARITHM, first, n, host, predicted, gains, errors, trees);
 }

@@ -151,18 +151,47 @@ static size_t spread(workspace *space, const double *w, const uint32_t *last_tie
     return count;
 }
 
-static void spread_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
-                             double *out)
+/* Of the row that was spread over `count` ranks. */
+static void read_quantiles(const workspace *space, size_t count, const double *y, const double *levels, size_t n_levels,
+                           double *out)
 {
     const uint32_t *ranks = space->ranks;
-    size_t count = spread(space, targets->w, NULL, space->ranks), at = 0;
+    size_t at = 0;
     sw_sum cumulative = {space->mass[ranks[0]], 0};
     for (size_t m = 0; m < n_levels; m++) {
         double reach = levels[m] < 1 ? sw_reach(levels[m], 1) : INFINITY;
         while (cumulative.value < reach && at + 1 < count) sw_accumulate(&cumulative, space->mass[ranks[++at]]);
-        out[m] = targets->y[ranks[at]];
+        out[m] = y[ranks[at]];
     }
-    for (size_t k = 0; k < count; k++) space->mass[ranks[k]] = 0;
+}
+
+/* It is measured from the first value inside, so that equal values average exactly. */
+static double read_mean(const workspace *space, size_t count, const double *y, double start, double stop)
+{
+    const uint32_t *ranks = space->ranks;
+    size_t at = 0;
+    double level = space->mass[ranks[0]], sum = 0;
+    while (level <= start && at + 1 < count) level += space->mass[ranks[++at]];
+    double first = y[ranks[at]];
+    while (level < stop && ++at < count) {
+        double mass = space->mass[ranks[at]];
+        sum += (level + mass < stop ? mass : stop - level) * (y[ranks[at]] - first);
+        level += mass;
+    }
+    return first + sum / (stop - start);
+}
+
+static void clear(workspace *space, size_t count)
+{
+    for (size_t k = 0; k < count; k++) space->mass[space->ranks[k]] = 0;
+}
+
+static void spread_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
+                             double *out)
+{
+    size_t count = spread(space, targets->w, NULL, space->ranks);
+    read_quantiles(space, count, targets->y, levels, n_levels, out);
+    clear(space, count);
 }
 
 /* An earlier row with the same leaves as row i, or i itself. */
@@ -197,6 +226,25 @@ sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const do
             sw_bisect_quantiles(&space.row, &mixture->targets, asked, n_levels, space.cuts, answers);
         else
             spread_quantiles(&space, &mixture->targets, asked, n_levels, answers);
+    }
+    return close_workspace(&space);
+}
+
+sw_status sw_mix_trimmed(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
+                         double start, double stop, double *out)
+{
+    workspace space;
+    if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
+    for (size_t i = 0; i < mixture->n; i++, out += n_levels + 1) {
+        read_row(mixture, mixing, i, &space.row);
+        if (space.row.count == 0) {
+            for (size_t m = 0; m <= n_levels; m++) out[m] = NAN;
+            continue;
+        }
+        size_t count = spread(&space, mixture->targets.w, NULL, space.ranks);
+        read_quantiles(&space, count, mixture->targets.y, levels, n_levels, out);
+        out[n_levels] = read_mean(&space, count, mixture->targets.y, start, stop);
+        clear(&space, count);
     }
     return close_workspace(&space);
 }

@@ -48,6 +48,8 @@ static sw_status forecast(const sw_grown *grown, const uint32_t *leaf_of, const 
     CHECK(!memcmp(leaves, leaf_of, sizeof leaves));
     if ((status = sw_mixture_quantiles(&mixture, levels, 2, 0, out))) return status;
     for (int i = 0; i < 2 * QUERIES; i++) *checksum += out[i];
+    if ((status = sw_mix_trimmed(&mixture, SW_EQUAL, levels, 2, levels[0], levels[1], out))) return status;
+    for (int i = 0; i < QUERIES; i++) CHECK(out[3 * i] <= out[3 * i + 2] && out[3 * i + 2] <= out[3 * i + 1]);
     if ((status = sw_mixture_atoms(&mixture, offsets, ranks, mass, cumulative))) return status;
     return sw_judge_steps(&(sw_steps){offsets, cumulative}, y, 1, starts, y, out);
 }
@@ -112,15 +114,18 @@ static long fail_with_every_label_listed(void)
 }
 
 /* Boosting, and then the contributions of its last tree. */
-static long fail_in_boosting(void)
+static long fail_in_boosting(int of_rates)
 {
+    double rates[ROWS];
+    for (int i = 0; i < ROWS; i++) rates[i] = y[i] - y[0];
+    const double *targets = of_rates ? rates : y;
     uint32_t n_labels[] = {0, 0, LABELS};
     int signs[] = {1, 0, 0};
     sw_table table = {ROWS, FEATURES, x, n_labels, NULL};
     sw_options options = {{SW_SQUARED_ERROR, SW_AUTO, 0, 0, NULL}, 0, 3, 2, 2, FEATURES, 0, 0};
     sw_booster booster = {.table = &table,
-                          .kept = {ROWS - 9, rows, y, w},
-                          .held = {9, rows + ROWS - 9, y + ROWS - 9, w},
+                          .kept = {ROWS - 9, rows, targets, w},
+                          .held = {9, rows + ROWS - 9, targets + ROWS - 9, w},
                           .units = rows,
                           .rotation = &options,
                           .n_options = 1,
@@ -131,7 +136,8 @@ static long fail_in_boosting(void)
         double predicted[ROWS] = {0}, gains[FEATURES] = {0}, errors[2], shares[FEATURES] = {0};
         sw_grown trees[2];
         made = 0;
-        sw_status status = sw_boost(&booster, 0, 2, NULL, predicted, gains, errors, trees);
+        sw_status status =
+            (of_rates ? sw_boost_rates : sw_boost)(&booster, 0, 2, NULL, predicted, gains, errors, trees);
         if (status == SW_OK) {
             sw_tree last = {.n_nodes = trees[1].n_nodes,
                             .n_labels = trees[1].n_labels,
@@ -181,7 +187,7 @@ int main(void)
                 sw_loss loss = {(sw_criterion)criterion, (sw_algorithm)algorithm, mix % 2, 2, levels};
                 failures += fail_each(loss, mix / 2 % 2 ? w : NULL, mix / 4);
             }
-    failures += fail_with_every_label_listed() + fail_in_boosting() + fail_in_guessing();
+    failures += fail_with_every_label_listed() + fail_in_boosting(0) + fail_in_boosting(1) + fail_in_guessing();
     printf("ok: %ld allocations failed in turn\n", failures);
     return 0;
 }
