@@ -6,7 +6,7 @@ sum of independent parts, each of which some rows share. So no matrix of rows by
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import product
+from itertools import combinations, pairwise, product
 from math import exp, log, log2, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from . import rng
 from .algebra import Matrix, Vector, dot
 from .auto.caution import effective_count
+from .forecast import Distribution
 from .holdout import by_unit
 
 ROW, GROUP, STEP, PATH, COMMON_STEP, COMMON_PATH, WHOLE, BIN = range(8)
@@ -40,6 +41,14 @@ def normal_scores(y: Vector, quantiles: Matrix) -> list[float]:
         scores.append(NormalDist().inv_cdf((place + 0.5) / (len(own) + 1)))
     size = sqrt(fmean(score**2 for score in scores)) or 1
     return [score / size for score in scores]
+
+
+def slope_on_score(forecast: Distribution) -> float:
+    """The mean of the outcome times its score: the sum of its steps, each times the normal density at its level."""
+    nearer_ends = [float(min(level, 1 - level)) for level in forecast.levels]
+    steps = zip(pairwise(value for value, _ in forecast.atoms), nearer_ends, strict=False)
+    normal = NormalDist()
+    return sum(float(high - low) * normal.pdf(normal.inv_cdf(level)) for (low, high), level in steps)
 
 
 def as_share(total: float, count: float) -> float:
@@ -76,6 +85,28 @@ class RowCopula(NamedTuple):
         products = sum(sum(own) ** 2 - sum(score**2 for score in own) for own in groups)
         unit = as_share(products, sum(len(own) * (len(own) - 1) for own in groups))
         skew = 1 / max(as_share(dot(scores, errors) ** 2, dot(scores, scores) * dot(errors, errors)), 1 / MOST_SKEW)
+        return cls.of(unit, skew, fmean(scores, w), bins, units, w, n)
+
+    @classmethod
+    def of_events(
+        cls, forecasts: Sequence[Distribution], y: Vector, bins: Matrix, units: Sequence[Hashable], w: Vector, n: int
+    ) -> "RowCopula":
+        """An outcome of zero hardly shows its score. But a small shift of a score moves the mean by the outcome's slope
+        on its score, and two rows whose scores have the correlation ρ have about ρ times their slopes as covariance.
+        A rare event may not have happened yet, so the errors count as no smaller than the slopes."""
+        slopes = [*map(slope_on_score, forecasts)]
+        errors = [outcome - float(own.mean()) for outcome, own in zip(y, forecasts, strict=True)]
+        pairs = [pair for own in by_unit(range(len(y)), units) for pair in combinations(own, 2)]
+        unit = as_share(*(sum(values[i] * values[j] for i, j in pairs) for values in (errors, slopes)))
+        weighed, counts = ([a * b for a, b in zip(w, values, strict=True)] for values in (errors, slopes))
+        skew = max(dot(weighed, weighed) / dot(counts, counts), 1)
+        return cls.of(unit, skew, sum(weighed) / sum(counts), bins, units, counts, n)
+
+    @classmethod
+    def of(
+        cls, unit: float, skew: float, bias: float, bins: Matrix, units: Sequence[Hashable], w: Vector, n: int
+    ) -> "RowCopula":
+        rows = range(len(w))
 
         def of_mean(some: Sequence[int]) -> float:
             weights = [w[row] for row in some]
@@ -87,7 +118,7 @@ class RowCopula(NamedTuple):
         whole = of_mean(rows)
         shrinking = min(1, MOST_FIT_ERROR / (whole * sum(len(own) - 1 for own in variances) or 1))
         variances = [{number: shrinking * variance for number, variance in own.items()} for own in variances]
-        return cls(unit, whole + fmean(scores, w) ** 2, variances)
+        return cls(unit, whole + bias**2, variances)
 
     def score(self, row: int, bins: Sequence[int], unit: int, seed: int, draw: int) -> float:
         """A bin that no scored row was in adds nothing."""

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from . import ranks
@@ -21,6 +22,11 @@ class Distribution:
             mass[value] += weight / total
         self.atoms = sorted(mass.items())
 
+    @cached_property
+    def levels(self) -> list[Fraction]:
+        """Where each atom ends."""
+        return list(accumulate(p for _, p in self.atoms))
+
     def mean(self) -> Fraction:
         return ranks.mean(self.atoms)
 
@@ -28,7 +34,10 @@ class Distribution:
         return squared_loss(self.atoms)
 
     def ppf(self, level: Number) -> Fraction:
-        return ranks.quantile(self.atoms, level)
+        """As `ranks.quantile` defines it, but by bisection."""
+        if not 0 <= level < 1:
+            return ranks.quantile(self.atoms, level)
+        return self.atoms[bisect_left(self.levels, Fraction(level) - ranks.RANK_TOLERANCE)][0]
 
     def interval(self, confidence_level: Number) -> tuple[Fraction, Fraction]:
         return self.ppf((1 - Fraction(confidence_level)) / 2), self.ppf((1 + Fraction(confidence_level)) / 2)
@@ -57,11 +66,16 @@ class Distribution:
         """The law of f(Y). Shifts, scales and negation are the cases a·y + b."""
         return Distribution([(Fraction(function(value)), p) for value, p in self.atoms])
 
+    def between(self, start: Fraction, stop: Fraction) -> Sample:
+        """The atoms between two levels. One that straddles either counts in part."""
+        levels = pairwise([Fraction(0), *self.levels])
+        inside = [min(stop, high) - max(start, low) for low, high in levels]
+        return [(value, p) for (value, _), p in zip(self.atoms, inside, strict=True) if p > 0]
+
     def tail_mean(self, level: Number, side: str = "upper") -> Fraction:
-        """The mean of the quantile function above the level, or below it. An atom that straddles it counts in part."""
+        """The mean of the quantile function above the level, or below it."""
         start, stop = (Fraction(level), Fraction(1)) if side == "upper" else (Fraction(0), Fraction(level))
-        inside = [(value, min(stop, self.cdf(value)) - max(start, self.below(value))) for value, _ in self.atoms]
-        return self.ppf(level) if start == stop else ranks.mean([pair for pair in inside if pair[1] > 0])
+        return self.ppf(level) if start == stop else ranks.mean(self.between(start, stop))
 
     def pit(self, y: Number, u: Number) -> Fraction:
         """The point u of the way from P(Y < y) to P(Y ≤ y). For a uniform u it is uniform if the forecast is right."""
@@ -78,11 +92,10 @@ def pointwise(parts: Sequence[Distribution], combine: Callable[[list[Fraction]],
 
     Between two levels at which some part steps, every part is constant, so the result has one atom per such gap.
     """
-    ends = [list(accumulate(p for _, p in part.atoms)) for part in parts]
-    levels = sorted({Fraction(0), *(level for own in ends for level in own)})
+    levels = sorted({Fraction(0), *(level for part in parts for level in part.levels)})
 
     def quantiles(level: Fraction) -> list[Fraction]:
-        return [part.atoms[bisect_left(own, level)][0] for part, own in zip(parts, ends, strict=True)]
+        return [part.atoms[bisect_left(part.levels, level)][0] for part in parts]
 
     return Distribution([(combine(quantiles(high)), high - low) for low, high in pairwise(levels)])
 

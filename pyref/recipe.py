@@ -1,19 +1,24 @@
 """The whole automatic forest, for rows in no order and for new units.
 
-    target → held-out trials → centres → stack → members → blend → support → caution → forecast
+    target → held-out trials → centres → stack → members → blend → support → caution → tails → forecast
 
 Each step has its file in `pyref/auto/`. This is the recipe of a table of up to 2,000 rows. A larger one takes the
 shortcuts that the manual lists, which draw some of the rows for a step, and put the kernel on landmarks.
+
+Totals over an exposure follow `pyref/rates/recipe.py` instead. So do counts, and amounts that are mostly zero, if that
+forecasts them better.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from math import inf
 from typing import NamedTuple
 
 from .algebra import columns_of, dot
 from .auto.additive import additive, multiplicative
 from .auto.blend import Blend
+from .auto.caution import cautious_mean
 from .auto.centre import Method
 from .auto.chooser import Chooser
 from .auto.doubt import Doubt
@@ -24,11 +29,12 @@ from .auto.kernel import kernel
 from .auto.members import Centred, isotonic, plain
 from .auto.problem import Effort, Problem, Row
 from .auto.stack import stack_centres
-from .auto.support import Support
+from .auto.support import Support, atoms
 from .auto.tree_centres import boosted, chained
 from .auto.weights import Scored, choose_factor, choose_weights, with_factor
 from .forecast import Distribution
 from .ranks import Number
+from .rates.recipe import Book, Events, count_step, is_rare
 from .table import Cell, Table
 
 QUICK_METHODS: dict[str, Method] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
@@ -39,11 +45,13 @@ METHODS: dict[str, Method] = QUICK_METHODS | {"kernel": kernel, "chained": chain
 
 
 class Cooked(NamedTuple):
-    """The blend; the held-out loss of each centre and each member; and each feature's importance."""
+    """The blend; the held-out loss of each centre and each member; each feature's importance; and the rows that
+    judged them."""
 
     blend: Blend
     losses: dict[str, float]
     importances: list[float]
+    scored: Sequence[int]
 
 
 def cook(
@@ -88,16 +96,37 @@ def cook(
     # The last word on the spread can only widen it.
     blend = Blend(members, weights, better, guide, support, doubt).with_caution(problem, scored, quantiles)
 
+    # Beyond its 90% interval, a forecast goes on past the data.
+    blend = blend.with_tails(problem, scored)
+
     by_feature = columns_of([member.importances for member in members.values()])
     importances = as_shares([dot([*weights.values()], own) for own in by_feature])
-    return Cooked(blend, (stacked.losses if stacked else {}) | scored.losses, importances)
+    return Cooked(blend, (stacked.losses if stacked else {}) | scored.losses, importances, scored.rows)
+
+
+def may_be_events(y: Sequence[Fraction]) -> bool:
+    """Counts from zero, or amounts that are mostly zero. A law of amounts would smear any other value's mass."""
+    if min(y) != 0 or max(y) == 0:
+        return False
+    return bool(count_step(y)) or (2 * y.count(0) >= len(y) and set(atoms(y)) <= {0, max(y)})
+
+
+def beats(events: Events, book: Book, cooked: Cooked) -> bool:
+    """By the held-out CRPS. Where events are common a forest can show their whole law, and must be beaten by two
+    standard errors."""
+    rows = [book.table.rows()[row] for row in cooked.scored]
+    pairs = zip(rows, cooked.blend.out_of_bag(cooked.scored), strict=True)
+    worse = [float(events.priced.out_of_bag(row).crps(book.y[row]) - own.crps(book.y[row])) for row, own in pairs]
+    w, units = [book.w[row] for row in rows], [book.units[row] for row in rows]
+    return bool(rows) and cautious_mean(worse, w, units, 0 if is_rare(book.table) else 2) < 0
 
 
 class AutoForest:
     """A fit. `units` has each row's unit, and `signs` the direction of each constrained column. A date is a
-    `datetime`. `centres` are the user's own models. Give a `chooser` another program's choices, to follow them and to
-    hear which of them break their rule. The fit `is_in_time` if it only stands beside the recipe for later rows, and
-    then takes the quick centres alone.
+    `datetime`. `centres` are the user's own models. `exposure` has each row's, and is no column.
+
+    Give a `chooser` another program's choices, to follow them and to hear which of them break their rule. The fit
+    `is_in_time` if it only stands beside the recipe for later rows, and then takes the quick centres alone.
     """
 
     def __init__(
@@ -109,6 +138,7 @@ class AutoForest:
         signs: Mapping[int, int] | None = None,
         limits: tuple[Number, Number] | None = None,
         centres: Mapping[str, Fit] | None = None,
+        exposure: Sequence[float] | None = None,
         is_in_time: bool = False,
         effort: Effort | None = None,
         chooser: Chooser | None = None,
@@ -117,19 +147,30 @@ class AutoForest:
         self.features = Features(table, signs, for_later_rows=is_in_time)
         labels = {column: {row[column] for row in table.X} for column in table.categorical}
 
-        # From here on the rows are those with weight, in the order of their targets.
-        rows = table.rows()
-        featured = replace(table, X=[*map(self.features.of, table.X)], categorical=self.features.categorical).take(rows)
+        # From here on the rows are those with weight and exposure.
+        rows = [row for row in sorted(table.rows()) if exposure is None or exposure[row]]
+        table = replace(table, X=[*map(self.features.of, table.X)], categorical=self.features.categorical).take(rows)
         unit_of = rows if units is None else [units[row] for row in rows]
-        problem = Problem(featured, featured.y, unit_of, signs, seed, effort or Effort(), chooser or Chooser())
-        problem = problem.learning(tamed_unless_explained(problem))
+        settings = signs, seed, effort or Effort(), chooser or Chooser()
+        book = Book(table, [1 if exposure is None else exposure[row] for row in rows], unit_of, *settings)
 
         # A target that never went below zero is not forecast below it.
-        limits = limits or (0 if min(featured.y) >= 0 else -inf, inf)
+        limits = limits or (0 if min(table.y) >= 0 else -inf, inf)
         users_own = {name: given(fit) for name, fit in (centres or {}).items()}
         methods = QUICK_METHODS if signs or is_in_time else METHODS | users_own
-        self.blend, self.losses, importances = cook(problem, methods, limits, labels)
+        self.events = None if exposure is None else Events(book, methods, limits, labels)
+        self.losses: dict[str, float] = {}
+        if self.events is None:
+            problem = Problem.of(table, unit_of, *settings)
+            cooked = cook(problem.learning(tamed_unless_explained(problem)), methods, limits, labels)
+            self.blend, self.losses, importances, _ = cooked
+            if may_be_events(table.y) and not is_in_time:
+                events = Events(book, {}, (0, self.blend.support.high), labels)
+                self.events = events if beats(events, book, cooked) else None
+        if self.events is not None:
+            self.losses, importances = self.events.losses, self.events.importances
         self.importances = self.features.by_column(importances)
 
-    def forecast(self, row: Row) -> Distribution:
-        return self.blend.forecast(self.features.of(row))
+    def forecast(self, row: Row, exposure: float = 1) -> Distribution:
+        features = self.features.of(row)
+        return self.blend.forecast(features) if self.events is None else self.events.forecast(features, exposure)

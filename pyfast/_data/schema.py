@@ -144,9 +144,10 @@ class Schema(Stored):
         unordered: Collection[int] = (),
         unit: int | None = None,
         time: int | None = None,
+        exposure: int | None = None,
     ) -> tuple["Schema", Encoded]:
         """The schema of a training table, and the table encoded. Text and category columns are always categorical,
-        and the `unordered` ones whatever they hold. The `time` is expected to leave its range."""
+        and the `unordered` ones whatever they hold. The `time` and the `exposure` may leave their ranges."""
         n, d = table.shape
         if not (n and d):
             what = "feature(s)" if n else "rows"
@@ -171,8 +172,7 @@ class Schema(Stored):
         is_date = [kind in (DATE, ZONED_DATE) and one.labels is None for kind, one in zip(kinds, learned, strict=True)]
         latest = [float(np.nanmax(x[:, feature])) if is_date[feature] else None for feature in range(d)]
         is_watched = np.array([one.kind == NUMBER and one.labels is None for one in learned])
-        if time is not None:
-            is_watched[time] = False
+        is_watched[[feature for feature in (time, exposure) if feature is not None]] = False
         n_lone = tuple(one.n_lone for one in learned)
         schema = cls(
             names=None if table.names is None else tuple(map(str, table.names)),

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.native import Array, Floats
 from . import surprises
-from .columns import DATE, DURATION, NUMBER, ZONED_DATE, as_time
+from .columns import DATE, DURATION, EMPTY, NUMBER, ZONED_DATE, as_time
 from .frames import Input
 from .groups import group_column
 from .holdout import HoldOut, RandomRows, WholeUnits
@@ -41,6 +41,29 @@ def read_times(table: Input, position: int, w: Floats | None = None) -> Floats:
     return times
 
 
+def check_exposures(exposures: Floats, title: str, in_order: bool = True) -> None:
+    """`in_order` if they are all of the user's rows, so that a position means something."""
+    for is_bad, what in (np.isnan(exposures), "missing"), (exposures < 0, "negative"):
+        if is_bad.any():
+            where = f", first at position {is_bad.argmax()}" if in_order else ""
+            raise ValueError(f"exposure_column, {title}, is {what} in some rows{where}; each needs 0 or more")
+
+
+def check_events(schema: Schema, feature: int, exposures: Floats, y: Floats, w: Floats | None) -> None:
+    """That the targets can be totals over these exposures."""
+    title = f"exposure_column, {schema.title(feature)},"
+    if schema.kinds[feature] not in (NUMBER, DURATION, EMPTY) or schema.known(feature):
+        raise ValueError(f"{title} must hold numbers or durations, and no labels or dates")
+    check_exposures(exposures, schema.title(feature))
+    y = y if w is None else y * (w > 0)
+    if (y < 0).any():
+        raise ValueError(f"{title} is for counts and costs, but y is negative, first at position {(y < 0).argmax()}")
+    if (is_bad := (y > 0) & (exposures == 0)).any():
+        raise ValueError(f"{title} is 0 where y has an event, first at position {is_bad.argmax()}")
+    if not y.any():
+        raise ValueError(f"y is 0 in every row, so no rate over {title[:-1]} can be learned")
+
+
 class Training(NamedTuple):
     schema: Schema
     encoded: Encoded
@@ -50,6 +73,7 @@ class Training(NamedTuple):
     time_feature: int | None = None
     series_feature: int | None = None  # the unit column, if there is a time column too
     region_feature: int | None = None
+    exposure_feature: int | None = None
 
     @classmethod
     def read(
@@ -62,6 +86,7 @@ class Training(NamedTuple):
         unit_column: Any = None,
         time_column: Any = None,
         region_column: Any = None,
+        exposure_column: Any = None,
     ) -> "Training":
         def position(key: Any, argument: str) -> int | None:
             return None if key is None else table.position(key, argument)
@@ -69,6 +94,9 @@ class Training(NamedTuple):
         unit = position(unit_column, "unit_column")
         time = position(time_column, "time_column")
         region = position(region_column, "region_column")
+        exposure = position(exposure_column, "exposure_column")
+        if exposure is not None and exposure == unit:
+            raise ValueError(f"exposure_column, {table.title(exposure)}, cannot also be the unit")
         series = None
         units = None
         categorical = table.declared(categorical_features)
@@ -83,8 +111,10 @@ class Training(NamedTuple):
         elif unit is not None:
             units = read_units(table, unit, w)
         unordered = [feature for feature in (region, series) if feature is not None]
-        schema, encoded = Schema.learn(table, categorical, unordered, unit, time)
-        return cls(schema, encoded, y, w, units, time, series, region)
+        schema, encoded = Schema.learn(table, categorical, unordered, unit, time, exposure)
+        if exposure is not None:
+            check_events(schema, exposure, encoded.x[:, exposure], y, w)
+        return cls(schema, encoded, y, w, units, time, series, region, exposure)
 
     def note_repeats(self) -> None:
         """For the estimators that could have been told of units."""

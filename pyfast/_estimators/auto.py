@@ -21,17 +21,17 @@ from .._data.form import Form
 from .._data.frames import Input
 from .._data.groups import group_column, read_groups
 from .._data.indexes import note_unaligned
-from .._data.schema import Schema
+from .._data.training import Training
 from .._forecasts.forecast import MAX_DRAWS, Forecast
 from .._recipe.auto_fit import AutoFit, AutomaticFit  # pickles of format version 1 look for AutoFit here
 from .._recipe.centres.centre import Method
 from .._recipe.centres.driver import METHODS
 from .._recipe.centres.given import given
+from .._recipe.in_no_order import fit_in_no_order
 from .._recipe.in_time import fit_in_time
 from .._recipe.later.table import Horizon
 from .._recipe.later_fit import LaterFit
-from .._recipe.problem.features import Features
-from .._recipe.recipe import fit_auto
+from .._recipe.rate_fit import RateFit
 from .._recipe.totals.outcomes import draws_for, outcomes, totals
 from .._recipe.totals.scores import Blocks, Draws
 from .base import Forecaster
@@ -39,8 +39,9 @@ from .base import Forecaster
 _updating = threading.Lock()  # so that calls from several threads all count
 
 
-def _signs(constraints: Any, table: Input, schema: Schema) -> Array:
-    """`monotonic_cst` as 1, −1 or 0 for each column."""
+def _signs(constraints: Any, table: Input, training: Training) -> Array:
+    """`monotonic_cst` as 1, −1 or 0 for each column. Forecasts rise with the exposure anyway."""
+    schema = training.schema
     signs = np.zeros(table.shape[1])
     if (named := table.by_name(constraints, "monotonic_cst")) is not None:
         signs[list(named)] = checks.floats("monotonic_cst", list(named.values()))
@@ -53,7 +54,31 @@ def _signs(constraints: Any, table: Input, schema: Schema) -> Array:
             raise ValueError(f"monotonic_cst must be 1, -1 or 0; got {signs[feature]:g} for {schema.title(feature)}")
         if schema.labels[feature] is not None or feature == schema.unit:
             raise ValueError(f"monotonic_cst names {schema.title(feature)}, which holds labels and so has no direction")
+        if feature == training.exposure_feature:
+            if signs[feature] < 0:
+                raise ValueError(
+                    f"monotonic_cst is -1 for {schema.title(feature)}, but forecasts rise with an exposure"
+                )
+            signs[feature] = 0
     return signs
+
+
+# The arguments that cannot be combined, and why.
+_CLASHES = {
+    ("monotonic_cst", "time_column"): "the spread of later rows is learned from their centre, and could move a "
+    "quantile against its constraint",
+    ("centres", "monotonic_cst"): "a model of your own need not obey it",
+    ("centres", "time_column"): "they are judged on folds, not on later rows",
+    ("centres", "exposure_column"): "a model of your own need not be proportional to the exposure",
+    ("exposure_column", "time_column"): "later rows follow each series' own recent totals, which are not proportional "
+    "to an exposure. Keep the date as a plain column, or forecast y over the exposure with time_column",
+}
+
+
+def _refuse_clashes(**is_given: bool) -> None:
+    for (one, other), reason in _CLASHES.items():
+        if is_given.get(one) and is_given.get(other):
+            raise ValueError(f"{one} cannot be combined with {other}: {reason}")
 
 
 def read_horizon(horizon: Any, time_column: Any) -> Horizon:
@@ -90,6 +115,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
 
     Two forecast the target directly, with fine and with smooth leaves. A third forecasts what remains around a stack
     of centres: additive, boosted, kernel and chained. Where the fine one does well, a sharp one joins them.
+    The far tails go on past the data. Counts, and amounts that are mostly zero, get a law of events if that is better.
 
     Parameters
     ----------
@@ -110,6 +136,10 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
     horizon
         With `time_column`, how far ahead forecasts are wanted: a number of steps, or a duration. Back-tests and choices
         serve that range; rows further ahead are still forecast. By default, three tenths of a typical series' length.
+    exposure_column
+        The name or position of how long, or how much, each row was at risk. It is no feature. y and the forecasts are
+        counts or costs over that exposure, and means are proportional to it. It cannot be combined with `time_column`
+        or `centres`.
 
     Examples
     --------
@@ -134,6 +164,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         monotonic_cst: Mapping[Any, int] | ArrayLike | None = None,
         centres: Mapping[str, Any] | None = None,
         horizon: int | datetime.timedelta | np.timedelta64 | None = None,
+        exposure_column: str | int | None = None,
     ) -> None:
         self.y_bounds = y_bounds
         self.categorical_features = categorical_features
@@ -145,6 +176,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         self.monotonic_cst = monotonic_cst
         self.centres = centres
         self.horizon = horizon
+        self.exposure_column = exposure_column
 
     @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -159,19 +191,14 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         seed = checks.seed(self.random_state)
         horizon = read_horizon(self.horizon, self.time_column)
         table = Input(X)
-        training = self._read(table.data, y, sample_weight, unit_column=self.unit_column, time_column=self.time_column)
+        roles = {name: getattr(self, name) for name in ("unit_column", "time_column", "exposure_column")}
+        has_role = {name: key is not None for name, key in roles.items()}
+        _refuse_clashes(**has_role)
+        training = self._read(table.data, y, sample_weight, **roles)
         training.note_repeats()
-        signs = _signs(self.monotonic_cst, table, training.schema)
-        if signs.any() and self.time_column is not None:
-            raise ValueError(
-                "monotonic_cst cannot be combined with time_column: the spread of later rows is learned from their "
-                "centre, and could move a quantile against its constraint"
-            )
+        signs = _signs(self.monotonic_cst, table, training)
         centres = _given_centres(self.centres, table)
-        if centres and signs.any():
-            raise ValueError("centres cannot be combined with monotonic_cst: a model of your own need not obey it")
-        if centres and self.time_column is not None:
-            raise ValueError("centres cannot be combined with time_column: they are judged on folds, not on later rows")
+        _refuse_clashes(**has_role, monotonic_cst=bool(signs.any()), centres=bool(centres))
         counted = training.y if training.w is None else training.y[training.w > 0]
         checks.within_bounds(counted, limits)
         if self.y_bounds is None and counted.min() >= 0:
@@ -180,14 +207,13 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
             if (time := training.time_feature) is not None:
                 self._fit = fit_in_time(training, time, Form.of(table, time), horizon, limits, seed, workers)
             else:
-                features = Features.learn(training.schema, training.weighing().encoded.x, np.flatnonzero(signs), False)
                 # The user's centres come last, so that one which earns no weight changes nothing.
-                self._fit = fit_auto(training, features, [*METHODS, *centres], limits, signs, seed, workers)
+                self._fit = fit_in_no_order(training, [*METHODS, *centres], limits, signs, seed, workers)
         return self
 
-    def _of_this_release(self, method: str) -> AutoFit:
+    def _of_this_release(self, method: str) -> AutoFit | RateFit:
         fit = self._fitted
-        if not isinstance(fit, AutoFit) or getattr(fit, "copula", None) is None:
+        if not isinstance(fit, AutoFit | RateFit) or getattr(fit, "copula", None) is None:
             raise ValueError(f"this model is from an earlier release, and lacks what {method} needs; fit it again")
         return fit
 
@@ -239,7 +265,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         fit = self._in_time("make_future_dataframe")
         return fit.next_rows(read_horizon(self.horizon if horizon is None else horizon, self.time_column))
 
-    def _units(self, fit: AutoFit, table: Input) -> Array:
+    def _units(self, fit: AutomaticFit, table: Input) -> Array:
         """A number for each row's unit. A row with none is its own."""
         own = np.arange(len(table))
         if fit.schema.unit is None:

@@ -57,6 +57,9 @@ class Interleaved(Distributions):
     def mean(self) -> Floats:
         return self._gather(lambda part, _: part.mean())
 
+    def trimmed(self, levels: Floats, start: float, stop: float) -> Floats:
+        return self._gather(lambda part, _: part.trimmed(levels, start, stop), len(levels) + 1)
+
     def atoms(self) -> Atoms:
         own = [(part.atoms(), rows) for part, rows in zip(self.parts, self._rows(), strict=True) if len(rows)]
         offsets = np.zeros(len(self) + 1, np.int64)

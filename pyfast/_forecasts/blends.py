@@ -83,12 +83,18 @@ class Average(Distributions):
 
         return span(0, len(self.parts))[0]
 
-    def ppf(self, levels: Floats) -> Floats:
+    def _of_columns(self, columns_of: Callable[[Distributions], Floats]) -> Floats:
         def read(part: Distributions) -> tuple[Floats, Floats]:
-            quantiles = part.ppf(levels)
-            return quantiles, quantiles[:, 0]
+            columns = columns_of(part)
+            return columns, columns[:, 0]
 
         return self._fold(read, lambda a, b, share: _between(a, b, share[:, None]))
+
+    def ppf(self, levels: Floats) -> Floats:
+        return self._of_columns(lambda part: part.ppf(levels))
+
+    def trimmed(self, levels: Floats, start: float, stop: float) -> Floats:
+        return self._of_columns(lambda part: part.trimmed(levels, start, stop))
 
     def mean(self) -> Floats:
         return self._fold(lambda part: (mean := part.mean(), mean), _between)
@@ -103,6 +109,14 @@ class Average(Distributions):
             return both._replace(values=_between(both.values, other, both.per_atom(share)))
 
         return self._fold(read, merge)
+
+
+def anchored(values: Floats, guide: Floats, anchors: Floats) -> Floats:
+    """Each value stays on its guide's side of each anchor."""
+    for anchor in anchors:
+        values = np.where(guide <= anchor, np.minimum(values, anchor), values)
+        values = np.where(guide >= anchor, np.maximum(values, anchor), values)
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,15 +139,9 @@ class Anchored(Distributions):
     def sizes(self) -> Array:
         return np.asarray(self.base.sizes() + self.guide.sizes())
 
-    def _held(self, values: Floats, guide: Floats) -> Floats:
-        for anchor in self.anchors:
-            values = np.where(guide <= anchor, np.minimum(values, anchor), values)
-            values = np.where(guide >= anchor, np.maximum(values, anchor), values)
-        return values
-
     def ppf(self, levels: Floats) -> Floats:
-        return self._held(self.base.ppf(levels), self.guide.ppf(levels))
+        return anchored(self.base.ppf(levels), self.guide.ppf(levels), self.anchors)
 
     def atoms(self) -> Atoms:
         both, guide = aligned(self.base.atoms(), self.guide.atoms())
-        return both._replace(values=self._held(both.values, guide))
+        return both._replace(values=anchored(both.values, guide, self.anchors))

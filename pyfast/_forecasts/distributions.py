@@ -69,7 +69,8 @@ class Atoms(NamedTuple):
     def tail_mean(self, start: float, stop: float) -> Floats:
         """The mean of the quantiles between two levels."""
         inside = self._replace(cumulative=(np.clip(self.cumulative, start, stop) - start) / (stop - start))
-        return np.asarray(inside.total(inside.mass() * self.values))
+        middle = self.ppf(np.array([[(start + stop) / 2]]))[:, 0]  # so that equal values average exactly
+        return np.asarray(middle + inside.total(inside.mass() * (self.values - self.per_atom(middle))))
 
     def mean(self) -> Floats:
         least = self.values[self.offsets[:-1]]
@@ -120,6 +121,15 @@ class Distributions(Stored, ABC):
 
     def mean(self) -> Floats:
         return self.summarise(Atoms.mean)
+
+    def trimmed(self, levels: Floats, start: float, stop: float) -> Floats:
+        """The quantiles at a vector of ascending levels; and in a last column, their mean between two of those."""
+        distinct, which = self.distinct()
+        out = np.empty((len(distinct), len(levels) + 1))
+        for rows in distinct.blocks():
+            atoms = distinct.take(rows).atoms()
+            out[rows] = np.column_stack([atoms.ppf(levels[None]), atoms.tail_mean(start, stop)])
+        return out[which]
 
     def _at_outcomes(self, y: Floats) -> Floats:
         """P(Y < y), P(Y <= y) and the CRPS, as three columns. Rows that share a distribution share its atoms."""

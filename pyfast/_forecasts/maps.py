@@ -53,6 +53,9 @@ class Affine(OfOne):
     def mean(self) -> Floats:
         return self.base.mean() * self.scale + self.shift
 
+    def trimmed(self, levels: Floats, start: float, stop: float) -> Floats:
+        return self.base.trimmed(levels, start, stop) * self.scale[:, None] + self.shift[:, None]
+
     def atoms(self) -> Atoms:
         atoms = self.base.atoms()
         return atoms._replace(values=atoms.values * atoms.per_atom(self.scale) + atoms.per_atom(self.shift))
@@ -138,9 +141,14 @@ class Lattice(Stored):
     step: float
     denominator: float
 
+    def steps_of(self, values: Floats) -> Floats:
+        return (values * self.denominator - self.origin) / self.step
+
+    def at(self, steps: Floats) -> Floats:
+        return (self.origin + steps * self.step) / self.denominator
+
     def nearest(self, values: Floats) -> Floats:
-        steps = np.rint((values * self.denominator - self.origin) / self.step)
-        return np.asarray((self.origin + steps * self.step) / self.denominator)
+        return self.at(np.rint(self.steps_of(values)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,3 +180,13 @@ class Confined(OfOne):
         clipped, whole = np.flatnonzero(is_clipped), np.flatnonzero(~is_clipped)
         out[clipped], out[whole] = self.take(clipped).summarise(Atoms.mean), self.base.take(whole).mean()
         return out
+
+    def trimmed(self, levels: Floats, start: float, stop: float) -> Floats:
+        """Likewise, only the rows that are changed between the two levels."""
+        if self.lattice is not None:
+            return super().trimmed(levels, start, stop)
+        out = self.base.trimmed(levels, start, stop)
+        least, most = out[:, levels.searchsorted([start, stop])].T
+        clipped = np.flatnonzero((least < self.low) | (most > self.high))
+        out[clipped] = Distributions.trimmed(self.take(clipped), levels, start, stop)
+        return self.confine(out)

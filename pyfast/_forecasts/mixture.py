@@ -115,6 +115,12 @@ class Mixture(Distributions):
         lib.sw_mix_means(self._struct(), self._mixing, pointer(out))
         return out
 
+    def trimmed(self, levels: Floats, start: float, stop: float) -> Floats:
+        out = np.empty((len(self), len(levels) + 1))
+        asked = pointer(levels), len(levels), start, stop
+        check(lib.sw_mix_trimmed(self._struct(), self._mixing, *asked, pointer(out)), "means")
+        return out
+
     def _below(self, stops: Array) -> Floats:
         out = np.empty(len(self))
         lib.sw_mix_below(self._struct(), self._mixing, pointer(stops.astype(np.uint32), "uint32_t"), pointer(out))

@@ -34,8 +34,11 @@ class Stretched(OfOne):
         atoms = self.base.atoms()
         return atoms._replace(cumulative=np.interp(atoms.cumulative, self._knots(self.tail), self._knots(TAIL)))
 
+    def _moved(self, levels: Floats) -> Floats:
+        return np.ascontiguousarray(np.interp(levels, self._knots(TAIL), self._knots(self.tail)))
+
     def ppf(self, levels: Floats) -> Floats:
-        return self.base.ppf(np.ascontiguousarray(np.interp(levels, self._knots(TAIL), self._knots(self.tail))))
+        return self.base.ppf(self._moved(levels))
 
 
 @dataclass(frozen=True, eq=False)

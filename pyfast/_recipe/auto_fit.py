@@ -114,7 +114,7 @@ class AutoFit(AutomaticFit):
                 f"To cover its held-out rows, a 90% interval is the blend's {1 - 2 * self.blend.tail:.0%} one."
             )
         notes += {member.caveat for member in self.blend.members if member.caveat}
-        return notes + self.blend.support.notes()
+        return notes + self.blend.support.notes() + ([] if self.blend.tails is None else self.blend.tails.notes())
 
     def sections(self) -> list[str]:
         return self.choices.on_centres()

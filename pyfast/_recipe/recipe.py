@@ -8,11 +8,10 @@ import numpy as np
 from .._base.blas import one_blas_thread
 from .._base.native import Array, Floats
 from .._base.workers import Workers
-from .._data.table import Table, Targets
 from .._data.training import Training
 from .._trees.forest import shares
 from .auto_fit import AutoFit
-from .blend.assemble import assemble, with_caution
+from .blend.assemble import assemble, with_caution, with_tails
 from .blend.blend import Blend
 from .blend.scored import Scored
 from .blend.weights import weigh
@@ -21,8 +20,8 @@ from .choices import Choices
 from .members.grow import further_members, grow_members
 from .problem.features import Features
 from .problem.peaks import tamed_unless_explained
+from .problem.pose import pose
 from .problem.problem import Problem
-from .problem.target import Target
 from .stack.stack import stack_centres
 from .stack.weights import weighted_sum
 from .totals.rows import RowCopula
@@ -51,18 +50,11 @@ def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float
     mix = weigh(scored, stacked)
     blend = assemble(grown, stacked, scored, mix, limits)
     blend = with_caution(blend, scored, mix)
+    blend = with_tails(blend, scored)
 
     importances = weighted_sum((each.importances for each in grown.values()), np.array([*mix.weights.values()]))
     copula = RowCopula.learn(scored, blend.support.confine(mix.quantiles), importances)
     return Cooked(blend, Choices.of(stacked, scored, mix), shares(importances), copula)
-
-
-def _pose(training: Training, features: Features, signs: Array, seed: int, workers: Workers) -> Problem:
-    true = Targets.of(training.y, training.w)
-    table = Table.of(features.of(training.encoded), features.n_labels, true.rows).presorted(workers)
-    signs = np.append(signs, np.zeros(len(table.x) - len(signs))).astype(np.intc)
-    problem = Problem(table, Target(true, true.y), training.holdout(true), signs, seed, workers)
-    return problem.learning(tamed_unless_explained(problem))
 
 
 def fit_auto(
@@ -75,7 +67,8 @@ def fit_auto(
     workers: Workers,
 ) -> AutoFit:
     """`signs` has 1, −1 or 0 for each of the user's columns."""
-    problem = _pose(training, features, signs, seed, workers)
+    problem = pose(training, features, signs, seed, workers)
+    problem = problem.learning(tamed_unless_explained(problem))
     allowed = [method for method in methods if method.obeys_signs or not problem.is_constrained]
     with one_blas_thread():
         blend, choices, importances, copula = cook(problem, allowed, limits)

@@ -148,12 +148,23 @@ def influence(problem: Problem, design: Design, slopes: Vector) -> list[float]:
     return found
 
 
-def fit_additive(problem: Problem, rows: Sequence[int], name: str, time: int | None = None) -> Candidate | None:
-    """The ramps' scale has the least generalised error, and then the penalty has the least held-out absolute error.
-    Under signs each penalty would drop other columns, so it too is settled by the generalised error."""
-    columns = learn_basis(problem, rows, time)
-    if not columns or len(problem.folds(rows)) < 2:
-        return None
+class Line(NamedTuple):
+    """A fitted regression, and its held-out predictions of its own rows."""
+
+    design: Design
+    penalty: float
+    coefficients: Vector
+    held_out: list[float]
+
+    def predict(self, row: Row) -> float:
+        return self.design.predict(self.coefficients, row)
+
+
+def fit_line(
+    problem: Problem, rows: Sequence[int], columns: Sequence[Column], name: str, judge: Callable[[Vector], float]
+) -> Line:
+    """The ramps' scale has the least generalised error, and then the penalty has the least loss of its held-out
+    predictions. Under signs each penalty would drop other columns, so it too is settled by the generalised error."""
     regressions = {scale: Design(columns, scale).regression(problem, rows) for scale in RAMP_SCALES}
     largest = {scale: regression.largest_eigenvalue() for scale, regression in regressions.items()}
 
@@ -172,13 +183,27 @@ def fit_additive(problem: Problem, rows: Sequence[int], name: str, time: int | N
         columns = [columns[k] for k in regressions[scale].columns_that_obey(penalty(scale, strength), signs)]
     design = Design(columns, scale)
     errors = held_out_errors(problem, rows, design)
-    if not any(signs):
-        w = [problem.w[row] for row in rows]
-        strength = least(f"{name} strength", STRENGTHS, lambda one: dot(w, [*map(abs, errors(penalty(scale, one)))]))
 
+    def held_out(strength: int) -> list[float]:
+        return [problem.y[row] - error for row, error in zip(rows, errors(penalty(scale, strength)), strict=True)]
+
+    if not any(signs):
+        strength = least(f"{name} strength", STRENGTHS, lambda one: judge(held_out(one)))
     coefficients = design.regression(problem, rows).coefficients(penalty(scale, strength))
-    held_out = [problem.y[row] - error for row, error in zip(rows, errors(penalty(scale, strength)), strict=True)]
-    return Candidate(partial(design.predict, coefficients), held_out, influence(problem, design, coefficients[1:]))
+    return Line(design, penalty(scale, strength), coefficients, held_out(strength))
+
+
+def fit_additive(problem: Problem, rows: Sequence[int], name: str, time: int | None = None) -> Candidate | None:
+    """It is judged by the absolute error."""
+    columns = learn_basis(problem, rows, time)
+    if not columns or len(problem.folds(rows)) < 2:
+        return None
+
+    def judge(held_out: Vector) -> float:
+        return float(sum(problem.w[row] * abs(problem.y[row] - own) for row, own in zip(rows, held_out, strict=True)))
+
+    line = fit_line(problem, rows, columns, name, judge)
+    return Candidate(line.predict, line.held_out, influence(problem, line.design, line.coefficients[1:]))
 
 
 def additive(problem: Problem, rival: Rival, name: str = "additive") -> Candidate | None:

@@ -14,6 +14,7 @@ from .members import Member, scale_of
 from .own_target import GRID
 from .problem import Problem, Row
 from .support import Support
+from .tails import Tails
 from .weights import LEVELS, Scored
 
 
@@ -59,6 +60,7 @@ class Blend:
     doubt: Doubt
     pad: Callable[[Distribution], Distribution] | None = None
     tail: Fraction = caution.TAILS[0]
+    tails: Tails | None = None
 
     def _combine(self, forecasts: Mapping[str, Distribution], lean: float) -> Distribution:
         weights = {name: (1 - lean) * self.weights[name] + lean * (name == self.plain) for name in forecasts}
@@ -67,7 +69,9 @@ class Blend:
         if self.pad:
             forecast = self.pad(forecast)
         forecast = self.support.apply(forecast, forecasts[self.guide])
-        return forecast if self.tail == caution.TAILS[0] else caution.stretched(forecast, self.tail)
+        if self.tail != caution.TAILS[0]:
+            forecast = caution.stretched(forecast, self.tail)
+        return self.tails.apply(forecast) if self.tails else forecast
 
     def forecast(self, row: Row) -> Distribution:
         forecasts = {name: member.forecast(row) for name, member in self.members.items()}
@@ -90,3 +94,8 @@ class Blend:
             return blend
         tail = caution.covering_tail(blend.out_of_bag(scored.rows), exact(scored.y), scored.w, scored.units)
         return replace(blend, tail=tail)
+
+    def with_tails(self, problem: Problem, scored: Scored) -> "Blend":
+        if not scored.rows:
+            return self
+        return replace(self, tails=Tails(problem, scored.rows, self.out_of_bag(scored.rows), self.support))

@@ -28,6 +28,13 @@ def standard_error(w: Sequence[float], units: Sequence[Hashable]) -> float:
     return sqrt(0.9 * 0.1 / effective_count(units, w))
 
 
+def cautious_mean(values: Sequence[float], w: Sequence[float], units: Sequence[Hashable], n_errors: float) -> float:
+    """Their mean, plus so many of its standard errors. A unit's rows count together."""
+    mean = fmean(values, w)
+    sums = [sum(w[row] * (values[row] - mean) for row in rows) for rows in by_unit(range(len(w)), units)]
+    return mean + n_errors * sqrt(sum(own**2 for own in sums)) / sum(w)
+
+
 def shared_variance(deviations: Sequence[float], w: Sequence[float], units: Sequence[Hashable]) -> float:
     """The part of their mean square that is of the units' means."""
     between = 0.0

@@ -1,6 +1,7 @@
 """Every choice of the recipe passes through here, so that another program's choices can be followed and audited."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from math import inf
 from typing import Any, TypeVar
 
@@ -16,10 +17,18 @@ class Chooser:
 
     def __init__(self, followed: Mapping[str, Any] | None = None) -> None:
         self.followed = followed or {}
+        self.prefix = ""
         self.made: dict[str, Any] = {}
         self.problems: list[str] = []
 
+    def within(self, part: str) -> "Chooser":
+        """The same chooser, for a part of the recipe whose name begins those of its choices."""
+        inner = copy(self)
+        inner.prefix = f"{self.prefix}{part} "
+        return inner
+
     def choose(self, name: str, own: T, loss: Callable[[T], float]) -> T:
+        name = self.prefix + name
         chosen: T = self.followed.get(name, own)
         if chosen != own and not abs(loss(chosen) - loss(own)) <= TOLERANCE * loss(own):
             self.problems.append(f"{name} is {chosen}, where its rule gives {own}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import sqrt
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 from .. import holdout, rng
@@ -40,6 +40,12 @@ class Problem:
     seed: int
     effort: Effort = field(default_factory=Effort)
     chooser: Chooser = field(default_factory=Chooser)
+
+    @classmethod
+    def of(cls, table: Table, units: Sequence[Hashable], *settings: Any) -> "Problem":
+        """Of the rows with weight, in the order of their targets. The settings are the fields after `units`."""
+        ordered = table.take(table.rows())
+        return cls(ordered, ordered.y, [units[row] for row in table.rows()], *settings)
 
     @property
     def rows(self) -> list[int]:

@@ -22,8 +22,11 @@ def lattice_step(y: Sequence[Fraction]) -> Fraction | None:
 
 def atoms(y: Sequence[Number]) -> list[Number]:
     """The values that hold mass of their own. That takes five rows, or two at zero; and 1% of the rows at an end or at
-    zero, or 3% elsewhere. Where most values repeat, an inner one must also have three times its neighbours' rows."""
+    zero, or 3% elsewhere. Where most values repeat, an inner one must also have three times its neighbours' rows.
+    If twelve targets or more have only two values, both count."""
     values = sorted(set(y))
+    if len(values) == 2 and len(y) >= 12:
+        return values
     counts = [y.count(value) for value in values]
     found = []
     for k, (value, count) in enumerate(zip(values, counts, strict=True)):

@@ -1,6 +1,6 @@
 """The two centres that are sums of trees: boosting, and a chain of forests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -9,13 +9,14 @@ from statistics import fmean, pstdev, variance
 from typing import NamedTuple
 
 from .. import rng
+from ..algebra import Vector
 from ..forest import FilledTree
 from ..grow import grow
 from ..holdout import by_unit
 from ..losses import Loss
 from ..ranks import Number, exact, mean
 from ..split import Options
-from ..table import ALONE
+from ..table import ALONE, Table
 from ..tree import Tree, path
 from .centre import Candidate, Rival
 from .forests import Habit, as_shares, grow_ensemble, importances, summed
@@ -24,15 +25,17 @@ from .problem import Problem, Row
 SQUARED = Loss("squared_error")
 
 
-def node_values(filled: FilledTree, scale: Fraction, signs: Mapping[int, int] | None = None) -> dict[int, Number]:
-    """Each node's mean, times `scale`, and bounded so that the tree is monotone in each feature that has a sign.
+def node_values(
+    filled: FilledTree, scale: Fraction, signs: Mapping[int, int] | None = None, most: Number = inf
+) -> dict[int, Number]:
+    """Each node's mean, up to `most`, times `scale`; and bounded so that the tree is monotone in each signed feature.
 
     Under a split on such a feature, the middle of the children's means bounds one side from above and the other
     from below, all the way down. Two rows that differ only in that feature part at such a split, or not at all.
     """
     tree = filled.tree
     table = filled.table
-    bounds: dict[int, tuple[Number, Number]] = {0: (-inf, inf)}
+    bounds: dict[int, tuple[Number, Number]] = {0: (-inf, most)}
 
     def bounded(node: int, low: Number, high: Number) -> Number:
         rows = [row for row in filled.filling if node in path(tree, table.X[row])]
@@ -78,12 +81,20 @@ def rotation(problem: Problem) -> list[Options]:
 class Booster:
     """One boosted model of the kept rows. `history[r]` is its prediction of every row after r rounds."""
 
-    def __init__(self, problem: Problem, kept: Sequence[int], seed: int, base: float) -> None:
+    longest_step = inf
+
+    def __init__(self, problem: Problem, kept: Sequence[int], seed: int, start: Vector) -> None:
         self.problem = problem
         self.kept = kept
         self.seed = seed
         self.trees: list[ValuedTree] = []
-        self.history = [[base] * problem.n]
+        self.history = [list(start)]
+
+    def residuals(self) -> Table:
+        return replace(self.problem.table, y=exact(self.problem.errors(self.history[-1])))
+
+    def options(self) -> Options:
+        return rotation(self.problem)[len(self.trees) % 4]
 
     def advance(self) -> None:
         """Add 0.12 times a tree of the residuals, grown on about 70% of the units."""
@@ -92,10 +103,10 @@ class Booster:
         number_of = {row: k for k, rows in enumerate(by_unit(problem.rows, problem.units)) for row in rows}
         drawn = [row for row in self.kept if rng.uniform(rng.word(stream, 0), number_of[row]) < 0.7] or self.kept
 
-        residuals = replace(problem.table, y=exact(problem.errors(self.history[-1])))
-        options = rotation(problem)[len(self.trees) % 4]
-        tree = grow(residuals, drawn, options, rng.word(stream, 1), in_ensemble=True)
-        valued = ValuedTree(tree, node_values(FilledTree(tree, residuals, drawn), Fraction(12, 100), problem.signs))
+        residuals = self.residuals()
+        tree = grow(residuals, drawn, self.options(), rng.word(stream, 1), in_ensemble=True)
+        filled = FilledTree(tree, residuals, drawn)
+        valued = ValuedTree(tree, node_values(filled, Fraction(12, 100), problem.signs, self.longest_step))
         self.trees.append(valued)
         self.history.append([old + valued.predict(x) for old, x in zip(self.history[-1], problem.table.X, strict=True)])
 
@@ -110,30 +121,50 @@ def should_stop(errors: Sequence[float], rivals_error: float, problem: Problem) 
     return rounds >= problem.effort.most_rounds or is_flat or is_hopeless
 
 
-def boosted(problem: Problem, rival: Rival) -> Candidate:
-    """One model without each fold, all stopped together. The centre is their mean, as they were at the best round."""
+class Boosted(NamedTuple):
+    """As they were at the best round: the held-out predictions and all the trees. `shares` are of the gains."""
+
+    rounds: int
+    held_out: list[float]
+    trees: list[ValuedTree]
+    shares: list[float]
+
+
+def run_together(
+    problem: Problem, boosters: Sequence[Booster], name: str, loss: Callable[[Vector], float], rivals_loss: float = inf
+) -> Boosted:
+    """One model without each fold, all stopped at the same round."""
     folds = problem.folds(problem.rows)
-    base = problem.average(problem.y)
-    seed = problem.stream("boosted")
-    boosters = [Booster(problem, kept, rng.word(seed, k), base) for k, (kept, _) in enumerate(folds)]
     judge_of = {row: booster for booster, (_, held) in zip(boosters, folds, strict=True) for row in held}
 
     def held_out(rounds: int) -> list[float]:
         return [judge_of[row].history[rounds][row] for row in range(problem.n)]
 
-    errors = [problem.squared_error(held_out(0))]
-    while not should_stop(errors, inf if rival is None else problem.squared_error(rival), problem):
+    errors = [loss(held_out(0))]
+    while not should_stop(errors, rivals_loss, problem):
         for _ in range(10):
             for booster in boosters:
                 booster.advance()
-            errors.append(problem.squared_error(held_out(len(errors))))
-    rounds = problem.chooser.least("boosted rounds", range(len(errors)), errors.__getitem__)
+            errors.append(loss(held_out(len(errors))))
+    rounds = problem.chooser.least(f"{name} rounds", range(len(errors)), errors.__getitem__)
 
     gains = [0.0] * problem.d
     for node in (node for booster in boosters for valued in booster.trees for node in valued.tree):
         if node.split:
             gains[node.split.feature] += node.gain
-    influence = [sqrt(share) * pstdev(held_out(rounds)) for share in as_shares(gains)]
+    trees = [tree for booster in boosters for tree in booster.trees[:rounds]]
+    return Boosted(rounds, held_out(rounds), trees, as_shares(gains))
+
+
+def boosted(problem: Problem, rival: Rival) -> Candidate:
+    """The centre is the mean of the folds' models."""
+    folds = problem.folds(problem.rows)
+    base = problem.average(problem.y)
+    seed = problem.stream("boosted")
+    boosters = [Booster(problem, kept, rng.word(seed, k), [base] * problem.n) for k, (kept, _) in enumerate(folds)]
+    rivals_error = inf if rival is None else problem.squared_error(rival)
+    rounds, held_out, trees, shares = run_together(problem, boosters, "boosted", problem.squared_error, rivals_error)
+    influence = [sqrt(share) * pstdev(held_out) for share in shares]
 
     # A mean of models has their mean squared error, less their variance. It is measured on the first fold's rows.
     ambiguity = 0.0
@@ -141,9 +172,7 @@ def boosted(problem: Problem, rival: Rival) -> Candidate:
         variances = [variance(booster.history[rounds][row] for booster in boosters[1:]) for row in folds[0][1]]
         ambiguity = fmean(variances) * (1 - 1 / len(folds))
 
-    trees = [tree for booster in boosters for tree in booster.trees[:rounds]]
-    predict = partial(tree_sum, base, trees, 1 / len(folds))
-    return Candidate(predict, held_out(rounds), influence, ambiguity)
+    return Candidate(partial(tree_sum, base, trees, 1 / len(folds)), held_out, influence, ambiguity)
 
 
 # ---- The chain ----

@@ -1,6 +1,6 @@
 """Scoring the members out of bag; and choosing their weights, and the factor on the centred member's residuals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from math import inf
 from statistics import fmean
@@ -60,20 +60,20 @@ class Scored(Judge):
         self.losses = {name: self.loss(own) for name, own in quantiles.items()}
 
 
-def blend_counts(scored: Judge) -> list[int]:
-    """Fill an average of twelve places one at a time, each with the member that then has the least loss. The first
-    member wins a near tie."""
-    counts = [0] * len(scored.quantiles)
+def filled_average(n_members: int, loss: Callable[[Vector], float]) -> list[float]:
+    """The weights from filling an average of twelve places one at a time, each with the member that then has the least
+    loss. The first member wins a near tie."""
+    counts = [0] * n_members
     for size in range(1, 13):
         tried = [[(count + (k == member)) / size for k, count in enumerate(counts)] for member in range(len(counts))]
-        losses = [scored.loss(scored.average(weights)) for weights in tried]
-        counts[next(k for k, loss in enumerate(losses) if loss <= min(losses) * (1 + 1e-9))] += 1
-    return counts
+        losses = [loss(weights) for weights in tried]
+        counts[next(k for k, own in enumerate(losses) if own <= min(losses) * (1 + 1e-9))] += 1
+    return [count / 12 for count in counts]
 
 
 def frugal_blend(scored: Judge) -> list[float]:
     """The weights, without the members that save too little. The lightest are let go first."""
-    weights = [count / 12 for count in blend_counts(scored)]
+    weights = filled_average(len(scored.quantiles), lambda own: scored.loss(scored.average(own)))
     for member in sorted(range(len(weights)), key=weights.__getitem__)[:-1]:
         without = [0 if k == member else weight for k, weight in enumerate(weights)]
         without = [weight / sum(without) for weight in without]

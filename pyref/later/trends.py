@@ -42,7 +42,7 @@ def boost(name: str, problem: Problem, folds: Sequence[Fold], each: Sequence[Pro
     boosters = []
     for number, (own, (kept, _)) in enumerate(zip(each, folds, strict=True)):
         base = fmean([own.y[row] for row in kept], [own.w[row] for row in kept])
-        boosters.append(Booster(own, kept, rng.word(problem.stream(name), number), base))
+        boosters.append(Booster(own, kept, rng.word(problem.stream(name), number), [base] * own.n))
 
     def held_out_error() -> float:
         by_fold = [booster.problem.errors(booster.history[-1]) for booster in boosters]

@@ -52,7 +52,7 @@ def test_forecasts_scorers_and_structures(old):
 @pytest.mark.parametrize("name", models_to_pickle())
 def test_a_new_pickle_names_no_private_module(name):
     model = fit(models_to_pickle()[name])
-    content = pickle.dumps([model, model.predict_distribution(X), pyfast.MinMaxHeap()])
+    content = pickle.dumps([model, model.predict_distribution(table(model)[0]), pyfast.MinMaxHeap()])
     texts = {value for _, value, _ in pickletools.genops(content) if isinstance(value, str)}
     assert {text for text in texts if re.match(r"pyfast(\._|$)", text)} == {"pyfast"}
 

@@ -159,11 +159,14 @@ UNCHECKED_LENGTHS = {
     "Loss": {"quantiles"},
     "Outlook": {"padding"},
     "Padded": {"padding"},
+    "RateFit": {"importances", "words", "tables"},
     "Rates": {"difficulty", "exponent", "noise", "r_squared", "quality"},
     "Report": {"members", "centres"},
     "SeriesScales": {"levels"},
     "Sum": {"parts"},
     "Support": {"anchors"},
+    "Tailed": {"anchors"},
+    "Tails": {"atoms"},
     "ValidatedFit": {"y_bounds", "sizes"},
 }
 
@@ -191,6 +194,7 @@ def test_a_piece_with_a_short_field_is_refused(tmp_path):
                     tried.add((piece, field))
                     document = json.loads(body[:size])
                     shorten(document["pieces"][index][1][field])
-                    with pytest.raises(ValueError, match="does not hold a valid model"):
+                    with pytest.raises(ValueError, match="does not hold a valid model"):  # noqa: PT012
                         load(sealed(json.dumps(document).encode(), body[size:], model_file.VERSION), tmp_path)
+                        pytest.fail(f"{piece} was loaded with a short {field}")
     assert len(tried) > 60

@@ -22,6 +22,7 @@ PARTS = {
     "situations": "situations.main",
     "series": "series.main",
     "planning": "planning.main",
+    "rates": "risks.rates",
     "explanations": "explanations.main",
     "targets": "targets.main",
     "cluster": "cluster.main",

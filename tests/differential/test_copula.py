@@ -6,13 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyfast import AutoForestRegressor
+from pyfast._forecasts.events import Events
+from pyfast._recipe.rates.counts import Counts
 from pyfast._recipe.totals import scores
 from pyfast._recipe.totals.in_time import ScoredTrials, TimeCopula
-from pyfast._recipe.totals.rows import shares_of
+from pyfast._recipe.totals.rows import Errors
 from pyfast._recipe.totals.scores import Draws
 from pyref import copula as ref
 from support import strategies as s
-from support.twins import close
+from support.twins import close, laws_of
 
 
 def gathered(blocks):
@@ -34,10 +36,30 @@ def test_the_shares_of_rows_in_no_order(seed, unit_size):
     random = np.random.default_rng(seed)
     units, bins, w = np.arange(60) // unit_size, random.integers(0, 3, (2, 60)), random.uniform(1, 3, 60)
     z = (random.standard_normal(60)[units] + random.standard_normal(60)) / 2
-    unit, whole, variances = shares_of(z, np.exp(z) - 1, [*bins], units, w, 70)
+    errors = Errors.of_scores(z, np.exp(z) - 1, units, w)
+    whole, variances = errors.variances([*bins], units, 70)
     expected = ref.RowCopula.learn(z.tolist(), (np.exp(z) - 1).tolist(), bins.tolist(), units.tolist(), w.tolist(), 70)
-    assert [unit, whole] == close(expected[:2])
+    assert [errors.unit, whole] == close(expected[:2])
     assert np.array(variances) == close([[own[k] for k in range(3)] for own in expected.variances])
+
+
+@given(s.seeds, st.sampled_from([1, 4]))
+@s.examples(0.1)
+def test_the_shares_of_events(seed, unit_size):
+    random = np.random.default_rng(seed)
+    units = np.arange(16) // unit_size
+    bins = random.integers(0, 2, (1, 16))
+    bins[0, :2] = 0, 1
+    w = random.uniform(1, 3, 16)
+    means = random.uniform(0.2, 2, 16)
+    y = random.poisson(means * random.gamma(1, 1, 16)[units]).astype(float)
+    forecast = Events(Counts(0.2, 0.3).laws(means, np.inf), means)
+    errors = Errors.of_events(forecast, y, units, w)
+    whole, [variances] = errors.variances([*bins], units, 20)
+    expected = ref.RowCopula.of_events(laws_of(forecast), y.tolist(), bins.tolist(), units.tolist(), w.tolist(), 20)
+    assert [errors.unit, whole, *variances] == pytest.approx(
+        [*expected[:2], *map(expected.variances[0].get, (0, 1))], rel=1e-6
+    )
 
 
 def test_joint_draws_of_rows_in_no_order_are_each_forecast_at_its_score():

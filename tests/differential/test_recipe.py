@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, RegressorMixin
 
@@ -22,7 +22,7 @@ from pyref.auto.problem import Effort
 from pyref.recipe import AutoForest
 from pyref.table import Table
 from support import strategies as s
-from support.whole_fit import LEVELS, SMALL, choices_of, with_effort
+from support.whole_fit import FAR_LEVELS, LEVELS, SMALL, choices_of, with_effort
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -38,6 +38,7 @@ class Case:
     signs: dict = field(default_factory=dict)
     categorical: tuple = ()
     has_law: bool = False
+    exposure: list | None = None  # of the training rows, and then of the new ones
 
 
 class Law(RegressorMixin, BaseEstimator):
@@ -98,9 +99,36 @@ def case(target, features, seed, n=42):
     return made
 
 
-def as_columns(rows, units):
+def costs(random, expected):
+    return np.array([random.lognormal(3, 0.7, count).sum() for count in random.poisson(expected)])
+
+
+EVENTS = {
+    "rare counts": lambda random, expected: random.poisson(expected / 12),
+    "clustered counts": lambda random, expected: random.poisson(expected * random.gamma(2, 0.5, len(expected))),
+    "steady counts": lambda random, expected: np.round(expected),
+    "rare costs": lambda random, expected: costs(random, expected / 10),
+    "whole costs": lambda random, expected: costs(random, expected).round(),
+    "patchy costs": lambda random, expected: costs(random, 9 * expected * (np.arange(len(expected)) % 4 > 0)),
+    "certain costs": lambda random, expected: costs(random, 30 * expected),
+    "a wild cost": lambda random, expected: costs(random, expected) + 1e5 * (np.arange(len(expected)) == 3),
+}
+
+
+def case_of_events(target, features, seed, n=42, has_exposure=True):
+    """One training row has no exposure, and the new ones have a short, a usual and a long one."""
+    made = case("linear", set(features) - {"a law"}, seed, n)
+    random = np.random.default_rng(seed)
+    exposure = np.append(0, random.uniform(0.3, 2, n - 1)) if has_exposure else np.ones(n)
+    made.y = EVENTS[target](random, exposure * np.exp(2 * np.array([row[0] for row in made.X]) - 0.5)).tolist()
+    made.exposure = [*exposure.tolist(), 0.05, 1, 4] if has_exposure else None
+    return made
+
+
+def as_columns(rows, units, exposure):
     columns = {f"x{k}": list(cells) for k, cells in enumerate(zip(*rows, strict=True))}
-    return columns if units is None else columns | {"unit": units[: len(rows)]}
+    roles = {"unit": units, "exposure": exposure}
+    return columns | {name: cells[: len(rows)] for name, cells in roles.items() if cells is not None}
 
 
 def assert_same_fit(made, effort=SMALL):
@@ -109,13 +137,15 @@ def assert_same_fit(made, effort=SMALL):
         unit_column=None if made.units is None else "unit",
         monotonic_cst={f"x{k}": sign for k, sign in made.signs.items()},
         centres={"law": Law()} if made.has_law else None,
+        exposure_column=None if made.exposure is None else "exposure",
     )
+    later = made.exposure and made.exposure[len(made.X) :]
     with with_effort(effort):
-        model.fit(as_columns(made.X, made.units), made.y, made.w)
-    forecast = model.predict_distribution(as_columns(made.new, made.units))
+        model.fit(as_columns(made.X, made.units, made.exposure), made.y, made.w)
+    forecast = model.predict_distribution(as_columns(made.new, made.units, later))
 
-    # The unit column is a constant among the features, so it counts where trees draw some of them.
-    constant = [] if made.units is None else [0]
+    # A column with a role is a constant among the features, so it counts where trees draw some of them.
+    constant = [0 for role in (made.units, made.exposure) if role is not None]
     table = Table.of([[*row, *constant] for row in made.X], made.y, made.w, made.categorical)
     chooser = Chooser(choices_of(model))
     expected = AutoForest(
@@ -124,6 +154,7 @@ def assert_same_fit(made, effort=SMALL):
         units=made.units,
         signs=made.signs,
         centres={"law": fit_law} if made.has_law else None,
+        exposure=made.exposure,
         effort=effort,
         chooser=chooser,
     )
@@ -133,14 +164,17 @@ def assert_same_fit(made, effort=SMALL):
         return pytest.approx(np.array(values, float), rel=1e-4, abs=1e-4 * np.median(np.abs(made.y)))
 
     choices = model._fitted.choices
-    losses = {name: np.nan_to_num(loss, nan=np.inf) for name, loss, _ in [*choices.centres, *choices.members]}
+    members = () if "events" in model.weights_ else choices.members
+    losses = {name: np.nan_to_num(loss, nan=np.inf) for name, loss, _ in [*choices.centres, *members]}
     assert losses.keys() == expected.losses.keys()
     differing = [name for name in losses if losses[name] != pytest.approx(expected.losses[name], rel=1e-4)]
     assert not differing, f"other losses for {differing}"
     assert not chooser.problems, "\n".join(chooser.problems)
     assert chooser.followed.items() <= chooser.made.items()
-    laws = [expected.forecast([*row, *constant]) for row in made.new]
-    assert forecast.ppf(LEVELS) == near([[law.ppf(level) for level in LEVELS] for law in laws])
+    laws = [expected.forecast([*row, *constant], later[k] if later else 1) for k, row in enumerate(made.new)]
+    assert forecast.ppf(LEVELS + FAR_LEVELS) == near(
+        [[law.ppf(level) for level in LEVELS + FAR_LEVELS] for law in laws]
+    )
     assert forecast.mean() == near([law.mean() for law in laws])
     assert model.feature_importances_ == pytest.approx(expected.importances, abs=1e-4)
     return model
@@ -157,6 +191,26 @@ def test_the_whole_fit(target, features, seed):
 @pytest.mark.parametrize("feature", FEATURES)
 def test_each_kind_of_target_with_each_kind_of_table(target, feature):
     assert_same_fit(case(target, [feature], seed=len(target + feature)))
+
+
+@given(st.sampled_from(list(EVENTS)), st.sets(st.sampled_from(FEATURES), max_size=2), st.integers(0, 2**31))
+@s.examples(0.01)
+def test_the_whole_fit_of_events(target, features, seed):
+    made = case_of_events(target, features, seed)
+    assume(any(made.y[:-1]))
+    assert_same_fit(made)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("target", "feature"), zip(EVENTS, FEATURES, strict=False))
+def test_each_kind_of_event(target, feature):
+    assert_same_fit(case_of_events(target, [feature], seed=len(target)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["rare counts", "rare costs"])
+def test_events_with_no_exposure_that_beat_the_forests(target):
+    assert assert_same_fit(case_of_events(target, [], seed=1, has_exposure=False)).weights_["events"] == 1
 
 
 @pytest.mark.parametrize("n", [1, 2, 5])

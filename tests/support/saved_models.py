@@ -20,8 +20,8 @@ from pyfast._base.format import VERSION
 FOLDER = Path(__file__).parents[1] / "api" / "saved"
 
 
-def table():
-    """Made by arithmetic alone, so that no library's random stream matters."""
+def table(model=None):
+    """Made by arithmetic alone, so that no library's random stream matters. A model with an exposure gets one."""
     i = np.arange(60)
     X = pd.DataFrame(
         {
@@ -30,6 +30,8 @@ def table():
             "when": np.datetime64("2020-01-01", "s") + i * np.timedelta64(1, "D"),
         }
     )
+    if getattr(model, "exposure_column", None):
+        X["years"] = 0.5 + i % 4
     return X, np.maximum(i * 37 % 60 / 4 + 5 * (i % 3 == 1) + i % 7 - 5, 0), 1.0 + i % 2
 
 
@@ -61,12 +63,13 @@ def models(version=VERSION):
         "joint": pyfast.JointForestRegressor(4, random_state=0),
         "conformal-cross": pyfast.ConformalRegressor(forest, calibration="cross", cv=3, random_state=0),
     }
-    return first_models() | (second if version > 1 else {})
+    third = {"auto-events": auto(exposure_column="years")}
+    return first_models() | (second if version > 1 else {}) | (third if version > 2 else {})
 
 
 def fit(model):
     """A joint model gets two targets, and a cross-conformal one an update."""
-    X, y, w = table()
+    X, y, w = table(model)
     model.fit(X, np.column_stack([y, y % 3]) if isinstance(model, pyfast.JointForestRegressor) else y, sample_weight=w)
     return model.update(X[:9], y[:9] + 3) if getattr(model, "calibration", None) == "cross" else model
 
@@ -78,7 +81,7 @@ def models_to_pickle():
 
 def behaviour(model):
     """What a user can see of a model, as plain data."""
-    X, y, _ = table()
+    X, y, _ = table(model)
     if isinstance(model, pyfast.JointForestRegressor):
         return {"quantiles": model.predict_quantiles(X[::6], [0.2, 0.8]).tolist()}
     inner = getattr(model, "estimator_", model)

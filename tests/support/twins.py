@@ -15,7 +15,9 @@ from pyfast._recipe.problem.target import Target
 from pyfast._recipe.problem.trials import Trials
 from pyref.audit import read_tree
 from pyref.auto import problem as ref_problem
+from pyref.forecast import Distribution
 from pyref.losses import Loss
+from pyref.ranks import exact
 from pyref.split import Options
 from pyref.table import Table
 
@@ -95,3 +97,13 @@ def ref_problem_of(X, y, w=None, *, categorical=(), units=None, signs=None, seed
 
 def every_row(problem):
     return Trials.of(problem, np.arange(problem.n))
+
+
+def laws_of(distributions):
+    """Each row of a batch, as the specification holds it."""
+    atoms = distributions.atoms()
+    values, masses = (np.split(own, atoms.offsets[1:-1]) for own in (atoms.values, atoms.mass()))
+    return [
+        Distribution([*zip(exact(own.tolist()), exact(mass.tolist()), strict=True)])
+        for own, mass in zip(values, masses, strict=True)
+    ]

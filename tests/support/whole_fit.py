@@ -7,10 +7,12 @@ import pytest
 from pyfast._recipe.centres import boosting
 from pyfast._recipe.members import centred
 from pyfast._recipe.problem.problem import Problem
+from pyfast._recipe.rate_fit import RateFit
 from pyref.auto.problem import Effort
 
 SMALL = Effort(one_tree_in=10, most_rounds=10, patience=3)
 LEVELS = [0.013, 0.05, 0.301, 0.5, 0.777, 0.95]
+FAR_LEVELS = [0.0003, 0.971, 0.9993]
 
 
 @contextmanager
@@ -25,6 +27,10 @@ def with_effort(effort):
 def choices_of(model):
     fit = model._fitted
     made = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
+    if isinstance(fit, RateFit):
+        for name, _, weight in fit.choices.centres:
+            made.setdefault(f"{name.split()[0]} stack", []).append(weight)
+        return made
     factors = [member.factor for member in fit.blend.members if isinstance(member, centred.Centred)]
     made |= {"factor": factors[0]} if factors else {}
     made |= {"stack": [weight for *_, weight in fit.choices.centres]} if fit.choices.centres else {}

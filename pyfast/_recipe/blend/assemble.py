@@ -17,6 +17,7 @@ from .caution import TAILS, FewUnits, covering_tail
 from .doubt import Doubt
 from .scored import LEVELS, Scored, mean_pinball
 from .support import Support
+from .tails import Tails
 from .weights import Mix
 
 
@@ -70,3 +71,9 @@ def with_caution(blend: Blend, scored: Scored, mix: Mix) -> Blend:
             "its forecasts they are taken. A ConformalRegressor around it allows for that."
         )
     return replace(blend, tail=covering_tail(ends, scored.y, scored.w, scored.units))
+
+
+def with_tails(blend: Blend, scored: Scored) -> Blend:
+    if not len(scored.rows):
+        return blend
+    return replace(blend, tails=Tails.learn(blend.out_of_bag(scored.users_rows), scored, blend.support))

@@ -18,12 +18,14 @@ from ..members.member import Forest, Member
 from .caution import FewUnits
 from .doubt import Doubt
 from .support import Support
+from .tails import Tails
 
 
 @dataclass(frozen=True, eq=False)
 class Blend(Stored):
     """`members` are only those that a forecast needs. `plain` is the forest that unfamiliar rows lean on, and `guide`
-    the member that places the support's anchors. A 90% interval leaves out `tail` of the average on each side."""
+    the member that places the support's anchors. A 90% interval leaves out `tail` of the average on each side,
+    and the far `tails` start no further in."""
 
     members: tuple[Member, ...]
     weights: Floats
@@ -33,6 +35,7 @@ class Blend(Stored):
     doubt: Doubt
     few_units: FewUnits | None = None
     tail: float = TAIL
+    tails: Tails | None = None
 
     def __post_init__(self) -> None:
         require(all(isinstance(member, Member) for member in self.members), "unknown members")
@@ -53,7 +56,8 @@ class Blend(Stored):
         if self.few_units is not None:
             average = self.few_units.apply(average)
         supported = self.support.apply(average, lambda: of_member(self.guide))
-        return supported if self.tail == TAIL else Stretched(supported, self.tail)
+        body = supported if self.tail == TAIL else Stretched(supported, self.tail)
+        return body if self.tails is None else self.tails.apply(body, self.support)
 
     def forecast(self, encoded: Encoded) -> Distributions:
         lean = self.doubt.lean(encoded)

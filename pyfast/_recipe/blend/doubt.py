@@ -54,6 +54,11 @@ class Doubt(Stored):
         variances = influence**2 / (max(squared_error, _LEAST_ERROR * (influence**2).sum()) or 1)
         return cls(np.where(n_gaps < problem.n, variances, 0), n_gaps < FEW_ROWS, problem.table.n_labels > 0)
 
+    @classmethod
+    def of_shares(cls, problem: Problem, shares: Floats) -> "Doubt":
+        """So that the lean for one unknown feature is the root of its share."""
+        return cls.of(problem, np.sqrt(shares / np.maximum(1 - shares, _LEAST_ERROR)), 1.0)
+
     def lean(self, encoded: Encoded) -> Floats:
         unfamiliar = (encoded.x == UNKNOWN) & self.is_label
         if not encoded.complete:

@@ -40,14 +40,16 @@ def find_lattice(ascending: Floats) -> Lattice | None:
 
 
 def find_atoms(ascending: Floats) -> Floats:
-    """Values that many targets share: at either end, at zero, or far more than at the values around them."""
+    """Values that many targets share: at either end, at zero, or far more than at the values around them. And
+    both, if there are only two."""
     values, counts = np.unique(ascending, return_counts=True)
     is_end = (values == values[0]) | (values == values[-1])
     neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     stands_out = (counts >= _STANDS_OUT * neighbours) | (np.median(counts) == 1)
     shared = counts >= np.where(is_end | (values == 0), _END_SHARE, _INNER_SHARE) * len(ascending)
     is_no_chance = counts >= np.where(values == 0, _LEAST_ZEROS, _LEAST_TIES)
-    return np.asarray(values[shared & is_no_chance & (is_end | stands_out)])
+    is_yes_or_no = len(values) == 2 and len(ascending) >= _LEAST_ROWS_ON_LATTICE
+    return np.asarray(values[is_yes_or_no | (shared & is_no_chance & (is_end | stands_out))])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,11 @@
 """Choosing the members' weights, and the factor on the centred member's residuals."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.native import Array, Floats
+from ..._base.native import Floats
 from ..._forecasts.coverage import AIM, effective_count, standard_error
 from ..stack.stack import Stacked
 from ..stack.weights import WORTH_KEEPING, weighted_sum
@@ -16,16 +17,17 @@ _NEAR_TIE = 1e-9  # of the loss, so that rounding does not choose between equal 
 _FACTORS = (1.0, 0.95, 0.9, 0.85, 0.8, 1.05, 1.1, 1.2)  # the first of equals wins, so no change comes first
 
 
-def blend_counts(quantiles: list[Floats], y: Floats, w: Floats | None) -> Array:
-    """Fill an average one place at a time, each with the member that then scores best; the first wins a near tie."""
-    counts = np.zeros(len(quantiles), int)
-    total = np.zeros_like(quantiles[0])
+def filled_average(parts: list[Floats], loss: Callable[[Floats], float]) -> Floats:
+    """The weights from filling an average one place at a time, each with the part that then scores best. The earlier
+    wins a near tie."""
+    counts = np.zeros(len(parts))
+    total = np.zeros_like(parts[0])
     for size in range(1, BLEND_STEPS + 1):
-        scores = np.array([mean_pinball((total + own) / size, y, w) for own in quantiles])
+        scores = np.array([loss((total + own) / size) for own in parts])
         best = int((scores <= scores.min() * (1 + _NEAR_TIE)).argmax())
         counts[best] += 1
-        total += quantiles[best]
-    return counts
+        total += parts[best]
+    return counts / BLEND_STEPS
 
 
 def frugal_blend(quantiles: list[Floats], y: Floats, w: Floats | None) -> Floats:
@@ -34,7 +36,7 @@ def frugal_blend(quantiles: list[Floats], y: Floats, w: Floats | None) -> Floats
     def loss(weights: Floats) -> float:
         return mean_pinball(weighted_sum(quantiles, weights), y, w)
 
-    weights = blend_counts(quantiles, y, w) / BLEND_STEPS
+    weights = filled_average(quantiles, lambda average: mean_pinball(average, y, w))
     for member in np.argsort(weights, kind="stable")[:-1]:
         without = np.where(np.arange(len(weights)) == member, 0, weights)
         without /= without.sum()

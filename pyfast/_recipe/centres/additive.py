@@ -10,7 +10,7 @@ from ..problem.problem import Problem
 from ..problem.trials import Trials
 from .basis import RAMP_SCALES, Basis, depends_on_targets, learn_basis
 from .centre import Candidate, Centre, Exponential, Method, exponential
-from .ridge import Ridge, fit_ridge
+from .ridge import Judge, Ridge, fit_ridge
 
 _MOST_ROWS = 40_000  # by then the slopes are settled, and further rows only cost time
 _BLOCK_CELLS = 2**20  # of the design, which bounds the memory of a prediction
@@ -38,22 +38,31 @@ class Additive(Centre):
         return replace(self, basis=replace(self.basis, stops=stops))
 
 
-def _influence(basis: Basis, ridge: Ridge, d: int) -> Floats:
+def influence_of(basis: Basis, ridge: Ridge, d: int) -> Floats:
     """The variance of what a feature adds is the sum of the covariances between its columns' terms."""
     is_same_feature = basis.features[:, None] == basis.features
     covariances = ridge.covariance * np.outer(ridge.slopes, ridge.slopes) * is_same_feature
     return np.sqrt(np.maximum(np.bincount(basis.features, covariances.sum(axis=1), d), 0))
 
 
-def fit_additive(problem: Problem, trials: Trials, time_feature: int | None = None) -> tuple[Additive, Ridge]:
-    x = problem.table.x.T
-    basis = learn_basis(x[trials.rows], problem.target.y[trials.rows], problem.table.n_labels, time_feature)
+def basis_of(problem: Problem, trials: Trials, time_feature: int | None = None) -> Basis:
+    rows = trials.rows
+    basis = learn_basis(problem.table.x.T[rows], problem.target.y[rows], problem.table.n_labels, time_feature)
     if not len(basis.features):
         raise np.linalg.LinAlgError("no column varies")
+    return basis
+
+
+def fit_on(basis: Basis, problem: Problem, trials: Trials, judge: Judge | None = None) -> tuple[Additive, Ridge]:
+    x = problem.table.x.T
     signs = np.append(problem.signs[basis.ramp_features], np.zeros(len(basis.codes), int))
-    ridge = fit_ridge(problem, trials, lambda block: basis.design(x[block]), basis.scalings(), signs)
+    ridge = fit_ridge(problem, trials, lambda block: basis.design(x[block]), basis.scalings(), signs, judge)
     slopes = np.where(signs * ridge.slopes < 0, 0, ridge.slopes)  # by rounding, a slope of zero may have any sign
-    return Additive(basis, slopes, float(ridge.intercept)), ridge
+    return Additive(basis, slopes, ridge.intercept), ridge
+
+
+def fit_additive(problem: Problem, trials: Trials, time_feature: int | None = None) -> tuple[Additive, Ridge]:
+    return fit_on(basis_of(problem, trials, time_feature), problem, trials)
 
 
 def additive(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate:
@@ -72,7 +81,7 @@ def additive(problem: Problem, trials: Trials, rival: Floats | None) -> Candidat
         centre, ridge = fit_additive(problem, trials)
         held_out = ridge.held_out
     settings = {"ramp scale": RAMP_SCALES[ridge.scaling], "strength": ridge.strength}
-    return Candidate(centre, held_out, _influence(centre.basis, ridge, problem.d), settings)
+    return Candidate(centre, held_out, influence_of(centre.basis, ridge, problem.d), settings)
 
 
 def _is_skewed_right(y: Floats) -> bool:

@@ -64,8 +64,13 @@ class Basis(Stored):
     def design(self, x: Floats) -> Floats:
         out = np.empty((len(x), len(self.starts) + len(self.codes)))
         n_ramps = len(self.starts)
-        ramps = np.minimum(np.maximum(x[:, self.ramp_features], self.starts), self.stops)
-        out[:, :n_ramps] = np.where(np.isnan(ramps), 0, (ramps - self.middles) / self.lengths)
+        ramps = x.take(self.ramp_features, axis=1)
+        np.maximum(ramps, self.starts, out=ramps)
+        np.minimum(ramps, self.stops, out=ramps)
+        ramps -= self.middles
+        ramps /= self.lengths
+        ramps[np.isnan(ramps)] = 0
+        out[:, :n_ramps] = ramps
         out[:, n_ramps:] = indicators(x, self.indicator_features, self.codes)
         return out
 

@@ -61,6 +61,8 @@ class Schedule:
 class Booster:
     """One boosted model of the `kept` rows, with its predictions for every row of the table."""
 
+    _boost = lib.sw_boost
+
     def __init__(self, problem: Problem, kept: Sample, held: Sample, schedule: Schedule, seed: int) -> None:
         self.problem = problem
         self.kept = kept
@@ -72,8 +74,11 @@ class Booster:
         self.trees: list[ValuedTree] = []
         self._units = problem.holdout.units_of(kept.rows).astype(np.uint32)
 
+    def first_error(self) -> float:
+        return self.held.squares
+
     def advance(self, cancel: Array, lanes: int = 1) -> Floats:
-        """Add some trees, and return the summed squared error of the held rows after each."""
+        """Add some trees, and return the summed error of the held rows after each."""
         problem = self.problem
         schedule = self.schedule
         table = problem.table.struct()
@@ -98,7 +103,7 @@ class Booster:
         outputs = pointer(self.predicted), pointer(self.gains), pointer(errors), trees
         try:
             with native.host(cancel, lanes) as host:
-                check(lib.sw_boost(booster, len(self.trees), ROUNDS_AT_ONCE, host, *outputs), "boosting")
+                check(self._boost(booster, len(self.trees), ROUNDS_AT_ONCE, host, *outputs), "boosting")
             self.trees += map(_copied, trees)
         finally:
             for index in range(ROUNDS_AT_ONCE):
@@ -117,10 +122,10 @@ def _copied(tree: Any) -> ValuedTree:
 
 def run_together(boosters: Sequence[Booster], workers: Workers, rivals_error: float = math.inf) -> int:
     """Advance them all until the held-out error stops falling, and return the number of rounds at which it was least.
-    `rivals_error` is summed and squared, as theirs is. Threads beyond one for each model work inside its trees."""
+    `rivals_error` is summed, as theirs is. Threads beyond one for each model work inside its trees."""
     schedule = boosters[0].schedule
     lanes = max(1, workers.threads // len(boosters))
-    errors = [sum(booster.held.squares for booster in boosters)]
+    errors = [sum(booster.first_error() for booster in boosters)]
     while len(errors) <= schedule.max_rounds:
         if len(errors) > schedule.patience and min(errors) >= _PROGRESS * min(errors[: -schedule.patience]):
             break

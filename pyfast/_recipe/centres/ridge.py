@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from ..problem.trials import Trials
 
 Design = Callable[[Array], Floats]
 """Rows of the table in, their columns out."""
+
+Judge = Callable[[Floats], Floats]
+"""Columns of held-out predictions of the trials' rows in, the loss of each out."""
 
 # A penalty is 10 to half of one of these, times the largest eigenvalue: from just above its rounding, to so much that
 # only the intercept is left.
@@ -92,6 +95,7 @@ class Ridge(NamedTuple):
     covariance: Floats  # of the columns
     scaling: int  # which of those that were offered
     strength: int  # which of STRENGTHS
+    without_fold: Callable[[int], tuple[Floats, float]]  # the slopes and intercept at the same penalty
 
 
 def moments_of(problem: Problem, design: Design, rows: Array, y: Floats, w: Floats) -> Moments:
@@ -137,8 +141,20 @@ class _Regression:
         parts = [trials.rows] if trials.rows_stand_alone else [fold.held for fold in trials.folds]
         self.by_part = [moments_of(problem, design, part, self.y, self.w) for part in parts]
 
+    @cached_property
+    def by_fold(self) -> list[Moments]:
+        if not self.trials.rows_stand_alone:
+            return self.by_part
+        return [moments_of(self.problem, self.design, fold.held, self.y, self.w) for fold in self.trials.folds]
+
     def spectrum(self, scales: Floats, without: int | None = None) -> Spectrum:
-        return Spectrum(reduce(add, (part for k, part in enumerate(self.by_part) if k != without)), scales)
+        parts = self.by_part if without is None else self.by_fold[:without] + self.by_fold[without + 1 :]
+        return Spectrum(reduce(add, parts), scales)
+
+    def line(self, spectrum: Spectrum, penalty: float) -> tuple[Floats, float]:
+        """The slopes and the intercept, in the target's own measure."""
+        slopes, intercepts = spectrum.coefficients(np.array([penalty]))
+        return self.size * slopes[:, 0], float(self.base + self.size * intercepts[0])
 
     def held_out_errors(self, spectrum: Spectrum, penalties: Floats) -> Floats:
         """A column for each penalty. Neither way reads a row twice: by the formula, or from other folds' moments."""
@@ -158,9 +174,15 @@ class _Regression:
 
 
 def fit_ridge(
-    problem: Problem, trials: Trials, design: Design, scalings: Sequence[Floats], signs: Array | None = None
+    problem: Problem,
+    trials: Trials,
+    design: Design,
+    scalings: Sequence[Floats],
+    signs: Array | None = None,
+    judge: Judge | None = None,
 ) -> Ridge:
-    """The scaling with the least generalised error, and then the penalty with the least held-out absolute error."""
+    """The scaling with the least generalised error, and then the penalty with the least held-out loss. That is the
+    absolute error, unless there is a `judge`."""
     if not trials.can_judge:
         raise np.linalg.LinAlgError("too few units")
     rows = trials.rows
@@ -179,13 +201,16 @@ def fit_ridge(
         spectrum = _with_signs(spectrum, penalties[0], signs)
 
     errors = regression.held_out_errors(spectrum, penalties)
-    best = int((regression.w[rows] @ np.abs(errors)).argmin())
-    slopes, intercepts = spectrum.coefficients(penalties[[best]])
+    held_out = regression.base + regression.size * (regression.y[rows, None] - errors)
+    losses = regression.w[rows] @ np.abs(errors) if judge is None else judge(held_out)
+    best = int(losses.argmin())
+    slopes, intercept = regression.line(spectrum, penalties[best])
     return Ridge(
-        slopes=regression.size * slopes[:, 0],
-        intercept=regression.base + regression.size * intercepts[0],
-        held_out=regression.base + regression.size * (regression.y[rows] - errors[:, best]),
+        slopes=slopes,
+        intercept=intercept,
+        held_out=held_out[:, best].copy(),
         covariance=spectrum.moments.centred()[:-1, :-1] / spectrum.moments.weight,
         scaling=scaling,
         strength=int(STRENGTHS[tried[best]]),
+        without_fold=lambda number: regression.line(regression.spectrum(spectrum.scales, number), penalties[best]),
     )

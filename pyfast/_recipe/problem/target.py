@@ -3,11 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import kl_div
 
 from ..._base.native import Array, Floats
 from ..._data.table import Targets
 from ..._forecasts.distributions import Index
 from ..._trees.wild import tamed
+
+
+def deviances(y: Floats, predicted: Floats) -> Floats:
+    """Poisson's: 2(y·log(y/μ) − y + μ). Whatever the law of y, its mean is least where μ is the mean of y."""
+    return np.asarray(2 * np.maximum(kl_div(y, predicted), 0))  # rounding can take it below
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,9 @@ class Target:
 
     def learned_as(self, y: Floats) -> "Target":
         return replace(self, y=y)
+
+    def weighed_by(self, w: Floats) -> "Target":
+        return replace(self, true=replace(self.true, w=w))
 
     def explained_by(self, predicted: Floats) -> "Target":
         """A clipped value is not wild after all, if a held-out prediction of it comes twice as near as its clipping."""
@@ -63,6 +72,10 @@ class Target:
 
     def absolute_error(self, predicted: Floats) -> float:
         return self.average(np.abs(self.errors(predicted)))
+
+    def deviance(self, predicted: Floats) -> float:
+        """Of rates, each of which weighs as much as its exposure."""
+        return self.average(deviances(self.y, predicted[: self.n]))
 
     def limits(self, overrun: float) -> tuple[float, float]:
         """The range of `y`, widened on each side by this share of itself."""

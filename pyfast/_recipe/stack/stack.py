@@ -19,7 +19,7 @@ Score = tuple[str, float, float]
 """A name, its held-out loss and its weight."""
 
 # Of the targets' range. A linear centre can run far on one odd row, and would then decide the stack.
-_OVERRUN = 0.5
+OVERRUN = 0.5
 _LEAST_SHARPENING = 0.8  # the ambiguity is only an estimate, and too narrow is worse than too wide
 
 
@@ -70,7 +70,7 @@ def stack_centres(problem: Problem, methods: Sequence[Method]) -> Stacked | None
     target = problem.target
     scored = problem.some_rows("scored", SCORED_ROWS)
     w = target.weights_of(scored)
-    limits = target.limits(_OVERRUN)
+    limits = target.limits(OVERRUN)
     found = dict[str, Candidate]()
 
     def errors() -> Floats:

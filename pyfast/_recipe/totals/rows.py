@@ -1,6 +1,7 @@
 """What rows in no order share: their unit's effect, and the error of the fit itself."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,8 +9,9 @@ from scipy.sparse import csr_array
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._data.schema import Encoded
+from ..._forecasts.distributions import Distributions
 from ..blend.scored import Scored
-from .scores import BIN, GROUP, ROW, WHOLE, Blocks, Draws, as_share, mixed, normal_scores
+from .scores import BIN, GROUP, ROW, WHOLE, Blocks, Draws, as_share, mixed, normal_scores, slopes_on_scores
 
 _MOST_FEATURES = 30  # each costs a pass over the draws
 _MOST_LABELS = 100  # of a feature: a rarer one's total is mostly its rows' own noise
@@ -17,6 +19,7 @@ _NUMBER_BINS = 5  # of about equal size
 _MOST_FIT_ERROR = 0.3  # of a score's variance: beyond it a fit would have shrunk its effects
 _ALL_FIT_ERROR = 100.0  # times a row's own variance, so that all rows move together
 _MOST_SKEW = 10  # one wild error must not decide every total
+_LEAST_SLOPE = 1e-12  # of the greatest, so that a row with a certain outcome still has a weight
 
 
 def _bins(values: Floats, starts: Floats) -> Array:
@@ -36,33 +39,61 @@ def _starts(values: Floats, is_label: bool) -> Floats:
     return np.append(np.unique(known), np.nan)
 
 
-def shares_of(
-    scores: Floats, errors: Floats, bins: list[Array], units: Array, w: Floats, n: int
-) -> tuple[float, float, list[Floats]]:
-    """A unit's share of a score; and the variance of the fit's error in the whole table and in each feature's bins,
-    which is 0 for an empty one. The rows are some of n."""
-    sums, sizes = np.bincount(units, scores), np.bincount(units)
-    unit = as_share(float(sums @ sums - scores @ scores), float(sizes @ (sizes - 1)))
-    errors = errors / (np.abs(errors).max() or 1)
-    skew = 1 / max(as_share(float(scores @ errors) ** 2, float((scores @ scores) * (errors @ errors))), 1 / _MOST_SKEW)
-    w = w / w.max()
+class Errors(NamedTuple):
+    """What held-out errors say of the rows' scores: a unit's share of one; how many times the variance of a mean of
+    scores the fit's own error has; their bias; and how much each row counts."""
 
-    def of_means(own: Array) -> Floats:
-        cells, places = np.unique(own * len(sizes) + units, return_inverse=True)
-        of_units = np.bincount(cells // len(sizes), np.bincount(places, w) ** 2)
-        squares = unit * of_units + (1 - unit) * np.bincount(own, w**2)
-        totals = np.bincount(own, w)
-        return np.asarray(skew * squares / np.where(totals > 0, totals, 1) ** 2 * len(w) / n)
+    unit: float
+    skew: float
+    bias: float
+    w: Floats
 
-    [whole] = of_means(np.zeros(len(w), np.intp))
-    variances = [of_means(own) for own in bins]
-    shrinking = min(1, _MOST_FIT_ERROR / (whole * sum(np.count_nonzero(own) - 1 for own in variances) or 1))
-    return unit, float(whole + np.average(scores, weights=w) ** 2), [shrinking * own for own in variances]
+    @classmethod
+    def of_scores(cls, scores: Floats, errors: Floats, units: Array, w: Floats) -> "Errors":
+        errors = errors / (np.abs(errors).max() or 1)
+        shared = as_share(float(scores @ errors) ** 2, float((scores @ scores) * (errors @ errors)))
+        unit = as_share(_sum_over_pairs(scores, units), _sum_over_pairs(np.ones(len(units)), units))
+        return cls(unit, 1 / max(shared, 1 / _MOST_SKEW), float(np.average(scores, weights=w)), w)
+
+    @classmethod
+    def of_events(cls, forecast: Distributions, y: Floats, units: Array, w: Floats) -> "Errors":
+        """An outcome of zero hardly shows its score. So this goes by the slope of each outcome on its score."""
+        slopes = forecast.summarise(slopes_on_scores)
+        size = slopes.max() or 1
+        slopes = np.maximum(slopes / size, _LEAST_SLOPE)
+        errors = (y - forecast.mean()) / size
+        unit = as_share(_sum_over_pairs(errors, units), _sum_over_pairs(slopes, units))
+        # A rare event may not have happened yet, so the errors count as no smaller than the forecasts say.
+        variances = np.maximum(errors**2 @ w**2, slopes**2 @ w**2)
+        return cls(unit, float(variances / (slopes**2 @ w**2)), float(w @ errors / (w @ slopes)), w * slopes)
+
+    def variances(self, bins: list[Array], units: Array, n: int) -> tuple[float, list[Floats]]:
+        """Of the fit's error in the whole table, and in each feature's bins; 0 for an empty one. The rows are some
+        of n."""
+        w = self.w / self.w.max()
+        n_units = units.max() + 1
+
+        def of_means(own: Array) -> Floats:
+            cells, places = np.unique(own * n_units + units, return_inverse=True)
+            of_units = np.bincount(cells // n_units, np.bincount(places, w) ** 2)
+            squares = self.unit * of_units + (1 - self.unit) * np.bincount(own, w**2)
+            totals = np.bincount(own, w)
+            return np.asarray(self.skew * squares / np.where(totals > 0, totals, 1) ** 2 * len(w) / n)
+
+        [whole] = of_means(np.zeros(len(w), np.intp))
+        variances = [of_means(own) for own in bins]
+        shrinking = min(1, _MOST_FIT_ERROR / (whole * sum(np.count_nonzero(own) - 1 for own in variances) or 1))
+        return float(whole + self.bias**2), [shrinking * own for own in variances]
+
+
+def _sum_over_pairs(values: Floats, units: Array) -> float:
+    """Of the products of two different rows of one unit."""
+    return float((np.bincount(units, values) ** 2 - np.bincount(units, values**2)).sum())
 
 
 @dataclass(frozen=True, eq=False)
 class RowCopula(Stored):
-    """What `shares_of` gives. For each of some `features`, `starts` has the least value of each bin after the first."""
+    """What `Errors` gives. For each of some `features`, `starts` has the least value of each bin after the first."""
 
     unit: float
     whole: float
@@ -75,21 +106,24 @@ class RowCopula(Stored):
 
     @classmethod
     def learn(cls, scored: Scored, quantiles: Floats, importances: Floats) -> "RowCopula":
-        """From out-of-bag quantiles. Totals are mostly asked for by labels, so those come before the important numbers.
-        With no row to judge by, the fit's error is all that there is."""
+        """From out-of-bag quantiles. With no row to judge by, the fit's error is all that there is."""
         if not len(scored.rows):
             return cls(0.0, _ALL_FIT_ERROR, (), (), ())
+        y = scored.problem.target.true.y[scored.rows]
+        errors = Errors.of_scores(normal_scores(y, quantiles), y - quantiles.mean(axis=1), scored.units, scored.w)
+        return cls.of(scored, errors, importances)
+
+    @classmethod
+    def of(cls, scored: Scored, errors: Errors, importances: Floats) -> "RowCopula":
+        """Totals are mostly asked for by labels, so those come before the important numbers."""
         problem = scored.problem
         is_label = problem.table.n_labels > 0
         features = np.lexsort((-importances, ~is_label))[:_MOST_FEATURES].tolist()
         x = problem.table.x[np.ix_(features, scored.rows)]
         starts = tuple(map(_starts, x, is_label[features]))
-        y = problem.target.true.y[scored.rows]
-        errors = y - quantiles.mean(axis=1)
-        bins = list(map(_bins, x, starts))
-        unit, whole, variances = shares_of(normal_scores(y, quantiles), errors, bins, scored.units, scored.w, problem.n)
+        whole, variances = errors.variances(list(map(_bins, x, starts)), scored.units, problem.n)
         padded = (np.pad(own, (0, len(each) + 1 - len(own))) for own, each in zip(variances, starts, strict=True))
-        return cls(unit, whole, tuple(features), starts, tuple(padded))
+        return cls(errors.unit, whole, tuple(features), starts, tuple(padded))
 
     def bins(self, features: Encoded) -> list[Array]:
         return [_bins(features.x[:, k], starts) for k, starts in zip(self.features, self.starts, strict=True)]

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from ..._base import rng
 from ..._base.native import Array, Floats
+from ..._forecasts.distributions import Atoms
 
 ROW, GROUP, STEP, PATH, COMMON_STEP, COMMON_PATH, WHOLE, BIN = range(8)
 """The streams of the parts. Those of further features' bins follow the last."""
@@ -42,6 +43,12 @@ def normal_scores(y: Floats, quantiles: Floats) -> Floats:
     places = ((quantiles < y[:, None]).sum(axis=1) + (quantiles <= y[:, None]).sum(axis=1)) / 2
     scores = ndtri((places + 0.5) / (quantiles.shape[1] + 1))
     return np.asarray(scores / (np.sqrt(scores @ scores / max(len(y), 1)) or 1))
+
+
+def slopes_on_scores(atoms: Atoms) -> Floats:
+    """The mean of each outcome times its score: the sum of its steps, each times the normal density at its level."""
+    densities = np.exp(-(ndtri(atoms.cumulative) ** 2) / 2) / np.sqrt(2 * np.pi)  # which is 0 at a row's last atom
+    return np.asarray(atoms.total(densities * np.diff(atoms.values, append=0)))
 
 
 def as_share(total: float, count: float) -> float:

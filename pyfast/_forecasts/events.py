@@ -1,0 +1,116 @@
+"""Forecasts of events: nothing, or with some chance a positive amount. `pyref/rates/laws.py` is their specification."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .._base.native import Array, Floats, lib, pointer
+from .._base.stored import Stored, frozen, require
+from .distributions import Atoms, Distributions, Index
+from .maps import Lattice, OfOne
+from .pareto import CHANCES
+
+TAIL = 0.05  # at each end, where the cells shrink
+_LOW_CELLS = 25  # down to a chance of one in five thousand: a positive amount cannot go far that way
+
+BEYOND = np.concatenate([[1], 1 - TAIL * CHANCES[_LOW_CELLS - 1 : 0 : -1], np.arange(95, 5, -1) / 100, TAIL * CHANCES])
+"""The chance that a positive amount passes the start of each cell, and the end of the last."""
+
+MASSES = -np.diff(BEYOND)
+
+
+@dataclass(frozen=True, eq=False)
+class Laws(Stored):
+    """A family in which every quantile rises with the mean. Each law has a chance of an event, and the mean of each of
+    its cells given one. The first has no chance."""
+
+    chances: Floats
+    cells: Floats
+
+    def __post_init__(self) -> None:
+        chances = frozen(self.chances, np.float64)
+        cells = frozen(self.cells, np.float64, (len(chances), len(MASSES)))
+        require(len(chances) > 1 and chances[0] == 0 < chances[1], "a family without laws")
+        self._derive(chances=chances, cells=cells, means=chances * (cells * MASSES).sum(axis=1))
+
+    @classmethod
+    def of(cls, chances: Floats, cells: Floats) -> "Laws":
+        """From laws with events, in order. Any quantile that would fall is held up, and then repeats are dropped."""
+        chances = np.maximum.accumulate(chances)
+        cells = np.maximum.accumulate(np.maximum.accumulate(cells, axis=0), axis=1)
+        _, kept = np.unique(chances * (cells * MASSES).sum(axis=1), return_index=True)
+        return cls(np.append(0, chances[kept]), cells[np.append(0, kept)])
+
+    def at(self, means: Floats) -> tuple[Floats, Floats]:
+        """Between the two laws around each mean. Past the last one, its cells grow in proportion."""
+        own: Floats = vars(self)["means"]
+        within = np.minimum(means, own[-1])
+        above = np.maximum(own.searchsorted(within), 1)
+        below = above - 1
+        share = (within - own[below]) / (own[above] - own[below])
+        chances = self.chances[below] + share * (self.chances[above] - self.chances[below])
+        # The upper law's share of the events.
+        share = np.minimum(share * self.chances[above] / np.where(chances > 0, chances, 1), 1)
+        cells = self.cells[below] + share[:, None] * (self.cells[above] - self.cells[below])
+        return chances, np.maximum.accumulate(cells, axis=1) * np.maximum(means / own[-1], 1)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Events(Distributions):
+    """The law of a family that has each row's mean."""
+
+    laws: Laws
+    means: Floats
+
+    def __post_init__(self) -> None:
+        require(type(self.laws) is Laws, "an unknown family")
+        self._derive(means=frozen(self.means, np.float64))
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def take(self, index: Index) -> Self:
+        return replace(self, means=self.means[index])
+
+    def sizes(self) -> Array:
+        return np.full(len(self), len(BEYOND))
+
+    def mean(self) -> Floats:
+        return self.means.copy()
+
+    def atoms(self) -> Atoms:
+        chances, cells = self.laws.at(self.means)
+        values = np.column_stack([np.zeros(len(self)), cells])
+        cumulative = 1 - chances[:, None] * BEYOND
+        has_mass = np.diff(cumulative, prepend=0) > 0
+        return Atoms(len(BEYOND) * np.arange(len(self) + 1), values.ravel(), cumulative.ravel()).keep(has_mass.ravel())
+
+
+@dataclass(frozen=True, eq=False)
+class Rounded(OfOne):
+    """Each value goes to the points of a lattice on either side of it, with the chances that keep its mean."""
+
+    lattice: Lattice
+
+    def sizes(self) -> Array:
+        return 2 * self.base.sizes()
+
+    def mean(self) -> Floats:
+        return self.base.mean()
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms().merged()
+        steps = self.lattice.steps_of(atoms.values)
+        below = np.floor(steps)
+        up = atoms.mass() * (steps - below)
+        steps = np.append(below, below + 1)
+        mass = np.append(atoms.mass() - up, up)
+        rows = np.tile(atoms.per_atom(np.arange(len(self))), 2)
+        order = np.lexsort((steps, rows))
+        order = order[mass[order] > 0]
+        offsets = rows[order].searchsorted(np.arange(len(self) + 1))
+        rounded = Atoms(offsets, self.lattice.at(steps[order]), np.empty(len(order)))
+        mass = mass[order]
+        lib.sw_accumulate_steps(rounded.struct(), pointer(mass), len(self))
+        return rounded.merged()

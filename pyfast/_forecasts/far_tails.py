@@ -1,0 +1,126 @@
+"""Distributions whose outermost quantiles are replaced by tails that pass the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._base.checks import RANK_TOLERANCE
+from .._base.native import Array, Floats
+from .._base.stored import Stored, frozen, require
+from .blends import aligned, anchored
+from .distributions import Atoms
+from .maps import Lattice, OfOne
+
+
+@dataclass(frozen=True, eq=False)
+class Tail(Stored):
+    """An upper tail; a lower one is that of the negated outcome. It starts from the quantile that is passed with the
+    chance `chances[0]`, and `excesses[k]` is the value of the stretch from `chances[k]` to the next, in a row's scale.
+
+    The scale is `offset`, plus how far the quantile that is passed with the chance `gauge` lies above the median, or
+    above a fixed `middle`. `shape` is what the data wanted, and `n_rows` how many of them passed the start.
+    """
+
+    chances: Floats
+    excesses: Floats
+    gauge: float
+    offset: float
+    middle: float | None
+    shape: float
+    n_rows: int
+
+    def __post_init__(self) -> None:
+        chances = frozen(self.chances, np.float64)
+        require(len(chances) and (np.diff(chances, prepend=0.5, append=0) <= 0).all(), "an unknown tail")
+        require(0 <= self.gauge <= chances[0], "a tail whose scale lies elsewhere")
+        self._derive(chances=chances, excesses=frozen(self.excesses, np.float64, chances.shape))
+
+    @classmethod
+    def none(cls) -> "Tail":
+        return cls(np.zeros(1), np.zeros(1), 0.0, 0.0, None, 0.0, 0)
+
+    @property
+    def start(self) -> float:
+        return float(self.chances[0])
+
+    def scales(self, gauges: Floats, medians: Floats) -> Floats:
+        return self.offset + np.maximum(gauges - (medians if self.middle is None else self.middle), 0)
+
+
+def moved_out(starts: Floats, by: Floats, lattice: Lattice | None) -> Floats:
+    """On a lattice, any move takes a whole step."""
+    if lattice is None:
+        return starts + by
+    steps = by * lattice.denominator / lattice.step
+    return lattice.at(np.rint(lattice.steps_of(starts)) + np.sign(steps) * np.ceil(np.abs(steps)))
+
+
+@dataclass(frozen=True, eq=False)
+class Tailed(OfOne):
+    """The base between the starts of two tails. They keep its limits and its lattice, and its mass at the `anchors`."""
+
+    lower: Tail
+    upper: Tail
+    low: float
+    high: float
+    lattice: Lattice | None
+    anchors: Floats
+
+    def __post_init__(self) -> None:
+        require(type(self.lower) is type(self.upper) is Tail, "unknown tails")
+
+    def sizes(self) -> Array:
+        return self.base.sizes() + len(self._ends)
+
+    @property
+    def _marks(self) -> Floats:
+        """The levels of the base from which the tails are made."""
+        return np.array([self.lower.gauge, self.lower.start, 0.5, 1 - self.upper.start, 1 - self.upper.gauge])
+
+    @property
+    def _ends(self) -> Floats:
+        """Where each step ends: those of the lower tail, then the body, and then those of the upper tail."""
+        return np.concatenate([self.lower.chances[::-1], 1 - self.upper.chances, [1]])
+
+    def _steps(self, marked: Floats, steps: Array) -> Floats:
+        """The values of some steps, from the base's quantiles at the marks. The body's is NaN."""
+        low_gauge, low_start, median, high_start, high_gauge = marked.T[:5, :, None]
+        moves = np.concatenate([-self.lower.excesses[::-1], [np.nan], self.upper.excesses])[steps]
+        is_lower = steps < len(self.lower.chances)
+        scales = np.where(is_lower, self.lower.scales(-low_gauge, -median), self.upper.scales(high_gauge, median))
+        values = moved_out(np.where(is_lower, low_start, high_start), scales * moves, self.lattice)
+        return np.minimum(np.maximum(values, self.low), self.high)
+
+    def _joined(self, of_steps: Floats, of_base: Floats) -> Floats:
+        return np.where(np.isnan(of_steps), of_base, anchored(of_steps, of_base, self.anchors))
+
+    def ppf(self, levels: Floats) -> Floats:
+        """The base is asked once, for the levels and the marks together; and for no marks, if only its body is."""
+        start, stop = self.lower.start - RANK_TOLERANCE, 1 - self.upper.start + RANK_TOLERANCE
+        if not levels.size or (start <= levels[:, 0].min() and levels[:, -1].max() <= stop):
+            return self.base.ppf(levels)
+        asked = np.hstack([np.tile(self._marks, (len(levels), 1)), levels])
+        order = asked.argsort(axis=1)
+        found = self.base.ppf(np.take_along_axis(asked, order, axis=1))
+        found = np.take_along_axis(found, order.argsort(axis=1), axis=1)
+        ends = self._ends
+        steps = np.where(levels < 1, ends[:-1].searchsorted(levels - RANK_TOLERANCE), len(ends) - 1)
+        return self._joined(self._steps(found, steps), found[:, -levels.shape[1] :])
+
+    def atoms(self) -> Atoms:
+        own = self.base.atoms()
+        ends = self._ends
+        values = self._steps(own.ppf(self._marks[None]), np.arange(len(ends))[None])
+        steps = Atoms(len(ends) * np.arange(len(self) + 1), values.ravel(), np.tile(ends, len(self)))
+        both, of_steps = aligned(own, steps)
+        return both._replace(values=self._joined(of_steps, both.values))
+
+    def mean(self) -> Floats:
+        if len(self.anchors):
+            return super().mean()
+        found = self.base.trimmed(self._marks, self.lower.start, 1 - self.upper.start)
+        ends = self._ends
+        body = found[:, -1:]
+        moves = self._steps(found, np.arange(len(ends))[None]) - body
+        moves[:, len(self.lower.chances)] = 0
+        return np.asarray(body[:, 0] + (moves * np.diff(ends, prepend=0)).sum(axis=1))

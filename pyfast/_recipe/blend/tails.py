@@ -1,0 +1,159 @@
+"""Learning a blend's far tails from its out-of-bag forecasts. `pyref/auto/tails.py` is the specification."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.native import Array, Floats
+from ..._base.stored import Stored, frozen
+from ..._forecasts.blends import anchored
+from ..._forecasts.coverage import cautious_mean, effective_count
+from ..._forecasts.distributions import Distributions
+from ..._forecasts.far_tails import Tail, Tailed
+from ..._forecasts.pareto import CHANCES, MOST_SHAPE, Pareto
+from ..._trees.losses import pinball_losses
+from .scored import Scored
+from .support import Support, find_atoms
+
+# Where a tail starts, and which quantile gives its scale. The first leaves the 90% interval alone and pools the most.
+# A later one leaves more to each row's own forecast, which suits a jump that only some rows can make.
+FORMS = ((0.05, 0.02), (0.05, 0.05), (0.02, 0.005), (0.005, 0.005))
+JUDGED = np.array([0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002, 0.001])
+OFFSETS = (0.1, 0.3, 1.0, 3.0, 30.0)  # of the usual scale: from a tail that follows each row's spread, to one for all
+OFFSET_DOUBT = 2.0  # the standard deviation of its logarithm, before any row is seen
+LEAST_PASSES = 5  # rows, for a later form: it is judged on the rows that it was fitted to
+PRIOR_PASSES = 2  # the say of the stated chance, in rows that pass the start
+FIRST_STRETCH = 0.01  # of a tail, which stays at its start, so that the quantile there is not moved
+
+_LEVELS = np.concatenate([JUDGED[::-1], [0.5], 1 - JUDGED])[None]
+_ROUNDING = 1e-9  # of the targets' range, by which an average of equal values may miss them
+
+
+class _Side(NamedTuple):
+    """One side of the scored rows, turned upwards. `quantiles` are those that are passed with the JUDGED chances."""
+
+    y: Floats
+    w: Floats
+    units: Array
+    quantiles: Floats
+    medians: Floats
+    limit: float
+    anchors: Floats
+    step: float
+    is_constrained: bool
+
+    def at(self, chance: float) -> Floats:
+        return self.quantiles[:, JUDGED.tolist().index(chance)]
+
+    def tail(self, start: float, gauge: float) -> Tail | None:
+        """None if no row passes the start. A constraint needs a scale that cannot fall as the forecast rises."""
+        passed = self.y - self.at(start) > _ROUNDING * np.ptp(self.y)
+        if not passed.any():
+            return None
+        middle = float(self.at(gauge).min()) if self.is_constrained else None
+        gaps = self.at(gauge) - (self.medians if middle is None else middle)
+        # On a lattice, an excess of one step stands for any up to that.
+        excesses = (self.y - self.at(start))[passed]
+        excesses = np.maximum(excesses - self.step / 2, excesses / 2)
+        usual = float(max(np.median(gaps), np.median(excesses)))
+        w = self.w[passed]
+
+        def fitted(offset: float) -> tuple[float, float, Pareto]:
+            scales = gaps[passed] + offset * usual
+            pareto = Pareto.fit(excesses / scales, w)
+            surprise = len(w) * np.average(np.log(scales) + pareto.surprises(excesses / scales), weights=w)
+            return surprise + (np.log(offset) / OFFSET_DOUBT) ** 2 / 2, offset * usual, pareto
+
+        _, offset, pareto = min(map(fitted, OFFSETS), key=lambda found: found[0])
+        count = effective_count(np.arange(len(self.w)), self.w)
+        chance = (count * w.sum() / self.w.sum() + PRIOR_PASSES) / (count + PRIOR_PASSES / start)
+        reach = min(chance, (1 - FIRST_STRETCH) * start)
+        stretches = pareto.held().stretches(within=reach / chance)
+        chances = np.append(start, reach * CHANCES[:-1])
+        return Tail(chances, np.append(0, stretches), gauge, offset, middle, pareto.shape, len(w))
+
+    def losses(self, tail: Tail) -> Floats:
+        """Of each row at each judged level, with that tail."""
+        if not tail.n_rows:
+            return pinball_losses(self.y, self.quantiles, 1 - JUDGED)
+        is_inside = tail.start > JUDGED
+        excesses = tail.excesses[np.searchsorted(-tail.chances, -JUDGED[is_inside]) - 1]
+        moves = tail.scales(self.at(tail.gauge), self.medians)[:, None] * excesses
+        moves = np.ceil(moves / self.step) * self.step if self.step else moves
+        quantiles = self.quantiles.copy()
+        quantiles[:, is_inside] = np.minimum(self.at(tail.start)[:, None] + moves, self.limit)
+        return pinball_losses(self.y, anchored(quantiles, self.quantiles, self.anchors), 1 - JUDGED)
+
+    def best_tail(self) -> Tail:
+        """Another form must beat the first by a standard error, and no tail at all by three. Each level counts in its
+        own loss."""
+        tails = [tail for form in FORMS if (tail := self.tail(*form)) is not None]
+        if not tails:
+            return Tail.none()
+        tails[1:] = [tail for tail in tails[1:] if tail.n_rows >= LEAST_PASSES]
+        first = self.losses(tails[0])
+        sizes = np.average(first, axis=0, weights=self.w)
+
+        def cautious_loss(tail: Tail) -> float:
+            worse = ((self.losses(tail) - first) / np.where(sizes > 0, sizes, 1)).mean(axis=1)
+            return cautious_mean(worse, self.w, self.units, n_errors=1 if tail.n_rows else 3)
+
+        return min([*tails, Tail.none()], key=cautious_loss)
+
+
+def tail_in_words(side: str, start: float, shape: float, n_rows: int) -> str:
+    """The mean is in doubt if the shape had to be held, or is within a standard error of 1."""
+    if not n_rows:
+        return f"The held-out rows show no {side} tail."
+    error = (1 + max(shape, 0)) / np.sqrt(n_rows)
+    words = (
+        f"The {side} {100 * start:g}% is a Pareto tail of shape {shape:.2f} ± {error:.2f}, which rests on {n_rows:,} "
+        f"held-out row{'s' * (n_rows != 1)}."
+    )
+    if shape > MOST_SHAPE or (shape > 0.5 and shape + error >= 1):
+        words += " Its mean may not exist. The shape is held below 1, so means and totals may be far too low."
+    return words
+
+
+@dataclass(frozen=True, eq=False)
+class Tails(Stored):
+    """Both tails, and the values that hold mass of their own, which no tail may smear."""
+
+    lower: Tail
+    upper: Tail
+    atoms: Floats
+
+    def __post_init__(self) -> None:
+        self._derive(atoms=frozen(self.atoms, np.float64))
+
+    @classmethod
+    def learn(cls, out_of_bag: Distributions, scored: Scored, support: Support) -> "Tails":
+        problem = scored.problem
+        quantiles = out_of_bag.ppf(_LEVELS)
+        atoms = find_atoms(problem.target.true.y)
+        upper = _Side(
+            y=problem.target.true.y[scored.rows],
+            w=scored.w,
+            units=scored.units,
+            quantiles=quantiles[:, -len(JUDGED) :],
+            medians=quantiles[:, len(JUDGED)],
+            limit=support.high,
+            anchors=atoms,
+            step=0.0 if support.lattice is None else support.lattice.step / support.lattice.denominator,
+            is_constrained=problem.is_constrained,
+        )
+        mirrored = -quantiles[:, len(JUDGED) - 1 :: -1]
+        lower = upper._replace(
+            y=-upper.y, quantiles=mirrored, medians=-upper.medians, limit=-support.low, anchors=-atoms
+        )
+        return cls(lower.best_tail(), upper.best_tail(), atoms)
+
+    def apply(self, forecast: Distributions, support: Support) -> Distributions:
+        if not self.lower.n_rows and not self.upper.n_rows:
+            return forecast
+        return Tailed(forecast, self.lower, self.upper, support.low, support.high, support.lattice, self.atoms)
+
+    def notes(self) -> list[str]:
+        sides = ("upper", self.upper), ("lower", self.lower)
+        return [tail_in_words(side, tail.start, tail.shape, tail.n_rows) for side, tail in sides]

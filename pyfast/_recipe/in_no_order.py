@@ -1,0 +1,75 @@
+"""The fit of a table with no time: by the ordinary recipe, by that for events, or by whichever is better."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._base import rng
+from .._base.findings import gathered, note
+from .._base.native import Array
+from .._base.workers import Workers
+from .._data.training import Training
+from .._forecasts.coverage import cautious_mean
+from .auto_fit import AutoFit
+from .blend.support import find_atoms
+from .centres.centre import Method
+from .of_events import CLEARLY, fit_events
+from .problem.features import Features
+from .problem.problem import SCORED_ROWS
+from .rate_fit import RateFit
+from .rates.recipe import count_step, is_rare
+from .recipe import fit_auto
+
+MOSTLY_ZERO = 0.5
+_CONTEST_STREAM = 2**33 + 1  # no named stream has this word
+
+
+def may_be_events(training: Training) -> bool:
+    """Counts from zero, or amounts that are mostly zero. A law of amounts would smear any other value's mass."""
+    y = np.sort(training.weighing().y)
+    if y[0] != 0 or y[-1] == 0:
+        return False
+    return count_step(y) is not None or ((y == 0).mean() >= MOSTLY_ZERO and set(find_atoms(y)) <= {0, y[-1]})
+
+
+def _contested(training: Training, seed: int) -> Array:
+    """The rows that judge, by their places in the user's table."""
+    rows = np.arange(len(training.y)) if training.w is None else np.flatnonzero(training.w)
+    return rng.deal(rng.word(seed, _CONTEST_STREAM), rows, [min(len(rows), SCORED_ROWS)])[0]
+
+
+def better_of(blended: AutoFit, training: Training, signs: Array, seed: int, workers: Workers) -> AutoFit | RateFit:
+    """By the held-out CRPS, since the 19 levels hardly see a rare event. Where events are common, a forest can show
+    their whole law, and must be clearly beaten."""
+    with gathered() as found:
+        of_events = fit_events(training, blended.features, (), (0.0, blended.blend.support.high), signs, seed, workers)
+    rows = _contested(training, seed)
+    theirs = blended.blend.out_of_bag(rows).crps(training.y[rows])
+    rows, theirs = rows[~np.isnan(theirs)], theirs[~np.isnan(theirs)]
+    own = of_events.out_of_bag(rows).crps(training.y[rows])
+    w = np.ones(len(rows)) if training.w is None else training.w[rows]
+    units = rows if training.units is None else training.units[rows]
+    if not len(rows) or not cautious_mean(own - theirs, w, units, 0 if is_rare(training) else CLEARLY) < 0:
+        return blended
+
+    for topic, message in found.items():
+        note(topic, message)
+    members = (*((name, loss, 0.0) for name, loss, _ in blended.choices.members), *of_events.choices.members)
+    words = f"Its held-out CRPS is {1 - (w @ own) / (w @ theirs):.1%} less than that of the forests' blend."
+    return replace(of_events, choices=replace(of_events.choices, members=members), words=(*of_events.words, words))
+
+
+def fit_in_no_order(
+    training: Training,
+    methods: Sequence[Method],
+    limits: tuple[float, float],
+    signs: Array,
+    seed: int,
+    workers: Workers,
+) -> AutoFit | RateFit:
+    features = Features.learn(training.schema, training.weighing().encoded.x, np.flatnonzero(signs), False)
+    if training.exposure_feature is not None:
+        return fit_events(training, features, methods, limits, signs, seed, workers)
+    blended = fit_auto(training, features, methods, limits, signs, seed, workers)
+    return better_of(blended, training, signs, seed, workers) if may_be_events(training) else blended

@@ -1,0 +1,113 @@
+"""The fit of counts or costs by the recipe for events, with what totals and the summary need."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.blas import one_blas_thread
+from .._base.native import Array, Floats
+from .._base.workers import Workers
+from .._data.training import Training
+from .._forecasts.coverage import cautious_mean
+from .._forecasts.distributions import Distributions
+from .._trees.forest import shares
+from .blend.scored import LEVELS, Scored
+from .centres.centre import Method
+from .choices import Choices
+from .members.member import Forest
+from .problem.features import Features
+from .problem.forests import SQUARED, Habit, fine, grow_ensemble
+from .problem.problem import SCORED_ROWS, Problem
+from .rate_fit import RateFit
+from .rates.costs import Costs
+from .rates.portfolio import Portfolio, without_exposure
+from .rates.pricing import Pricing
+from .rates.rate import Book
+from .rates.recipe import Priced, cook_events, is_rare
+from .rates.summary import note_what_the_total_rests_on, tables_of
+from .totals.rows import Errors, RowCopula
+
+CLEARLY = 2  # standard errors by which a forecast must beat the usual one, since held-out scores favour some kinds
+_COMPARABLE_ROWS = 20  # in a leaf of the forest that finds comparable rows
+_COMPARABLE_LEAVES = 128
+_COMPARABLE_TREES = 10  # no forecast rests on them, so a few will do
+
+
+def _comparable(problem: Problem, rates: Floats) -> Forest:
+    """It splits on the rate that is forecast. `rates` has one for each of the user's rows."""
+    learning = problem.learning(problem.target.learned_as(np.log(rates[problem.target.true.rows])))
+    options = replace(fine(problem).options, loss=SQUARED, min_samples_leaf=problem.leaf(_COMPARABLE_ROWS))
+    options = replace(options, max_leaf_nodes=_COMPARABLE_LEAVES)
+    return Forest(grow_ensemble(learning, "comparable rows", Habit(options, 0.5, _COMPARABLE_TREES))[0])
+
+
+class _Judged(NamedTuple):
+    """A way to price, and its held-out forecasts of the scored rows."""
+
+    priced: Priced
+    pricing: Pricing
+    held_out: Distributions
+
+
+def _with_best_law(priced: Priced, book: Book, rows: Array, scored: Scored, limits: tuple[float, float]) -> _Judged:
+    """Counts are negative binomial, unless the law of costs has a clearly lower CRPS."""
+
+    def judged(own: Priced) -> _Judged:
+        pricing = own.pricing(book, scored.problem, limits)
+        some = rows[scored.users_rows]
+        return _Judged(own, pricing, pricing.of(own.events[some], own.sizes[some]))
+
+    first = judged(priced)
+    if isinstance(priced.law, Costs) or is_rare(book.training):
+        return first
+    other = judged(priced.as_costs(book, rows))
+    worse = other.held_out.crps(scored.y) - first.held_out.crps(scored.y)
+    return other if cautious_mean(worse, scored.w, scored.units, CLEARLY) < 0 else first
+
+
+def _choices(priced: Priced, loss: float) -> Choices:
+    parts = {"frequency": priced.frequency, "size": priced.size}
+    centres = tuple((f"{what} {name}", own, weight) for what in parts for name, own, weight in parts[what].scores)
+    settings = {f"{what} {name}": own for what in parts for name, own in parts[what].settings.items()}
+    return Choices((("events", loss, 1.0),), centres, loss, 1.0, settings)
+
+
+def fit_events(
+    training: Training,
+    features: Features,
+    methods: Sequence[Method],
+    limits: tuple[float, float],
+    signs: Array,
+    seed: int,
+    workers: Workers,
+) -> RateFit:
+    """No target is negative, and some are positive."""
+    encoded, exposure = without_exposure(training.encoded, training.exposure_feature)
+    portfolio = Portfolio(training._replace(encoded=encoded), exposure, features, signs, seed, workers)
+    book, rows = portfolio.book()
+    with one_blas_thread():
+        priced = cook_events(portfolio, book, rows, methods)
+        problem = book.problem(book.y, book.training.w)
+        scored = Scored(problem, problem.some_rows("scored", SCORED_ROWS), {})
+        priced, pricing, held_out = _with_best_law(priced, book, rows, scored, limits)
+        errors = Errors.of_events(held_out, scored.y, scored.units, scored.w)
+    note_what_the_total_rests_on(book, (priced.events * priced.sizes)[rows], rows)
+
+    importances = shares(priced.influence**2)
+    return RateFit(
+        schema=training.schema,
+        features=features,
+        exposure=training.exposure_feature,
+        pricing=pricing,
+        events=priced.events,
+        sizes=priced.sizes,
+        forest=_comparable(problem, priced.frequency.held_out * priced.size.held_out),
+        sampled=rows,
+        choices=_choices(priced, scored.loss(held_out.ppf(LEVELS))),
+        importances=features.by_column(importances),
+        copula=RowCopula.of(scored, errors, importances),
+        words=("The forecast is a law of events, whose means add up to the training total.", priced.law.words()),
+        tables=(*tables_of("frequency", priced.frequency), *tables_of("size", priced.size)),
+    )

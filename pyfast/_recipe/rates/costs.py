@@ -1,0 +1,115 @@
+"""The law of a cost: a number of events, and what they come to if there are any."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.native import Floats
+from ..._forecasts.events import BEYOND, MASSES, TAIL, Laws
+from ..._forecasts.pareto import LEAST_SHAPE, N_STRETCHES, Pareto
+from ..blend.tails import tail_in_words
+from .arrivals import Arrivals
+from .spread import knots_for, likeliest
+
+# The share of the variance that lasts, and whether the number of events adds its own. Usually none does, and it does.
+FORMS = tuple(product((0.0, 0.25, 0.5, 0.75, 0.9, 1.0), (True, False)))
+
+_NEARLY_ONE = 1 - 1e-9  # the shape of a tail that one wild cost holds nearly all of
+
+
+class Spread(NamedTuple):
+    """Over n events, a cost has the squared coefficient of variation `lasting` + `single`/n; and perhaps that of n."""
+
+    lasting: float
+    single: float
+    count_varies: bool
+    arrivals: Arrivals
+
+    def of_logarithm(self, expected: Floats) -> Floats:
+        """The standard deviation of the logarithm, as it would be for a log-normal cost."""
+        n = self.arrivals.given_any(expected)
+        of_count = self.arrivals.variation(expected)
+        return np.sqrt(np.log1p(self.lasting + self.single / n + self.count_varies * of_count))
+
+    def scores(self, ratios: Floats, expected: Floats, w: Floats) -> Floats:
+        """Of costs over their means: the logarithms, centred and in their standard deviations."""
+        deviations = self.of_logarithm(expected)
+        logarithms = np.log(ratios) + deviations**2 / 2
+        return np.asarray((logarithms - np.average(logarithms, weights=w / deviations**2)) / deviations)
+
+    @classmethod
+    def learn(cls, ratios: Floats, expected: Floats, w: Floats, arrivals: Arrivals) -> "Spread":
+        n = arrivals.given_any(expected)
+        usual = float(np.exp(np.average(np.log(n), weights=w)))
+
+        def of(form: tuple[float, bool], variance: float) -> Spread:
+            share, count_varies = form
+            # The mean cost is known no better than their number tells, and that lasts too.
+            return cls(variance * (share + 1 / w.sum()), variance * (1 - share) * usual, count_varies, arrivals)
+
+        def loss(form: tuple[float, bool], variance: float) -> float:
+            spread = of(form, variance)
+            return float(w @ (np.log(spread.of_logarithm(expected)) + spread.scores(ratios, expected, w) ** 2 / 2))
+
+        return of(*likeliest(FORMS, loss))
+
+
+def _cells_of(values: Floats, w: Floats) -> tuple[Floats, Pareto | None]:
+    """The mean of each cell of a sample. The top ones are those of a Pareto tail, whose shape keeps their mean."""
+    order = np.argsort(values, kind="stable")
+    values, w = values[order], w[order] / w.sum()
+    levels = np.append(0, w.cumsum())
+    sums = np.append(0, (w * values).cumsum())
+    body = BEYOND[:-N_STRETCHES]
+    cells = np.diff(np.interp(1 - body, levels, sums)) / MASSES[:-N_STRETCHES]
+    # Among few costs, the tail starts from the second largest.
+    start = min(values[levels[1:-1].searchsorted(1 - TAIL)], values[-2:][0])
+    is_past = values > start
+    if not is_past.any():
+        return np.append(cells, np.full(N_STRETCHES, start)), None
+    excesses = values[is_past] - start
+    wanted = Pareto.fit(excesses, w[is_past])
+    shape = 1 - wanted.size / np.average(excesses, weights=w[is_past])
+    tail = Pareto(wanted.size, float(np.clip(shape, max(LEAST_SHAPE, min(wanted.shape, 0)), _NEARLY_ONE)))
+    return np.append(cells, max(start, cells[-1]) + tail.stretches()), wanted
+
+
+class Costs(NamedTuple):
+    """`cells` are those of a cost over its mean, where its logarithm has the standard deviation `usual`. Elsewhere they
+    are raised to a power. `tail` is what the largest `n_in_tail` costs want."""
+
+    spread: Spread
+    usual: float
+    cells: Floats
+    tail: Pareto | None
+    n_in_tail: int
+
+    @classmethod
+    def learn(cls, y: Floats, expected: Floats, w: Floats, arrivals: Arrivals) -> "Costs":
+        """From costs in units of the held-out size of an event, and the held-out number of those."""
+        y, expected, w = (each[y > 0] for each in (y, expected, w))
+        ratios = y / arrivals.given_any(expected)
+        spread = Spread.learn(ratios, expected, w, arrivals)
+        usual = float(np.sqrt(np.average(spread.of_logarithm(expected) ** 2, weights=w)))
+        cells, tail = _cells_of(np.exp(usual * spread.scores(ratios, expected, w)), w)
+        return cls(spread, usual, cells, tail, max(1, round(TAIL * len(w))))
+
+    def words(self) -> str:
+        law = "negative binomial" if self.spread.arrivals.lasting else "Poisson"
+        words = f"A row has a {law} number of events, whose sizes have the shape of the held-out ones."
+        if self.tail is None:
+            return words
+        return f"{words} {tail_in_words('upper', TAIL, self.tail.shape, self.n_in_tail)}"
+
+    def less_sure(self, variance: float) -> "Costs":
+        """If the size is multiplied by something unknown, with a mean of 1 and this variance."""
+        lasting = self.spread.lasting + variance * (1 + self.spread.lasting)
+        return self._replace(spread=self.spread._replace(lasting=lasting, single=self.spread.single * (1 + variance)))
+
+    def laws(self, expected: Floats, most: float) -> Laws:
+        """Around these numbers of events, in units of the size of one. Sizes differ, so `most` is left to each row."""
+        means = knots_for(expected)
+        cells = (self.cells / self.cells[-1]) ** (self.spread.of_logarithm(means) / self.usual)[:, None]
+        cells *= (self.spread.arrivals.given_any(means) / (cells * MASSES).sum(axis=1))[:, None]
+        return Laws.of(self.spread.arrivals.chance(means), cells)

@@ -1,0 +1,68 @@
+"""The law of a count: negative binomial, with a learned variance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln
+from scipy.stats import nbinom
+
+from ..._base.native import Floats
+from ..._forecasts.events import BEYOND, MASSES, Laws
+from .spread import knots_for, likeliest
+
+LASTING_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)  # of the extra variance. It all lasts, unless exposures show otherwise
+
+
+class Counts(NamedTuple):
+    """At the mean m, the variance is m·(1 + `clustered` + `lasting`·m). Events that come in clusters average out over a
+    long exposure, and what the columns do not say of a row's rate lasts."""
+
+    clustered: float
+    lasting: float
+
+    @classmethod
+    def learn(cls, y: Floats, expected: Floats, w: Floats) -> "Counts":
+        """From held-out means. The rate is known no better than the number of events tells, and that lasts too."""
+        usual = float(np.average(expected, weights=w))
+        unknown = 1 / float(w @ expected)
+
+        def of(share: float, extra: float) -> Counts:
+            return cls((1 - share) * extra, unknown + share * extra / usual)
+
+        def loss(share: float, extra: float) -> float:
+            return -float(w @ of(share, extra).log_chances(y, expected))
+
+        return of(*likeliest(LASTING_SHARES, loss))
+
+    def less_sure(self, variance: float) -> "Counts":
+        """If the rate is multiplied by something unknown, with a mean of 1 and this variance."""
+        return self._replace(lasting=self.lasting + variance * (1 + self.lasting))
+
+    def _odds(self, expected: Floats) -> Floats:
+        return self.clustered + self.lasting * expected
+
+    def log_chances(self, y: Floats, expected: Floats) -> Floats:
+        odds = self._odds(expected)
+        r = expected / odds
+        return np.asarray(y * np.log(odds) - (r + y) * np.log1p(odds) - betaln(r, y + 1) - np.log(r + y))
+
+    def laws(self, expected: Floats, most: float) -> Laws:
+        """Around these means, and with no count above `most`."""
+        means = knots_for(expected)[:, None]
+        odds = self._odds(means)
+        r = means / odds
+        p = 1 / (1 + odds)
+        chances = -np.expm1(-r * np.log1p(odds))
+        beyond = chances * BEYOND[:-1]
+        starts = np.maximum(nbinom.isf(np.minimum(beyond, 1 - 1e-12), r, p), 1)
+        # The counts above k add up to the mean, times the chance that the law with r + 1 reaches k.
+        sums = means * nbinom.sf(starts - 1, r + 1, p) + starts * (beyond - nbinom.sf(starts, r, p))
+        cells = -np.diff(sums, append=0) / (chances * MASSES)
+        stops = np.column_stack([starts[:, 1:], np.full(len(means), np.inf)])
+        return Laws.of(chances[:, 0], np.minimum(np.clip(cells, starts, stops), most))
+
+    def words(self) -> str:
+        return (
+            f"Counts are negative binomial: at a mean m, the variance is {1 + self.clustered:.3g}·m + "
+            f"{self.lasting:.2g}·m²."
+        )

@@ -1,0 +1,53 @@
+"""From a row's rates and its exposure to its forecast."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._base.native import Floats
+from ..._base.stored import Stored, require
+from ..._data.schema import Encoded
+from ..._forecasts.batches import Interleaved
+from ..._forecasts.blends import Average
+from ..._forecasts.distributions import Distributions, Index
+from ..._forecasts.events import Events, Laws, Rounded
+from ..._forecasts.maps import Affine, Confined, Lattice
+from ..blend.doubt import Doubt
+from .rate import Rate
+
+
+@dataclass(frozen=True, eq=False)
+class Pricing(Stored):
+    """A row expects `frequency` times its exposure in events, each of a mean `size`. `laws` are in events. An
+    unfamiliar row leans on the `wide` ones, which allow for all that the columns do to a rate."""
+
+    frequency: Rate
+    size: Rate
+    laws: Laws
+    wide: Laws
+    doubt: Doubt
+    lattice: Lattice | None
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        require(type(self.frequency) is type(self.size) is Rate, "unknown rates")
+
+    def of(self, events: Floats, sizes: Floats, lean: Floats | None = None) -> Distributions:
+        lean = np.zeros(len(events)) if lean is None else lean
+
+        def familiar(rows: Index) -> Distributions:
+            return Events(self.laws, events[rows])
+
+        def unfamiliar(rows: Index) -> Distributions:
+            weights = np.column_stack([1 - lean[rows], lean[rows]])
+            return Average((familiar(rows), Events(self.wide, events[rows])), weights)
+
+        forecast: Distributions = Affine(Interleaved.of(lean > 0, [familiar, unfamiliar]), sizes, np.zeros(len(sizes)))
+        if self.lattice is not None:
+            forecast = Rounded(forecast, self.lattice)
+        return forecast if self.low <= 0 and self.high == np.inf else Confined(forecast, self.low, self.high)
+
+    def forecast(self, encoded: Encoded, exposure: Floats) -> Distributions:
+        events = self.frequency.predict(encoded) * exposure
+        return self.of(events, self.size.predict(encoded), self.doubt.lean(encoded))

@@ -1,0 +1,188 @@
+"""The far tails. A forest knows only the targets that it has seen, and its outermost quantiles rest on a few of them.
+
+So beyond some level, a forecast is replaced by a Pareto tail. All rows share its shape, and each has its own start and
+scale. This is written for the upper tail. The lower one is the upper tail of the negated outcome.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, reduce
+from itertools import pairwise
+from math import ceil, log
+from statistics import fmean, median
+from typing import NamedTuple
+
+from ..algebra import Vector, columns_of
+from ..forecast import Distribution
+from ..pareto import CHANCES, Pareto
+from ..ranks import Number
+from .caution import cautious_mean, effective_count
+from .problem import Problem
+from .support import Support, anchored, atoms
+
+FORMS = ((0.05, 0.02), (0.05, 0.05), (0.02, 0.005), (0.005, 0.005))
+"""The chances of passing where a tail starts, and of passing the quantile that gives its scale."""
+
+JUDGED = (0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002, 0.001)
+
+
+class Marks(NamedTuple):
+    """Of one forecast, turned so that the tail is upwards: its median, and what is passed with each JUDGED chance."""
+
+    median: float
+    passed_with: dict[float, float]
+
+    @classmethod
+    def of(cls, forecast: Distribution, sign: int) -> "Marks":
+        levels = {chance: 1 - chance if sign > 0 else chance for chance in JUDGED}
+        return cls(sign * float(forecast.ppf(0.5)), {own: sign * float(forecast.ppf(levels[own])) for own in JUDGED})
+
+
+class Tail(NamedTuple):
+    """`excesses[k]` is the value of the stretch between `chances[k]` and the next, in a row's scale. That scale grows
+    with the row's spread. Under constraints it is measured from one fixed `middle`, so that it cannot fall as the
+    forecast rises."""
+
+    start: float
+    gauge: float
+    middle: float | None
+    n_rows: int = 0
+    offset: float = 0.0
+    chances: Sequence[float] = ()
+    excesses: Sequence[float] = ()
+
+    def gap(self, marks: Marks) -> float:
+        return max(marks.passed_with[self.gauge] - (marks.median if self.middle is None else self.middle), 0)
+
+    def values(self, marks: Marks, step: float, limit: Number) -> list[float]:
+        """On a lattice, any move takes a whole step."""
+        moves = [(self.offset + self.gap(marks)) * excess for excess in self.excesses]
+        moves = [ceil(move / step) * step if step else move for move in moves]
+        return [float(min(marks.passed_with[self.start] + move, limit)) for move in moves]
+
+
+@dataclass
+class Side:
+    """The held-out rows, with the tail turned upwards."""
+
+    y: Vector
+    w: Vector
+    units: Sequence[Hashable]
+    marks: Sequence[Marks]
+    step: float
+    limit: Number
+    anchors: Vector
+    is_constrained: bool
+
+    def tail(self, start: float, gauge: float) -> Tail | None:
+        """None if no row passes the start."""
+        middle = min(marks.passed_with[gauge] for marks in self.marks) if self.is_constrained else None
+        tail = Tail(start, gauge, middle)
+        beyond = [y - marks.passed_with[start] for y, marks in zip(self.y, self.marks, strict=True)]
+        rows = [row for row, excess in enumerate(beyond) if excess > 1e-9 * (max(self.y) - min(self.y))]
+        if not rows:
+            return None
+        excesses = [max(beyond[row] - self.step / 2, beyond[row] / 2) for row in rows]  # a step stands for any up to it
+        w = [self.w[row] for row in rows]
+        usual = max(median(map(tail.gap, self.marks)), median(excesses))
+
+        # The offset says how far the scale follows a row's spread. It is the likeliest of five, with a log-normal
+        # prior around the usual spread.
+        def scaled(offset: float) -> list[tuple[float, float]]:
+            scales = [offset + tail.gap(self.marks[row]) for row in rows]
+            return [(excess / scale, scale) for excess, scale in zip(excesses, scales, strict=True)]
+
+        def law(offset: float) -> Pareto:
+            return Pareto.fit([excess for excess, _ in scaled(offset)], w)
+
+        def surprise(offset: float) -> float:
+            pareto = law(offset)
+            each = [pareto.surprise(excess) + log(scale) for excess, scale in scaled(offset)]
+            return len(rows) * fmean(each, w) + log(offset / usual) ** 2 / 8
+
+        offset = min((share * usual for share in (0.1, 0.3, 1, 3, 30)), key=surprise)
+        size, shape = law(offset)
+
+        # The start is passed as often as the held-out rows say, as if two more had passed at the stated chance. If
+        # that is less than stated, the difference stays at the start; and a hundredth of the tail does in any case.
+        count = effective_count(range(len(self.w)), self.w)
+        chance = fmean([sum(w) / sum(self.w), start], [count, 2 / start])
+        reach = min(chance, 0.99 * start)
+        stretches = Pareto(size, min(shape, 0.9)).stretches(within=reach / chance)
+        chances = [start, *(reach * own for own in CHANCES)]
+        return Tail(start, gauge, middle, len(rows), offset, chances, [0, *stretches])
+
+    def losses(self, tail: Tail | None) -> list[list[float]]:
+        """The pinball loss of each row at each judged level."""
+
+        def of_row(y: float, marks: Marks) -> list[float]:
+            values = tail.values(marks, self.step, self.limit) if tail else []
+            found = []
+            for chance, own in marks.passed_with.items():
+                quantile = own
+                if tail and chance < tail.start:
+                    quantile = values[sum(inner > chance for inner in tail.chances) - 1]
+                for anchor in self.anchors:
+                    quantile = quantile if (quantile - anchor) * (own - anchor) > 0 else anchor
+                found.append((y - quantile) * (1 - chance - (y < quantile)))
+            return found
+
+        return [of_row(y, marks) for y, marks in zip(self.y, self.marks, strict=True)]
+
+    @cached_property
+    def best(self) -> Tail | None:
+        """The first form, unless another beats it by a standard error, or no tail at all does by three."""
+        tails = [tail for form in FORMS if (tail := self.tail(*form))]
+        if not tails:
+            return None
+        tails[1:] = [tail for tail in tails[1:] if tail.n_rows >= 5]  # they are judged on the rows that taught them
+        first = self.losses(tails[0])
+        sizes = [fmean(level, self.w) or 1 for level in columns_of(first)]  # each level counts in its own loss
+
+        def cautious_loss(tail: Tail | None) -> float:
+            pairs = zip(self.losses(tail), first, strict=True)
+            worse = [fmean((a - b) / size for a, b, size in zip(*pair, sizes, strict=True)) for pair in pairs]
+            return cautious_mean(worse, self.w, self.units, 1 if tail else 3)
+
+        return min([*tails, None], key=cautious_loss)
+
+    def atoms(self, marks: Marks) -> list[tuple[float, float]]:
+        """The tail of one forecast: values and their chances."""
+        if self.best is None:
+            return []
+        masses = [inner - outer for inner, outer in pairwise(self.best.chances)]
+        return list(zip(self.best.values(marks, self.step, self.limit), masses, strict=True))
+
+
+class Tails:
+    """Both of them, from the out-of-bag forecasts of some rows. They keep the support, and the mass at any atom."""
+
+    def __init__(
+        self, problem: Problem, rows: Sequence[int], forecasts: Sequence[Distribution], support: Support
+    ) -> None:
+        self.support = support
+        self.anchors = [Fraction(atom) for atom in atoms(problem.table.y)]
+        self.sides = {
+            sign: Side(
+                y=[sign * float(problem.table.y[row]) for row in rows],
+                w=[problem.w[row] for row in rows],
+                units=[problem.units[row] for row in rows],
+                marks=[Marks.of(forecast, sign) for forecast in forecasts],
+                step=float(support.step),
+                limit=sign * limit,
+                anchors=[sign * float(anchor) for anchor in self.anchors],
+                is_constrained=bool(problem.signs),
+            )
+            for sign, limit in ((-1, support.low), (1, support.high))
+        }
+
+    def apply(self, forecast: Distribution) -> Distribution:
+        tails = [
+            (Fraction(self.support.confine(sign * value)), Fraction(mass))
+            for sign, side in self.sides.items()
+            for value, mass in side.atoms(Marks.of(forecast, sign))
+        ]
+        below, above = (side.best.start if side.best else 0 for side in self.sides.values())
+        body = forecast.between(Fraction(below), 1 - Fraction(above))
+        return reduce(lambda own, anchor: anchored(own, forecast, anchor), self.anchors, Distribution([*tails, *body]))

@@ -1,0 +1,71 @@
+"""The Pareto law, trimmed means, and rounding that keeps a mean."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from pyfast import DistributionForestRegressor, Forecast
+from pyfast._forecasts.events import Rounded
+from pyfast._forecasts.maps import Affine, Lattice
+from pyfast._forecasts.pareto import CHANCES, Pareto
+from pyref import pareto as ref
+from pyref.forecast import Distribution
+from support import strategies as s
+from support.twins import close, laws_of
+
+
+@given(s.seeds, st.sampled_from([1, 2, 9, 60]), st.sampled_from([-0.6, 0, 0.4, 1.5]))
+@s.examples(0.2)
+def test_the_pareto_fit_and_its_stretches(seed, n, shape):
+    random = np.random.default_rng(seed)
+    excesses = stats.genpareto(shape, scale=7).rvs(n, random_state=random)
+    w = random.uniform(1, 3, n)
+    found = Pareto.fit(excesses, w)
+    assert list(found) == close(list(ref.Pareto.fit(excesses.tolist(), w.tolist())))
+    expected = ref.Pareto(*found.held())
+    assert found.held().stretches(0.7) == pytest.approx(expected.stretches(0.7), rel=1e-6)
+    assert found.held().surprises(excesses) == close([*map(expected.surprise, excesses)])
+
+
+@pytest.mark.parametrize("shape", [-0.5, 0, 0.6])
+def test_a_large_sample_shows_its_law_and_the_stretches_keep_its_mean(shape):
+    law = stats.genpareto(shape, scale=3)
+    assert list(Pareto.fit(law.rvs(20_000, random_state=0), np.ones(20_000))) == pytest.approx(
+        [3, shape], rel=0.05, abs=0.03
+    )
+    assert Pareto(3, shape).stretches() @ -np.diff(CHANCES) == pytest.approx(law.mean())
+
+
+def some_forecasts(seed, is_weighted):
+    random = np.random.default_rng(seed)
+    X = random.random((30, 2))
+    w = random.uniform(1, 3, 30) if is_weighted else None
+    model = DistributionForestRegressor(3, min_samples_leaf=4, random_state=seed % 2**31)
+    model.fit(X, random.integers(0, 40, 30) / 7, w)
+    return model._fitted.distributions(model._encode(X[:4]))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(s.seeds, st.booleans(), st.sampled_from([(0, 1), (0.05, 0.98), (0.4, 0.41)]))
+@s.examples(0.3)
+def test_trimmed_means(seed, is_weighted, levels):
+    mixture = some_forecasts(seed, is_weighted)
+    for own in mixture, Affine(mixture, np.array([2, 0, 0.5, 1.0]), np.arange(4.0)):
+        expected = [
+            [*map(law.ppf, levels), Distribution(law.between(*map(Fraction, levels))).mean()] for law in laws_of(own)
+        ]
+        assert own.trimmed(np.array(levels, float), *levels) == close(expected)
+
+
+@given(s.seeds)
+@s.examples(0.2)
+def test_rounding_at_random_keeps_the_mean_and_adds_the_least_variance(seed):
+    mixture = some_forecasts(seed, False)
+    rounded = Forecast(Rounded(mixture, Lattice(0.0, 1.0, 1.0)))
+    assert rounded.expect(lambda y: y % 1) == close([0] * 4)
+    assert rounded.expect(lambda y: y) == close([law.mean() for law in laws_of(mixture)])
+    assert rounded.var() == close([law.var() + law.expect(lambda y: y % 1 * (1 - y % 1)) for law in laws_of(mixture)])
