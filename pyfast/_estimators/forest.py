@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from .._base import checks, rng
-from .._base.findings import warn, warns_once
+from .._base.findings import note, warn, warns_once
 from .._base.native import NONE, Array, Floats
 from .._base.reference import documented
 from .._base.stored import frozen, public, require
 from .._data.schema import Encoded, Schema
 from .._data.table import Table, Targets
 from .._forecasts.blends import Average
-from .._forecasts.coverage import AIM, Coverage
+from .._forecasts.coverage import AIM, Coverage, cautious_mean
 from .._forecasts.distributions import Distributions
 from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast
@@ -35,6 +35,10 @@ AGGREGATIONS = ("mixture", "quantile_average")
 _TREES_TO_JUDGE = 100
 _TREES_PER_ROW = 20  # out of bag: fewer give an interval that is too narrow anyway
 _ROWS_TO_JUDGE = 1000  # enough to know a coverage within a point
+_ROWS_TO_BALANCE = 5000  # enough to know the bias of the means within a few hundredths
+_LEAST_TO_BALANCE = 30  # fewer have no standard error to speak of
+_CAPPED_AT = 0.95  # the level beyond which the means' excesses may be cut, which can only lessen a gap
+_FAR_OFF = 0.1  # of the weighted total
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,32 @@ class ForestFit(Fit):
         ends = self.aggregate(leaves[judged]).ppf(checks.central_levels(AIM)[None])
         w = np.ones(len(ranks)) if targets.w is None else targets.w[ranks]
         return Coverage.of(ends, targets.y[ranks], w, np.arange(len(ranks)))
+
+    def note_if_unbalanced(self) -> None:
+        """Each leaf has an equal say, so one of light rows counts as much as one of heavy rows. That matters where
+        light rows have other targets, as rates over short exposures do."""
+        targets = self.targets
+        if targets.w is None:
+            return
+        ranks = np.flatnonzero(rng.draw_rows(self.seed, len(targets.y), min(len(targets.y), _ROWS_TO_BALANCE), False))
+        means = self.aggregate(self.ensemble.out_of_bag(targets.rows[ranks])).mean()
+        ranks, means = ranks[~np.isnan(means)], means[~np.isnan(means)]
+        if len(ranks) < _LEAST_TO_BALANCE:
+            return
+        w = targets.w[ranks]
+        actual = float(np.average(targets.y, weights=targets.w))
+        gap = float(np.average(means, weights=w)) - actual
+        allowed = _FAR_OFF * np.average(np.abs(targets.y), weights=targets.w)
+        # The gap must stand two standard errors lower. A few huge means would swell those, and hide it.
+        excesses = np.sign(gap) * (means - actual)
+        capped = np.minimum(excesses, np.quantile(excesses, _CAPPED_AT))
+        if max(cautious_mean(each, w, ranks, n_errors=-2) for each in (excesses, capped)) > allowed:
+            note(
+                "unbalanced",
+                f"With this sample_weight, the forest's means average about {actual + gap:.3g} where y averages "
+                f"{actual:.3g}, because small leaves cancel uneven weights. Raise min_samples_leaf, or use "
+                "AutoForestRegressor. If the weights are exposures, give it the totals as y and an exposure_column.",
+            )
 
     def aggregate(self, leaves: Array) -> Distributions:
         mixture = Mixture(self.ensemble, leaves)
@@ -184,6 +214,8 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the forest. Weights are frequencies within a tree; rows are drawn without regard to them.
 
+        Small leaves cancel uneven weights. If that leaves the weighted total clearly a tenth off, it warns.
+
         Returns
         -------
         self
@@ -210,7 +242,9 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
             members = grow_trees(job, targets, range(len(trees), count), workers)
         ensemble = Ensemble(trees + tuple(member.tree for member in members))
         sums = sum((member.importances for member in members), sums)
-        self._fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum)
+        fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum)
+        fit.note_if_unbalanced()
+        self._fit = fit
         return self
 
     @property
