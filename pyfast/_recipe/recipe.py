@@ -50,7 +50,7 @@ def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float
     mix = weigh(scored, stacked)
     blend = assemble(grown, stacked, scored, mix, limits)
     blend = with_caution(blend, scored, mix)
-    blend = with_tails(blend, scored)
+    blend = with_tails(blend, scored, mix)
 
     importances = weighted_sum((each.importances for each in grown.values()), np.array([*mix.weights.values()]))
     copula = RowCopula.learn(scored, blend.support.confine(mix.quantiles), importances)

@@ -36,7 +36,8 @@ def rates() -> None:
             features[~held],
             (claims / years)[~held],
             years[~held],
-            eval_set=[(features[held], (claims / years)[held])],
+            eval_X=features[held],
+            eval_y=(claims / years)[held],
             eval_sample_weight=[years[held]],
             callbacks=[lightgbm.early_stopping(30, verbose=False)],
         )

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..._base.findings import warn
 from ..._base.native import Array
+from ..._forecasts.blends import anchored
+from ..._forecasts.tails import TAIL
 from ..members.centred import Centred
 from ..members.grow import Grown
 from ..members.scale import Scale
@@ -15,18 +17,18 @@ from ..stack.stack import Stacked
 from .blend import Blend
 from .caution import TAILS, FewUnits, covering_tail
 from .doubt import Doubt
-from .scored import LEVELS, Scored, mean_pinball
+from .scored import FAR_LEVELS, LEVELS, Scored, mean_pinball
 from .support import Support
 from .tails import Tails
 from .weights import Mix
 
 
-def _doubt(problem: Problem, stacked: Stacked | None, scored: Scored, mix: Mix, plain: str) -> Doubt:
+def _doubt(problem: Problem, stacked: Stacked | None, scored: Scored, mix: Mix) -> Doubt:
     if stacked is None:
         return Doubt.of(problem, np.zeros(problem.d), 0.0)
 
     def loss(some: Array, lean: float) -> float:
-        leaning = (1 - lean) * mix.quantiles[some] + lean * scored.quantiles[plain][some]
+        leaning = (1 - lean) * mix.quantiles[some] + lean * scored.quantiles[scored.plain][some]
         return mean_pinball(leaning, scored.y[some], scored.w[some])
 
     feared = Doubt.of(problem, stacked.influence, problem.target.squared_error(stacked.held_out))
@@ -38,17 +40,15 @@ def assemble(
 ) -> Blend:
     """A member with no weight is kept only if unfamiliar rows lean on it, or if it places the anchors."""
     problem = scored.problem
-    plain = "smooth" if scored.losses["smooth"] < scored.losses["fine"] else "fine"
-    guide = "isotonic" if "isotonic" in grown else plain
-    kept = [name for name in grown if mix.weights[name] or name in (plain, guide)]
+    kept = [name for name in grown if mix.weights[name] or name in (scored.plain, scored.guide)]
     members = [grown[name].member for name in kept]
     return Blend(
         members=tuple(replace(each, factor=mix.factor) if isinstance(each, Centred) else each for each in members),
         weights=np.array([mix.weights[name] for name in kept]),
-        plain=kept.index(plain),
-        guide=kept.index(guide),
+        plain=kept.index(scored.plain),
+        guide=kept.index(scored.guide),
         support=Support.learn(problem.target.true.y, limits, mix.quantiles, scored.y),
-        doubt=_doubt(problem, stacked, scored, mix, plain),
+        doubt=_doubt(problem, stacked, scored, mix),
     )
 
 
@@ -73,7 +73,11 @@ def with_caution(blend: Blend, scored: Scored, mix: Mix) -> Blend:
     return replace(blend, tail=covering_tail(ends, scored.y, scored.w, scored.units))
 
 
-def with_tails(blend: Blend, scored: Scored) -> Blend:
+def with_tails(blend: Blend, scored: Scored, mix: Mix) -> Blend:
     if not len(scored.rows):
         return blend
-    return replace(blend, tails=Tails.learn(blend.out_of_bag(scored.users_rows), scored, blend.support))
+    if blend.few_units is None and blend.tail == TAIL:  # nothing has widened the quantiles that were read already
+        quantiles = blend.support.confine(anchored(mix.far, scored.far[scored.guide], blend.support.anchors))
+    else:
+        quantiles = blend.out_of_bag(scored.users_rows).ppf(FAR_LEVELS)
+    return replace(blend, tails=Tails.learn(quantiles, scored, blend.support))

@@ -1,7 +1,7 @@
 """The rows that judge the members, and the members' out-of-bag quantiles of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,12 @@ from ..problem.problem import SCORED_ROWS, Problem
 LEVELS = np.arange(1, 20)[None] / 20
 """Their mean pinball loss is near half the CRPS, and the outer two are the ends of a 90% interval."""
 
+FAR_CHANCES = np.array([0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002, 0.001])
+FAR_LEVELS = np.concatenate([FAR_CHANCES[::-1], [0.5], 1 - FAR_CHANCES])[None]
+"""Those that the tails are learned from. They are read in the same pass, which costs next to nothing."""
+
+_ALL_LEVELS = np.union1d(LEVELS, FAR_LEVELS)
+
 
 def mean_pinball(quantiles: Floats, y: Floats, w: Floats | None) -> float:
     return float(np.average(pinball_losses(y, quantiles, LEVELS).mean(axis=1), weights=w))
@@ -27,17 +33,24 @@ class Scored:
     problem: Problem
     rows: Array
     quantiles: dict[str, Floats]
+    far: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, problem: Problem, grown: Mapping[str, Grown]) -> "Scored":
         return cls(problem, problem.some_rows("scored", SCORED_ROWS), {}).with_members(grown)
 
     def with_members(self, grown: Mapping[str, Grown]) -> "Scored":
-        members = [each.member for each in grown.values()]
-        found = self.problem.workers.map(lambda member: member.out_of_bag(self.users_rows).ppf(LEVELS), members)
-        quantiles = self.quantiles | dict(zip(grown, found, strict=True))
-        is_known = ~np.isnan([own[:, 0] for own in quantiles.values()]).any(axis=0)
-        return Scored(self.problem, self.rows[is_known], {name: own[is_known] for name, own in quantiles.items()})
+        def read(each: Grown) -> Floats:
+            return each.member.out_of_bag(self.users_rows).ppf(_ALL_LEVELS[None])
+
+        found = dict(zip(grown, self.problem.workers.map(read, [*grown.values()]), strict=True))
+        is_known = ~np.isnan([own[:, 0] for own in (self.quantiles | found).values()]).any(axis=0)
+
+        def at(levels: Floats, earlier: dict[str, Floats]) -> dict[str, Floats]:
+            new = {name: own[:, _ALL_LEVELS.searchsorted(levels[0])] for name, own in found.items()}
+            return {name: own[is_known] for name, own in (earlier | new).items()}
+
+        return Scored(self.problem, self.rows[is_known], at(LEVELS, self.quantiles), at(FAR_LEVELS, self.far))
 
     @property
     def users_rows(self) -> Array:
@@ -58,6 +71,16 @@ class Scored:
     @cached_property
     def losses(self) -> dict[str, float]:
         return {name: self.loss(own) for name, own in self.quantiles.items()}
+
+    @property
+    def plain(self) -> str:
+        """The better plain forest."""
+        return "smooth" if self.losses["smooth"] < self.losses["fine"] else "fine"
+
+    @property
+    def guide(self) -> str:
+        """The member that places the anchors."""
+        return "isotonic" if "isotonic" in self.quantiles else self.plain
 
     def loss(self, quantiles: Floats) -> float:
         return mean_pinball(quantiles, self.y, self.w) if len(self.rows) else np.nan

@@ -13,25 +13,23 @@ from ..._forecasts.distributions import Distributions
 from ..._forecasts.far_tails import Tail, Tailed
 from ..._forecasts.pareto import CHANCES, MOST_SHAPE, Pareto
 from ..._trees.losses import pinball_losses
-from .scored import Scored
+from .scored import FAR_CHANCES, Scored
 from .support import Support, find_atoms
 
 # Where a tail starts, and which quantile gives its scale. The first leaves the 90% interval alone and pools the most.
 # A later one leaves more to each row's own forecast, which suits a jump that only some rows can make.
 FORMS = ((0.05, 0.02), (0.05, 0.05), (0.02, 0.005), (0.005, 0.005))
-JUDGED = np.array([0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002, 0.001])
 OFFSETS = (0.1, 0.3, 1.0, 3.0, 30.0)  # of the usual scale: from a tail that follows each row's spread, to one for all
 OFFSET_DOUBT = 2.0  # the standard deviation of its logarithm, before any row is seen
 LEAST_PASSES = 5  # rows, for a later form: it is judged on the rows that it was fitted to
 PRIOR_PASSES = 2  # the say of the stated chance, in rows that pass the start
 FIRST_STRETCH = 0.01  # of a tail, which stays at its start, so that the quantile there is not moved
 
-_LEVELS = np.concatenate([JUDGED[::-1], [0.5], 1 - JUDGED])[None]
 _ROUNDING = 1e-9  # of the targets' range, by which an average of equal values may miss them
 
 
 class _Side(NamedTuple):
-    """One side of the scored rows, turned upwards. `quantiles` are those that are passed with the JUDGED chances."""
+    """One side of the scored rows, turned upwards. `quantiles` are those that are passed with the far chances."""
 
     y: Floats
     w: Floats
@@ -44,7 +42,7 @@ class _Side(NamedTuple):
     is_constrained: bool
 
     def at(self, chance: float) -> Floats:
-        return self.quantiles[:, JUDGED.tolist().index(chance)]
+        return self.quantiles[:, FAR_CHANCES.tolist().index(chance)]
 
     def tail(self, start: float, gauge: float) -> Tail | None:
         """None if no row passes the start. A constraint needs a scale that cannot fall as the forecast rises."""
@@ -76,14 +74,14 @@ class _Side(NamedTuple):
     def losses(self, tail: Tail) -> Floats:
         """Of each row at each judged level, with that tail."""
         if not tail.n_rows:
-            return pinball_losses(self.y, self.quantiles, 1 - JUDGED)
-        is_inside = tail.start > JUDGED
-        excesses = tail.excesses[np.searchsorted(-tail.chances, -JUDGED[is_inside]) - 1]
+            return pinball_losses(self.y, self.quantiles, 1 - FAR_CHANCES)
+        is_inside = tail.start > FAR_CHANCES
+        excesses = tail.excesses[np.searchsorted(-tail.chances, -FAR_CHANCES[is_inside]) - 1]
         moves = tail.scales(self.at(tail.gauge), self.medians)[:, None] * excesses
         moves = np.ceil(moves / self.step) * self.step if self.step else moves
         quantiles = self.quantiles.copy()
         quantiles[:, is_inside] = np.minimum(self.at(tail.start)[:, None] + moves, self.limit)
-        return pinball_losses(self.y, anchored(quantiles, self.quantiles, self.anchors), 1 - JUDGED)
+        return pinball_losses(self.y, anchored(quantiles, self.quantiles, self.anchors), 1 - FAR_CHANCES)
 
     def best_tail(self) -> Tail:
         """Another form must beat the first by a standard error, and no tail at all by three. Each level counts in its
@@ -128,22 +126,22 @@ class Tails(Stored):
         self._derive(atoms=frozen(self.atoms, np.float64))
 
     @classmethod
-    def learn(cls, out_of_bag: Distributions, scored: Scored, support: Support) -> "Tails":
+    def learn(cls, quantiles: Floats, scored: Scored, support: Support) -> "Tails":
+        """From the scored rows' quantiles at the far levels."""
         problem = scored.problem
-        quantiles = out_of_bag.ppf(_LEVELS)
         atoms = find_atoms(problem.target.true.y)
         upper = _Side(
             y=problem.target.true.y[scored.rows],
             w=scored.w,
             units=scored.units,
-            quantiles=quantiles[:, -len(JUDGED) :],
-            medians=quantiles[:, len(JUDGED)],
+            quantiles=quantiles[:, -len(FAR_CHANCES) :],
+            medians=quantiles[:, len(FAR_CHANCES)],
             limit=support.high,
             anchors=atoms,
             step=0.0 if support.lattice is None else support.lattice.step / support.lattice.denominator,
             is_constrained=problem.is_constrained,
         )
-        mirrored = -quantiles[:, len(JUDGED) - 1 :: -1]
+        mirrored = -quantiles[:, len(FAR_CHANCES) - 1 :: -1]
         lower = upper._replace(
             y=-upper.y, quantiles=mirrored, medians=-upper.medians, limit=-support.low, anchors=-atoms
         )

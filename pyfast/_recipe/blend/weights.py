@@ -60,11 +60,13 @@ def best_factor(average: Floats, residuals: Floats, scored: Scored) -> float:
 
 
 class Mix(NamedTuple):
-    """Each member's weight, the factor, and the out-of-bag quantiles that they give the scored rows."""
+    """Each member's weight, the factor, and the out-of-bag quantiles that they give the scored rows: at the usual
+    levels, and at the far ones."""
 
     weights: dict[str, float]
     factor: float
     quantiles: Floats
+    far: Floats
 
 
 def weigh(scored: Scored, stacked: Stacked | None) -> Mix:
@@ -73,8 +75,11 @@ def weigh(scored: Scored, stacked: Stacked | None) -> Mix:
     weights = frugal_blend(by_member, scored.y, scored.w) if len(scored.rows) else np.eye(len(by_member))[0]
     weight_of = dict(zip(scored.quantiles, weights.tolist(), strict=True))
     average = weighted_sum(by_member, weights)
+    far = weighted_sum(scored.far.values(), weights)
     if stacked is None or not weight_of["centred"]:
-        return Mix(weight_of, 1.0, average)
-    residuals = weight_of["centred"] * (scored.quantiles["centred"] - stacked.held_out[scored.rows, None])
+        return Mix(weight_of, 1.0, average, far)
+    centres = stacked.held_out[scored.rows, None]
+    residuals = weight_of["centred"] * (scored.quantiles["centred"] - centres)
+    far_residuals = weight_of["centred"] * (scored.far["centred"] - centres)
     factor = best_factor(average, residuals, scored)
-    return Mix(weight_of, factor, average + (factor - 1) * residuals)
+    return Mix(weight_of, factor, average + (factor - 1) * residuals, far + (factor - 1) * far_residuals)
