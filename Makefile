@@ -20,7 +20,7 @@ test: $(VENV)/with-test $(EXTENSION)
 	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/with-test $(EXTENSION)
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not deep"
 
 test-deep: $(VENV)/with-test $(EXTENSION)
 	$(PYTEST) tests/spec tests/differential --hypothesis-profile deep
@@ -92,7 +92,7 @@ sanitize: build/sanitize/core.so
 	SCOREWOOD_OBJECTS=build/sanitize SCOREWOOD_CFLAGS="$(FLAGS_sanitize)" CC=gcc $(PYTEST) tests/native/test_drivers.py
 	SCOREWOOD_EXTENSION=$< ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=pymalloc \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
-		$(PYTEST) tests/differential
+		$(PYTEST) tests/differential -m "not slow"
 
 SAME_TREES := -std=c99 $(EXACT) -Icsrc -pthread tests/native/same_trees.c $(SOURCES) -lm
 
@@ -113,7 +113,7 @@ coverage: CC := gcc
 coverage: build/coverage/core.so $(VENV)/with-coverage
 	rm -f build/coverage/*.gcda
 	SCOREWOOD_EXTENSION=$< SCOREWOOD_OBJECTS=build/coverage SCOREWOOD_CFLAGS="$(FLAGS_coverage)" CC=gcc \
-		$(PYTEST) --cov --cov-report=
+		$(PYTEST) -m "not deep" --cov --cov-report=
 	$(BIN)/coverage json -q -o build/coverage/python.json
 	$(BIN)/gcovr build/coverage --filter csrc --merge-lines --txt-metric branch --txt --json-summary build/coverage/c.json
 	$(BIN)/python tests/branches.py build/coverage

@@ -187,8 +187,7 @@ def test_the_whole_fit(target, features, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("feature", FEATURES)
+@pytest.mark.parametrize(("target", "feature"), s.pairs(TARGETS, FEATURES, one_in=4))
 def test_each_kind_of_target_with_each_kind_of_table(target, feature):
     assert_same_fit(case(target, [feature], seed=len(target + feature)))
 

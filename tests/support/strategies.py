@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import nan
 
 import numpy as np
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 
@@ -94,3 +95,12 @@ def growth():
             "ccp_alpha": st.sampled_from([0, 0, 0, 0.0625]),
         }
     )
+
+
+def pairs(first, second, one_in):
+    """Every pair, as parameters. Some diagonals, which hold each item of both, run in CI; the rest are marked deep."""
+    return [
+        pytest.param(a, b, marks=pytest.mark.deep if (i + j) % one_in else ())
+        for i, a in enumerate(first)
+        for j, b in enumerate(second)
+    ]
