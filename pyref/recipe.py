@@ -34,7 +34,7 @@ from .auto.tree_centres import boosted, chained
 from .auto.weights import Scored, choose_factor, choose_weights, with_factor
 from .forecast import Distribution
 from .ranks import Number
-from .rates.recipe import Book, Events, count_step, is_rare
+from .rates.recipe import Book, Events, is_count, is_rare
 from .table import Cell, Table
 
 QUICK_METHODS: dict[str, Method] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
@@ -108,7 +108,7 @@ def may_be_events(y: Sequence[Fraction]) -> bool:
     """Counts from zero, or amounts that are mostly zero. A law of amounts would smear any other value's mass."""
     if min(y) != 0 or max(y) == 0:
         return False
-    return bool(count_step(y)) or (2 * y.count(0) >= len(y) and set(atoms(y)) <= {0, max(y)})
+    return is_count(y) or (2 * y.count(0) >= len(y) and set(atoms(y)) <= {0})
 
 
 def beats(events: Events, book: Book, cooked: Cooked) -> bool:

@@ -88,7 +88,7 @@ PIECES = {
     "Tails": Piece("Tails", "lower upper atoms"),
     "TreeSum": Piece("TreeSum", "base children tests numbers labels node_ends label_ends n_features"),
     # Events
-    "Pricing": Piece("Pricing", "frequency size laws wide doubt lattice low high"),
+    "Pricing": Piece("Pricing", "frequency size laws wide doubt lattice low high longest"),
     "Rate": Piece("Rate", "stack usual factor power"),
     "RateFit": Piece(
         "RateFit",

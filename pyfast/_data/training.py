@@ -14,6 +14,7 @@ from .schema import Encoded, Schema
 from .table import Table, TableView, Targets
 
 LEAST_UNITS = 5  # one for each fold
+_MOST_EXPOSURE = 1e30  # as for a weight, which an exposure becomes
 
 
 def read_units(table: Input, position: int, w: Floats | None = None, least: int = LEAST_UNITS) -> Array:
@@ -55,6 +56,11 @@ def check_events(schema: Schema, feature: int, exposures: Floats, y: Floats, w: 
     if schema.kinds[feature] not in (NUMBER, DURATION, EMPTY) or schema.known(feature):
         raise ValueError(f"{title} must hold numbers or durations, and no labels or dates")
     check_exposures(exposures, schema.title(feature))
+    if (
+        exposures.any()
+        and not 1 / _MOST_EXPOSURE <= exposures[exposures > 0].min() <= exposures.max() <= _MOST_EXPOSURE
+    ):
+        raise ValueError(f"{title} must be 0, or from {1 / _MOST_EXPOSURE:g} to {_MOST_EXPOSURE:g}; rescale it")
     y = y if w is None else y * (w > 0)
     if (y < 0).any():
         raise ValueError(f"{title} is for counts and costs, but y is negative, first at position {(y < 0).argmax()}")

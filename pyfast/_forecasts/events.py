@@ -14,7 +14,9 @@ from .pareto import CHANCES
 TAIL = 0.05  # at each end, where the cells shrink
 _LOW_CELLS = 25  # down to a chance of one in five thousand: a positive amount cannot go far that way
 
-BEYOND = np.concatenate([[1], 1 - TAIL * CHANCES[_LOW_CELLS - 1 : 0 : -1], np.arange(95, 5, -1) / 100, TAIL * CHANCES])
+_LOW_END = 1 - TAIL * CHANCES[_LOW_CELLS - 1 : 0 : -1]
+_MIDDLE = np.arange(95, 5, -1) / 100
+BEYOND = np.concatenate([[1], _LOW_END, _MIDDLE, TAIL * CHANCES])
 """The chance that a positive amount passes the start of each cell, and the end of the last."""
 
 MASSES = -np.diff(BEYOND)
@@ -35,10 +37,13 @@ class Laws(Stored):
         self._derive(chances=chances, cells=cells, means=chances * (cells * MASSES).sum(axis=1))
 
     @classmethod
-    def of(cls, chances: Floats, cells: Floats) -> "Laws":
-        """From laws with events, in order. Any quantile that would fall is held up, and then repeats are dropped."""
+    def of(cls, chances: Floats, cells: Floats, usual: int = 0) -> "Laws":
+        """From laws with events, in order. The `usual` one is the best known. So a quantile that would fall is held up
+        after it, and held down before it. Then repeats are dropped."""
         chances = np.maximum.accumulate(chances)
-        cells = np.maximum.accumulate(np.maximum.accumulate(cells, axis=0), axis=1)
+        earlier = np.minimum.accumulate(cells[usual::-1], axis=0)[:0:-1]
+        later = np.maximum.accumulate(cells[usual:], axis=0)
+        cells = np.maximum.accumulate(np.vstack([earlier, later]), axis=1)
         _, kept = np.unique(chances * (cells * MASSES).sum(axis=1), return_index=True)
         return cls(np.append(0, chances[kept]), cells[np.append(0, kept)])
 

@@ -51,7 +51,7 @@ def moved_out(starts: Floats, by: Floats, lattice: Lattice | None) -> Floats:
     """On a lattice, any move takes a whole step."""
     if lattice is None:
         return starts + by
-    steps = by * lattice.denominator / lattice.step
+    steps = by / lattice.spacing
     return lattice.at(np.rint(lattice.steps_of(starts)) + np.sign(steps) * np.ceil(np.abs(steps)))
 
 

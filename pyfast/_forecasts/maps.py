@@ -141,6 +141,10 @@ class Lattice(Stored):
     step: float
     denominator: float
 
+    @property
+    def spacing(self) -> float:
+        return self.step / self.denominator
+
     def steps_of(self, values: Floats) -> Floats:
         return (values * self.denominator - self.origin) / self.step
 

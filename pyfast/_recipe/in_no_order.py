@@ -18,7 +18,7 @@ from .of_events import CLEARLY, fit_events
 from .problem.features import Features
 from .problem.problem import SCORED_ROWS
 from .rate_fit import RateFit
-from .rates.recipe import count_step, is_rare
+from .rates.recipe import is_count, is_rare
 from .recipe import fit_auto
 
 MOSTLY_ZERO = 0.5
@@ -30,7 +30,7 @@ def may_be_events(training: Training) -> bool:
     y = np.sort(training.weighing().y)
     if y[0] != 0 or y[-1] == 0:
         return False
-    return count_step(y) is not None or ((y == 0).mean() >= MOSTLY_ZERO and set(find_atoms(y)) <= {0, y[-1]})
+    return is_count(y) or ((y == 0).mean() >= MOSTLY_ZERO and set(find_atoms(y)) <= {0})
 
 
 def _contested(training: Training, seed: int) -> Array:
@@ -57,6 +57,8 @@ def better_of(blended: AutoFit, training: Training, signs: Array, seed: int, wor
         note(topic, message)
     members = (*((name, loss, 0.0) for name, loss, _ in blended.choices.members), *of_events.choices.members)
     words = f"Its held-out CRPS is {1 - (w @ own) / (w @ theirs):.1%} less than that of the forests' blend."
+    if blended.given_centres:
+        words += " So your own centres, which only that blend can hold, are not used."
     return replace(of_events, choices=replace(of_events.choices, members=members), words=(*of_events.words, words))
 
 

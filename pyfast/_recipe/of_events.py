@@ -22,14 +22,17 @@ from .problem.forests import SQUARED, Habit, fine, grow_ensemble
 from .problem.problem import SCORED_ROWS, Problem
 from .rate_fit import RateFit
 from .rates.costs import Costs
+from .rates.doubts import note_cap, note_disproportion, note_what_the_total_rests_on
 from .rates.portfolio import Portfolio, without_exposure
 from .rates.pricing import Pricing
 from .rates.rate import Book
 from .rates.recipe import Priced, cook_events, is_rare
-from .rates.summary import note_what_the_total_rests_on, tables_of
+from .rates.summary import tables_of
 from .totals.rows import Errors, RowCopula
 
 CLEARLY = 2  # standard errors by which a forecast must beat the usual one, since held-out scores favour some kinds
+COARSE = 100  # a count's variance over its mean, beyond which single events no longer show
+BALANCING_STEPS = 5  # each makes up most of what a cap still takes
 _COMPARABLE_ROWS = 20  # in a leaf of the forest that finds comparable rows
 _COMPARABLE_LEAVES = 128
 _COMPARABLE_TREES = 10  # no forecast rests on them, so a few will do
@@ -52,17 +55,29 @@ class _Judged(NamedTuple):
 
 
 def _with_best_law(priced: Priced, book: Book, rows: Array, scored: Scored, limits: tuple[float, float]) -> _Judged:
-    """Counts are negative binomial, unless the law of costs has a clearly lower CRPS."""
+    """Counts are negative binomial, unless the law of costs has a clearly lower CRPS, or they are too coarse."""
 
     def judged(own: Priced) -> _Judged:
         pricing = own.pricing(book, scored.problem, limits)
         some = rows[scored.users_rows]
         return _Judged(own, pricing, pricing.of(own.events[some], own.sizes[some]))
 
+    def under_the_cap(costs: Priced) -> _Judged:
+        """What a cap takes from the means is given back to the size of an event."""
+        found = judged(costs)
+        wanted = scored.w @ (costs.events * costs.sizes)[rows[scored.users_rows]]
+        for _ in range(BALANCING_STEPS if limits[1] < np.inf else 0):
+            found = judged(found.priced.dearer(float(wanted / (scored.w @ found.held_out.mean()))))
+        return found
+
+    if isinstance(priced.law, Costs):
+        return under_the_cap(priced)
+    if is_rare(book.training):
+        return judged(priced)
+    other = under_the_cap(priced.as_costs(book, rows))
+    if priced.law.dispersion(float(np.median(priced.events[rows]))) > COARSE:
+        return other
     first = judged(priced)
-    if isinstance(priced.law, Costs) or is_rare(book.training):
-        return first
-    other = judged(priced.as_costs(book, rows))
     worse = other.held_out.crps(scored.y) - first.held_out.crps(scored.y)
     return other if cautious_mean(worse, scored.w, scored.units, CLEARLY) < 0 else first
 
@@ -93,7 +108,12 @@ def fit_events(
         scored = Scored(problem, problem.some_rows("scored", SCORED_ROWS), {})
         priced, pricing, held_out = _with_best_law(priced, book, rows, scored, limits)
         errors = Errors.of_events(held_out, scored.y, scored.units, scored.w)
-    note_what_the_total_rests_on(book, (priced.events * priced.sizes)[rows], rows)
+    means = (priced.events * priced.sizes)[rows]
+    note_what_the_total_rests_on(book, means, rows)
+    if training.exposure_feature is not None and limits[1] == np.inf:
+        note_cap(held_out, scored)
+        note_disproportion(book, means, training.schema.title(training.exposure_feature))
+    balance = "add up to the training total" if limits[1] == np.inf else "are held back by the upper bound"
 
     importances = shares(priced.influence**2)
     return RateFit(
@@ -108,6 +128,6 @@ def fit_events(
         choices=_choices(priced, scored.loss(held_out.ppf(LEVELS))),
         importances=features.by_column(importances),
         copula=RowCopula.of(scored, errors, importances),
-        words=("The forecast is a law of events, whose means add up to the training total.", priced.law.words()),
+        words=(f"The forecast is a law of events, whose means {balance}.", priced.law.words()),
         tables=(*tables_of("frequency", priced.frequency), *tables_of("size", priced.size)),
     )

@@ -58,6 +58,7 @@ class RateFit(AutomaticFit):
         rows, exposure = without_exposure(encoded, self.exposure)
         if self.exposure is not None:
             check_exposures(exposure, self.schema.title(self.exposure), in_order=False)
+            self.pricing.note_if_far(exposure, self.schema.title(self.exposure))
         return self.pricing.forecast(self.features_of(rows), exposure)
 
     def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate, count, pairwise, product
 from math import ceil, exp, expm1, floor, lgamma, log, log1p, log2, sqrt
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple, TypeVar
 
 from ..algebra import Vector, dot
@@ -138,8 +138,8 @@ class Counts(NamedTuple):
         """If the rate is multiplied by something unknown, with a mean of 1 and this variance."""
         return Counts(self.clustered, (1 + self.lasting) * (1 + variance) - 1)
 
-    def laws(self, knots: Vector, most: Number) -> Iterator[Law]:
-        for mean in knots:
+    def laws(self, expected: Vector, most: Number) -> Iterator[Law]:
+        for mean in knots_for(expected):
             chances: list[float] = []
             for y in count(1):
                 chances.append(exp(self.log_chance(y, mean)))
@@ -248,9 +248,19 @@ class Costs(NamedTuple):
         lasting = (1 + self.spread.lasting) * (1 + variance) - 1
         return self._replace(spread=self.spread._replace(lasting=lasting, single=self.spread.single * (1 + variance)))
 
-    def laws(self, knots: Vector, most: Number) -> Iterator[Law]:
-        """Rows have their own sizes, so `most` is left to them."""
-        for mean in knots:
+    def laws(self, expected: Vector, most: Number) -> Iterator[Law]:
+        """The law of the usual row is the best known, so no quantile of an earlier one may pass it. Rows have their own
+        sizes, so `most` is left to them."""
+
+        def at(mean: float) -> Law:
             cells = [(cell / self.cells[-1]) ** (self.spread.of_logarithm(mean) / self.usual) for cell in self.cells]
             factor = self.spread.arrivals.given_any(mean) / dot(MASSES, cells)
-            yield Law(self.spread.arrivals.chance(mean), [factor * cell for cell in cells])
+            return Law(self.spread.arrivals.chance(mean), [factor * cell for cell in cells])
+
+        def held_down(later: Law, law: Law) -> Law:
+            return law._replace(cells=[*map(min, law.cells, later.cells)])
+
+        knots = knots_for(expected)
+        usual = bisect_left(knots, median(expected))
+        yield from reversed([*accumulate(map(at, knots[usual::-1]), held_down)])
+        yield from map(at, knots[usual + 1 :])

@@ -2,15 +2,15 @@
 
     totals and exposures → frequency → size → balance → law → forecast
 
-A row expects its frequency times its exposure in events, each of a mean size. A count's size is one step. A cost does
+A row expects its frequency times its exposure in events, each of a mean size. A count's size is 1. A cost does
 not say how many events it had, so its frequency is learned from whether it had any. This is the recipe of a table with
 up to 30,000 rows that have no event. A larger one draws some of those, and gives them more weight.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
+from itertools import tee
 from math import exp, expm1, hypot, inf, log
 from statistics import fmean, median
 from typing import NamedTuple
@@ -28,7 +28,7 @@ from ..forest import fences
 from ..ranks import Number, exact
 from ..table import Cell, Table
 from .centres import stack_rate
-from .laws import Arrivals, Costs, Counts, knots_for, law_with_mean, rounded
+from .laws import Arrivals, Costs, Counts, Law, law_with_mean, rounded
 
 CERTAIN = 10_000  # events in the shortest exposure, for a cost that was never zero
 
@@ -41,10 +41,14 @@ def step_of(y: Sequence[Fraction]) -> Fraction | None:
     return lattice_step([Fraction(0), *simple]) or (Fraction(1) if all(value % 1 == 0 for value in y) else None)
 
 
-def count_step(y: Sequence[Fraction]) -> Fraction | None:
-    """A count is one step in a twentieth of the rows that have any. A cost in whole money hardly ever is."""
-    step = step_of(y)
-    return step if step and fmean(round(value / step) == 1 for value in y if value) >= 0.05 else None
+def is_count(y: Sequence[Fraction]) -> bool:
+    """A count is 1 in a twentieth of the rows that have any. A cost in whole money hardly ever is."""
+    return all(value % 1 == 0 for value in y) and fmean(value == 1 for value in y if value) >= 0.05
+
+
+def may_be_large_count(y: Sequence[Fraction]) -> bool:
+    """Whole numbers with next to no zeros, so that the lack of ones says nothing."""
+    return step_of(y) == 1 and fmean(value == 0 for value in y) < 0.05
 
 
 def is_rare(table: Table) -> bool:
@@ -176,23 +180,43 @@ class Priced:
         self.frequency = frequency
         self.size = size
         self.limits = limits
+        self.lists: dict[int, Iterator[Law]] = {}
         self.step = step_of(book.table.y)
         self.expected = book.expected(frequency)
         held_out = [y / own for y, own in zip(book.y, size.held_out, strict=True)], self.expected, book.w
         self.law = Counts.learn(*held_out) if arrivals is None else Costs.learn(*held_out, arrivals)
         self.influence = [*map(hypot, frequency.influence, size.influence)]
-        self.out_of_bag = cache(lambda row: self.forecast(self.expected[row], size.held_out[row]))
+        self.wide = self.law.less_sure(expm1(min(dot(self.influence, self.influence), 4)))
+
+        # What a cap takes from the means of costs is given back to the size of an event.
+        wanted = dot(book.w, [events * own for events, own in zip(self.expected, size.held_out, strict=True)])
+        for _ in range(5 if arrivals is not None and limits[1] < inf else 0):
+            self.size = self.size.times(
+                wanted / dot(book.w, [self.out_of_bag(row).mean() for row in range(len(book.y))])
+            )
+
+    def out_of_bag(self, row: int) -> Distribution:
+        return self.forecast(self.expected[row], self.size.held_out[row])
+
+    def listed(self, law: Counts | Costs) -> Iterator[Law]:
+        """Its laws in order, of which each is worked out once."""
+        self.lists[id(law)], listed = tee(self.lists.get(id(law)) or law.laws(self.expected, self.limits[1]))
+        return listed
 
     def forecast(self, events: float, size: float, lean: float = 0) -> Distribution:
         """An unfamiliar row leans on a law that allows for all that the columns do to a rate."""
-        unknown = expm1(min(dot(self.influence, self.influence), 4))
-        laws = [self.law, self.law.less_sure(unknown)] if lean else [self.law]
-        knots = knots_for(self.expected)
-        parts = [law_with_mean(events, law.laws(knots, self.limits[1] / size)).distribution() for law in laws]
+        laws = [self.law, self.wide] if lean else [self.law]
+        parts = [law_with_mean(events, self.listed(law)).distribution() for law in laws]
         forecast = quantile_average(parts, [1 - lean, lean]) if lean else parts[0]
         forecast = forecast.transform(lambda value: value * Fraction(size))
         forecast = rounded(forecast, self.step) if self.step else forecast
         return forecast.transform(lambda value: max(self.limits[0], min(value, self.limits[1])))
+
+
+def clearly_beats(one: Priced, other: Priced, book: Book) -> bool:
+    """By two standard errors of the held-out CRPS."""
+    worse = [float(one.out_of_bag(row).crps(y) - other.out_of_bag(row).crps(y)) for row, y in enumerate(book.y)]
+    return cautious_mean(worse, book.w, book.units, 2) < 0
 
 
 class Events:
@@ -206,9 +230,10 @@ class Events:
         labels: Mapping[int, set[Cell]] | None = None,
     ) -> None:
         ordinary = {} if is_rare(book.table) else ordinary
-        if step := count_step(book.table.y):
-            frequency = book.learn("frequency", [round(y / step) for y in book.y], book.exposure, ordinary)
-            size = book.constant(float(step))
+        counts = is_count(book.table.y) or may_be_large_count(book.table.y)
+        if counts:
+            frequency = book.learn("frequency", book.y, book.exposure, ordinary)
+            size = book.constant(1)
         else:
             frequency, arrivals = frequency_of_costs(book)
             events = [
@@ -220,17 +245,17 @@ class Events:
         rows = zip(book.table.X, book.exposure, strict=True)
         means = [frequency.predict(row) * exposure * size.predict(row) for row, exposure in rows]
         balance = dot(book.w, book.y) / dot(book.w, means)
-        frequency, size = (frequency.times(balance), size) if step else (frequency, size.times(balance))
-        self.priced = Priced(book, frequency, size, None if step else arrivals, limits)
+        frequency, size = (frequency.times(balance), size) if counts else (frequency, size.times(balance))
+        self.priced = Priced(book, frequency, size, None if counts else arrivals, limits)
 
         # As costs, common counts may have more zeros than a negative binomial law allows, or less variance.
-        if step and not is_rare(book.table):
+        # They are costs in any case if their variance is a hundred times their mean.
+        if isinstance(law := self.priced.law, Counts) and not is_rare(book.table):
             arrivals = book.arrivals(self.priced.expected)
             factor = book.factor_for(self.priced.expected, arrivals)
             other = Priced(book, frequency.times(factor), size.times(1 / factor), arrivals, limits)
-            pairs = ((other.out_of_bag(row), self.priced.out_of_bag(row), y) for row, y in enumerate(book.y))
-            worse = [float(own.crps(y) - usual.crps(y)) for own, usual, y in pairs]
-            self.priced = other if cautious_mean(worse, book.w, book.units, 2) < 0 else self.priced
+            is_coarse = 1 + law.clustered + law.lasting * median(self.priced.expected) > 100
+            self.priced = other if is_coarse or clearly_beats(other, self.priced, book) else self.priced
 
         # A row that lacks one feature leans by the root of that feature's share of the influence.
         self.losses = frequency.losses | size.losses

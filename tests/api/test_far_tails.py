@@ -53,11 +53,10 @@ def test_every_summary_comes_from_the_same_atoms(model):
 
 
 def test_bounds_and_lattices_hold():
-    y = np.clip(np.round(4 * (X[:, 0] + NOISE)) / 4, -30, 30)
-    far = fit(y, y_bounds=(-30, 30)).predict_quantiles(X[:50], [1e-8, 1e-3, 0.999, 1 - 1e-8])
+    y = np.clip(np.round(4 * (X[:, 0] + NOISE)) / 4, -12, 12)
+    far = fit(y, y_bounds=(-14, 14)).predict_quantiles(X[:50], [1e-8, 1e-3, 0.999, 1 - 1e-8])
     assert_array_equal(far * 4 % 1, 0)
-    assert y.max() < far.max() <= 30
-    assert far.min() >= -30
+    assert (far.min(), far.max()) == (-14, 14)
 
 
 def test_a_cap_keeps_its_mass_and_is_not_passed():

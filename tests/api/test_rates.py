@@ -55,6 +55,9 @@ def test_means_balance_and_are_proportional_to_the_exposure(fitted):
     yearly = model.predict(NEW.assign(years=1.0))
     for years in 0, 1e-6, 0.3, 1e5:
         assert_allclose(model.predict(NEW.assign(years=years)), years * yearly, rtol=1e-12)
+        assert_allclose(
+            model.predict_distribution(NEW[:9].assign(years=years)).tail_mean(0), years * yearly[:9], rtol=1e-6
+        )
     assert np.corrcoef(yearly, RATE)[0, 1] > 0.9
     assert model.feature_importances_[2] == 0
 
@@ -103,9 +106,47 @@ def test_the_unit_of_exposure_does_not_matter(of_counts):
     assert_allclose(auto().fit(days[0], COUNTS).predict(days[1]), of_counts.predict(NEW), rtol=0.02)
 
 
-def test_weights_are_frequencies():
-    w = np.where(COUNTS > 0, 3.0, 1.0)
-    assert w @ auto().fit(X, COUNTS, w).predict(X) == pytest.approx(w @ COUNTS, rel=1e-9)
+def test_weights_move_the_rate_of_their_own_rows(of_counts):
+    w = np.where((COUNTS > 0) & (X["zone"] == "b"), 3.0, 1.0)
+    found = auto().fit(X, COUNTS, w).predict(X)
+    assert w @ found == pytest.approx(w @ COUNTS, rel=1e-9)
+    raised = (found / of_counts.predict(X))[X["zone"] == "b"].mean()
+    assert raised > 1.8
+    assert (found / of_counts.predict(X))[X["zone"] == "c"].mean() == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("unit", [1, 1.37])
+@pytest.mark.parametrize("seed", [0, 5])
+def test_large_counts_have_their_variance_and_so_do_amounts_that_are_never_zero(seed, unit):
+    years = np.random.default_rng(seed).uniform(0.5, 2, 600)
+    y = np.random.default_rng(seed).poisson(40 * years)
+    forecast = auto().fit(X[:600].assign(years=years), unit * y).predict_distribution(NEW[:2].assign(years=[1, 0.1]))
+    assert forecast.var()[0] == pytest.approx(40 * unit**2, rel=0.25)
+    assert unit != 1 or forecast.cdf(0)[1] == pytest.approx(np.exp(-4), rel=0.3)
+
+
+def test_benefits_in_round_sums_are_no_counts():
+    y = np.random.default_rng(0).poisson(0.3 * X["years"]) * np.where(X["zone"] == "a", 100, 1000)
+    forecast = auto().fit(X, y).predict_distribution(NEW[:2].assign(years=1.0, zone=["a", "b"]))
+    assert_allclose(forecast.sf(0), 1 - np.exp(-0.3), rtol=0.12)
+
+
+def test_a_cap_is_warned_of_and_then_keeps_the_balance():
+    y = np.minimum(book(4000, usual=0.6)[3], 600)
+    with pytest.warns(pyfast.DataWarning, match=r"give y_bounds=\(0, 600\)"):
+        auto().fit(X, y)
+    forecast = auto(y_bounds=(0, 600)).fit(X, y).predict_distribution(X)
+    assert forecast.ppf(1).max() == 600
+    assert forecast.mean().sum() == pytest.approx(y.sum(), rel=0.01)
+
+
+def test_a_rate_given_for_a_total_and_a_far_exposure_are_warned_of(of_counts):
+    with pytest.warns(pyfast.DataWarning, match="does not seem proportional"):
+        auto().fit(X, COUNTS / X["years"])
+    with pytest.warns(pyfast.DataWarning, match="the spread is a guess"):
+        of_counts.predict(NEW.assign(years=1000.0))
+    with warnings.catch_warnings(action="error"):
+        auto().fit(X, COSTS).predict(NEW)
 
 
 def test_a_constraint_holds_for_every_quantile_even_against_the_data():
@@ -194,6 +235,7 @@ def test_a_bad_exposure_is_named(of_counts, bad, cause):
     ("options", "rows", "y", "cause"),
     [
         ({}, X.assign(years=0.0), COUNTS, "years.* is 0 where y has an event"),
+        ({}, X.assign(years=1e-200), COUNTS, "years.* rescale it"),
         ({}, X, COUNTS - 1, "y is negative"),
         ({}, X, 0 * COUNTS, "y is 0 in every row"),
         ({"exposure_column": "zone"}, X, COUNTS, "zone.* must hold numbers"),

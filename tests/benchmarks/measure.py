@@ -41,13 +41,13 @@ UNSEEN_SETS = {
 }
 
 
-def seconds(*calls: Callable[[], object], repeats: int = 3) -> Any:
+def seconds(*calls: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> Any:
     """The least time of each call. They take turns, so that a busy spell slows them alike."""
 
     def once(call: Callable[[], object]) -> float:
-        start = time.perf_counter()
+        start = clock()
         call()
-        return time.perf_counter() - start
+        return clock() - start
 
     return np.min([list(map(once, calls)) for _ in range(repeats)], axis=0)
 

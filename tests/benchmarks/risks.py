@@ -1,5 +1,6 @@
 """Rates beside LightGBM's Poisson model."""
 
+import time
 from typing import Any
 
 import lightgbm
@@ -42,10 +43,10 @@ def rates() -> None:
             callbacks=[lightgbm.early_stopping(30, verbose=False)],
         )
 
-    times = seconds(lambda: ours.fit(X, claims), fit_theirs, repeats=1)
+    times = seconds(lambda: ours.fit(X, claims), fit_theirs, repeats=1, clock=time.process_time)
     errors = [
         np.sqrt(np.mean((found - truth) ** 2)) / truth.mean()
         for found in (ours.predict(new), theirs.predict(new[:, :-1]))
     ]
     rows = zip(("automatic forest", "LightGBM"), times, times / times[1], errors, strict=True)
-    table([f"{POLICIES:,} policies", "seconds", "over LightGBM's", "error of the rate, over its mean"], rows)
+    table([f"{POLICIES:,} policies", "CPU seconds", "over LightGBM's", "error of the rate, over its mean"], rows)

@@ -38,6 +38,7 @@ class Case:
     signs: dict = field(default_factory=dict)
     categorical: tuple = ()
     has_law: bool = False
+    bounds: tuple | None = None
     exposure: list | None = None  # of the training rows, and then of the new ones
 
 
@@ -103,10 +104,13 @@ def costs(random, expected):
     return np.array([random.lognormal(3, 0.7, count).sum() for count in random.poisson(expected)])
 
 
+CAP = 70.5
 EVENTS = {
     "rare counts": lambda random, expected: random.poisson(expected / 12),
     "clustered counts": lambda random, expected: random.poisson(expected * random.gamma(2, 0.5, len(expected))),
     "steady counts": lambda random, expected: np.round(expected),
+    "large counts": lambda random, expected: random.poisson(12 * expected),
+    "capped costs": lambda random, expected: np.minimum(costs(random, expected), CAP),
     "rare costs": lambda random, expected: costs(random, expected / 10),
     "whole costs": lambda random, expected: costs(random, expected).round(),
     "patchy costs": lambda random, expected: costs(random, 9 * expected * (np.arange(len(expected)) % 4 > 0)),
@@ -121,6 +125,7 @@ def case_of_events(target, features, seed, n=42, has_exposure=True):
     random = np.random.default_rng(seed)
     exposure = np.append(0, random.uniform(0.3, 2, n - 1)) if has_exposure else np.ones(n)
     made.y = EVENTS[target](random, exposure * np.exp(2 * np.array([row[0] for row in made.X]) - 0.5)).tolist()
+    made.bounds = (0, CAP) if target == "capped costs" else None
     made.exposure = [*exposure.tolist(), 0.05, 1, 4] if has_exposure else None
     return made
 
@@ -133,6 +138,7 @@ def as_columns(rows, units, exposure):
 
 def assert_same_fit(made, effort=SMALL):
     model = AutoForestRegressor(
+        made.bounds,
         random_state=made.seed,
         unit_column=None if made.units is None else "unit",
         monotonic_cst={f"x{k}": sign for k, sign in made.signs.items()},
@@ -153,6 +159,7 @@ def assert_same_fit(made, effort=SMALL):
         made.seed,
         units=made.units,
         signs=made.signs,
+        limits=made.bounds,
         centres={"law": fit_law} if made.has_law else None,
         exposure=made.exposure,
         effort=effort,
@@ -201,7 +208,14 @@ def test_the_whole_fit_of_events(target, features, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("target", "feature"), zip(EVENTS, FEATURES, strict=False))
+@pytest.mark.parametrize(
+    ("target", "feature"),
+    [
+        *(("rare counts", "signs"), ("clustered counts", "units"), ("large counts", "weights")),
+        *(("steady counts", "labels"), ("rare costs", "weights"), ("whole costs", "rare labels")),
+        *(("patchy costs", "signs"), ("certain costs", "dates"), ("a wild cost", "units"), ("capped costs", "gaps")),
+    ],
+)
 def test_each_kind_of_event(target, feature):
     assert_same_fit(case_of_events(target, [feature], seed=len(target)))
 

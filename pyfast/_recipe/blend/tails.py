@@ -22,6 +22,8 @@ FORMS = ((0.05, 0.02), (0.05, 0.05), (0.02, 0.005), (0.005, 0.005))
 OFFSETS = (0.1, 0.3, 1.0, 3.0, 30.0)  # of the usual scale: from a tail that follows each row's spread, to one for all
 OFFSET_DOUBT = 2.0  # the standard deviation of its logarithm, before any row is seen
 LEAST_PASSES = 5  # rows, for a later form: it is judged on the rows that it was fitted to
+ERRORS_FOR_A_FORM = 1  # standard errors by which a later form must beat the first
+ERRORS_FOR_NONE = 3  # and no tail at all, which is wrong for certain beyond the data
 PRIOR_PASSES = 2  # the say of the stated chance, in rows that pass the start
 FIRST_STRETCH = 0.01  # of a tail, which stays at its start, so that the quantile there is not moved
 
@@ -84,30 +86,30 @@ class _Side(NamedTuple):
         return pinball_losses(self.y, anchored(quantiles, self.quantiles, self.anchors), 1 - FAR_CHANCES)
 
     def best_tail(self) -> Tail:
-        """Another form must beat the first by a standard error, and no tail at all by three. Each level counts in its
-        own loss."""
+        """The first form, unless it is clearly beaten. Each level's loss is
+        divided by the first form's there, so that the far ones count too."""
         tails = [tail for form in FORMS if (tail := self.tail(*form)) is not None]
         if not tails:
             return Tail.none()
         tails[1:] = [tail for tail in tails[1:] if tail.n_rows >= LEAST_PASSES]
         first = self.losses(tails[0])
-        sizes = np.average(first, axis=0, weights=self.w)
+        yardsticks = np.average(first, axis=0, weights=self.w)
 
         def cautious_loss(tail: Tail) -> float:
-            worse = ((self.losses(tail) - first) / np.where(sizes > 0, sizes, 1)).mean(axis=1)
-            return cautious_mean(worse, self.w, self.units, n_errors=1 if tail.n_rows else 3)
+            worse = ((self.losses(tail) - first) / np.where(yardsticks > 0, yardsticks, 1)).mean(axis=1)
+            return cautious_mean(worse, self.w, self.units, ERRORS_FOR_A_FORM if tail.n_rows else ERRORS_FOR_NONE)
 
         return min([*tails, Tail.none()], key=cautious_loss)
 
 
-def tail_in_words(side: str, start: float, shape: float, n_rows: int) -> str:
+def tail_in_words(side: str, start: float, shape: float, n_rows: int, of_what: str = "") -> str:
     """The mean is in doubt if the shape had to be held, or is within a standard error of 1."""
     if not n_rows:
         return f"The held-out rows show no {side} tail."
     error = (1 + max(shape, 0)) / np.sqrt(n_rows)
     words = (
-        f"The {side} {100 * start:g}% is a Pareto tail of shape {shape:.2f} ± {error:.2f}, which rests on {n_rows:,} "
-        f"held-out row{'s' * (n_rows != 1)}."
+        f"The {side} {100 * start:g}%{of_what} is a Pareto tail of shape {shape:.2f} ± {error:.2f}, "
+        f"which rests on {n_rows:,} held-out row{'s' * (n_rows != 1)}."
     )
     if shape > MOST_SHAPE or (shape > 0.5 and shape + error >= 1):
         words += " Its mean may not exist. The shape is held below 1, so means and totals may be far too low."
@@ -138,7 +140,7 @@ class Tails(Stored):
             medians=quantiles[:, len(FAR_CHANCES)],
             limit=support.high,
             anchors=atoms,
-            step=0.0 if support.lattice is None else support.lattice.step / support.lattice.denominator,
+            step=0.0 if support.lattice is None else support.lattice.spacing,
             is_constrained=problem.is_constrained,
         )
         mirrored = -quantiles[:, len(FAR_CHANCES) - 1 :: -1]

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..._base.native import Floats
 from ..._forecasts.events import BEYOND, MASSES, TAIL, Laws
-from ..._forecasts.pareto import LEAST_SHAPE, N_STRETCHES, Pareto
+from ..._forecasts.pareto import N_STRETCHES, Pareto
 from ..blend.tails import tail_in_words
 from .arrivals import Arrivals
 from .spread import knots_for, likeliest
 
-# The share of the variance that lasts, and whether the number of events adds its own. Usually none does, and it does.
+# The share of the variance that lasts, and whether the number of events adds its own. In the first and usual form,
+# none lasts and the number does.
 FORMS = tuple(product((0.0, 0.25, 0.5, 0.75, 0.9, 1.0), (True, False)))
 
 _NEARLY_ONE = 1 - 1e-9  # the shape of a tail that one wild cost holds nearly all of
@@ -55,34 +56,36 @@ class Spread(NamedTuple):
         return of(*likeliest(FORMS, loss))
 
 
-def _cells_of(values: Floats, w: Floats) -> tuple[Floats, Pareto | None]:
-    """The mean of each cell of a sample. The top ones are those of a Pareto tail, whose shape keeps their mean."""
+def _cells_of(values: Floats, w: Floats) -> tuple[Floats, float, int]:
+    """The mean of each cell of a sample. The top ones are those of a Pareto tail, whose shape keeps their mean. Also
+    that shape, and how many values it rests on."""
     order = np.argsort(values, kind="stable")
     values, w = values[order], w[order] / w.sum()
     levels = np.append(0, w.cumsum())
     sums = np.append(0, (w * values).cumsum())
     body = BEYOND[:-N_STRETCHES]
     cells = np.diff(np.interp(1 - body, levels, sums)) / MASSES[:-N_STRETCHES]
-    # Among few costs, the tail starts from the second largest.
-    start = min(values[levels[1:-1].searchsorted(1 - TAIL)], values[-2:][0])
+    second_largest = values[max(len(values) - 2, 0)]  # so that the tail of a few costs has one of them
+    start = min(values[levels[1:-1].searchsorted(1 - TAIL)], second_largest)
     is_past = values > start
     if not is_past.any():
-        return np.append(cells, np.full(N_STRETCHES, start)), None
+        return np.append(cells, np.full(N_STRETCHES, start)), 0.0, 0
     excesses = values[is_past] - start
-    wanted = Pareto.fit(excesses, w[is_past])
-    shape = 1 - wanted.size / np.average(excesses, weights=w[is_past])
-    tail = Pareto(wanted.size, float(np.clip(shape, max(LEAST_SHAPE, min(wanted.shape, 0)), _NEARLY_ONE)))
-    return np.append(cells, max(start, cells[-1]) + tail.stretches()), wanted
+    likeliest_tail = Pareto.fit(excesses, w[is_past])
+    keeping_the_mean = 1 - likeliest_tail.size / np.average(excesses, weights=w[is_past])
+    least = min(likeliest_tail.shape, 0)  # the tail ends only where the likelihood says so too
+    tail = likeliest_tail._replace(shape=float(np.clip(keeping_the_mean, least, _NEARLY_ONE)))
+    return np.append(cells, max(start, cells[-1]) + tail.stretches()), tail.shape, len(excesses)
 
 
 class Costs(NamedTuple):
     """`cells` are those of a cost over its mean, where its logarithm has the standard deviation `usual`. Elsewhere they
-    are raised to a power. `tail` is what the largest `n_in_tail` costs want."""
+    are raised to a power. The tail's `shape` rests on `n_in_tail` costs."""
 
     spread: Spread
     usual: float
     cells: Floats
-    tail: Pareto | None
+    shape: float
     n_in_tail: int
 
     @classmethod
@@ -92,15 +95,14 @@ class Costs(NamedTuple):
         ratios = y / arrivals.given_any(expected)
         spread = Spread.learn(ratios, expected, w, arrivals)
         usual = float(np.sqrt(np.average(spread.of_logarithm(expected) ** 2, weights=w)))
-        cells, tail = _cells_of(np.exp(usual * spread.scores(ratios, expected, w)), w)
-        return cls(spread, usual, cells, tail, max(1, round(TAIL * len(w))))
+        cells, shape, n_in_tail = _cells_of(np.exp(usual * spread.scores(ratios, expected, w)), w)
+        return cls(spread, usual, cells, shape, n_in_tail)
 
     def words(self) -> str:
         law = "negative binomial" if self.spread.arrivals.lasting else "Poisson"
         words = f"A row has a {law} number of events, whose sizes have the shape of the held-out ones."
-        if self.tail is None:
-            return words
-        return f"{words} {tail_in_words('upper', TAIL, self.tail.shape, self.n_in_tail)}"
+        tail = tail_in_words("upper", TAIL, self.shape, self.n_in_tail, " of the amounts above zero")
+        return f"{words} {tail}"
 
     def less_sure(self, variance: float) -> "Costs":
         """If the size is multiplied by something unknown, with a mean of 1 and this variance."""
@@ -112,4 +114,4 @@ class Costs(NamedTuple):
         means = knots_for(expected)
         cells = (self.cells / self.cells[-1]) ** (self.spread.of_logarithm(means) / self.usual)[:, None]
         cells *= (self.spread.arrivals.given_any(means) / (cells * MASSES).sum(axis=1))[:, None]
-        return Laws.of(self.spread.arrivals.chance(means), cells)
+        return Laws.of(self.spread.arrivals.chance(means), cells, usual=int(means.searchsorted(np.median(expected))))

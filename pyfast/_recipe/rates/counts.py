@@ -38,6 +38,10 @@ class Counts(NamedTuple):
         """If the rate is multiplied by something unknown, with a mean of 1 and this variance."""
         return self._replace(lasting=self.lasting + variance * (1 + self.lasting))
 
+    def dispersion(self, expected: float) -> float:
+        """The variance over the mean."""
+        return 1 + self.clustered + self.lasting * expected
+
     def _odds(self, expected: Floats) -> Floats:
         return self.clustered + self.lasting * expected
 
@@ -64,5 +68,5 @@ class Counts(NamedTuple):
     def words(self) -> str:
         return (
             f"Counts are negative binomial: at a mean m, the variance is {1 + self.clustered:.3g}·m + "
-            f"{self.lasting:.2g}·m²."
+            f"{self.lasting:.2g}·m². Their tail is geometric, and rests on all the rows."
         )

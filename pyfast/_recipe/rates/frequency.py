@@ -15,14 +15,16 @@ def learn_frequency(book: Book) -> tuple[Learned, Arrivals]:
     has_any = (book.y > 0).astype(float)
     if has_any.all():
         return book.constant(Arrivals().factor_for(book.exposure, has_any, book.w)), Arrivals()
-    pooled = Arrivals.learn(book.exposure, has_any, book.counts)
+    pooled = Arrivals.learn(book.exposure, has_any, book.effective_w)
     events = has_any * pooled.given_any(pooled.factor_for(book.exposure, has_any, book.w) * book.exposure)
     flat = book.learn(events, book.exposure)
 
     def loss(own: Learned) -> float:
-        return pooled.loss(own.held_out * book.exposure, has_any, book.counts) + WORTH_A_FORM * (own.rate.power != 1)
+        return pooled.loss(own.held_out * book.exposure, has_any, book.effective_w) + WORTH_A_FORM * (
+            own.rate.power != 1
+        )
 
     powers = [flat._replace(rate=replace(flat.rate, power=power)) for power in POWERS]
     raised = min(powers, key=loss)
-    arrivals = Arrivals.learn(raised.held_out * book.exposure, has_any, book.counts)
+    arrivals = Arrivals.learn(raised.held_out * book.exposure, has_any, book.effective_w)
     return raised.times(arrivals.factor_for(raised.held_out * book.exposure, has_any, book.w)), arrivals

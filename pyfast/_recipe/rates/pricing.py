@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._base.findings import note
 from ..._base.native import Floats
 from ..._base.stored import Stored, require
 from ..._data.schema import Encoded
@@ -15,11 +16,14 @@ from ..._forecasts.maps import Affine, Confined, Lattice
 from ..blend.doubt import Doubt
 from .rate import Rate
 
+_FAR = 10  # times the longest exposure in fitting
+
 
 @dataclass(frozen=True, eq=False)
 class Pricing(Stored):
     """A row expects `frequency` times its exposure in events, each of a mean `size`. `laws` are in events. An
-    unfamiliar row leans on the `wide` ones, which allow for all that the columns do to a rate."""
+    unfamiliar row leans on the `wide` ones, which allow for all that the columns do to a rate. `longest` is
+    the greatest exposure in fitting."""
 
     frequency: Rate
     size: Rate
@@ -29,6 +33,7 @@ class Pricing(Stored):
     lattice: Lattice | None
     low: float
     high: float
+    longest: float
 
     def __post_init__(self) -> None:
         require(type(self.frequency) is type(self.size) is Rate, "unknown rates")
@@ -47,6 +52,15 @@ class Pricing(Stored):
         if self.lattice is not None:
             forecast = Rounded(forecast, self.lattice)
         return forecast if self.low <= 0 and self.high == np.inf else Confined(forecast, self.low, self.high)
+
+    def note_if_far(self, exposure: Floats, title: str) -> None:
+        if (exposure > _FAR * self.longest).any():
+            note(
+                "far exposure",
+                f"exposure_column, {title}, was at most {self.longest:g} in fitting, but is {exposure.max():g} here. "
+                "The mean follows it, but the spread is a guess. For a book of many risks, give each its row and call "
+                "predict_total.",
+            )
 
     def forecast(self, encoded: Encoded, exposure: Floats) -> Distributions:
         events = self.frequency.predict(encoded) * exposure

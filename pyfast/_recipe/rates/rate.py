@@ -84,7 +84,7 @@ class Book(NamedTuple):
         return np.ones(len(self.y)) if self.training.w is None else self.training.w
 
     @property
-    def counts(self) -> Floats:
+    def effective_w(self) -> Floats:
         """The weights, as independent rows: together as many as would give a mean that is as precise."""
         return np.asarray(self.w * self.w.sum() / (self.w @ self.w))
 
