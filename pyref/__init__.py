@@ -2,7 +2,8 @@
 
 It is written to be read, in this order: ranks, losses, fenwick, minmax_heap, scan, fast_scans, projection; rng, table,
 categories, split, tree, grow, prune; forecast, holdout, forest, audit; allocation, selection, validated, regional;
-conformal, calibration, tracking, metrics; recipe and its parts in auto/; later/; copula, shapley and joint.
+conformal, calibration, tracking, metrics; recipe and its parts in auto/; rates/, lives/ and later/;
+copula, shapley and joint.
 """
 
 from . import allocation, conformal, metrics, selection

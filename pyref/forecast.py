@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate, pairwise
+from math import inf
+from typing import Any
 
 from . import ranks
 from .losses import crps_loss, squared_loss
@@ -65,6 +67,11 @@ class Distribution:
     def transform(self, function: Callable[[Fraction], Number]) -> "Distribution":
         """The law of f(Y). Shifts, scales and negation are the cases a·y + b."""
         return Distribution([(Fraction(function(value)), p) for value, p in self.atoms])
+
+    def given_above(self, t: Number) -> "Distribution":
+        """The law of Y given Y > t. If nothing lies above t, all that is known is that Y lies beyond the data."""
+        beyond: list[tuple[Any, Fraction]] = [(inf, Fraction(1))]
+        return Distribution([(value, p) for value, p in self.atoms if value > t] or beyond)
 
     def between(self, start: Fraction, stop: Fraction) -> Sample:
         """The atoms between two levels. One that straddles either counts in part."""

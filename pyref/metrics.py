@@ -1,13 +1,18 @@
-"""Scores of forecasts against outcomes. Each is a weighted mean over rows; lower is better, except for coverage."""
+"""Scores of forecasts against outcomes. Each is a weighted mean over rows; lower is better, except for coverage and
+concordance."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
+from math import prod
 
 from .forecast import Distribution
+from .lives.table import Life, at_risk, ending
 from .losses import pinball
 from .ranks import Number, add, exact
 
 __all__ = [
+    "brier_score",
+    "concordance",
     "coverage",
     "coverage_by_group",
     "crps",
@@ -86,3 +91,37 @@ def coverage_by_group(
         group: coverage(y, intervals, sample_weight=[w if other == group else 0 for other, w in rows])
         for group in {group for group, w in rows if w}
     }
+
+
+def brier_score(lives: Sequence[Life], forecast: Sequence[Distribution], times: Numbers) -> Number:
+    """(P(Y > t) − 1{Y > t})², averaged over the times too. A life that was censored by t cannot be scored. The others
+    stand in for those, each weighed by one over the chance that it was watched long enough."""
+
+    def still_watched(lost_at: Iterable[Number]) -> Number:
+        """Kaplan and Meier's curve of the censoring. A life that ends at a time can no longer be censored then."""
+        losses = ((at_risk(lives, time) - ending(lives, time), time) for time in lost_at)
+        return prod(add(life.weight for life in lives if life.time > time) / risk for risk, time in losses)
+
+    lost = {life.time for life in lives if life.weight and not life.has_ended}
+
+    def score(life: Life, own: Distribution, t: Number) -> Number:
+        if life.time > t:
+            return own.cdf(t) ** 2 / still_watched(time for time in lost if time <= t)
+        return own.sf(t) ** 2 / still_watched(time for time in lost if time < life.time) if life.has_ended else 0
+
+    pairs = [(life, own) for life, own in zip(lives, forecast, strict=True) if life.weight]
+    each = (sum(score(life, own, t) for t in times) / len(times) for life, own in pairs)
+    return _average(each, [life.weight for life, _ in pairs])
+
+
+def concordance(lives: Sequence[Life], predicted: Numbers) -> Number:
+    """Harrell's: of the pairs in which one life is known to be the shorter, the share in which it was forecast to be.
+    Equal forecasts count half. A life that is censored at a time outlasts one that ends then."""
+    rows = list(zip(lives, predicted, strict=True))
+    pairs = [
+        (Fraction((own < theirs) + (own <= theirs), 2), life.weight * other.weight)
+        for life, own in rows
+        for other, theirs in rows
+        if life.has_ended and (life.time, False) < (other.time, not other.has_ended)
+    ]
+    return _average((score for score, _ in pairs), [weight for _, weight in pairs])

@@ -1,0 +1,1 @@
+"""Durations that have not all ended. Read `table`, then `cox`, then `recipe`."""
