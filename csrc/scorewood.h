@@ -323,6 +323,11 @@ void sw_mix_sizes(const sw_mixture *mixture, const uint32_t *last_tie, int64_t *
 sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, int64_t *offsets,
                        uint32_t *ranks, double *mass, double *cumulative);
 
+/* For targets that are whole numbers from 0 to n_values - 1: out[i * n_values + v] is the probability of v in row i. A
+ * row with no tree has none of any. */
+void sw_mix_tally(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, uint32_t n_values,
+                  double *out);
+
 /* Adds to out[i * n_features + f] the Shapley contribution of feature f to the tree's value at row i of x, summed over
  * the background rows. A leaf's value is its entry of `means`. Both tables are n_features wide, row after row. */
 sw_status sw_add_contributions(const sw_tree *tree, uint32_t n_features, const double *x, size_t n,
@@ -347,6 +352,28 @@ void sw_step_quantiles(const sw_steps *steps, const double *values, size_t n, co
 /* Judges distribution i, whose steps have these ascending values, at outcomes y[starts[i]..starts[i + 1]).
  * Outcome k writes P(Y < y), P(Y <= y) and the CRPS to out[3k..3k + 3); NaN if the first value is. */
 sw_status sw_judge_steps(const sw_steps *steps, const double *values, size_t n, const int64_t *starts, const double *y,
+                         double *out);
+
+/* ---- Lives ---- */
+
+/* A life's place among the event times is 2k + 1 if it ended at time k, and 2k if it was censored after k of them. */
+
+/* n rows. Each has the weight of its neighbours at each of the 2 * n_times + 1 places, adding up to 1 or to 0; and a
+ * curve of Cox's, which passes time k with the chance exp(-ratio * baseline[k]). */
+typedef struct {
+    size_t n;
+    uint32_t n_times;
+    const double *tallies, *ratios, *baseline;
+    double share;           /* Cox's, from 0 to 1: see `blended` in pyref/lives/recipe.py */
+    const uint32_t *starts; /* NULL, or per row: how many times it is known to have passed */
+} sw_lives;
+
+/* The product limit: out[i * n_times + k] is the chance that row i outlasts time k. */
+void sw_curves(const sw_lives *lives, double *out);
+
+/* Of n lives in the order of their places, the weight of the pairs in which one is known to be the shorter. It goes to
+ * out[0], out[1] or out[2] as that one's rank, which is below n_ranks, is the lower, the same or the higher. */
+sw_status sw_count_pairs(const uint32_t *places, const uint32_t *ranks, const double *w, size_t n, uint32_t n_ranks,
                          double *out);
 
 #endif

@@ -11,6 +11,7 @@ from ._estimators.forest import DistributionForestRegressor
 from ._estimators.joint import JointForestRegressor
 from ._estimators.model_file import load
 from ._estimators.regional import RegionalTreeRegressor
+from ._estimators.survival import SurvivalForestRegressor
 from ._estimators.tree import DistributionTreeRegressor
 from ._estimators.validated import ValidatedTreeRegressor
 from ._explain.explain import explain
@@ -41,6 +42,7 @@ __all__ = [
     "MinMaxHeap",
     "RegionalTreeRegressor",
     "Report",
+    "SurvivalForestRegressor",
     "ValidatedTreeRegressor",
     "allocation",
     "backtest",

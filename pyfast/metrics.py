@@ -1,4 +1,5 @@
-"""Scores of forecasts, with the truth first. Each is a mean over rows; lower is better, except for coverage."""
+"""Scores of forecasts, with the truth first. Each is a mean over rows; lower is better, except for coverage
+and concordance."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,16 +17,23 @@ from ._data.frames import take_rows
 from ._data.groups import read_groups
 from ._data.indexes import note_reordered, note_unaligned
 from ._data.labels import shown
-from ._forecasts.forecast import Forecast
+from ._data.lives import read_amounts, read_asked_times, read_lives
+from ._forecasts.censored import Watching, ordered_pairs
+from ._forecasts.coverage import widths
+from ._forecasts.forecast import Forecast, in_steps
 from ._forecasts.wrappers import predict_distribution, predict_interval, predict_quantiles
 from ._trees.losses import pinball_losses
 
 __all__ = [
+    "brier_score",
+    "concordance",
+    "concordance_scorer",
     "coverage",
     "coverage_by_group",
     "crps",
     "crps_scorer",
     "interval_score",
+    "make_brier_scorer",
     "make_interval_scorer",
     "make_pinball_scorer",
     "mean_width",
@@ -46,11 +54,16 @@ def _ends(intervals: Any) -> tuple[Floats, Floats]:
     if array.shape[1:] != (2,):
         raise ValueError(f"intervals must have shape (rows, 2); got {array.shape}")
     low, high = array.T
-    if (bad := ~((low <= high) & (low < np.inf) & (high > -np.inf))).any():
+    if (bad := ~(low <= high)).any():
         raise ValueError(
             f"intervals must run from low to high, with no NaN; row {bad.argmax()} is {array[bad.argmax()]}"
         )
     return low, high
+
+
+def _check_forecast(forecast: Any) -> None:
+    if not isinstance(forecast, Forecast):
+        raise TypeError(f"forecast must be of one target, from predict_distribution; got {type(forecast).__name__}")
 
 
 def _covered(y: Any, intervals: Any) -> Any:
@@ -63,8 +76,7 @@ def _covered(y: Any, intervals: Any) -> Any:
 @warns_once
 def crps(y: ArrayLike, forecast: Forecast, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the continuous ranked probability score, exactly."""
-    if not isinstance(forecast, Forecast):
-        raise TypeError(f"forecast must be of one target, from predict_distribution; got {type(forecast).__name__}")
+    _check_forecast(forecast)
     note_reordered(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
     note_unaligned(y=y, sample_weight=sample_weight)
     scores = forecast.crps(checks.vector("y", y, len(forecast)))
@@ -91,8 +103,11 @@ def pinball_loss(
     levels = checks.levels("quantiles", quantiles)
     table = checks.floats("predicted", predicted)
     table = table[:, None] if table.ndim == 1 else table
-    if table.shape != (len(values), len(levels)) or not np.isfinite(table).all():
-        raise ValueError(f"predicted must be finite, of shape {(len(values), len(levels))}; got shape {table.shape}")
+    if table.shape != (len(values), len(levels)) or np.isnan(table).any():
+        raise ValueError(f"predicted must have no NaN, and shape {(len(values), len(levels))}; got shape {table.shape}")
+    # The levels 0 and 1 lose nothing by lying too far out, even at infinity.
+    is_free = ((levels == 0) & (table == -np.inf)) | ((levels == 1) & (table == np.inf))
+    table = np.where(is_free, values[:, None], table)
     return _average(pinball_losses(values, table, levels).mean(axis=1), sample_weight)
 
 
@@ -116,7 +131,8 @@ def interval_score(
     low, high = _ends(intervals)
     rate = 2 / (1 - checks.probability("confidence_level", confidence_level))
     values = checks.vector("y", y, len(low))
-    return _average(high - low + rate * np.maximum(np.maximum(low - values, values - high), 0), sample_weight)
+    misses = np.maximum(np.maximum(low - values, values - high), 0)
+    return _average(widths(low, high) + rate * misses, sample_weight)
 
 
 @documented
@@ -131,7 +147,7 @@ def mean_width(intervals: ArrayLike, *, sample_weight: ArrayLike | None = None) 
     """Returns the mean length of the intervals."""
     note_unaligned(intervals=intervals, sample_weight=sample_weight)
     low, high = _ends(intervals)
-    return _average(high - low, sample_weight)
+    return _average(widths(low, high), sample_weight)
 
 
 @documented
@@ -158,6 +174,75 @@ def coverage_by_group(
     }
 
 
+@documented
+@warns_once
+def brier_score(y: Any, forecast: Forecast, times: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Returns the squared error of the chance of outlasting each of these times, averaged over them too.
+
+    A row that was censored by a time cannot be scored there. The others stand in for it, each weighed by one over the
+    chance that it was watched long enough. That chance is the same for all rows, and is estimated from `y`.
+
+    Parameters
+    ----------
+    y
+        A table with the columns ``time`` and ``event``, or scikit-survival's record array.
+    times
+        One time or a flat list. Unless every duration has ended by then, some must be watched beyond each.
+    """
+    _check_forecast(forecast)
+    note_reordered(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
+    note_unaligned(y=y, sample_weight=sample_weight)
+    lives = read_lives(y, len(forecast))
+    lives.check_unit(forecast._distributions.in_seconds)
+    asked = read_asked_times(times, forecast._distributions.in_seconds)
+    w = checks.weights(sample_weight, len(forecast))
+    if w is not None:
+        lives, forecast, w = lives.take(w > 0), forecast[w > 0], w[w > 0]
+    watching = Watching.of(lives, w)
+    if not watching.beyond(asked).all():
+        raise ValueError(f"times must be before {watching.times[-1]:g}, since no row of y was watched beyond that")
+    forecast._distributions.check_outcomes(np.full(len(forecast), asked.max()))
+
+    def of_rows(rows: slice) -> Floats:
+        curves = 1 - forecast._distributions.take(rows).cdf_at(asked)
+        if np.isnan(curves).any():
+            raise ValueError("some rows have no forecast to score: no tree left them out")
+        return np.asarray(watching.brier_scores(lives.take(rows), curves, asked).mean(axis=1))
+
+    return _average(in_steps(len(forecast), of_rows, work=len(asked)), w)
+
+
+@documented
+def concordance(y: Any, predicted: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Returns Harrell's concordance: of the pairs in which one duration is known to be the shorter, the share in which
+    it was forecast to be. Equal forecasts count half, so guesses give 0.5.
+
+    Parameters
+    ----------
+    y
+        A table with the columns ``time`` and ``event``, or scikit-survival's record array.
+    predicted
+        A number for each row that is higher for a longer duration, such as `predict` gives. Negate a risk score.
+    """
+    note_unaligned(y=y, predicted=predicted, sample_weight=sample_weight)
+    lives = read_lives(y)
+    values = checks.vector("predicted", read_amounts("predicted", predicted, True), len(lives.times), finite=False)
+    if not len(values):
+        raise ValueError("there are no rows to score")
+    right, tied, wrong = ordered_pairs(lives, values, checks.weights(sample_weight, len(values)))
+    if not right + tied + wrong > 0:
+        raise ValueError("no event of y comes while another row is still watched, so no pair has a known order")
+    return float(np.clip((right + tied / 2) / (right + tied + wrong), 0, 1))
+
+
+def _concordance_scorer(estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    return concordance(y, estimator.predict(X), sample_weight=sample_weight)
+
+
+def _brier_scorer(times: ArrayLike, estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    return -brier_score(y, predict_distribution(estimator, X), times, sample_weight=sample_weight)
+
+
 def _crps_scorer(estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     return -crps(y, predict_distribution(estimator, X), sample_weight=sample_weight)
 
@@ -175,7 +260,7 @@ def _interval_scorer(
 
 
 class _Scorer:
-    """Returns a negated loss, for scikit-learn's ``scoring``. It sees through pipelines and the other wrappers.
+    """Returns a score that is higher for a better model, for scikit-learn's ``scoring``. It sees through wrappers.
 
     Under metadata routing it asks for `sample_weight`, unless ``set_score_request`` says otherwise.
 
@@ -221,6 +306,22 @@ class _Scorer:
 
 crps_scorer = _Scorer("crps_scorer", _crps_scorer)
 """The negated CRPS as a scikit-learn scorer: pass it as ``scoring``, or call it with an estimator, X and y."""
+
+concordance_scorer = _Scorer("concordance_scorer", _concordance_scorer)
+"""The concordance of `predict` as a scikit-learn scorer, for durations."""
+
+
+@documented
+def make_brier_scorer(times: ArrayLike) -> Callable[..., float]:
+    """Returns a scikit-learn scorer of the negated Brier score, for durations.
+
+    Parameters
+    ----------
+    times
+        One time or a flat list, as in `brier_score`.
+    """
+    read_asked_times(times, True)
+    return _Scorer("brier_scorer", partial(_brier_scorer, times))
 
 
 @documented

@@ -11,8 +11,10 @@ from scipy.stats import binom
 from ._base import checks
 from ._base.native import Floats
 from ._base.reference import documented
+from ._data.groups import read_groups
 from ._data.indexes import note_reordered, note_unaligned
-from ._data.labels import as_plain
+from ._data.labels import as_plain, shown
+from ._data.lives import read_lives
 from ._estimators.regional import RegionalTreeRegressor
 from ._estimators.single import SingleTree
 from ._estimators.validated import ValidatedTreeRegressor
@@ -20,7 +22,7 @@ from ._explain import plots as contribution_plots
 from ._explain.explanation import Explanation
 from ._explain.sweep import sweep_column
 from ._forecasts.forecast import Forecast
-from ._views import axis, bands, tree_plot
+from ._views import axis, bands, curves, tree_plot
 from ._views.tree_plot import BLUE, GREY, ORANGE, as_text
 
 __all__ = [
@@ -31,10 +33,12 @@ __all__ = [
     "fan_chart",
     "pit_histogram",
     "selection_path",
+    "survival_curves",
     "tree",
 ]
 
 _MAX_BARS = 30  # whose labels still fit
+_MAX_CURVES = 10  # each has a colour of its own
 
 
 def _axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
@@ -93,19 +97,64 @@ def fan_chart(
     if history is not None and (x is None or len(history) != 2):
         raise ValueError("history must be a pair (times, outcomes), and needs the forecast's own times as x")
     ax = _axes(ax)
-    shown = bands.draw(ax, places, quantiles[order], levels)
+    drawn = bands.draw(ax, places, quantiles[order], levels)
     if history is not None:
         note_unaligned(times=history[0], outcomes=history[1])
         past = checks.vector("history", history[1])
         times = axis.places("history", history[0], len(past))
         ax.plot(np.sort(times), past[np.argsort(times, kind="stable")], color="0.35", linewidth=0.7, label="history")
     if y is not None:
-        bands.draw_outcomes(ax, places, outcomes[order], np.append(shown, past))
+        bands.draw_outcomes(ax, places, outcomes[order], np.append(drawn, past))
     ax.set_xlabel("rows, by forecast median" if x is None else as_text(getattr(x, "name", None) or "x"))
     ax.set_ylabel(as_text(getattr(y, "name", None) or "target"))
     if places.dtype.kind in "MO" and len(places):
         axis.label_dates(ax, x)
     ax.legend(loc="upper left")
+    return ax
+
+
+@documented
+def survival_curves(
+    forecast: Forecast, y: Any = None, *, groups: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
+    """The chance of outlasting each time: for each of up to ten rows, for each group, or for all the rows together.
+
+    A curve stops where the data do. The height at which it stops is the chance that lies at +∞.
+
+    Parameters
+    ----------
+    y
+        The rows' times and events. Their Kaplan–Meier curve is drawn dashed, beside each mean curve.
+    groups
+        One label for each row, of up to ten distinct ones.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
+    _expect("forecast", forecast, Forecast, "of one target, from predict_distribution")
+    note_reordered(forecast._index, "X", {"y": y, "groups": groups})
+    n = len(forecast)
+    if not n:
+        raise ValueError("forecast has no rows to plot")
+    lives = None if y is None else read_lives(y, n)
+    if lives is not None:
+        lives.check_unit(forecast._distributions.in_seconds)
+    if groups is not None:
+        labels, codes = read_groups(groups, n)
+        if len(labels) > _MAX_CURVES:
+            raise ValueError(f"groups has {len(labels):,} labels, and at most {_MAX_CURVES} curves can be told apart")
+        names = ["(missing)" if label is None else shown(label) for label in labels]
+    elif y is None and n <= _MAX_CURVES:
+        names, codes = (
+            [f"row {name}" for name in (range(n) if forecast._index is None else forecast._index)],
+            np.arange(n),
+        )
+    else:
+        names, codes = [f"mean of {n:,} forecasts"], np.zeros(n, np.intp)
+    ax = _axes(ax)
+    curves.draw(ax, forecast, lives, [(as_text(name, 30), np.flatnonzero(codes == k)) for k, name in enumerate(names)])
     return ax
 
 
@@ -267,21 +316,21 @@ def allocation(estimator: RegionalTreeRegressor, *, ax: Axes | None = None) -> A
     """
     _expect("estimator", estimator, RegionalTreeRegressor, "a RegionalTreeRegressor")
     fit = estimator._fitted
-    shown = np.sort(np.argsort(-np.maximum(fit.oracle.leaves, fit.realised), kind="stable")[:_MAX_BARS])
-    ax = _axes(ax, (6.4, max(4.8, 0.32 * len(shown))))
+    largest = np.sort(np.argsort(-np.maximum(fit.oracle.leaves, fit.realised), kind="stable")[:_MAX_BARS])
+    ax = _axes(ax, (6.4, max(4.8, 0.32 * len(largest))))
     bars = (
         ("oracle", fit.oracle.leaves, BLUE),
         ("realised", fit.realised, ORANGE),
         ("proportional", fit.proportional.leaves, GREY),
     )
     for k, (label, leaves, colour) in enumerate(bars):
-        ax.barh(np.arange(len(shown)) + 0.27 * (k - 1), leaves[shown], 0.27, color=colour, label=label)
+        ax.barh(np.arange(len(largest)) + 0.27 * (k - 1), leaves[largest], 0.27, color=colour, label=label)
     ax.set_yticks(
-        range(len(shown)),
-        [as_text("(missing)" if fit.regions[j] is None else as_plain(fit.regions[j]), 30) for j in shown],
+        range(len(largest)),
+        [as_text("(missing)" if fit.regions[j] is None else as_plain(fit.regions[j]), 30) for j in largest],
     )
-    cut = f" ({len(shown)} of {len(fit.regions):,})" if len(shown) < len(fit.regions) else ""
-    ax.set(xlabel="leaves", ylabel="region" + cut, ylim=(len(shown) - 0.4, -0.6))
+    cut = f" ({len(largest)} of {len(fit.regions):,})" if len(largest) < len(fit.regions) else ""
+    ax.set(xlabel="leaves", ylabel="region" + cut, ylim=(len(largest) - 0.4, -0.6))
     ax.locator_params("x", integer=True)
     ax.legend()
     return ax

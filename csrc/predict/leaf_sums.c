@@ -1,4 +1,5 @@
-/* What a mixture gives as a sum over its leaves, without listing its atoms: sizes, means and probabilities. */
+/* What a mixture gives as a sum over its leaves, without listing its atoms: sizes, means, probabilities and
+ * tallies. */
 #include "parts.h"
 
 void sw_mix_sizes(const sw_mixture *mixture, const uint32_t *last_tie, int64_t *out)
@@ -65,6 +66,36 @@ void sw_mix_below(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *s
             total += say;
         }
         out[i] = total > 0 ? sum / total : NAN;
+    }
+}
+
+/* A leaf with more members than there are values jumps over each run of ties. */
+static void tally_part(const sw_part *part, const sw_targets *targets, const uint32_t *last_tie, uint32_t n_values,
+                       double *out)
+{
+    if (last_tie && part->size > n_values && *part->ascending) {
+        for (uint32_t at = 0, stop; at < part->size; at = stop) {
+            stop = sw_end_of_ties(part, at, last_tie);
+            out[(uint32_t)targets->y[part->members[at]]] += fmax(sw_part_mass(part, stop) - sw_part_mass(part, at), 0);
+        }
+        return;
+    }
+    for (const uint32_t *rank = part->members; rank < part->members + part->size; rank++)
+        out[(uint32_t)targets->y[*rank]] += part->scale * sw_weight(targets->w, *rank);
+}
+
+void sw_mix_tally(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, uint32_t n_values, double *out)
+{
+    for (size_t i = 0; i < mixture->n; i++, out += n_values) {
+        const uint32_t *leaves = sw_leaves_of(mixture, i);
+        double total = sw_total_say(mixture, mixing, leaves);
+        for (uint32_t value = 0; value < n_values; value++) out[value] = 0;
+        for (uint32_t t = 0; t < mixture->n_trees; t++) {
+            if (leaves[t] == SW_NONE) continue;
+            const sw_tree *tree = mixture->trees + t;
+            sw_part part = sw_part_of(tree, leaves[t], sw_say(tree, leaves[t], mixing) / total);
+            tally_part(&part, &mixture->targets, last_tie, n_values, out);
+        }
     }
 }
 

@@ -44,6 +44,7 @@ PIECES = {
     "Targets": Piece("Targets", "y w rows"),
     "Tree": Piece("Tree", "partition targets leaf_of copies seen"),
     # Forecasts
+    "Above": Piece("Above", "base limits"),
     "Affine": Piece("Affine", "base scale shift"),
     "Anchored": Piece("Anchored", "base guide anchors"),
     "Average": Piece("Average", "parts weights"),
@@ -94,6 +95,10 @@ PIECES = {
         "RateFit",
         "schema features exposure pricing events sizes forest sampled choices importances copula words tables",
     ),
+    # Durations
+    "Baseline": Piece("Baseline", "times steps share watched in_seconds"),
+    "Curves": Piece("Curves", "baseline neighbours ratios starts"),
+    "LifeFit": Piece("LifeFit", "schema features baseline ratio held_out forest last choices importances words"),
     # Later rows
     "Backtests": Piece("Backtests", "rows horizons centres scales by_horizon"),
     "Clock": Piece("Clock", "kind zone start step seasons"),

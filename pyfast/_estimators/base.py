@@ -199,7 +199,7 @@ class Forecaster(TableEstimator[ForecastFit]):
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
         """Returns the means, shape (n,); or the `quantiles`, shape (n, levels), or (n,) for one given as a number."""
         if quantiles is None:
-            return self._in_blocks(X, lambda fit, rows, _: fit.distributions(rows).mean())
+            return self._in_blocks(X, lambda fit, rows, _: fit.means(rows))
         predicted = self.predict_quantiles(X, quantiles)
         return predicted if np.ndim(quantiles) else predicted[:, 0]
 

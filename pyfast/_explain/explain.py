@@ -70,7 +70,7 @@ def explain(
     width
         Explain the width of the central interval of this probability.
     above
-        Explain the probability that the outcome exceeds this value.
+        Explain the probability that the outcome exceeds this value: of a duration, that it lasts so long.
 
     Returns
     -------

@@ -11,7 +11,6 @@ from .._base.native import Array, Floats
 from .._data.frames import Input, take_rows
 from .._data.schema import Encoded
 from .._estimators.base import Forecaster
-from .._forecasts.forecast import Forecast
 from .quantity import Quantity
 
 
@@ -39,9 +38,7 @@ def encoded_pool(model: Forecaster[Any], tables: tuple[Input, Input], quantity: 
     x = np.vstack([model._encode(table.data).x for table in tables])
     complete = not np.isnan(x).any()
     columns = np.arange(x.shape[1])
-    return Pool(
-        x, lambda source: quantity.of_forecast(Forecast(fit.distributions(Encoded(x[source, columns], complete))))
-    )
+    return Pool(x, lambda source: quantity.of_fit(fit, Encoded(x[source, columns], complete)))
 
 
 def raw_pool(model: Any, tables: tuple[Input, Input], quantity: Quantity) -> Pool:

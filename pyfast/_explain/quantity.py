@@ -8,8 +8,11 @@ import numpy as np
 
 from .._base import checks
 from .._base.native import Floats
+from .._data.schema import Encoded
 from .._estimators.conformal import ConformalRegressor
 from .._forecasts import wrappers
+from .._forecasts.coverage import widths
+from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast
 
 
@@ -38,21 +41,34 @@ class Quantity:
             return f"width of the {100 * self.width:g}% interval"
         return "mean" if self.above is None else f"P(Y > {self.above:g})"
 
-    def of_forecast(self, forecast: Forecast) -> Floats:
+    @property
+    def is_mean(self) -> bool:
+        return self == Quantity(None, None, None)
+
+    def _checked(self, found: Floats) -> Floats:
+        if found.ndim != 1 or not np.isfinite(found).all():
+            raise ValueError(
+                f"the {self} must be one finite number for each row, or it has no contributions. Of durations that "
+                "may outlast the data, explain the mean or the chance of lasting `above` a time"
+            )
+        return found
+
+    def _of_forecast(self, forecast: Forecast) -> Floats:
         if self.quantile is not None:
             return forecast.ppf(self.quantile)[:, 0]
         if self.width is not None:
-            return np.diff(forecast.interval(self.width))[:, 0]
+            return widths(*forecast.interval(self.width).T)
         return forecast.mean() if self.above is None else forecast.sf(self.above)
+
+    def of_fit(self, fit: Fit, rows: Encoded) -> Floats:
+        return self._checked(fit.means(rows) if self.is_mean else self._of_forecast(Forecast(fit.distributions(rows))))
 
     def of_model(self, model: Any, X: Any) -> Floats:
         """A conformal model's width is that of its calibrated interval."""
         if self.width is not None and isinstance(wrappers.core(model), ConformalRegressor):
             found = np.diff(wrappers.predict_interval(model, X, self.width))[:, 0]
-        elif self == Quantity(None, None, None):
+        elif self.is_mean:
             found = np.asarray(model.predict(X), np.float64)
         else:
-            found = self.of_forecast(wrappers.predict_distribution(model, X))
-        if found.ndim != 1 or not np.isfinite(found).all():
-            raise ValueError(f"the {self} must be one finite number for each row, or it has no contributions")
-        return found
+            found = self._of_forecast(wrappers.predict_distribution(model, X))
+        return self._checked(found)

@@ -51,6 +51,10 @@ class Interleaved(Distributions):
     def sizes(self) -> Array:
         return self._gather(lambda part, _: part.sizes(), dtype=np.int64)
 
+    def check_outcomes(self, y: Floats) -> None:
+        for part, rows in zip(self.parts, self._rows(), strict=True):
+            part.check_outcomes(y[rows])
+
     def ppf(self, levels: Floats) -> Floats:
         return self._gather(lambda part, rows: part.ppf(levels_of(levels, rows)), levels.shape[1])
 

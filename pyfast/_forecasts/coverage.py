@@ -11,6 +11,12 @@ _POOR = 0.82  # out of bag, where fewer trees give intervals a point or two narr
 _ROUNDING = 1e-9  # of the targets' range, by which an average of equal values may miss them
 
 
+def widths(low: Floats, high: Floats) -> Floats:
+    """Of intervals. One that lies wholly beyond the data has no known width, and counts as infinite too."""
+    is_finite = np.isfinite(low) & np.isfinite(high)
+    return np.asarray(np.subtract(high, low, out=np.full(len(low), np.inf), where=is_finite))
+
+
 def effective_count(units: Array, w: Floats) -> float:
     """As many equal units would give a mean that is as precise."""
     totals = np.bincount(units, w / w.max())

@@ -25,6 +25,11 @@ def levels_of(levels: Floats, rows: Index) -> Floats:
     return levels if len(levels) == 1 else np.ascontiguousarray(levels[rows])
 
 
+def _finite(values: Floats) -> Floats:
+    """With 0 for an infinite one, from which no distance could be taken."""
+    return np.where(np.isinf(values), 0, values)
+
+
 class Atoms(NamedTuple):
     """Row i's ascending values and cumulative probabilities are entries offsets[i] to offsets[i + 1]."""
 
@@ -66,15 +71,31 @@ class Atoms(NamedTuple):
         is_last[self.offsets[1:] - 1] = True
         return self.keep(is_last)
 
+    def expect(self, per_atom: Floats) -> Floats:
+        """An atom with no mass adds nothing, even if it is infinite."""
+        mass = self.mass()
+        return self.total(np.multiply(mass, per_atom, out=mass, where=mass != 0))
+
+    def _mean_from(self, origins: Floats) -> Floats:
+        """Measured from a value of each row, so that equal values average exactly."""
+        origins = _finite(origins)
+        return np.asarray(origins + self.expect(self.values - self.per_atom(origins)))
+
     def tail_mean(self, start: float, stop: float) -> Floats:
         """The mean of the quantiles between two levels."""
         inside = self._replace(cumulative=(np.clip(self.cumulative, start, stop) - start) / (stop - start))
-        middle = self.ppf(np.array([[(start + stop) / 2]]))[:, 0]  # so that equal values average exactly
-        return np.asarray(middle + inside.total(inside.mass() * (self.values - self.per_atom(middle))))
+        return inside._mean_from(self.ppf(np.array([[(start + stop) / 2]]))[:, 0])
 
     def mean(self) -> Floats:
-        least = self.values[self.offsets[:-1]]
-        return np.asarray(least + self.total(self.mass() * (self.values - self.per_atom(least))))
+        return self._mean_from(self.values[self.offsets[:-1]])
+
+    def var(self) -> Floats:
+        return self.expect((self.values - self.per_atom(_finite(self.mean()))) ** 2)
+
+    def judge(self, starts: Array, y: Floats, out: Floats) -> None:
+        """Row i's outcomes are entries starts[i] to starts[i + 1]. Each gets P(Y < y), P(Y <= y) and the CRPS."""
+        asked = len(self.offsets) - 1, pointer(starts, "int64_t"), pointer(y)
+        check(lib.sw_judge_steps(self.struct(), pointer(self.values), *asked, pointer(out)), "scores")
 
 
 class Distributions(Stored, ABC):
@@ -103,6 +124,19 @@ class Distributions(Stored, ABC):
     def check_levels(self, levels: Floats) -> None:
         """Called once with the levels that a user asks for, so that a warning can be given about them."""
         return
+
+    def check_outcomes(self, y: Floats) -> None:
+        """Likewise with an outcome for each row, whose probability is asked for."""
+        return
+
+    @property
+    def in_seconds(self) -> bool:
+        """Whether the outcomes are durations that the user gave as timedeltas."""
+        return False
+
+    def above(self, limits: Floats) -> "Distributions | None":
+        """Each row given that it exceeds its limit, if there is a better way to that than through its atoms."""
+        return None
 
     def distinct(self) -> tuple["Distributions", Array]:
         """The distributions without such repeats as are easy to find, and which of them each row is."""
@@ -139,15 +173,18 @@ class Distributions(Stored, ABC):
         outcomes = y[order]
         found, out = np.empty((2, len(y), 3))
         for rows in distinct.blocks():
-            atoms = distinct.take(rows).atoms()
-            given = (
-                pointer(atoms.values),
-                rows.stop - rows.start,
-                pointer(starts[rows.start :], "int64_t"),
-                pointer(outcomes),
-            )
-            check(lib.sw_judge_steps(atoms.struct(), *given, pointer(found)), "scores")
+            distinct.take(rows).atoms().judge(starts[rows.start :], outcomes, found)
         out[order] = found
+        return out
+
+    def cdf_at(self, values: Floats) -> Floats:
+        """P(Y <= y) at each of the same values for all rows."""
+        out = np.empty((len(self), len(values)))
+        for rows in self.blocks():
+            n = rows.stop - rows.start
+            found = np.empty((n, len(values), 3))
+            self.take(rows).atoms().judge(len(values) * np.arange(n + 1), np.tile(values, n), found)
+            out[rows] = found[:, :, 1]
         return out
 
     def crps(self, y: Floats) -> Floats:

@@ -56,3 +56,7 @@ class Fit(Stored, ABC):
 
     @abstractmethod
     def distributions(self, encoded: Encoded) -> Distributions: ...
+
+    def means(self, encoded: Encoded) -> Floats:
+        """What `predict` gives."""
+        return self.distributions(encoded).mean()

@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.findings import note
 from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import public
 from .._base.text import text_table
 from .._data.indexes import index_of, note_reordered
+from .._data.lives import read_amounts, read_asked_times
 from .batches import Interleaved
 from .distributions import Atoms, Distributions, Index, levels_of
-from .maps import Affine, Divided, Mapped, Negated, evaluate
+from .maps import Above, Affine, Confined, Divided, Mapped, Negated, evaluate
 
 MAX_DRAWS = 10**10  # 80 GB; more is refused at once
 _ROWS_AT_ONCE = 2**13  # with the next, this bounds the memory of a batch of quantiles
@@ -35,10 +37,11 @@ def quantiles_of(distributions: Distributions, levels: Floats) -> Floats:
     return np.take_along_axis(quantiles, order.argsort(axis=1), axis=1)
 
 
-def in_steps(n: int, compute: Callable[[slice], Floats], *shape: int) -> Floats:
-    """compute(rows) over n rows, a few at a time, since Ctrl-C is only seen between calls into C."""
+def in_steps(n: int, compute: Callable[[slice], Floats], *shape: int, work: int = 1) -> Floats:
+    """compute(rows) over n rows, a few at a time, since Ctrl-C is only seen between calls into C. Each number of the
+    result takes the memory of `work` numbers."""
     out = np.empty((n, *shape))
-    step = max(1, min(_ROWS_AT_ONCE, _LEVELS_AT_ONCE // math.prod(shape)))
+    step = max(1, min(_ROWS_AT_ONCE, _LEVELS_AT_ONCE // (work * math.prod(shape))))
     for start in range(0, n, step):
         rows = slice(start, min(n, start + step))
         out[rows] = compute(rows)
@@ -63,6 +66,9 @@ class Forecast:
     Every summary is exact. Where a method takes `y`, that is one number for all rows or one for each.
     Indexing by a position, slice, list or mask gives another `Forecast`. So do ``+``, ``-``, ``*`` and ``/``
     with a number or one number for each row, and negation.
+
+    A duration that outlasts the data lies at +∞. So its late quantiles, its mean and its CRPS may be infinite. If the
+    model was fitted on timedeltas, the numbers are seconds, and a time may be given as a timedelta too.
 
     Parameters
     ----------
@@ -115,7 +121,7 @@ class Forecast:
         if isinstance(given, Forecast):
             raise TypeError("two forecasts cannot be combined without their dependence: see JointForestRegressor")
         note_reordered(self._index, "X", {name: given})
-        values = checks.floats(name, given)
+        values = read_amounts(name, given, self._distributions.in_seconds)
         return checks.vector(name, values if values.ndim else np.full(len(self), values), len(self), finite=finite)
 
     def _each(self, compute: Callable[[Distributions, slice], Floats], *shape: int) -> Floats:
@@ -126,6 +132,7 @@ class Forecast:
 
     def _around(self, y: ArrayLike) -> Floats:
         outcomes = self._per_row("y", y, finite=False)
+        self._distributions.check_outcomes(outcomes)
         return self._each(lambda part, rows: part.around(outcomes[rows]), 2)
 
     def __neg__(self) -> "Forecast":
@@ -143,7 +150,9 @@ class Forecast:
     def __mul__(self, factor: ArrayLike) -> "Forecast":
         scale = self._per_row("the factor", factor)
         own = self._distributions
-        signed = Interleaved.of(scale < 0, [own.take, lambda rows: Negated(own.take(rows))])
+        # A factor of zero must give zero even where a forecast is infinite.
+        by_sign = [lambda rows: Negated(own.take(rows)), lambda rows: Confined(own.take(rows), 0, 0), own.take]
+        signed = Interleaved.of(np.sign(scale).astype(np.intp) + 1, by_sign)
         return self._changed(Affine(signed, np.abs(scale), np.zeros(len(self))))
 
     def __truediv__(self, divisor: ArrayLike) -> "Forecast":
@@ -160,12 +169,41 @@ class Forecast:
         Parameters
         ----------
         function
-            Takes a vector and gives one. It must be finite and must not decrease where the forecast lies, or
-            `ValueError` is raised.
+            Takes a vector and gives one. Where the forecast lies it must not decrease, and must be finite at finite
+            outcomes, or `ValueError` is raised.
         """
         mapped = self._changed(Mapped(self._distributions, _callable(function)))
         mapped.mean()  # which checks the function on every atom
         return mapped
+
+    def given_above(self, t: ArrayLike) -> "Forecast":
+        """Returns the forecast of the outcome, given that it exceeds `t`.
+
+        Of a duration that has lasted `t` so far, ``forecast.given_above(t) - t`` is the rest. A row whose forecast has
+        nothing above `t` lies at +∞, with a warning.
+
+        Parameters
+        ----------
+        t
+            One number for all rows, or one for each.
+        """
+        limits = self._per_row("t", t).copy()
+        given = self._above(limits)
+        suspects = np.flatnonzero(self._quantile(1) <= limits)
+        if len(lost := suspects[given[suspects]._quantile(0) == np.inf]):
+            note(
+                "nothing above",
+                f"{len(lost):,} of {len(self):,} forecasts have nothing above t, first at position {lost[0]}, where t "
+                f"is {limits[lost[0]]:g}. The data say nothing of such rows, so they are put at infinity.",
+            )
+        return given
+
+    def _above(self, limits: Floats) -> "Forecast":
+        better = self._distributions.above(limits)
+        return self._changed(Above(self._distributions, limits) if better is None else better)
+
+    def _quantile(self, level: float) -> Floats:
+        return self._each(lambda part, _: part.ppf(np.full((1, 1), level, np.float64))[:, 0])
 
     def mean(self) -> Floats:
         """Returns the means, shape (n,)."""
@@ -173,7 +211,7 @@ class Forecast:
 
     def var(self) -> Floats:
         """Returns the variances, shape (n,)."""
-        return self._summary(lambda a: a.total(a.mass() * (a.values - a.per_atom(a.mean())) ** 2))
+        return self._summary(Atoms.var)
 
     def std(self) -> Floats:
         """Returns the standard deviations, shape (n,)."""
@@ -187,7 +225,7 @@ class Forecast:
         function
             Takes a vector and gives one.
         """
-        return self._summary(lambda atoms: atoms.total(atoms.mass() * evaluate(_callable(function), atoms.values)))
+        return self._summary(lambda atoms: atoms.expect(evaluate(_callable(function), atoms.values)))
 
     def tail_mean(self, level: float, side: str = "upper") -> Floats:
         """Returns the mean of the quantiles beyond a level, shape (n,): the expected shortfall.
@@ -265,6 +303,18 @@ class Forecast:
     def sf(self, y: ArrayLike) -> Floats:
         """Returns P(Y > y), shape (n,)."""
         return 1 - self.cdf(y)
+
+    def curves(self, times: ArrayLike) -> Floats:
+        """Returns P(Y > t) at each of these values, shape (n, len(times)): of durations, their survival curves.
+
+        Parameters
+        ----------
+        times
+            A flat list, the same for all rows.
+        """
+        asked = read_asked_times(times, self._distributions.in_seconds)
+        self._distributions.check_outcomes(np.full(len(self), asked.max()))
+        return 1 - self._each(lambda part, _: part.cdf_at(asked), len(asked))
 
     def crps(self, y: ArrayLike) -> Floats:
         """Returns the continuous ranked probability score of each forecast at its outcome, shape (n,)."""

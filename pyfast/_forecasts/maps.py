@@ -1,4 +1,5 @@
-"""Distributions made from one other, row by row: by arithmetic, by a function, or by clipping and rounding.
+"""Distributions made from one other, row by row: by arithmetic, by a function, by a condition, or by clipping and
+rounding.
 
 Each class applies one formula both to quantiles and to atoms, so the two agree to the bit.
 """
@@ -47,6 +48,13 @@ class Affine(OfOne):
     def take(self, index: Index) -> Self:
         return replace(self, base=self.base.take(index), scale=self.scale[index], shift=self.shift[index])
 
+    def check_outcomes(self, y: Floats) -> None:
+        self.base.check_outcomes((y - self.shift) / np.where(self.scale > 0, self.scale, np.nan))
+
+    @property
+    def in_seconds(self) -> bool:
+        return self.base.in_seconds and bool((self.scale == 1).all())
+
     def ppf(self, levels: Floats) -> Floats:
         return self.base.ppf(levels) * self.scale[:, None] + self.shift[:, None]
 
@@ -70,6 +78,9 @@ class Divided(OfOne):
     def take(self, index: Index) -> Self:
         return replace(self, base=self.base.take(index), divisor=self.divisor[index])
 
+    def check_outcomes(self, y: Floats) -> None:
+        self.base.check_outcomes(y * self.divisor)
+
     def ppf(self, levels: Floats) -> Floats:
         return self.base.ppf(levels) / self.divisor[:, None]
 
@@ -80,6 +91,9 @@ class Divided(OfOne):
 
 @dataclass(frozen=True, eq=False)
 class Negated(OfOne):
+    def check_outcomes(self, y: Floats) -> None:
+        self.base.check_outcomes(-y)
+
     def mean(self) -> Floats:
         return -self.base.mean()
 
@@ -91,8 +105,35 @@ class Negated(OfOne):
         return Atoms(atoms.offsets, 0 - atoms.values[mirror], 1 - before[mirror])
 
 
+@dataclass(frozen=True, eq=False)
+class Above(OfOne):
+    """Each distribution given that it exceeds its own limit. One that has nothing there lies at infinity."""
+
+    limits: Floats
+
+    def take(self, index: Index) -> Self:
+        return replace(self, base=self.base.take(index), limits=self.limits[index])
+
+    def check_outcomes(self, y: Floats) -> None:
+        self.base.check_outcomes(y)
+
+    @property
+    def in_seconds(self) -> bool:
+        return self.base.in_seconds
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms()
+        is_out = atoms.values <= atoms.per_atom(self.limits)
+        passed = atoms.per_atom(np.maximum.reduceat(np.where(is_out, atoms.cumulative, 0), atoms.offsets[:-1]))
+        cumulative = np.divide(atoms.cumulative - passed, 1 - passed, out=np.ones(len(passed)), where=passed < 1)
+        is_kept = ~is_out
+        is_kept[atoms.offsets[1:] - 1] = True
+        return Atoms(atoms.offsets, np.where(is_out, np.inf, atoms.values), cumulative).keep(is_kept)
+
+
 def evaluate(function: Callable[[Floats], Any], values: Floats) -> Floats:
-    """A user's vectorised function of a vector. A row with no forecast stays NaN, and is not shown to it."""
+    """A user's vectorised function of a vector. A row with no forecast stays NaN, and is not shown to it. What is
+    infinite may stay so."""
     out = values.copy()
     present = ~np.isnan(values)
     if not present.any():
@@ -101,7 +142,7 @@ def evaluate(function: Callable[[Floats], Any], values: Floats) -> Floats:
     if found.shape not in ((), (present.sum(),)):
         raise ValueError(f"function must give one number for each of {present.sum():,} values; got shape {found.shape}")
     out[present] = found
-    if (bad := present & ~np.isfinite(out)).any():
+    if (bad := present & ~np.isfinite(out) & ~(np.isinf(values) & np.isinf(out))).any():
         raise ValueError(f"function must be finite where the forecast lies; at {values[bad][0]:g} it is {out[bad][0]}")
     return out
 
@@ -114,7 +155,8 @@ class Mapped(OfOne):
 
     def _apply(self, values: Floats, row_starts: Array) -> Floats:
         mapped = evaluate(self.function, values)
-        falls = np.append(False, mapped[1:] < mapped[:-1] - _ROUNDING * np.abs(mapped[:-1]))[: len(mapped)]
+        least_next = mapped * (1 - _ROUNDING * np.sign(mapped))
+        falls = np.append(False, mapped[1:] < least_next[:-1])[: len(mapped)]
         falls[row_starts] = False
         if falls.any():
             at = falls.argmax()

@@ -92,6 +92,14 @@ class Mixture(Distributions):
         check(lib.sw_mix_atoms(self._struct(), self._mixing, self._ties, *outputs), "forecasts")
         return offsets, ranks[: offsets[-1]], mass[: offsets[-1]], cumulative[: offsets[-1]]
 
+    def tally(self, n_values: int) -> Floats:
+        """Each row's probability of each target, where those are whole numbers from 0 to n_values − 1."""
+        least, most = self.ensemble.targets.y[[0, -1]]
+        require(0 <= least <= most < n_values, "targets that cannot be tallied")
+        out = np.empty((len(self), n_values))
+        lib.sw_mix_tally(self._struct(), self._mixing, self._ties, n_values, pointer(out))
+        return out
+
     def row_weights(self) -> csr_array:
         """The probability of each training row in each distribution, by its place in the user's table."""
         apart = replace(self, merges_ties=False)

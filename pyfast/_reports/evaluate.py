@@ -9,13 +9,17 @@ from .._base.findings import warns_once
 from .._base.native import Floats
 from .._base.reference import documented
 from .._data.groups import read_groups
+from .._data.indexes import note_unaligned
+from .._data.lives import read_lives
 from .._estimators.by_horizon import later_fit_of
 from .._estimators.conformal import ConformalRegressor
+from .._estimators.survival import SurvivalForestRegressor
 from .._forecasts import wrappers
 from .._forecasts.fit import Fit
 from .baselines import constant_crps
+from .lives import JudgedLives, LifeStudy
 from .outcomes import judge
-from .reading import course_of, labelled, layers_of, positions_of, read_rows, setting_of
+from .reading import course_of, labelled, layers_of, positions_of, read_rows, read_table, setting_of
 from .report import Report
 from .segments import Judged
 from .study import Study
@@ -35,6 +39,19 @@ def _training_targets(model: Any) -> tuple[Floats, Floats | None] | None:
     return values, fit.targets.w
 
 
+def _study_of_lives(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, level: float) -> Study:
+    table = read_table(X)
+    lives = read_lives(y, len(table))
+    note_unaligned(X=X, y=y)
+    forecast = wrappers.predict_distribution(model, table.data)
+    lives.check_unit(forecast._distributions.in_seconds)
+    positions = positions_of(model, table, [inner.unit_column])
+    units = [labelled(table, positions)[0]] if positions else []
+    judged = JudgedLives(forecast, lives, inner._fitted, units, level)
+    title = f"{type(inner).__name__} on new rows"
+    return LifeStudy(title, "one Kaplan–Meier curve for all", judged, table, frozenset(positions))
+
+
 @warns_once
 @documented
 def evaluate(
@@ -46,6 +63,10 @@ def evaluate(
     does not keep those. A `ConformalRegressor` around one of this library's models is judged by its calibrated
     intervals; the loss and the reliability plot are of its `predict_distribution`, which calibration does not change.
 
+    For a `SurvivalForestRegressor`, y has the times and the events. The loss is then the Brier score, integrated over
+    the time in which enough rows were watched, and the baseline is the training rows' Kaplan–Meier curve. The balance
+    is the number of ends that were expected over the number seen.
+
     Parameters
     ----------
     model
@@ -54,6 +75,8 @@ def evaluate(
         For a `ConformalRegressor` that was calibrated within groups: one label for each row.
     """
     level = checks.probability("confidence_level", confidence_level)
+    if isinstance(core := wrappers.core(model), SurvivalForestRegressor):
+        return Report(_study_of_lives(model, core, X, y, level))
     table, outcomes = read_rows(X, y)
     if groups is not None:
         read_groups(groups, len(table))

@@ -11,7 +11,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from .._base.native import Array
+from .._views import curves
 from .._views.tree_plot import BLUE, GREY, ORANGE
+from .lives import JudgedLives
 from .outcomes import Outcomes
 from .study import Study
 
@@ -72,7 +74,13 @@ def _draw(outcomes: Outcomes, rows: Array, x: Array) -> Axes:
 
 
 def forecasts(study: Study) -> Iterator[Picture]:
-    """Of rows in time, a typical series and the extreme ones. Of others, some rows by their medians."""
+    """Of rows in time, a typical series and the extreme ones. Of durations, their curves. Of others, some rows by
+    their medians."""
+    if isinstance(study.judged, JudgedLives):
+        ax = _axes()
+        curves.draw(ax, study.judged.forecast, study.judged.lives, study.judged.by_risk())
+        yield _picture(ax, "The rows, by their forecast risk.")
+        return
     outcomes = study.judged.outcomes
     if study.course is None or not study.course.has_lines:
         rows = np.argsort(outcomes.median, kind="stable")[:: len(outcomes.y) // _MOST_ROWS + 1]
@@ -86,7 +94,7 @@ def forecasts(study: Study) -> Iterator[Picture]:
     chosen = {
         int(by_size[len(by_size) // 2]): "Of middling size",
         int((scores["crps"] - scores["baseline_crps"]).argmax()): "The worst beside the baseline",
-        int(study.judged.chances(scores).argmin()): "The least covered",
+        int(study.judged.chances_of_misses(scores).argmin()): "The least covered",
         int(by_size[-1]): "The largest",
     }
     for number, why in chosen.items():

@@ -12,8 +12,8 @@ from .._estimators.joint import JointForestRegressor
 from .._forecasts import wrappers
 from .._forecasts.forecast import Forecast
 
-_ROWS_AT_ONCE = 20_000  # which bounds the memory of their forecasts
-_PIT_LEVELS = np.arange(1, 40) / 40  # as fine as a picture shows
+ROWS_AT_ONCE = 20_000  # which bounds the memory of their forecasts
+PIT_LEVELS = np.arange(1, 40) / 40  # as fine as a picture shows
 
 
 class Outcomes(NamedTuple):
@@ -48,7 +48,7 @@ def _forecast(model: Any, X: Any, level: float, groups: Any) -> tuple[Forecast, 
     return inverse.of_forecast(forecast), inverse.of_quantiles(inner.predict_interval(transformed, level, groups))
 
 
-def _places(quantiles: Floats, y: Floats) -> Floats:
+def places_among(quantiles: Floats, y: Floats) -> Floats:
     """Of each outcome among its quantiles, from 0 to 1. One that equals some is drawn among them."""
     below = (quantiles < y[:, None]).sum(axis=1)
     equal = (quantiles == y[:, None]).sum(axis=1)
@@ -57,14 +57,16 @@ def _places(quantiles: Floats, y: Floats) -> Floats:
 
 def judge(model: Any, X: Any, y: Floats, level: float, groups: Any = None) -> Outcomes:
     parts = []
-    for start in range(0, len(y), _ROWS_AT_ONCE):
-        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(y)))
+    for start in range(0, len(y), ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + ROWS_AT_ONCE, len(y)))
         forecast, intervals = _forecast(
             model, take_rows(X, rows), level, None if groups is None else take_rows(groups, rows)
         )
-        quantiles = forecast.ppf(_PIT_LEVELS)
-        median = quantiles[:, len(_PIT_LEVELS) // 2]
+        quantiles = forecast.ppf(PIT_LEVELS)
+        median = quantiles[:, len(PIT_LEVELS) // 2]
         low, high = intervals.T
         own = y[rows]
-        parts.append(Outcomes(own, forecast.mean(), median, low, high, forecast.crps(own), _places(quantiles, own)))
+        parts.append(
+            Outcomes(own, forecast.mean(), median, low, high, forecast.crps(own), places_among(quantiles, own))
+        )
     return Outcomes.joined(parts)

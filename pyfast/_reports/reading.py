@@ -30,14 +30,19 @@ def setting_of(model: Any, name: str) -> Any:
     return next((value for layer in layers_of(model) if (value := getattr(layer, name, None)) is not None), None)
 
 
-def read_rows(X: Any, y: Any) -> tuple[Input, Floats]:
-    """The table is a copy, since a report reads it long after."""
+def read_table(X: Any) -> Input:
+    """A copy, since a report reads it long after."""
     table = Input(X)
     if not len(table):
         raise ValueError("X has 0 rows, while a minimum of 1 is required")
+    return Input(take_rows(table.data, np.arange(len(table))))
+
+
+def read_rows(X: Any, y: Any) -> tuple[Input, Floats]:
+    table = read_table(X)
     outcomes = checks.targets(checks.floats("y", y), len(table)).copy()
     note_unaligned(X=X, y=y)
-    return Input(take_rows(table.data, np.arange(len(table)))), outcomes
+    return table, outcomes
 
 
 def positions_of(model: Any, table: Input, keys: list[Any]) -> list[int]:

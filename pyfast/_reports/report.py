@@ -36,7 +36,7 @@ class Report:
     @property
     def scores(self) -> dict[str, float]:
         """``crps`` and ``baseline_crps``; the intervals' ``coverage`` and mean ``width``; ``balance``, which is the
-        forecasts' total over the outcomes'; and the number of ``rows``."""
+        forecasts' total over the outcomes'; and the number of ``rows``. For durations, see `evaluate`."""
         return {name: value for name, value in self._study.scores.items() if name != "coverage_error"}
 
     def by(self, name: str | int) -> dict[Any, Any]:
@@ -62,11 +62,11 @@ class Report:
         study = self._study
         lines = [f"{study.title} (rows: {study.scores['rows']:,}).", *(fill(line, 80) for line in study.verdicts())]
         findings = [
-            (f"{column}: {label}"[:_PRINTED_LETTERS], own["rows"], own["coverage"], own["coverage_error"])
+            (f"{column}: {label}"[:_PRINTED_LETTERS], *(own[name] for name in study.printed))
             for column, label, own, _, is_finding in study.worst[:_PRINTED_FINDINGS]
             if is_finding
         ]
-        table = [text_table(("segment", "rows", "coverage", "standard error"), findings)] if findings else []
+        table = [text_table(("segment", *study.printed.values()), findings)] if findings else []
         return "\n".join(lines + table)
 
     def _repr_html_(self) -> str:

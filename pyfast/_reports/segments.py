@@ -11,6 +11,7 @@ from .._data.calendar import local_seconds
 from .._data.columns import Column
 from .._data.groups import group_column
 from .._data.labels import shown
+from .._forecasts.coverage import widths
 from .outcomes import Outcomes
 
 _MOST_VALUES = 12  # a number or a date with more is cut into ranges
@@ -48,7 +49,7 @@ def segments_of(column: Column, names_rows: bool = False) -> Segments:
     return Segments(names + [None] * (len(known) < len(values)), ends.searchsorted(values))
 
 
-class _Clusters:
+class Clusters:
     """Rows that tend to be missed together, and the correlation of two misses among them."""
 
     def __init__(self, clusters: Array, is_covered: Array) -> None:
@@ -74,8 +75,13 @@ class Judged:
     def __init__(self, outcomes: Outcomes, baseline: Floats, clusterings: list[Array], level: float) -> None:
         self.outcomes = outcomes
         self.baseline = baseline
-        self.clusterings = [_Clusters(clusters, outcomes.is_covered) for clusters in clusterings]
+        self.clusterings = [Clusters(clusters, outcomes.is_covered) for clusters in clusterings]
         self.level = level
+
+    @property
+    def actual(self) -> Floats:
+        """What the outcomes' `mean` should add up to."""
+        return self.outcomes.y
 
     def _worth(self, codes: Array, counts: Array) -> Floats:
         """How many independent rows would tell as much as each segment."""
@@ -90,18 +96,26 @@ class Judged:
         def mean(values: Array) -> Floats:
             return np.bincount(codes, values) / counts
 
-        actual = mean(outcomes.y)
+        actual = mean(self.actual)
         return {
             "crps": mean(outcomes.crps),
             "baseline_crps": mean(self.baseline),
             "coverage": mean(outcomes.is_covered),
-            "width": mean(outcomes.high - outcomes.low),
+            "width": mean(widths(outcomes.low, outcomes.high)),
             "balance": mean(outcomes.mean) / np.where(actual != 0, actual, np.nan),
             "rows": counts,
             "coverage_error": np.sqrt(self.level * (1 - self.level) / self._worth(codes, counts)),
         }
 
-    def chances(self, scores: dict[str, Array]) -> Floats:
+    def is_off(self, scores: dict[str, float]) -> bool:
+        """Whether a segment can be among the worst at all."""
+        return scores["coverage"] < self.level
+
+    def chances(self, scores: dict[str, Array], codes: Array) -> Floats:
+        """That a right model would do so badly in each segment."""
+        return self.chances_of_misses(scores)
+
+    def chances_of_misses(self, scores: dict[str, Array]) -> Floats:
         """That a right model would miss so many rows of each segment, by the binomial law."""
         worth = self.level * (1 - self.level) / scores["coverage_error"] ** 2
         missed = (1 - scores["coverage"]) * worth

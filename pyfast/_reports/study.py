@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._base.native import Array, Floats
 from .._data.frames import Input
 from .segments import Judged, Segments, segments_of
 
-_FALSE_ALARM = 0.05  # the chance that a right model has any finding at all
+FALSE_ALARM = 0.05  # the chance that a right model has any finding at all
 _N_STRETCHES = 4  # of the judged time, so that one series is more than one outcome
 _N_WORST = 8  # so that they fit a phone's screen
 _MOST_COLUMNS = 200  # that are searched for the worst segments
@@ -72,6 +72,14 @@ class Study:
     course: Course | None = None
     added: dict[str, Segments] = field(default_factory=dict)
 
+    words: ClassVar[dict[str, str]] = {
+        "worst": "least covered",
+        "forecasts": "The line is the median, and the band the interval. An outcome outside it is orange.",
+        "columns": "The loss is the CRPS. Balance is the forecasts' total over the outcomes'.",
+    }
+    printed: ClassVar[dict[str, str]] = {"rows": "rows", "coverage": "coverage", "coverage_error": "standard error"}
+    """The scores of a finding that a text shows, with their headings."""
+
     def segments(self, key: Any) -> tuple[Hashable, Segments]:
         if isinstance(key, str) and key in self.added:
             return key, self.added[key]
@@ -89,34 +97,43 @@ class Study:
         """Those that divide the rows at all. One with a label for most rows is no more than their name."""
         named = (self.segments(key) for key in [*self.added, *range(min(self.table.shape[1], _MOST_COLUMNS))])
         useful = [(name, own) for name, own in named if 1 < len(own.labels) <= len(self.table) / 2]
-        scored = [(name, own.labels, self.judged.scores(own.codes)) for name, own in useful]
-        return [Breakdown(name, labels, scores, self.judged.chances(scores)) for name, labels, scores in scored]
+        scored = [(name, own, self.judged.scores(own.codes)) for name, own in useful]
+        return [Breakdown(name, own.labels, each, self.judged.chances(each, own.codes)) for name, own, each in scored]
 
     @cached_property
     def worst(self) -> list[Segment]:
-        """By how unlikely their coverage is. Among so many, a finding must be unlikely for the worst of them."""
-        least = _FALSE_ALARM / max(sum(len(column.labels) for column in self.columns), 1)
+        """By how unlikely they are. Among so many, a finding must be unlikely for the worst of them."""
+        least = FALSE_ALARM / max(sum(len(column.labels) for column in self.columns), 1)
         found = [column.segment(k, least) for column in self.columns for k in np.argsort(column.chances)[:_N_WORST]]
-        short = [segment for segment in found if segment.scores["coverage"] < self.judged.level]
+        short = [segment for segment in found if self.judged.is_off(segment.scores)]
         return sorted(short, key=lambda segment: (segment.chance, segment.scores["coverage"]))[:_N_WORST]
+
+    def _on_loss(self, name: str) -> str:
+        loss, baseline = self.scores["crps"], self.scores["baseline_crps"]
+        compared = f"The loss ({name}) is {loss:.4g}, beside {baseline:.4g} for {self.baseline_name}"
+        if baseline:
+            compared += f": {abs(loss / baseline - 1):.0%} {'less' if loss <= baseline else 'more'}"
+        return f"{compared}."
+
+    def _on_coverage(self) -> str:
+        scores = self.scores
+        [chance] = self.judged.chances_of_misses({name: np.array([value]) for name, value in scores.items()})
+        short = ", which is less than chance explains" if chance < FALSE_ALARM else ""
+        return (
+            f"The {100 * self.judged.level:g}% intervals cover {scores['coverage']:.1%} of the outcomes "
+            f"(standard error {scores['coverage_error']:.1%}){short}."
+        )
+
+    def _on_segments(self, fault: str) -> str:
+        any_finding = any(segment.is_finding for segment in self.worst)
+        return f"{'Some segments are' if any_finding else 'No segment is'} {fault} than chance explains."
 
     def verdicts(self) -> list[str]:
         """The whole result, in a few sentences."""
-        scores = self.scores
-        level = self.judged.level
-        loss, baseline = scores["crps"], scores["baseline_crps"]
-        compared = f"The loss (CRPS) is {loss:.4g}, beside {baseline:.4g} for {self.baseline_name}"
-        if baseline:
-            compared += f": {abs(loss / baseline - 1):.0%} {'less' if loss <= baseline else 'more'}"
-        is_short = self.judged.chances({name: np.array([value]) for name, value in scores.items()})[0] < _FALSE_ALARM
-        covered = (
-            f"The {100 * level:g}% intervals cover {scores['coverage']:.1%} of the outcomes (standard error "
-            f"{scores['coverage_error']:.1%}){', which is less than chance explains' if is_short else ''}. "
-            f"They are {scores['width']:.4g} wide on average."
-        )
-        balance = (
-            [] if np.isnan(scores["balance"]) else [f"The forecasts add up to {scores['balance']:.1%} of the outcomes."]
-        )
-        any_finding = any(segment.is_finding for segment in self.worst)
-        findings = "Some segments are" if any_finding else "No segment is"
-        return [f"{compared}.", covered, *balance, f"{findings} covered less than chance explains."]
+        width, balance = self.scores["width"], self.scores["balance"]
+        return [
+            self._on_loss("CRPS"),
+            f"{self._on_coverage()} They are {width:.4g} wide on average.",
+            *([] if np.isnan(balance) else [f"The forecasts add up to {balance:.1%} of the outcomes."]),
+            self._on_segments("covered less"),
+        ]

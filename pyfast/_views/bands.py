@@ -12,6 +12,7 @@ from .tree_plot import ORANGE, short_number
 
 _MOST_POINTS = 400  # along the axis: more than this would only draw noise
 _MARGIN = 0.5  # of the bands' range: how far the view follows the outcomes beyond them
+_INFINITE_GAP = 0.1  # of the same: enough to set infinity apart
 
 
 def widest_first(confidence_levels: Any) -> Floats:
@@ -28,6 +29,17 @@ def _look(k: int, bands: Floats) -> dict[str, Any]:
     return {"color": shade, "linewidth": 0, "label": f"{100 * bands[k]:g}% interval"}
 
 
+def _within_view(ax: Axes, quantiles: Floats) -> Floats:
+    """What is infinite is drawn to a line a little beyond the rest."""
+    finite = quantiles[np.isfinite(quantiles)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+    gap = _INFINITE_GAP * (high - low or abs(high) or 1)
+    for end, edge, name in (-np.inf, low - gap, "−∞"), (np.inf, high + gap, "+∞"):
+        if (quantiles == end).any():
+            ax.axhline(edge, color="black", linestyle=":", linewidth=1, label=f"{name}: beyond the data")
+    return np.asarray(np.clip(quantiles, low - gap, high + gap))
+
+
 def draw(ax: Axes, places: Array, quantiles: Floats, bands: Floats) -> Floats:
     """Along ascending places. Returns the quantiles as drawn."""
     if len(places) > _MOST_POINTS:
@@ -38,6 +50,7 @@ def draw(ax: Axes, places: Array, quantiles: Floats, bands: Floats) -> Floats:
         edges = np.linspace(0, len(places), _MOST_POINTS // 2 + 1).astype(int)
         places = places[(edges[:-1] + edges[1:]) // 2]
         quantiles = np.add.reduceat(quantiles, edges[:-1]) / np.diff(edges)[:, None]
+    quantiles = _within_view(ax, quantiles)
     for k in range(len(bands)):
         ax.fill_between(places, quantiles[:, 1 + k], quantiles[:, 1 + k + len(bands)], **_look(k, bands))
     ax.plot(places, quantiles[:, 0], color="black", linewidth=1.2, label="median", zorder=3)
@@ -47,6 +60,7 @@ def draw(ax: Axes, places: Array, quantiles: Floats, bands: Floats) -> Floats:
 def draw_apart(ax: Axes, names: list[str], quantiles: Floats, bands: Floats) -> None:
     """One bar for each label."""
     places = np.arange(len(names))
+    quantiles = _within_view(ax, quantiles)
     for k in range(len(bands)):
         low, high = quantiles[:, 1 + k], quantiles[:, 1 + k + len(bands)]
         ax.bar(places, high - low, 0.6, low, **_look(k, bands))

@@ -60,8 +60,9 @@ def test_one_way(package):
 
 
 STEPS = [
-    *("problem", "centres", "stack", "members", "blend", "totals", "rates", "later"),
-    *("choices", "auto_fit", "later_fit", "rate_fit", "recipe", "of_events", "in_no_order", "in_time", "__init__"),
+    *("problem", "centres", "stack", "members", "blend", "totals", "rates", "lives", "later"),
+    *("choices", "auto_fit", "later_fit", "rate_fit", "life_fit"),
+    *("recipe", "of_events", "of_lives", "in_no_order", "in_time", "__init__"),
 ]
 
 

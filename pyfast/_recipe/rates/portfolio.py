@@ -29,6 +29,19 @@ def without_exposure(encoded: Encoded, column: int | None) -> tuple[Encoded, Flo
     return Encoded(x, encoded.complete), encoded.x[:, column].copy()
 
 
+def thinned(has_event: Array, units: Array, seed: int) -> Floats:
+    """A multiplier on each row's weight. Units with no event are dropped at random, and those left weigh more."""
+    is_quiet = (np.bincount(units, has_event) == 0)[units]
+    wanted = max(QUIET_PER_EVENT * int((~is_quiet).sum()), LEAST_QUIET)
+    multipliers = np.ones(len(units))
+    if is_quiet.sum() > wanted:
+        quiet, places = np.unique(units[is_quiet], return_inverse=True)
+        count = max(1, len(quiet) * wanted // len(places))
+        is_kept = rng.draw_rows(rng.word(seed, _THINNING_STREAM), len(quiet), count) > 0
+        multipliers[is_quiet] = np.where(is_kept[places], len(quiet) / count, 0)
+    return multipliers
+
+
 class Portfolio(NamedTuple):
     training: Training
     exposure: Floats
@@ -42,23 +55,11 @@ class Portfolio(NamedTuple):
         """A row with no exposure says nothing."""
         return np.asarray((1.0 if self.training.w is None else self.training.w) * (self.exposure > 0))
 
-    def _thinned(self, rows: Array) -> Floats:
-        """A multiplier on each row's weight. Units with no event are dropped at random, and those left weigh more."""
-        units = rows if self.training.units is None else self.training.units[rows]
-        is_quiet = (np.bincount(units, self.training.y[rows] > 0) == 0)[units]
-        wanted = max(QUIET_PER_EVENT * int((~is_quiet).sum()), LEAST_QUIET)
-        multipliers = np.ones(len(rows))
-        if is_quiet.sum() > wanted:
-            quiet, places = np.unique(units[is_quiet], return_inverse=True)
-            count = max(1, len(quiet) * wanted // len(places))
-            is_kept = rng.draw_rows(rng.word(self.seed, _THINNING_STREAM), len(quiet), count) > 0
-            multipliers[is_quiet] = np.where(is_kept[places], len(quiet) / count, 0)
-        return multipliers
-
     def book(self) -> tuple[Book, Array]:
         """The book, and which rows of the portfolio it has."""
         rows = np.flatnonzero(self.w)
-        w = self.w[rows] * self._thinned(rows)
+        units = rows if self.training.units is None else self.training.units[rows]
+        w = self.w[rows] * thinned(self.training.y[rows] > 0, units, self.seed)
         rows, w = rows[w > 0], w[w > 0]
         training = self.training.take(rows)._replace(w=rescaled(w / w.max()))
         return Book(training, self.exposure[rows], self.features, self.signs, self.seed, self.workers), rows

@@ -1,0 +1,88 @@
+"""Lives among their event times. `pyref/lives/table.py` is the specification."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._base.native import Array, Floats
+
+_SLACK = 1e-9  # so that a share which lies on a boundary has one side, however it was rounded
+# The end of a curve is not believed where one life stands for more than so many, and for more than this share of all.
+_MOST_LIVES = 10
+_MOST_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class LifeTable:
+    """A life's place is 2k + 1 if it ended at times[k], and 2k if it was censored after k of the times. So it is
+    at risk at the times k with 2k < place, and passes those with 2k + 1 < place."""
+
+    times: Floats
+    places: Array
+    w: Floats
+
+    @classmethod
+    def of(cls, watched: Floats, has_ended: Array, w: Floats | None) -> "LifeTable":
+        """An event that weighs nothing makes no time, and counts as censored."""
+        w = np.ones(len(watched)) if w is None else w
+        has_ended = has_ended & (w > 0)
+        times = np.unique(watched[has_ended])
+        return cls(times, 2 * times.searchsorted(watched, "right") - has_ended, w)
+
+    def take(self, rows: Array) -> "LifeTable":
+        return LifeTable(self.times, self.places[rows], self.w[rows])
+
+    @property
+    def has_ended(self) -> Array:
+        return np.asarray(self.places % 2 == 1)
+
+    @property
+    def n_passed(self) -> Array:
+        return self.places // 2
+
+    def sums(self, values: Floats) -> tuple[Floats, Floats]:
+        """Of one value for each life: the sums over those that end at each time, and over those that pass it."""
+        by_place = np.bincount(self.places, values, 2 * len(self.times) + 1).astype(np.float64)
+        from_place = by_place[::-1].cumsum()[::-1]
+        return by_place[1::2], from_place[2::2]
+
+    @cached_property
+    def ending(self) -> Floats:
+        return self.sums(self.w)[0]
+
+    @cached_property
+    def at_risk(self) -> Floats:
+        return self.ending + self.sums(self.w)[1]
+
+    @property
+    def hazards(self) -> Floats:
+        return self.ending / self.at_risk
+
+    def kaplan_meier(self) -> Floats:
+        """The chance of outlasting none of the times, and then each of them."""
+        return np.append(1, np.cumprod(1 - self.hazards))
+
+    def log_rank_scores(self) -> Floats:
+        nelson_aalen = np.append(0, self.hazards.cumsum())
+        return np.asarray(self.has_ended - nelson_aalen[self.n_passed + self.has_ended])
+
+    def first_thin_time(self) -> float:
+        """The earliest event, but the first, at which too few lives are left. Infinite if there is none."""
+        most = max(_MOST_LIVES / self.w.sum(), _MOST_SHARE) + _SLACK
+        is_thin = self.kaplan_meier()[:-1] / self.at_risk > most
+        return float(self.times[1:][is_thin[1:]].min(initial=np.inf))
+
+    def coarser(self, most: int) -> tuple["LifeTable", Array]:
+        """With at most so many times; and the new place of each old one."""
+        old = np.arange(2 * len(self.times) + 1)
+        if len(self.times) <= most:
+            return self, old
+        ended, hazard = self.ending.cumsum(), self.hazards.cumsum()
+        numbers = np.ceil(most * (ended / ended[-1] + hazard / hazard[-1]) / 2 * (1 - _SLACK))
+        ends = np.flatnonzero(np.diff(numbers, append=np.inf))
+        before = np.append(0, ended[ends[:-1]])
+        middles = ended.searchsorted((before + ended[ends]) / 2 * (1 - _SLACK))
+        middles = np.maximum(middles, np.append(0, ends[:-1] + 1))
+        new = np.where(old % 2, 2 * ends.searchsorted(old // 2) + 1, 2 * middles.searchsorted(old // 2))
+        return LifeTable(self.times[ends], new[self.places], self.w), new

@@ -1,0 +1,136 @@
+"""The estimator of durations that have not all ended."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import metrics
+from .._base import checks
+from .._base.findings import note, warns_once
+from .._base.native import Floats
+from .._base.reference import documented
+from .._base.stored import public
+from .._data.frames import Input
+from .._data.indexes import note_unaligned
+from .._data.lives import Lives, read_lives
+from .._data.training import Training
+from .._forecasts.forecast import Forecast
+from .._recipe.life_fit import LifeFit
+from .._recipe.of_lives import fit_lives
+from .base import Forecaster
+
+_LEAST_ROWS_TO_TELL = 20  # among fewer, a column may be the outcome's twin by chance
+
+
+def _note_outcome_in(training: Training, lives: Lives) -> None:
+    """A table of customers holds their tenure and their status, and those are easily left in X."""
+    if len(lives.times) < _LEAST_ROWS_TO_TELL:
+        return
+    order = np.argsort(lives.times)
+    time_moves = np.sign(np.diff(lives.times[order]))
+    for feature, values in enumerate(training.encoded.x.T):
+        is_event = np.ptp(values) > 0 and np.array_equal(values == values[lives.has_ended.argmax()], lives.has_ended)
+        is_time = time_moves.any() and np.array_equal(np.sign(np.diff(values[order])), time_moves)
+        if is_event or is_time:
+            note(
+                f"outcome in {feature}",
+                f"{training.schema.title(feature)} gives away the {'event' if is_event else 'time'} of y, so the "
+                "curves will be far too sure. Keep only the columns that are known when a duration starts.",
+            )
+
+
+@public
+@documented
+class SurvivalForestRegressor(Forecaster[LifeFit]):
+    """Forecasts of durations, from a table in which some are still running. It needs no tuning.
+
+    A forest weighs the training rows, and their Kaplan–Meier curve is blended with that of a Cox model, by held-out
+    scores. What outlasts the data lies at +∞, so late quantiles may be infinite. Given the columns, how long a row is
+    watched must say nothing of how long it will last.
+
+    Examples
+    --------
+    >>> import pyfast
+    >>> y = {"time": [1, 2, 2, 3, 4, 5] * 100, "event": [1, 1, 0, 0, 1, 0] * 100}
+    >>> pyfast.SurvivalForestRegressor(random_state=0).fit([[0]] * 600, y).predict_quantiles([[0]], [0.1, 0.5, 0.9])
+    array([[ 1.,  4., inf]])
+    """
+
+    _fit_class = LifeFit
+
+    def __init__(
+        self,
+        *,
+        categorical_features: ArrayLike | None = "from_dtype",
+        unit_column: str | int | None = None,
+        n_jobs: int | None = None,
+        random_state: checks.RandomState = None,
+        verbose: bool = False,
+    ) -> None:
+        self.categorical_features = categorical_features
+        self.unit_column = unit_column
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @warns_once
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit Cox's model, grow the forest and weigh the two.
+
+        Parameters
+        ----------
+        y
+            A table with the columns ``time``, how long each row was watched, and ``event``, whether it ended then. Or
+            scikit-survival's record array. Timedeltas are read as seconds.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        seed = checks.seed(self.random_state)
+        table = Input(X)
+        lives = read_lives(y, len(table))
+        note_unaligned(X=X, y=y, sample_weight=sample_weight)
+        training = self._read(table.data, lives.times, sample_weight, unit_column=self.unit_column)
+        if not (lives.has_ended if training.w is None else lives.has_ended[training.w > 0]).any():
+            raise ValueError(f"{lives.event_title} is false in every row that has a weight, so no end can be learned")
+        training.note_repeats()
+        _note_outcome_in(training, lives)
+        with self._workers() as workers:
+            self._fit = fit_lives(training, lives, seed, workers)
+        return self
+
+    def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
+        """Returns the means restricted to the last time seen, shape (n,): a longer life counts as that long. Or the
+        `quantiles`, shape (n, levels), or (n,) for one given as a number."""
+        return super().predict(X, quantiles)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Returns the concordance of the restricted means: 0.5 for guesses, and 1 for a perfect order.
+
+        Parameters
+        ----------
+        y
+            The times and the events, as in `fit`.
+        """
+        return metrics.concordance_scorer(self, X, y, sample_weight)
+
+    @property
+    def weights_(self) -> dict[str, float]:
+        """The shares of the forest and of Cox's model, by name."""
+        return {name: weight for name, _, weight in self._fitted.choices.members}
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the forest's gains and of the variance of Cox's logarithm, weighed as those are."""
+        return self._fitted.importances.copy()
+
+    def oob_distribution(self) -> Forecast:
+        """Returns each training row's forecast from the trees and the ratio that never saw it, or its unit."""
+        return Forecast(self._fitted.out_of_bag())
+
+    def summary(self) -> str:
+        """Returns what was chosen and how far the curves reach, in plain words and with the held-out losses."""
+        return self._fitted.summary()

@@ -1,0 +1,80 @@
+"""A fitted forest of durations."""
+
+from dataclasses import dataclass
+from textwrap import fill
+
+import numpy as np
+
+from .._base.native import Floats
+from .._base.stored import frozen, require
+from .._base.text import text_table
+from .._data.life_table import LifeTable
+from .._data.schema import Encoded
+from .._forecasts.curves import Baseline, Curves
+from .._forecasts.fit import Fit
+from .._trees.filled import Tree
+from .choices import Choices
+from .members.member import Forest
+from .problem.features import Features
+from .rates.rate import Rate
+from .rates.stack import WORDS
+
+
+@dataclass(frozen=True, eq=False)
+class LifeFit(Fit):
+    """The forest's targets are places in the life table. `held_out` has each training row's ratio, and `last` is the
+    last time seen. `words` are for the summary."""
+
+    features: Features
+    baseline: Baseline
+    ratio: Rate
+    held_out: Floats
+    forest: Forest
+    last: float
+    choices: Choices
+    importances: Floats
+    words: str
+
+    def __post_init__(self) -> None:
+        require(type(self.ratio) is Rate and type(self.forest) is Forest, "unknown members")
+        require(type(self.baseline) is Baseline and self.features.schema is self.schema, "an unknown baseline")
+        self._derive(held_out=frozen(self.held_out, np.float64, self.targets.rows.shape))
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        return self.forest.ensemble.trees
+
+    @property
+    def target_range(self) -> Floats:
+        return np.array([self.baseline.times[0], self.last])
+
+    @property
+    def lives(self) -> LifeTable:
+        """Those that were learned from."""
+        targets = self.targets
+        w = np.ones(len(targets.y)) if targets.w is None else targets.w
+        return LifeTable(self.baseline.times, targets.y.astype(np.intp), w)
+
+    def features_of(self, encoded: Encoded) -> Encoded:
+        return self.features.of(encoded)
+
+    def distributions(self, encoded: Encoded) -> Curves:
+        rows = self.features_of(encoded)
+        return Curves.of(self.baseline, self.forest.forecast(rows), self.ratio.predict(rows))
+
+    def means(self, encoded: Encoded) -> Floats:
+        return self.distributions(encoded).restricted_means(self.last)
+
+    def out_of_bag(self) -> Curves:
+        return Curves.of(self.baseline, self.forest.out_of_bag(slice(None)), self.held_out)
+
+    def summary(self) -> str:
+        choices = self.choices
+        members = text_table(
+            ("member", "held-out loss", "weight"), [*choices.members, ("blend", choices.blend_loss, 1.0)]
+        )
+        centres = text_table(("centre of Cox's ratio", "held-out deviance", "weight"), choices.centres)
+        name, _, weight = max(choices.centres, key=lambda centre: centre[2])
+        loss = "The loss is the negative logarithm of the chance of what was seen, at up to ten times."
+        paragraphs = members, fill(f"{loss} {self.words}", 80), centres
+        return "\n\n".join([*paragraphs, fill(f"The ratio is {weight:.0%} {WORDS[name]}.", 80)]) + "\n"

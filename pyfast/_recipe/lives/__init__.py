@@ -1,0 +1,1 @@
+"""The parts of the recipe for durations. `pyref/lives/` is their specification."""

@@ -1,0 +1,43 @@
+"""How much of a curve is Cox's, and how much the forest's."""
+
+import numpy as np
+
+from ..._base.native import Array, Floats
+from ..._data.life_table import LifeTable
+from ..._forecasts.curves import product_limits
+from ..._forecasts.distributions import row_blocks
+from ..members.member import Forest
+from ..problem.problem import SCORED_ROWS, Problem
+from .cox import baseline_steps
+
+SHARES = (0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+"""Cox always has some, since a row's neighbours may all have been censored early."""
+
+SCORED_TIMES = 10  # at every time, a few neighbours would seem to rule most of them out
+_LEAST_CHANCE = 1e-12  # so that one row cannot make a loss infinite
+
+
+def _surprises(curves: Floats, places: Array) -> Floats:
+    """The negative logarithm of the chance of what was seen."""
+    rows = np.arange(len(places))
+    padded = np.column_stack([np.ones(len(rows)), curves, np.zeros(len(rows))])
+    passed = padded[rows, places // 2]
+    chances = np.where(places % 2, passed - padded[rows, places // 2 + 1], passed)
+    return np.asarray(-np.log(np.maximum(chances, _LEAST_CHANCE)))
+
+
+def held_out_losses(problem: Problem, lives: LifeTable, forest: Forest, ratios: Floats) -> dict[float, float]:
+    """The mean surprise at each of the shares, and at 1. The lives and ratios are those of the problem's target."""
+    coarse, new_places = lives.coarser(SCORED_TIMES)
+    steps = baseline_steps(coarse, ratios)
+    scored = problem.some_rows("scored", SCORED_ROWS)
+    neighbours = forest.out_of_bag(problem.target.users_rows(scored))
+    moves = np.eye(2 * len(steps) + 1)[new_places]
+    blocks = list(row_blocks(np.full(len(scored), len(moves))))
+    tallies = np.vstack([*problem.workers.map(lambda rows: neighbours.take(rows).tally(len(moves)) @ moves, blocks)])
+
+    def loss(share: float) -> float:
+        curves = product_limits(tallies, ratios[scored], steps, share)
+        return problem.target.average(_surprises(curves, coarse.places[scored]), scored)
+
+    return {share: loss(share) for share in (*SHARES, 1.0)}

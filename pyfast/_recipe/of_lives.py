@@ -1,0 +1,97 @@
+"""The recipe for durations: life table → Cox's model → forest of log-rank scores → their shares."""
+
+import numpy as np
+
+from .._base.blas import one_blas_thread
+from .._base.findings import note
+from .._base.native import Floats
+from .._base.workers import Workers
+from .._data.life_table import LifeTable
+from .._data.lives import Lives
+from .._data.table import rescaled
+from .._data.training import Training
+from .._forecasts.curves import Baseline
+from .._trees.forest import shares
+from .choices import Choices
+from .life_fit import LifeFit
+from .lives.cox import baseline_steps, fit_cox
+from .lives.share import SHARES, held_out_losses
+from .members.member import Forest
+from .problem.features import Features
+from .problem.forests import grow_ensemble, smooth
+from .problem.pose import pose
+from .rates.portfolio import thinned
+
+MOST_TIMES = 1000  # a step of a curve is then too small to see, and a row's cost does not grow with the table
+FEW_EVENTS = 10  # the pooled hazard of so few is a third off
+
+
+def _frequencies(training: Training) -> Floats:
+    """The weights, of which the positive ones average at least 1."""
+    w = np.ones(len(training.y)) if training.w is None else training.w.copy()
+    positive = rescaled(w[w > 0])
+    w[w > 0] = 1 if positive is None else positive
+    return w
+
+
+def _life_table(lives: Lives, w: Floats) -> tuple[LifeTable, float]:
+    """And until when it watches."""
+    thin = LifeTable.of(lives.times, lives.has_ended, w).first_thin_time()
+    watched = float(lives.times[(lives.times < thin) & (w > 0)].max())
+    table = LifeTable.of(np.minimum(lives.times, watched), lives.has_ended & (lives.times <= watched), w)
+    return table.coarser(MOST_TIMES)[0], watched
+
+
+def _learning_weights(table: LifeTable, training: Training, seed: int) -> Floats:
+    """A life that was censored before any event says nothing, and of many censored ones a part will do."""
+    rows = np.flatnonzero(table.w * table.places)
+    units = rows if training.units is None else training.units[rows]
+    w = np.zeros(len(table.w))
+    w[rows] = table.w[rows] * thinned(table.has_ended[rows], units, seed)
+    return w
+
+
+def _words(table: LifeTable, baseline: Baseline) -> str:
+    until = f"{baseline.watched:g}{' seconds' if baseline.in_seconds else ''}"
+    words = f"{table.has_ended.sum():,} of {np.count_nonzero(table.w):,} lives were seen to end by {until}"
+    if not baseline.is_open:
+        return f"{words}, and none to outlast that."
+    return f"{words}, where the curves stop. Some {table.kaplan_meier()[-1]:.0%} outlast that, and lie at infinity."
+
+
+def fit_lives(training: Training, lives: Lives, seed: int, workers: Workers) -> LifeFit:
+    """Some life with a weight has ended."""
+    w = _frequencies(training)
+    table, watched = _life_table(lives, w)
+    if (count := int(table.has_ended.sum())) < FEW_EVENTS:
+        note("few events", f"{lives.event_title} has only {count} events to learn from, so every curve is very rough.")
+
+    features = Features.learn(training.schema, training.weighing().encoded.x, (), False)
+    posed = training._replace(y=table.places.astype(np.float64), w=_learning_weights(table, training, seed))
+    problem = pose(posed, features, np.zeros(0), seed, workers)
+    target = problem.target
+    learned = LifeTable(table.times, target.y.astype(np.intp), target.weights_of())
+
+    with one_blas_thread():
+        cox = fit_cox(problem, learned)
+        scores = problem.learning(target.learned_as(learned.log_rank_scores()))
+        ensemble, gains = grow_ensemble(scores, "log-rank", smooth(scores))
+        forest = Forest(ensemble)
+        losses = held_out_losses(problem, learned, forest, cox.held_out[: problem.n])
+    share = min(SHARES, key=losses.__getitem__)
+
+    held_out = target.in_users_order(cox.held_out)
+    baseline = Baseline(table.times, baseline_steps(table, held_out), share, watched, lives.in_seconds)
+    members = ("forest", losses[SHARES[0]], 1 - share), ("Cox", losses[1], share)
+    return LifeFit(
+        schema=training.schema,
+        features=features,
+        baseline=baseline,
+        ratio=cox.rate,
+        held_out=held_out,
+        forest=forest,
+        last=float(lives.times[w > 0].max()),
+        choices=Choices(members, cox.scores, losses[share], 1.0, cox.settings),
+        importances=features.by_column(shares(share * shares(cox.influence**2) + (1 - share) * gains)),
+        words=_words(table, baseline),
+    )

@@ -1,0 +1,59 @@
+"""Drawing survival curves, beside what was seen."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._base.native import Array, Floats
+from .._data.calendar import DAY
+from .._data.life_table import LifeTable
+from .._data.lives import Lives
+from .._forecasts.distributions import Atoms
+from .._forecasts.forecast import Forecast
+
+_STEPS = 400  # along the axis: about a dot each
+_ROWS_AT_ONCE = 4096  # which bounds the memory of their curves
+_UNITS = ("days", DAY), ("hours", 3600), ("minutes", 60)
+
+
+def _grid(forecast: Forecast, lives: Lives | None) -> Floats:
+    """From zero to the last time at which a curve steps, or to which a life was watched."""
+
+    def farthest(sign: int) -> float:
+        def of_rows(atoms: Atoms) -> Floats:
+            return np.maximum.reduceat(np.where(np.isfinite(atoms.values), sign * atoms.values, 0), atoms.offsets[:-1])
+
+        return sign * float(forecast._summary(of_rows).max(initial=0))
+
+    last = farthest(1) if lives is None else min(float(lives.times.max()), farthest(1) or np.inf)
+    return np.linspace(farthest(-1), last or 1, _STEPS + 1)
+
+
+def _mean_curve(forecast: Forecast, rows: Array, grid: Floats) -> Floats:
+    blocks = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
+    ended = sum(forecast._distributions.take(block).cdf_at(grid).sum(axis=0) for block in blocks)
+    return np.asarray(1 - ended / len(rows))
+
+
+def draw(ax: Axes, forecast: Forecast, lives: Lives | None, groups: list[tuple[str, Array]]) -> None:
+    """The mean curve of each named group of rows; and dashed, the Kaplan–Meier curve of its lives."""
+    grid = _grid(forecast, lives)
+    unit, size = "", 1
+    if forecast._distributions.in_seconds:
+        unit, size = next(((name, own) for name, own in _UNITS if grid[-1] >= 3 * own), ("seconds", 1))
+    lines: list[Any] = []
+    for _, rows in groups:
+        lines += ax.step(grid / size, _mean_curve(forecast, rows, grid), where="post")
+        if lives is not None:
+            own = lives.take(rows)
+            table = LifeTable.of(own.times, own.has_ended, None)
+            watched = grid[grid <= own.times.max()]
+            seen = table.kaplan_meier()[table.times.searchsorted(watched, "right")]
+            ax.step(watched / size, seen, "--", where="post", color=lines[-1].get_color(), linewidth=1)
+    names = [name for name, _ in groups]
+    if lives is not None:
+        lines += ax.plot([], [], "--", color="black", linewidth=1)
+        names.append("seen (Kaplan–Meier)")
+    ax.set(xlabel=f"time, in {unit}" if unit else "time", ylabel="chance of lasting longer", ylim=(-0.02, 1.02))
+    ax.legend(lines, names, frameon=False, fontsize="small")
