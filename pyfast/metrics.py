@@ -104,7 +104,7 @@ def pinball_loss(
     table = checks.floats("predicted", predicted)
     table = table[:, None] if table.ndim == 1 else table
     if table.shape != (len(values), len(levels)) or np.isnan(table).any():
-        raise ValueError(f"predicted must have no NaN, and shape {(len(values), len(levels))}; got shape {table.shape}")
+        raise ValueError(f"predicted must be of shape {(len(values), len(levels))}, with no NaN; got {table.shape}")
     # The levels 0 and 1 lose nothing by lying too far out, even at infinity.
     is_free = ((levels == 0) & (table == -np.inf)) | ((levels == 1) & (table == np.inf))
     table = np.where(is_free, values[:, None], table)

@@ -1,8 +1,9 @@
 """The little linear algebra that the specification needs."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, starmap
 from math import atan2, cos, sin
+from operator import mul
 from typing import Any
 
 Vector = Sequence[Any]
@@ -11,7 +12,7 @@ Matrix = Sequence[Vector]
 
 
 def dot(a: Vector, b: Vector) -> Any:
-    return sum(x * y for x, y in zip(a, b, strict=True))
+    return sum(starmap(mul, zip(a, b, strict=True)))
 
 
 def columns_of(matrix: Matrix) -> list[Vector]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from math import inf
 
 from . import holdout, rng
@@ -27,9 +28,13 @@ class FilledTree:
     filling: Sequence[int]
     seen: frozenset[int] = frozenset()
 
+    @cached_property
+    def paths(self) -> dict[int, list[int]]:
+        return {member: path(self.tree, self.table.X[member]) for member in self.filling}
+
     def members(self, row: Sequence[Cell]) -> list[int]:
         """The filling rows in this row's leaf or, if that is empty, in its nearest non-empty ancestor."""
-        paths = {member: path(self.tree, self.table.X[member]) for member in self.filling}
+        paths = self.paths
         found = (
             [member for member in self.filling if node in paths[member]] for node in reversed(path(self.tree, row))
         )

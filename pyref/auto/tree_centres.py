@@ -38,7 +38,7 @@ def node_values(
     bounds: dict[int, tuple[Number, Number]] = {0: (-inf, most)}
 
     def bounded(node: int, low: Number, high: Number) -> Number:
-        rows = [row for row in filled.filling if node in path(tree, table.X[row])]
+        rows = [row for row in filled.filling if node in filled.paths[row]]
         return max(low, min(mean(table.sample(rows)), high))
 
     for index, node in enumerate(tree):

@@ -14,6 +14,7 @@ from math import exp, inf, log
 from statistics import fmean
 
 from ..auto.chooser import Chooser
+from ..auto.features import Features
 from ..auto.forests import as_shares, grow_ensemble, importances, smooth
 from ..auto.problem import Effort, Problem, Row
 from ..forecast import Distribution
@@ -79,7 +80,9 @@ class SurvivalForest:
         times = event_times(lives)
         places = [2 * sum(time <= life.time for time in times) - life.has_ended for life in lives]
         weights = [life.weight * (place > 0) for life, place in zip(lives, places, strict=True)]
-        table = replace(table, y=exact(places), w=weights)
+        self.features = Features(table, {})
+        X = [*map(self.features.of, table.X)]
+        table = replace(table, X=X, y=exact(places), w=weights, categorical=self.features.categorical)
         problem = Problem.of(table, units or range(len(lives)), {}, seed, effort or Effort(), chooser or Chooser())
         self.lives = [lives[row] for row in table.rows()]
 
@@ -90,7 +93,8 @@ class SurvivalForest:
         self.share = self.best_share(problem)
 
         both = zip(as_shares([size**2 for size in self.cox.influence]), importances(self.forest), strict=True)
-        self.importances = as_shares([self.share * cox + (1 - self.share) * forest for cox, forest in both])
+        shares = as_shares([self.share * cox + (1 - self.share) * forest for cox, forest in both])
+        self.importances = self.features.by_column(shares)
 
     def best_share(self, problem: Problem) -> float:
         """By the held-out surprise at ten times. Among all the times, a few neighbours would rule most out."""
@@ -110,8 +114,9 @@ class SurvivalForest:
         return share
 
     def forecast(self, row: Row, above: Number = -inf) -> Distribution:
-        near = neighbours(self.forest.members, row, self.lives)
-        return blended(near, self.baseline, self.cox.predict(row), self.share, above)
+        features = self.features.of(row)
+        near = neighbours(self.forest.members, features, self.lives)
+        return blended(near, self.baseline, self.cox.predict(features), self.share, above)
 
     def predict(self, row: Row) -> Fraction:
         """The mean, restricted to the last time seen."""

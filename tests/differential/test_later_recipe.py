@@ -16,7 +16,7 @@ from pyref.table import Table
 from support import strategies as s
 from support.whole_fit import LEVELS, SMALL, choices_of, with_effort
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("quick_algebra")]
 
 TARGETS = {
     "growing": lambda size, t, noise: size * (1 + t / 20) * (1 + t % 4 / 5) * np.exp(noise / 9),

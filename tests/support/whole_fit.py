@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from pyfast._recipe.centres import boosting
+from pyfast._recipe.life_fit import LifeFit
 from pyfast._recipe.members import centred
 from pyfast._recipe.problem.problem import Problem
 from pyfast._recipe.rate_fit import RateFit
@@ -27,6 +28,9 @@ def with_effort(effort):
 def choices_of(model):
     fit = model._fitted
     made = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
+    if isinstance(fit, LifeFit):
+        stack = [weight for *_, weight in fit.choices.centres]
+        return made | {"stack": stack, "power": fit.ratio.power, "share": fit.baseline.share}
     if isinstance(fit, RateFit):
         for name, _, weight in fit.choices.centres:
             made.setdefault(f"{name.split()[0]} stack", []).append(weight)

@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+from pyref.auto import ridge
+
+
+def solve_each(matrix, rights):
+    return np.linalg.solve(np.array(matrix, float), np.array(rights, float).T).T.tolist()
+
+
+@pytest.fixture(scope="module")
+def quick_algebra():
+    """NumPy solves pyref's ridges, of which a whole fit has thousands. `spec/test_algebra.py` checks pyref's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ridge, "solve_each", solve_each)
+        patch.setattr(ridge, "solve", lambda matrix, right: solve_each(matrix, [right])[0])
+        patch.setattr(
+            ridge, "largest_eigenvalue", lambda matrix: float(np.linalg.eigvalsh(np.array(matrix, float))[-1])
+        )
+        yield

@@ -1,0 +1,236 @@
+"""Durations: the life table, Cox's formulas, the curves, their scores, and the whole fit."""
+
+from dataclasses import replace
+from fractions import Fraction
+from math import inf
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from pyfast import DistributionForestRegressor, Forecast, SurvivalForestRegressor, metrics
+from pyfast._data.life_table import LifeTable
+from pyfast._forecasts.curves import Baseline, Curves
+from pyfast._recipe import of_lives
+from pyfast._recipe.lives import cox
+from pyref import metrics as ref_metrics
+from pyref.auto.chooser import Chooser
+from pyref.lives import cox as ref_cox
+from pyref.lives import recipe as ref_recipe
+from pyref.lives import table as ref
+from pyref.table import Table
+from support import strategies as s
+from support.cases import as_columns, case
+from support.twins import close, laws_of
+from support.whole_fit import SMALL, choices_of, with_effort
+
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("quick_algebra")]
+GRID = np.arange(-1, 42) / 2
+
+
+@st.composite
+def lives(draw, most=16):
+    """With tied times, times of zero and weights of zero. Some life with a weight has ended."""
+    n = draw(st.integers(1, most))
+    times = draw(s.exactly(n, st.integers(0, draw(st.sampled_from([3, 20])))))
+    events = draw(s.exactly(n, st.booleans()))
+    w = draw(s.weights(n, exact=True)) or [1] * n
+    made = [ref.Life(time, event, Fraction(own)) for time, event, own in zip(times, events, w, strict=True)]
+    assume(ref.event_times(made))
+    return made
+
+
+def columns(made):
+    times, events, w = zip(*made, strict=True)
+    return np.array(times, float), np.array(events), np.array(w, float)
+
+
+def as_y(made):
+    times, events, _ = columns(made)
+    return {"time": times, "event": events}
+
+
+def places(made):
+    times = ref.event_times(made)
+    return [2 * sum(time <= life.time for time in times) - life.has_ended for life in made if life.weight]
+
+
+def some_forecast(made, seed):
+    """Of each life, on the same few times."""
+    X = np.random.default_rng(seed).random((len(made), 1))
+    forest = DistributionForestRegressor(3, min_samples_leaf=2, random_state=0)
+    return forest.fit(X, columns(made)[0]).predict_distribution(X)
+
+
+@given(lives())
+def test_the_curve_and_the_log_rank_scores(made):
+    table = LifeTable.of(*columns(made))
+    curve = ref.kaplan_meier(made)
+    assert table.times.tolist() == ref.event_times(made)
+    assert table.kaplan_meier() == close([1, *(curve.sf(time) for time in table.times)])
+    assert table.w * table.log_rank_scores() == close(table.w * np.array(ref.log_rank_scores(made), float))
+
+
+@given(lives(), st.integers(1, 5))
+def test_fewer_times(made, most):
+    coarse, _ = LifeTable.of(*columns(made)).coarser(most)
+    expected = ref.coarsened(made, most)
+    assert coarse.times.tolist() == ref.event_times(expected)
+    assert len(coarse.times) <= most
+    assert coarse.places[coarse.w > 0].tolist() == places(expected)
+
+
+@given(lives(), st.integers(0, 60))
+def test_where_watching_stops(made, n_lost):
+    made = [*made, *[ref.Life(2, False)] * n_lost]
+    thin = LifeTable.of(*columns(made)).first_thin_time()
+    unseen = set(ref.event_times(made)) - set(ref.event_times(ref.until_thin(made)))
+    assert thin == min(unseen, default=inf)
+
+
+@given(lives(), st.data())
+def test_the_formulas_of_cox(made, data):
+    made = [life for life in made if life.weight]
+    ratios = data.draw(s.exactly(len(made), st.sampled_from([1e-7, 0.1, 1, 1, 2.5, 4000])))
+    table, array = LifeTable.of(*columns(made)), np.array(ratios, float)
+    steps = ref_cox.baseline(made, ratios)
+    assert cox.baseline_steps(table, array) == close([*steps.values()])
+    exposures = [ref_cox.exposure(life, ratio, steps) for life, ratio in zip(made, ratios, strict=True)]
+    assert cox.exposures(table, array) == pytest.approx(exposures, rel=1e-4)
+    assert cox.surprise(table, array) == close(ref_cox.surprise(made, ratios))
+
+
+@given(lives(), st.sampled_from([0.2, 1, 7]))
+def test_with_equal_ratios_cox_is_kaplan_and_meier(made, ratio):
+    steps = ref_cox.baseline(made, [ratio] * len(made))
+    curve, expected = ref_recipe.blended([], steps, ratio, 1), ref.kaplan_meier(made)
+    assert [curve.sf(t) for t in GRID] == close([expected.sf(t) for t in GRID])
+
+
+def curves_of(made, share=0.0, leaf=2):
+    """A forest's curves at its own rows, with the weights that it gives them, and Cox's parts."""
+    times, events, w = columns(made)
+    table = LifeTable.of(times, events, w)
+    X = np.arange(len(made))[:, None] * 7 % 5
+    forest = DistributionForestRegressor(4, min_samples_leaf=leaf, random_state=0)
+    forest.fit(X, table.places, w)
+    ratios = 1.0 + X[:, 0]
+    baseline = Baseline(table.times, cox.baseline_steps(table, ratios), share, times.max(), False)
+    mixture = forest.predict_distribution(X)
+    return Forecast(Curves.of(baseline, mixture._distributions, ratios)), mixture, forest.predict_weights(X).toarray()
+
+
+@given(lives(30), st.sampled_from([0.01, 0.5, 1]), st.sampled_from([-1, 1, 2.5, 30]), st.sampled_from([1, 15]))
+def test_blended_curves(made, share, above, leaf):
+    forecast, _, weights = curves_of(made, share=share, leaf=leaf)
+    curves = forecast._distributions
+    steps = dict(zip(curves.baseline.times, curves.baseline.steps, strict=True))
+    found = forecast.given_above(above).curves(GRID)
+    for row in range(min(len(made), 5)):
+        near = [life._replace(weight=Fraction(own)) for life, own in zip(made, weights[row], strict=True)]
+        law = ref_recipe.blended(near, steps, curves.ratios[row], share, above)
+        assert found[row] == close([law.sf(t) for t in GRID])
+
+
+@given(lives(30))
+def test_with_no_censoring_the_curve_is_the_forests_ordinary_forecast(made):
+    made = [life._replace(has_ended=True) for life in made]
+    forecast, of_places, _ = curves_of(made)
+    times = np.array(ref.event_times(made), float)
+    ordinary = of_places.transform(lambda place: times[place.astype(int) // 2])
+    assert forecast.curves(GRID) == close(ordinary.curves(GRID))
+    assert forecast.mean() == close(ordinary.mean())
+
+
+@given(lives(), s.seeds, st.sampled_from([-1, 0, 1, 2.5, 20]))
+def test_any_forecast_given_that_it_is_above(made, seed, t):
+    forecast = some_forecast(made, seed)
+    expected = [law.given_above(t) for law in laws_of(forecast._distributions)]
+    assert forecast.given_above(t).curves(GRID) == close([[law.sf(at) for at in GRID] for law in expected])
+
+
+@given(lives(), s.seeds, st.lists(st.sampled_from([0, 1, 1.5, 2, 7, 25]), min_size=1, max_size=3))
+def test_the_brier_score(made, seed, times):
+    forecast = some_forecast(made, seed)
+    last = max((life.time, not life.has_ended) for life in made if life.weight)
+    if last[1] and max(times) >= last[0]:
+        with pytest.raises(ValueError, match="times must be before"):
+            metrics.brier_score(as_y(made), forecast, times, sample_weight=columns(made)[2])
+        return
+    found = metrics.brier_score(as_y(made), forecast, times, sample_weight=columns(made)[2])
+    assert found == close(ref_metrics.brier_score(made, laws_of(forecast._distributions), times))
+
+
+@given(lives(), st.data())
+def test_the_concordance(made, data):
+    made = [*made, ref.Life(20, False)]
+    predicted = data.draw(s.exactly(len(made), s.small | st.just(inf)))
+    found = metrics.concordance(as_y(made), predicted, sample_weight=columns(made)[2])
+    assert found == close(ref_metrics.concordance(made, predicted))
+
+
+# ---- The whole fit ----
+
+DURATIONS = {
+    "proportional": lambda a, draws: draws / np.exp(3 * a),
+    "stepped": lambda a, draws: np.where(abs(a - 0.5) < 0.2, 0.1, 1) + draws / 20,
+    "tied": lambda a, draws: np.floor(9 * draws / np.exp(2 * a)) / 9,
+}
+FEATURES = ["weights", "units", "labels", "rare labels", "gaps", "dates"]
+
+
+def case_of_lives(kind, features, seed, n=36):
+    made = case("linear", features, seed, n)
+    random = np.random.default_rng(seed)
+    durations = DURATIONS[kind](np.array([row[0] for row in made.X]), random.exponential(size=n))
+    watched = np.append(inf, random.uniform(0, 2, n - 1))
+    return replace(made, y=np.minimum(durations, watched).tolist()), (durations <= watched).tolist()
+
+
+def assert_same_fit(made, has_ended):
+    model = SurvivalForestRegressor(random_state=made.seed, unit_column=None if made.units is None else "unit")
+    with with_effort(SMALL):
+        model.fit(as_columns(made.X, made.units, None), {"time": made.y, "event": has_ended}, made.w)
+    constant = [] if made.units is None else [0]
+    table = Table.of([[*row, *constant] for row in made.X], made.y, made.w, made.categorical)
+    chooser = Chooser(choices_of(model))
+    expected = ref_recipe.SurvivalForest(table, has_ended, made.seed, made.units, SMALL, chooser)
+
+    choices = model._fitted.choices
+    losses = {name: np.nan_to_num(loss, nan=inf) for name, loss, _ in choices.centres}
+    assert losses == pytest.approx(expected.cox.losses, rel=1e-4)
+    assert choices.blend_loss == pytest.approx(expected.loss, rel=1e-4)
+    assert not chooser.problems, "\n".join(chooser.problems)
+    assert chooser.followed.items() <= chooser.made.items()
+
+    new, rows = as_columns(made.new, made.units, None), [[*row, *constant] for row in made.new]
+    times = np.unique(made.y)
+    curves = [[law.sf(t) for t in times] for law in map(expected.forecast, rows)]
+    assert model.predict_distribution(new).curves(times) == pytest.approx(np.array(curves, float), abs=1e-4)
+    assert model.predict(new) == pytest.approx([float(expected.predict(row)) for row in rows], abs=1e-4)
+    assert model.feature_importances_ == pytest.approx(expected.importances, abs=1e-4)
+
+
+@given(st.sampled_from(list(DURATIONS)), st.sets(st.sampled_from(FEATURES), max_size=2), st.integers(0, 2**31))
+@s.examples(0.01)
+def test_the_whole_fit(kind, features, seed):
+    assert_same_fit(*case_of_lives(kind, features, seed, n=24))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "feature"), s.pairs(DURATIONS, FEATURES, one_in=3))
+def test_each_kind_of_duration_with_each_kind_of_table(kind, feature):
+    assert_same_fit(*case_of_lives(kind, [feature], seed=len(kind + feature)))
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_a_tiny_table(n):
+    assert_same_fit(*case_of_lives("proportional", [], 0, n))
+
+
+@pytest.mark.slow
+def test_more_times_than_are_kept(monkeypatch):
+    for module in of_lives, ref_recipe:
+        monkeypatch.setattr(module, "MOST_TIMES", 12)
+    assert_same_fit(*case_of_lives("proportional", [], 1))

@@ -1,0 +1,21 @@
+"""The specification's linear algebra, beside NumPy's."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyref import algebra
+from support import strategies as s
+
+
+@given(st.integers(1, 6), s.seeds)
+def test_solutions_and_eigenvalues(size, seed):
+    matrix, rights = np.random.default_rng(seed).standard_normal((2, size, size))
+    matrix[0, 0] *= size == 1  # so that rows must be exchanged
+    solutions = algebra.solve_each(matrix.tolist(), rights.tolist())
+    assert matrix @ np.transpose(solutions) == pytest.approx(rights.T, abs=1e-8)
+    products = matrix @ matrix.T
+    expected = np.linalg.eigvalsh(products)
+    assert algebra.largest_eigenvalue(products.tolist()) == pytest.approx(expected[-1])
+    assert sorted(value for value, _ in algebra.eigenpairs(products.tolist())) == pytest.approx(expected, abs=1e-9)
