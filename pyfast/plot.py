@@ -164,7 +164,7 @@ def effect(
 ) -> Axes:
     """The median and central intervals as one column varies and the others stay, averaged over the rows of X.
 
-    It shows the model, and not causes.
+    It shows the model, and not causes. If some quantile is infinite, the rows' median is drawn in place of their mean.
 
     Parameters
     ----------

@@ -81,7 +81,8 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
             warn(message, DataConversionWarning)
         if values.ndim == 2 and values.shape[1] > 1:
             raise ValueError(
-                f"y must be one-dimensional; got shape {values.shape}. For several targets use JointForestRegressor"
+                f"y must be one-dimensional; got shape {values.shape}. For several targets use JointForestRegressor, "
+                "and for times with their events SurvivalForestRegressor"
             )
         return checks.targets(values, n)
 

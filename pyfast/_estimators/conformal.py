@@ -34,6 +34,7 @@ from .calibrating import Rows
 from .forest import DistributionForestRegressor
 from .roles import Roles, innermost, role_key
 from .seen_rows import note_seen_rows
+from .survival import SurvivalForestRegressor
 
 _DIVISION_STREAM = 2**32  # no tree of the default forest uses it
 
@@ -177,6 +178,8 @@ class ConformalRegressor(Estimator[Calibration]):
         inner = innermost(estimator)
         if not (hasattr(inner, "predict") or hasattr(inner, "predict_quantiles")):
             raise TypeError(f"estimator must have predict or predict_quantiles; got {type(inner).__name__}")
+        if isinstance(inner, SurvivalForestRegressor):
+            raise TypeError("durations cannot be calibrated, since one that is still running has no score")
         if self.method == "distributional" and not isinstance(inner, Forecaster):
             raise TypeError(f"method='distributional' needs one of scorewood's estimators; got {type(inner).__name__}")
         if self.group_depth is not None:

@@ -24,6 +24,13 @@ class Sweep(NamedTuple):
     quantiles: Floats  # by value, averaged over the rows
 
 
+def _typical(quantiles: Floats) -> Floats:
+    """The mean over the rows. One infinite quantile would make that infinite, so then it is the median."""
+    if np.isinf(quantiles).any():
+        return np.asarray(np.sort(quantiles, axis=1)[:, quantiles.shape[1] // 2])
+    return np.asarray(quantiles.mean(axis=1))
+
+
 def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
     table = Input(X)
     position = table.position(key, "column")
@@ -53,4 +60,4 @@ def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
         values = [values[k] for k in order]
         quantiles = quantiles.reshape(len(chosen), -1)[order]
     name = f"x[{position}]" if table.names is None else str(table.names[position])
-    return Sweep(name, values, is_labels, quantiles.reshape(len(chosen), len(rows), -1).mean(axis=1))
+    return Sweep(name, values, is_labels, _typical(quantiles.reshape(len(chosen), len(rows), -1)))

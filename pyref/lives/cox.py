@@ -10,6 +10,7 @@ from math import expm1, inf, log, log1p
 from statistics import fmean, pvariance
 
 from ..algebra import Vector
+from ..auto.additive import MOST_RAMPED, numbers_of
 from ..auto.problem import Problem
 from ..ranks import Number, exact
 from ..rates.centres import factors, stack_rate
@@ -70,9 +71,11 @@ def as_rates(problem: Problem, lives: Sequence[Life], ratios: Vector) -> Problem
 
 
 def settled_ratios(problem: Problem, lives: Sequence[Life]) -> Vector:
-    """The baseline and the additive model take turns, until the held-out logarithms move by less than 0.02."""
+    """The baseline and the additive model take turns, until the held-out logarithms move by less than 0.02. A wide
+    table takes no turns, which would cost too much there."""
     ratios: Vector = [1.0] * problem.n
-    for turn in range(6 if problem.n_units > 1 else 0):
+    is_wide = len(numbers_of(problem)) > MOST_RAMPED
+    for turn in range(6 if problem.n_units > 1 and not is_wide else 0):
         rates = replace(as_rates(problem, lives, ratios), chooser=problem.chooser.within(f"turn {turn}"))
         if (found := factors(rates)) is None:
             break

@@ -7,12 +7,26 @@ from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pyfast import ConformalRegressor, DistributionTreeRegressor, JointForestRegressor, metrics
+from pyfast import ConformalRegressor, DistributionTreeRegressor, JointForestRegressor, SurvivalForestRegressor, metrics
 from support.data import ESTIMATORS, forest, numbers
 
 X, y = numbers()
+
+
+class OfAnyNumbers(SurvivalForestRegressor):
+    """scikit-learn's checks give plain targets, which are read here as durations that have ended."""
+
+    def fit(self, X, y, sample_weight=None):
+        if y is None:
+            raise ValueError("requires y to be passed, but the target y is None")
+        times = column_or_1d(check_array(y, ensure_2d=False, input_name="y"), warn=True)
+        return super().fit(X, {"time": times - times.min(), "event": np.ones(len(times))}, sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, {"time": np.ravel(y) - np.min(y), "event": np.ones(len(np.ravel(y)))}, sample_weight)
 
 
 def expected_failures(estimator):
@@ -26,6 +40,7 @@ def expected_failures(estimator):
     [
         DistributionTreeRegressor(min_samples_leaf=1),
         JointForestRegressor(8, random_state=0),
+        OfAnyNumbers(random_state=0),
         *(make() for name, make in ESTIMATORS.items() if name != "tree"),
     ],
     expected_failed_checks=expected_failures,

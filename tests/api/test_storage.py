@@ -156,6 +156,7 @@ UNCHECKED_LENGTHS = {
     "FewUnits": {"padding"},
     "Features": {"calendars"},
     "LaterFit": {"importances"},
+    "LifeFit": {"importances"},
     "Loss": {"quantiles"},
     "Outlook": {"padding"},
     "Padded": {"padding"},

@@ -23,6 +23,8 @@ PARTS = {
     "series": "series.main",
     "planning": "planning.main",
     "rates": "risks.rates",
+    "durations": "risks.durations",
+    "many-durations": "risks.many_durations",
     "explanations": "explanations.main",
     "targets": "targets.main",
     "cluster": "cluster.main",

@@ -13,12 +13,15 @@ from pyfast import DistributionForestRegressor, Forecast, SurvivalForestRegresso
 from pyfast._data.life_table import LifeTable
 from pyfast._forecasts.curves import Baseline, Curves
 from pyfast._recipe import of_lives
+from pyfast._recipe.centres import basis
 from pyfast._recipe.lives import cox
 from pyref import metrics as ref_metrics
+from pyref.auto import additive as ref_additive
 from pyref.auto.chooser import Chooser
 from pyref.lives import cox as ref_cox
 from pyref.lives import recipe as ref_recipe
 from pyref.lives import table as ref
+from pyref.rates import centres as ref_centres
 from pyref.table import Table
 from support import strategies as s
 from support.cases import as_columns, case
@@ -227,6 +230,13 @@ def test_each_kind_of_duration_with_each_kind_of_table(kind, feature):
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_a_tiny_table(n):
     assert_same_fit(*case_of_lives("proportional", [], 0, n))
+
+
+@pytest.mark.slow
+def test_a_table_with_too_many_numbers(monkeypatch):
+    for module in basis, ref_additive, ref_centres, ref_cox:
+        monkeypatch.setattr(module, "MOST_RAMPED", 1)
+    assert_same_fit(*case_of_lives("proportional", [], 1, n=24))
 
 
 @pytest.mark.slow

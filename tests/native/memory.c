@@ -170,6 +170,19 @@ static long fail_in_guessing(void)
     return count;
 }
 
+/* An end at the first time, one at the second beside a life that passes it, and one that was censored between. */
+static long fail_in_counting_pairs(void)
+{
+    uint32_t places[] = {1, 2, 3, 4}, ranks[] = {1, 0, 1, 2};
+    double out[3];
+    for (failing = 1;; failing++) {
+        made = 0;
+        if (succeeded(sw_count_pairs(places, ranks, NULL, 4, 3, out))) break;
+    }
+    CHECK(out[0] == 2 && out[1] == 1 && out[2] == 1);
+    return made;
+}
+
 int main(void)
 {
     long failures = 0;
@@ -188,6 +201,7 @@ int main(void)
                 failures += fail_each(loss, mix / 2 % 2 ? w : NULL, mix / 4);
             }
     failures += fail_with_every_label_listed() + fail_in_boosting(0) + fail_in_boosting(1) + fail_in_guessing();
+    failures += fail_in_counting_pairs();
     printf("ok: %ld allocations failed in turn\n", failures);
     return 0;
 }

@@ -63,14 +63,18 @@ def models(version=VERSION):
         "joint": pyfast.JointForestRegressor(4, random_state=0),
         "conformal-cross": pyfast.ConformalRegressor(forest, calibration="cross", cv=3, random_state=0),
     }
-    third = {"auto-events": auto(exposure_column="years")}
+    third = {"auto-events": auto(exposure_column="years"), "survival": pyfast.SurvivalForestRegressor(random_state=0)}
     return first_models() | (second if version > 1 else {}) | (third if version > 2 else {})
 
 
 def fit(model):
-    """A joint model gets two targets, and a cross-conformal one an update."""
+    """A joint model gets two targets, one of durations their events, and a cross-conformal one an update."""
     X, y, w = table(model)
-    model.fit(X, np.column_stack([y, y % 3]) if isinstance(model, pyfast.JointForestRegressor) else y, sample_weight=w)
+    targets = {
+        pyfast.JointForestRegressor: np.column_stack([y, y % 3]),
+        pyfast.SurvivalForestRegressor: {"time": y, "event": np.arange(len(y)) % 4 > 0},
+    }
+    model.fit(X, targets.get(type(model), y), sample_weight=w)
     return model.update(X[:9], y[:9] + 3) if getattr(model, "calibration", None) == "cross" else model
 
 

@@ -19,6 +19,8 @@ MOST_RAMPED = 100  # numbers; the others get only a line
 _MOST_LINES = 600  # beyond it, only the numbers most correlated with the target
 _MOST_LABELS = 600  # the commonest, over all columns
 
+_RANKED_AT_ONCE = 32  # columns: a call's overhead is then small, and so is its memory
+
 _OVERRUN = 0.25  # of a number's range: how far beyond it a line goes on
 _TREND_OVERRUN = 1.0  # the time's line goes on for as long again as the history
 
@@ -104,8 +106,10 @@ def _ramps_of(feature: int, ascending: Floats, with_ramps: bool, overrun: float)
 def by_relevance(x: Floats, y: Floats, features: Array) -> Array:
     """Numeric features, from the most correlated with the target in rank."""
     centred = rankdata(y) - (len(y) + 1) / 2
-    ranks = (rankdata(np.nan_to_num(x[:, feature], nan=np.inf)) for feature in features)
-    return features[np.argsort([-abs(float(own @ centred)) for own in ranks], kind="stable")]
+    groups = np.array_split(features, 1 + len(features) // _RANKED_AT_ONCE)
+    ranks = (rankdata(np.nan_to_num(x.T[group], nan=np.inf), axis=1) for group in groups)
+    relevance = np.abs(np.concatenate([own @ centred for own in ranks]))
+    return features[np.argsort(-relevance, kind="stable")]
 
 
 def commonest_labels(x: Floats, features: Array, most: int) -> tuple[Array, Floats]:

@@ -7,7 +7,7 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, eigh, solve_triangular
+from scipy.linalg import cholesky, eigh, solve_triangular, svd
 from scipy.optimize import nnls
 
 from ..._base.native import Array, Floats
@@ -29,16 +29,26 @@ _LEAST_SLACK = 1e-12  # of a leverage from 1, which rounding alone could close
 _MOST_STEPS = 100  # for each column, of the solver for signs; it takes about one
 
 
+def _if_few(terms: Floats) -> Floats | None:
+    """With half as many rows as columns, it is quicker to decompose the rows than their products."""
+    return terms if 2 * len(terms) < terms.shape[1] else None
+
+
 @dataclass(frozen=True)
 class Moments:
-    """Weighted sums over rows: of 1, of the columns and of their products. The target is the last column."""
+    """Weighted sums over rows: of 1, of the columns and of their products. The target is the last column.
+
+    Rows that are few beside the columns are kept too, as `terms`: a 1 and the columns, times the root of the weight.
+    """
 
     weight: float
     sums: Floats
     products: Floats
+    terms: Floats | None = None
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(self.weight + other.weight, self.sums + other.sums, self.products + other.products)
+        terms = None if self.terms is None or other.terms is None else _if_few(np.vstack([self.terms, other.terms]))
+        return Moments(self.weight + other.weight, self.sums + other.sums, self.products + other.products, terms)
 
     @property
     def means(self) -> Floats:
@@ -55,12 +65,17 @@ class Spectrum:
         self.moments = moments
         self.scales = scales
         centred = moments.centred()
-        values, vectors = eigh(centred[:-1, :-1] * np.outer(scales, scales), driver="evd")
+        if moments.terms is None:
+            values, vectors = eigh(centred[:-1, :-1] * np.outer(scales, scales), driver="evd")
+        else:
+            rows = moments.terms[:, 1:-1] - moments.terms[:, :1] * moments.means[:-1]
+            vectors, lengths, _ = svd((rows * scales).T, full_matrices=False)
+            values = lengths**2
         self.values = np.maximum(values, 0)
         self.axes = vectors * scales[:, None]
         self.projections = centred[-1, :-1] @ self.axes
         self.total = centred[-1, -1]
-        self.penalties = 10.0 ** (STRENGTHS / 2) * (self.values[-1] or 1)
+        self.penalties = 10.0 ** (STRENGTHS / 2) * (self.values.max() or 1)
 
     def _inverses(self, penalties: Floats) -> Floats:
         return np.asarray(1 / (self.values[:, None] + penalties))
@@ -101,8 +116,9 @@ class Ridge(NamedTuple):
 def moments_of(problem: Problem, design: Design, rows: Array, y: Floats, w: Floats) -> Moments:
     def of_block(block: Array) -> Moments:
         roots = np.sqrt(w[block])
-        columns = np.column_stack([design(block), y[block]]) * roots[:, None]
-        return Moments(float(w[block].sum()), roots @ columns, columns.T @ columns)
+        terms = np.column_stack([np.ones(len(block)), design(block), y[block]]) * roots[:, None]
+        products = terms.T @ terms
+        return Moments(float(products[0, 0]), products[0, 1:], products[1:, 1:], _if_few(terms))
 
     return reduce(add, problem.in_blocks(rows, of_block))
 

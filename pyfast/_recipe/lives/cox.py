@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._base.native import Floats
 from ..._data.life_table import LifeTable
+from ..centres.basis import depends_on_targets
 from ..centres.centre import Method
 from ..centres.driver import try_out
 from ..centres.log_additive import MOST_ROWS, fit_lines
@@ -61,10 +62,12 @@ def _as_rates(problem: Problem, lives: LifeTable, ratios: Floats) -> Problem:
 
 
 def _settled_ratios(problem: Problem, lives: LifeTable) -> tuple[Floats, dict[str, dict[str, Any]]]:
-    """The baseline and the additive model take turns. Also what each turn chose."""
+    """The baseline and the additive model take turns. Also what each turn chose. On a wide table, where a turn is a
+    fit for each fold, the last power must do instead."""
     ratios = np.ones(problem.n)
     settings = {}
-    for turn in range(MOST_TURNS):
+    is_wide = depends_on_targets(problem.table.n_labels)
+    for turn in range(0 if is_wide else MOST_TURNS):
         found = try_out(_FACTORS, _as_rates(problem, lives, ratios))
         if found is None:
             break
