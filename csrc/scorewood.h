@@ -359,11 +359,11 @@ sw_status sw_judge_steps(const sw_steps *steps, const double *values, size_t n, 
 /* A life's place among the event times is 2k + 1 if it ended at time k, and 2k if it was censored after k of them. */
 
 /* n rows. Each has the weight of its neighbours at each of the 2 * n_times + 1 places, adding up to 1 or to 0; and a
- * curve of Cox's, which passes time k with the chance exp(-ratio * baseline[k]). */
+ * curve of Cox's, which passes time k with the chance exp(-ratio^powers[k] * baseline[k]). */
 typedef struct {
     size_t n;
     uint32_t n_times;
-    const double *tallies, *ratios, *baseline;
+    const double *tallies, *ratios, *baseline, *powers;
     double share;           /* Cox's, from 0 to 1: see `blended` in pyref/lives/recipe.py */
     const uint32_t *starts; /* NULL, or per row: how many times it is known to have passed */
 } sw_lives;

@@ -9,9 +9,10 @@ static void one_curve(const sw_lives *lives, const double *tally, double ratio, 
         out[k] = later + tally[2 * k + 2];
         later = out[k] + tally[2 * k + 1];
     }
-    double left = 1, cox_at_risk = lives->share;
+    double left = 1, cox_at_risk = lives->share, raised = 0;
     for (size_t k = 0; k < lives->n_times; k++) {
-        double cox_passes = exp(-ratio * lives->baseline[k]);
+        if (!k || lives->powers[k] != lives->powers[k - 1]) raised = pow(ratio, lives->powers[k]);
+        double cox_passes = exp(-raised * lives->baseline[k]);
         double passing = (1 - lives->share) * out[k];
         double at_risk = passing + (1 - lives->share) * tally[2 * k + 1];
         if (k >= start)

@@ -96,7 +96,7 @@ PIECES = {
         "schema features exposure pricing events sizes forest sampled choices importances copula words tables",
     ),
     # Durations
-    "Baseline": Piece("Baseline", "times steps share watched in_seconds"),
+    "Baseline": Piece("Baseline", "times steps powers share watched in_seconds"),
     "Curves": Piece("Curves", "baseline neighbours ratios starts"),
     "LifeFit": Piece("LifeFit", "schema features baseline ratio held_out forest last choices importances words"),
     # Later rows

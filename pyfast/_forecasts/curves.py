@@ -12,31 +12,14 @@ from .distributions import Atoms, Distributions, Index
 from .mixture import Mixture
 
 
-def product_limits(tallies: Floats, ratios: Floats, steps: Floats, share: float, starts: Array | None = None) -> Floats:
-    """Each row's chance of outlasting each time. The arguments are those of `sw_lives` in scorewood.h."""
-    out = np.empty((len(ratios), len(steps)))
-    require(tallies.shape == (len(ratios), 2 * len(steps) + 1), "tallies of other times")
-    lives = struct(
-        "sw_lives",
-        n=len(ratios),
-        n_times=len(steps),
-        tallies=pointer(tallies),
-        ratios=pointer(ratios),
-        baseline=pointer(steps),
-        share=share,
-        starts=pointer(starts, "uint32_t"),
-    )
-    lib.sw_curves(lives, pointer(out))
-    return out
-
-
 @dataclass(frozen=True, eq=False)
 class Baseline(Stored):
-    """What all the curves of a model share: the event times, Cox's step at each, and his share. The curves are known
-    until `watched`. `in_seconds` if the user gave timedeltas."""
+    """What all the curves of a model share: the event times, Cox's step and the power of his ratio at each, and his
+    share. The curves are known until `watched`. `in_seconds` if the user gave timedeltas."""
 
     times: Floats
     steps: Floats
+    powers: Floats
     share: float
     watched: float
     in_seconds: bool
@@ -45,6 +28,7 @@ class Baseline(Stored):
         times = frozen(self.times, np.float64)
         require(len(times) and (np.diff(times) > 0).all(), "times that do not ascend")
         self._derive(times=times, steps=frozen(self.steps, np.float64, times.shape))
+        self._derive(powers=frozen(self.powers, np.float64, times.shape))
 
     @property
     def n_places(self) -> int:
@@ -54,6 +38,24 @@ class Baseline(Stored):
     def is_open(self) -> bool:
         """Whether a life can outlast the data."""
         return bool(self.steps[-1] < np.inf)
+
+    def product_limits(self, tallies: Floats, ratios: Floats, starts: Array | None = None) -> Floats:
+        """Each row's chance of outlasting each time. The arguments are those of `sw_lives` in scorewood.h."""
+        out = np.empty((len(ratios), len(self.times)))
+        require(tallies.shape == (len(ratios), self.n_places), "tallies of other times")
+        lives = struct(
+            "sw_lives",
+            n=len(ratios),
+            n_times=len(self.times),
+            tallies=pointer(tallies),
+            ratios=pointer(ratios),
+            baseline=pointer(self.steps),
+            powers=pointer(self.powers),
+            share=self.share,
+            starts=pointer(starts, "uint32_t"),
+        )
+        lib.sw_curves(lives, pointer(out))
+        return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +91,8 @@ class Curves(Distributions):
         return self.baseline.in_seconds
 
     def _outlasting(self) -> Floats:
-        baseline = self.baseline
-        tallies = self.neighbours.tally(baseline.n_places)
-        return product_limits(tallies, self.ratios, baseline.steps, baseline.share, self.starts)
+        tallies = self.neighbours.tally(self.baseline.n_places)
+        return self.baseline.product_limits(tallies, self.ratios, self.starts)
 
     def atoms(self) -> Atoms:
         values = np.append(self.baseline.times, np.inf)
@@ -100,6 +101,14 @@ class Curves(Distributions):
         has_mass = np.diff(cumulative, prepend=0) > 0
         offsets = np.append(0, has_mass.sum(axis=1).cumsum())
         return Atoms(offsets, np.broadcast_to(values, cumulative.shape)[has_mass], cumulative[has_mass])
+
+    def cdf_at(self, values: Floats) -> Floats:
+        last_steps = self.baseline.times.searchsorted(values, "right") - 1
+        out = np.empty((len(self), len(values)))
+        for rows in self.blocks():
+            np.subtract(1, self.take(rows)._outlasting().take(last_steps, axis=1), out=out[rows])
+        out[:, last_steps < 0] = 0
+        return out
 
     def restricted_means(self, last: float) -> Floats:
         """The area under each curve up to a time that is not before its last step."""

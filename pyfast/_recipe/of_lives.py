@@ -14,7 +14,7 @@ from .._forecasts.curves import Baseline
 from .._trees.forest import shares
 from .choices import Choices
 from .life_fit import LifeFit
-from .lives.cox import baseline_steps, fit_cox
+from .lives.cox import baseline_steps, best_fade, fit_cox, powers_of
 from .lives.share import SHARES, held_out_losses
 from .members.member import Forest
 from .problem.features import Features
@@ -74,14 +74,17 @@ def fit_lives(training: Training, lives: Lives, seed: int, workers: Workers) -> 
 
     with one_blas_thread():
         cox = fit_cox(problem, learned)
+        ratios = cox.held_out[: problem.n]
+        fade = best_fade(learned, ratios)
         scores = problem.learning(target.learned_as(learned.log_rank_scores()))
         ensemble, gains = grow_ensemble(scores, "log-rank", smooth(scores))
         forest = Forest(ensemble)
-        losses = held_out_losses(problem, learned, forest, cox.held_out[: problem.n])
+        losses = held_out_losses(problem, learned, forest, ratios, fade)
     share = min(SHARES, key=losses.__getitem__)
 
     held_out = target.in_users_order(cox.held_out)
-    baseline = Baseline(table.times, baseline_steps(table, held_out), share, watched, lives.in_seconds)
+    steps = baseline_steps(table, held_out, fade)
+    baseline = Baseline(table.times, steps, powers_of(table, fade), share, watched, lives.in_seconds)
     members = ("forest", losses[SHARES[0]], 1 - share), ("Cox", losses[1], share)
     return LifeFit(
         schema=training.schema,

@@ -2,12 +2,16 @@
 
 A life of ratio r passes the event time s with the chance exp(−r·h(s)). Given the baseline h, the ratios are the rates
 of a Poisson regression, so the centres of `rates/centres.py` learn them. Given the ratios, the baseline has a formula.
+
+Effects often fade: those of high risk who last long are not like the rest of their kind. So r has a power at each time.
 """
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import expm1, inf, log, log1p
 from statistics import fmean, pvariance
+from typing import NamedTuple, TypeVar
 
 from ..algebra import Vector
 from ..auto.additive import MOST_RAMPED, numbers_of
@@ -15,48 +19,77 @@ from ..auto.problem import Problem
 from ..ranks import Number, exact
 from ..rates.centres import factors, stack_rate
 from ..rates.recipe import Rate
-from .table import Life, ending, event_times
-
-Baseline = Mapping[Number, float]
+from .table import Life, coarsened, ending, event_times
 
 POWERS = [2 ** (k / 8) for k in range(-8, 9)]
+STRETCHES = 10
+
+Fade = tuple[int, int]
+"""The first power and the last, in eighths."""
+
+STEADY = 8, 8
+FADES = [(first, last) for first in range(0, 17, 2) for last in range(0, 17, 2)]
+T = TypeVar("T")
 
 
-def baseline(lives: Sequence[Life], ratios: Vector) -> Baseline:
+class Step(NamedTuple):
+    """The baseline at one event time."""
+
+    size: float
+    power: float = 1
+
+    def of(self, ratio: Number) -> float:
+        return self.size * float(ratio**self.power)
+
+    def chance(self, ratio: Number) -> float:
+        """That a life which has come this far ends here."""
+        return -expm1(-self.of(ratio))
+
+
+Baseline = Mapping[Number, Step]
+
+
+def powers_of(lives: Sequence[Life], fade: Fade) -> dict[Number, float]:
+    """By event time. From the first stretch to the last they lie on a line, rounded to eighths."""
+    ends = event_times(coarsened(lives, STRETCHES))
+    first, last = fade
+    places = {time: bisect_left(ends, time) for time in event_times(lives)}
+    return {time: round(first + (last - first) * place / max(len(ends) - 1, 1)) / 8 for time, place in places.items()}
+
+
+def baseline(lives: Sequence[Life], ratios: Vector, fade: Fade = STEADY) -> Baseline:
     """The product-limit form. With equal ratios its curve is Kaplan and Meier's, where Breslow's would lie above."""
     found = {}
-    for time in event_times(lives):
-        risks = [(life, life.weight * ratio) for life, ratio in zip(lives, ratios, strict=True) if life.time >= time]
+    for time, power in powers_of(lives, fade).items():
+        pairs = zip(lives, ratios, strict=True)
+        risks = [(life, life.weight * ratio**power) for life, ratio in pairs if life.time >= time]
         ends = sum(risk for life, risk in risks if life.has_ended and life.time == time)
         passes = sum(risk for life, risk in risks if not life.has_ended or life.time > time)
-        found[time] = log1p(ends / passes) * ending(lives, time) / ends if passes else inf
+        found[time] = Step(log1p(ends / passes) * ending(lives, time) / ends if passes else inf, power)
     return found
 
 
-def chance(step: float, ratio: Number) -> float:
-    """That a life which has come this far ends at a time where the baseline is `step`."""
-    return -expm1(-step * ratio)
-
-
-def passed(life: Life, steps: Baseline) -> float:
-    """The sum of the baseline over the times that a life was seen to pass."""
-    return sum(step for time, step in steps.items() if time < life.time or (time == life.time and not life.has_ended))
+def passed(life: Life, ratio: Number, steps: Baseline) -> float:
+    """The sum of a life's steps over the times that it was seen to pass."""
+    times = [time for time in steps if time < life.time or (time == life.time and not life.has_ended)]
+    return sum(steps[time].of(ratio) for time in times)
 
 
 def exposure(life: Life, ratio: Number, steps: Baseline) -> float:
     """How much of the baseline a life went through. One that ended went through a part of its last step, and this is
     the mean of that part."""
-    if not life.has_ended:
-        return passed(life, steps)
-    u = steps[life.time] * ratio
-    return passed(life, steps) + (1 - (u / expm1(u) if u < 700 else 0)) / ratio
+    part = 0.0
+    if life.has_ended:
+        u = steps[life.time].of(ratio)
+        part = 1 - (u / expm1(u) if u < 700 else 0)
+    return (passed(life, ratio, steps) + part) / ratio
 
 
-def surprise(lives: Sequence[Life], ratios: Vector) -> float:
+def surprise(lives: Sequence[Life], ratios: Vector, fade: Fade = STEADY) -> float:
     """The negative log-likelihood, at these ratios' own baseline."""
-    steps = baseline(lives, ratios)
+    steps = baseline(lives, ratios, fade)
     return sum(
-        life.weight * (ratio * passed(life, steps) - (log(chance(steps[life.time], ratio)) if life.has_ended else 0))
+        life.weight * (passed(life, ratio, steps) - (log(steps[life.time].chance(ratio)) if life.has_ended else 0))
         for life, ratio in zip(lives, ratios, strict=True)
     )
 
@@ -85,11 +118,18 @@ def settled_ratios(problem: Problem, lives: Sequence[Life]) -> Vector:
     return ratios
 
 
+def likeliest(problem: Problem, name: str, options: Sequence[T], usual: T, surprise_at: Callable[[T], float]) -> T:
+    """Any but the usual option must gain 2 in the log-likelihood. The rows count as so many independent ones as would
+    give a mean that is as precise."""
+    worth = fmean(problem.w) / fmean(w**2 for w in problem.w)
+    return problem.chooser.least(name, options, lambda option: worth * surprise_at(option) + 2 * (option != usual))
+
+
 def fit_cox(problem: Problem, lives: Sequence[Life]) -> Rate:
     """The lives are those of the problem's rows. Each was at risk at some event time.
 
     Boosted trees may add to the additive model. That steepens the baseline which they should have had, so the ratios
-    are raised to the likeliest power at last. One other than 1 must gain 2 in the log-likelihood.
+    are raised to the likeliest power at last.
     """
     rates = as_rates(problem, lives, settled_ratios(problem, lives))
     centre, losses = stack_rate(rates, {}, [])
@@ -97,10 +137,10 @@ def fit_cox(problem: Problem, lives: Sequence[Life]) -> Rate:
     flat = Rate(centre.predict, list(centre.held_out), [size / mean for size in centre.influence], losses)
     flat = flat.times(1 / mean)
 
-    # As independent rows: together as many as would give a mean that is as precise.
-    worth = fmean(problem.w) / fmean(w**2 for w in problem.w)
+    power = likeliest(problem, "power", POWERS, 1, lambda own: surprise(lives, flat.times(1, own).held_out))
+    return flat.times(1, power)
 
-    def loss(power: float) -> float:
-        return worth * surprise(lives, flat.times(1, power).held_out) + 2 * (power != 1)
 
-    return flat.times(1, problem.chooser.least("power", POWERS, loss))
+def best_fade(problem: Problem, lives: Sequence[Life], ratios: Vector) -> Fade:
+    coarse = coarsened(lives, STRETCHES)
+    return likeliest(problem, "fade", FADES, STEADY, lambda own: surprise(coarse, ratios, own))

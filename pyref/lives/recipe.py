@@ -21,13 +21,11 @@ from ..forecast import Distribution
 from ..forest import FilledTree
 from ..ranks import Number, add, exact
 from ..table import Table
-from .cox import Baseline, baseline, chance, fit_cox
+from .cox import STRETCHES, Baseline, baseline, best_fade, fit_cox
 from .table import MOST_TIMES, Life, at_risk, coarsened, ending, event_times, log_rank_scores, of_hazards, until_thin
 
 SHARES = [0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 """Cox always has some, since a row's neighbours may all have been censored early."""
-
-SCORED_TIMES = 10
 
 
 def neighbours(trees: Sequence[FilledTree], row: Row, lives: Sequence[Life]) -> list[Life]:
@@ -46,10 +44,10 @@ def blended(near: Sequence[Life], steps: Baseline, ratio: float, share: float, a
     hazards = {}
     cox_at_risk = share
     for time, step in steps.items():
-        cox = chance(step, ratio)
+        cox = step.chance(ratio)
         ends = (1 - share) * ending(near, time) + cox_at_risk * cox
         hazards[time] = ends / ((1 - share) * at_risk(near, time) + cox_at_risk) if at_risk(near, time) else cox
-        cox_at_risk *= exp(-step * ratio)
+        cox_at_risk *= exp(-step.of(ratio))
     times = [time for time in hazards if time > above]
     return of_hazards(times, [hazards[time] for time in times])
 
@@ -87,7 +85,8 @@ class SurvivalForest:
         self.lives = [lives[row] for row in table.rows()]
 
         self.cox = fit_cox(problem, self.lives)
-        self.baseline = baseline(self.lives, self.cox.held_out)
+        self.fade = best_fade(problem, self.lives, self.cox.held_out)
+        self.baseline = baseline(self.lives, self.cox.held_out, self.fade)
         scores = problem.learning(log_rank_scores(self.lives))
         self.forest = grow_ensemble(scores, problem.stream("log-rank"), smooth(scores))
         self.share = self.best_share(problem)
@@ -98,8 +97,8 @@ class SurvivalForest:
 
     def best_share(self, problem: Problem) -> float:
         """By the held-out surprise at ten times. Among all the times, a few neighbours would rule most out."""
-        lives = coarsened(self.lives, SCORED_TIMES)
-        steps = baseline(lives, self.cox.held_out)
+        lives = coarsened(self.lives, STRETCHES)
+        steps = baseline(lives, self.cox.held_out, self.fade)
         near = [
             neighbours([tree for tree in self.forest.members if row not in tree.seen], cells, lives)
             for row, cells in enumerate(problem.table.X)

@@ -60,6 +60,17 @@ def test_curves_and_the_rest_of_a_life_follow_the_truth(model):
     assert_allclose(model.predict(NEW), forecast.expect(lambda time: np.minimum(time, Y["time"].max())))
 
 
+def test_those_of_high_risk_who_last_long_are_not_given_their_early_risk():
+    random = np.random.default_rng(0)
+    x = random.random((4000, 6))
+    odds = np.exp(x @ np.full(6, 1.5) - 4.5)
+    lasts = random.pareto(1, 4000) / odds
+    model = survival().fit(x, {"time": np.minimum(lasts, 20), "event": lasts <= 20})
+    risky = odds > np.quantile(odds, 0.9)
+    truth = 1 - (1 + 4 * odds[risky]) / (1 + 6 * odds[risky])
+    assert model.predict_distribution(x[risky]).given_above(4).cdf(6).mean() == pytest.approx(truth.mean(), abs=0.1)
+
+
 def test_curves_that_cross_are_left_to_the_forest():
     random = np.random.default_rng(0)
     x = random.random((1500, 2))

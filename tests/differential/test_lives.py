@@ -92,21 +92,22 @@ def test_where_watching_stops(made, n_lost):
     assert thin == min(unseen, default=inf)
 
 
-@given(lives(), st.data())
-def test_the_formulas_of_cox(made, data):
+@given(lives(24), st.sampled_from(cox.FADES), st.data())
+def test_the_formulas_of_cox(made, fade, data):
     made = [life for life in made if life.weight]
     ratios = data.draw(s.exactly(len(made), st.sampled_from([1e-7, 0.1, 1, 1, 2.5, 4000])))
     table, array = LifeTable.of(*columns(made)), np.array(ratios, float)
+    found = np.column_stack([cox.baseline_steps(table, array, fade), cox.powers_of(table, fade)])
+    assert found == close([*ref_cox.baseline(made, ratios, fade).values()])
     steps = ref_cox.baseline(made, ratios)
-    assert cox.baseline_steps(table, array) == close([*steps.values()])
     exposures = [ref_cox.exposure(life, ratio, steps) for life, ratio in zip(made, ratios, strict=True)]
     assert cox.exposures(table, array) == pytest.approx(exposures, rel=1e-4)
-    assert cox.surprise(table, array) == close(ref_cox.surprise(made, ratios))
+    assert cox.surprises(table, array).sum() == close(ref_cox.surprise(made, ratios))
 
 
 @given(lives(), st.sampled_from([0.2, 1, 7]))
 def test_with_equal_ratios_cox_is_kaplan_and_meier(made, ratio):
-    steps = ref_cox.baseline(made, [ratio] * len(made))
+    steps = ref_cox.baseline(made, [ratio] * len(made), fade=(12, 2))
     curve, expected = ref_recipe.blended([], steps, ratio, 1), ref.kaplan_meier(made)
     assert [curve.sf(t) for t in GRID] == close([expected.sf(t) for t in GRID])
 
@@ -119,7 +120,8 @@ def curves_of(made, share=0.0, leaf=2):
     forest = DistributionForestRegressor(4, min_samples_leaf=leaf, random_state=0)
     forest.fit(X, table.places, w)
     ratios = 1.0 + X[:, 0]
-    baseline = Baseline(table.times, cox.baseline_steps(table, ratios), share, times.max(), False)
+    steps = cox.baseline_steps(table, ratios, (12, 2)), cox.powers_of(table, (12, 2))
+    baseline = Baseline(table.times, *steps, share, times.max(), False)
     mixture = forest.predict_distribution(X)
     return Forecast(Curves.of(baseline, mixture._distributions, ratios)), mixture, forest.predict_weights(X).toarray()
 
@@ -128,7 +130,8 @@ def curves_of(made, share=0.0, leaf=2):
 def test_blended_curves(made, share, above, leaf):
     forecast, _, weights = curves_of(made, share=share, leaf=leaf)
     curves = forecast._distributions
-    steps = dict(zip(curves.baseline.times, curves.baseline.steps, strict=True))
+    baseline = curves.baseline
+    steps = dict(zip(baseline.times, map(ref_cox.Step, baseline.steps, baseline.powers), strict=True))
     found = forecast.given_above(above).curves(GRID)
     for row in range(min(len(made), 5)):
         near = [life._replace(weight=Fraction(own)) for life, own in zip(made, weights[row], strict=True)]

@@ -30,7 +30,8 @@ def choices_of(model):
     made = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
     if isinstance(fit, LifeFit):
         stack = [weight for *_, weight in fit.choices.centres]
-        return made | {"stack": stack, "power": fit.ratio.power, "share": fit.baseline.share}
+        fade = tuple(round(8 * power) for power in fit.baseline.powers[[0, -1]])
+        return made | {"stack": stack, "power": fit.ratio.power, "fade": fade, "share": fit.baseline.share}
     if isinstance(fit, RateFit):
         for name, _, weight in fit.choices.centres:
             made.setdefault(f"{name.split()[0]} stack", []).append(weight)

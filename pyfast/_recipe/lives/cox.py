@@ -1,10 +1,10 @@
 """Cox's model: a baseline for all lives, and a ratio for each, which is learned as a rate."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._base.native import Floats
+from ..._base.native import Array, Floats
 from ..._data.life_table import LifeTable
 from ..centres.basis import depends_on_targets
 from ..centres.centre import Method
@@ -18,41 +18,79 @@ from ..rates.stack import WORDS, stack_rate
 MOST_TURNS = 6  # most fits take three; strong effects take more, and the last power makes up what is left
 SETTLED = 0.02  # the standard deviation of a turn's change in the logarithms
 POWERS = [2 ** (k / 8) for k in range(-8, 9)]  # from a half to two
+STRETCHES = 10  # of the time. Among all the times, a few neighbours would seem to rule most out
 _TINY_STEP = 1e-5  # below it the formula of an exposure would cancel, and half of the step is as good
 _HUGE_STEP = 700  # a little more would overflow
+
+Fade = tuple[int, int]
+"""The power of the ratios at the first time and at the last, in eighths."""
+
+STEADY = 8, 8
+FADES = [(first, last) for first in range(0, 17, 2) for last in range(0, 17, 2)]  # from no effect to twice as much
+T = TypeVar("T")
 
 _FACTORS = Method(
     "factors", lambda problem, trials, _: fit_lines(problem, trials).candidate, WORDS["factors"], MOST_ROWS
 )
 
 
-def baseline_steps(lives: LifeTable, ratios: Floats) -> Floats:
-    """The product-limit form: with equal ratios, its curve is Kaplan and Meier's. A time that none pass is infinite."""
+def _eighths(fade: Fade, n_stretches: int) -> Array:
+    first, last = fade
+    return np.rint(first + (last - first) * np.arange(n_stretches) / max(n_stretches - 1, 1)).astype(np.intp)
+
+
+def powers_of(lives: LifeTable, fade: Fade) -> Floats:
+    """At each time. From the first stretch to the last they lie on a line, rounded to eighths."""
+    ends = lives.coarser(STRETCHES)[0].times
+    return np.asarray(_eighths(fade, len(ends))[ends.searchsorted(lives.times)] / 8, np.float64)
+
+
+def _steps(lives: LifeTable, ratios: Floats) -> Floats:
     ends, passes = lives.sums(lives.w * ratios)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log1p(ends / passes) * lives.ending / ends)
 
 
-def _passed_and_last(lives: LifeTable, ratios: Floats) -> tuple[Floats, Floats]:
-    """Of the baseline times each life's ratio: the sum that it passed; and of those that ended, the last step."""
-    steps = baseline_steps(lives, ratios)
-    passed = np.append(0, steps.cumsum())[lives.n_passed]
-    return passed * ratios, steps[lives.n_passed[lives.has_ended]] * ratios[lives.has_ended]
+def baseline_steps(lives: LifeTable, ratios: Floats, fade: Fade) -> Floats:
+    """The product-limit form: with equal ratios, its curve is Kaplan and Meier's. A time that none pass is infinite."""
+    powers = powers_of(lives, fade)
+    steps = np.empty(len(powers))
+    for power in np.unique(powers):
+        np.copyto(steps, _steps(lives, ratios**power), where=powers == power)
+    return steps
 
 
 def exposures(lives: LifeTable, ratios: Floats) -> Floats:
     """How much of the baseline each life went through. Of the step at which one ended, that is the mean part."""
-    through, last = _passed_and_last(lives, ratios)
-    last = np.minimum(last, _HUGE_STEP)
-    through[lives.has_ended] += np.where(last < _TINY_STEP, last / 2, 1 - last / np.expm1(last))
-    return through / ratios
+    steps, ended = _steps(lives, ratios), lives.has_ended
+    through = np.append(0, steps.cumsum())[lives.n_passed]
+    last = np.minimum(steps[lives.n_passed[ended]] * ratios[ended], _HUGE_STEP)
+    through[ended] += np.where(last < _TINY_STEP, last / 2, 1 - last / np.expm1(last)) / ratios[ended]
+    return np.asarray(through)
 
 
-def surprise(lives: LifeTable, ratios: Floats) -> float:
-    """The negative log-likelihood, at these ratios' own baseline."""
-    each, last = _passed_and_last(lives, ratios)
-    each[lives.has_ended] -= np.log(-np.expm1(-last))
-    return float(lives.w @ each)
+def surprises(lives: LifeTable, ratios: Floats) -> Floats:
+    """The negative log-likelihood of each time, at these ratios' own baseline."""
+    steps, ended = _steps(lives, ratios), lives.has_ended
+    of_passing = np.where(steps < np.inf, steps, 0) * lives.sums(lives.w * ratios)[1]
+    at = lives.n_passed[ended]
+    chances = -np.expm1(-steps[at] * ratios[ended])
+    return np.asarray(of_passing - np.bincount(at, lives.w[ended] * np.log(chances), len(steps)))
+
+
+def _likeliest(lives: LifeTable, surprise_of: dict[T, float], usual: T) -> T:
+    """The rows count as so many independent ones as would give a mean that is as precise."""
+    worth = lives.w.sum() / (lives.w @ lives.w)
+    return min(surprise_of, key=lambda option: worth * surprise_of[option] + WORTH_A_FORM * (option != usual))
+
+
+def best_fade(lives: LifeTable, ratios: Floats) -> Fade:
+    """Effects often fade: those of high risk who last long are not like the rest of their kind."""
+    coarse = lives.coarser(STRETCHES)[0]
+    by_power = np.array([surprises(coarse, ratios ** (eighths / 8)) for eighths in range(np.max(FADES) + 1)])
+    stretches = np.arange(len(coarse.times))
+    surprise_of = {fade: by_power[_eighths(fade, len(stretches)), stretches].sum() for fade in FADES}
+    return _likeliest(lives, surprise_of, STEADY)
 
 
 def _as_rates(problem: Problem, lives: LifeTable, ratios: Floats) -> Problem:
@@ -84,9 +122,6 @@ def fit_cox(problem: Problem, lives: LifeTable) -> Learned:
     stacked = stack_rate(_as_rates(problem, lives, ratios), ())
     usual = stacked.target.mean
     flat = stacked.held_out[: problem.n] / usual
-
-    # As independent rows: together as many as would give a mean that is as precise.
-    worth = lives.w.sum() / (lives.w @ lives.w)
-    power = min(POWERS, key=lambda own: worth * surprise(lives, flat**own) + WORTH_A_FORM * (own != 1))
+    power = _likeliest(lives, {own: surprises(lives, flat**own).sum() for own in POWERS}, 1.0)
     rate = Rate(stacked.stack, usual, 1.0, power)
     return Learned(rate, stacked.held_out, stacked.influence, stacked.scores, settings | stacked.settings)

@@ -4,16 +4,15 @@ import numpy as np
 
 from ..._base.native import Array, Floats
 from ..._data.life_table import LifeTable
-from ..._forecasts.curves import product_limits
+from ..._forecasts.curves import Baseline
 from ..._forecasts.distributions import row_blocks
 from ..members.member import Forest
 from ..problem.problem import SCORED_ROWS, Problem
-from .cox import baseline_steps
+from .cox import STRETCHES, Fade, baseline_steps, powers_of
 
 SHARES = (0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 """Cox always has some, since a row's neighbours may all have been censored early."""
 
-SCORED_TIMES = 10  # at every time, a few neighbours would seem to rule most of them out
 _LEAST_CHANCE = 1e-12  # so that one row cannot make a loss infinite
 
 
@@ -26,10 +25,12 @@ def _surprises(curves: Floats, places: Array) -> Floats:
     return np.asarray(-np.log(np.maximum(chances, _LEAST_CHANCE)))
 
 
-def held_out_losses(problem: Problem, lives: LifeTable, forest: Forest, ratios: Floats) -> dict[float, float]:
+def held_out_losses(
+    problem: Problem, lives: LifeTable, forest: Forest, ratios: Floats, fade: Fade
+) -> dict[float, float]:
     """The mean surprise at each of the shares, and at 1. The lives and ratios are those of the problem's target."""
-    coarse, new_places = lives.coarser(SCORED_TIMES)
-    steps = baseline_steps(coarse, ratios)
+    coarse, new_places = lives.coarser(STRETCHES)
+    steps, powers = baseline_steps(coarse, ratios, fade), powers_of(coarse, fade)
     scored = problem.some_rows("scored", SCORED_ROWS)
     neighbours = forest.out_of_bag(problem.target.users_rows(scored))
     moves = np.eye(2 * len(steps) + 1)[new_places]
@@ -37,7 +38,8 @@ def held_out_losses(problem: Problem, lives: LifeTable, forest: Forest, ratios: 
     tallies = np.vstack([*problem.workers.map(lambda rows: neighbours.take(rows).tally(len(moves)) @ moves, blocks)])
 
     def loss(share: float) -> float:
-        curves = product_limits(tallies, ratios[scored], steps, share)
+        baseline = Baseline(coarse.times, steps, powers, share, watched=np.inf, in_seconds=False)
+        curves = baseline.product_limits(tallies, ratios[scored])
         return problem.target.average(_surprises(curves, coarse.places[scored]), scored)
 
     return {share: loss(share) for share in (*SHARES, 1.0)}
