@@ -105,10 +105,11 @@ def pinball_loss(
     table = table[:, None] if table.ndim == 1 else table
     if table.shape != (len(values), len(levels)) or np.isnan(table).any():
         raise ValueError(f"predicted must be of shape {(len(values), len(levels))}, with no NaN; got {table.shape}")
+    is_infinite = np.isinf(table)
+    losses = pinball_losses(values, np.where(is_infinite, values[:, None], table), levels)
     # The levels 0 and 1 lose nothing by lying too far out, even at infinity.
-    is_free = ((levels == 0) & (table == -np.inf)) | ((levels == 1) & (table == np.inf))
-    table = np.where(is_free, values[:, None], table)
-    return _average(pinball_losses(values, table, levels).mean(axis=1), sample_weight)
+    losses[is_infinite & (levels != (table > 0))] = np.inf
+    return _average(losses.mean(axis=1), sample_weight)
 
 
 @documented

@@ -14,6 +14,10 @@ from .losses import crps_loss, squared_loss
 from .ranks import Number, Sample, add, exact, total_weight
 
 
+def exact_if_finite(value: Number) -> Any:
+    return value if value in (inf, -inf) else Fraction(value)
+
+
 class Distribution:
     """The weighted empirical distribution of a sample. `atoms` pairs each distinct value with its probability."""
 
@@ -32,8 +36,13 @@ class Distribution:
     def mean(self) -> Fraction:
         return ranks.mean(self.atoms)
 
-    def var(self) -> Fraction:
-        return squared_loss(self.atoms)
+    @property
+    def is_finite(self) -> bool:
+        """A duration that outlasts the data lies at infinity."""
+        return all(abs(value) < inf for value, _ in self.atoms)
+
+    def var(self) -> Number:
+        return squared_loss(self.atoms) if self.is_finite else inf
 
     def ppf(self, level: Number) -> Fraction:
         """As `ranks.quantile` defines it, but by bisection."""
@@ -56,17 +65,19 @@ class Distribution:
         """P(Y < y)."""
         return add(p for value, p in self.atoms if value < y)
 
-    def crps(self, y: Number) -> Fraction:
+    def crps(self, y: Number) -> Number:
         """E|X − y| − ½E|X − X′|."""
+        if not self.is_finite:
+            return inf
         return add(p * abs(value - Fraction(y)) for value, p in self.atoms) - crps_loss(self.atoms)
 
     def expect(self, function: Callable[[Fraction], Number]) -> Fraction:
         """E f(Y)."""
-        return add(p * Fraction(function(value)) for value, p in self.atoms)
+        return add(p * exact_if_finite(function(value)) for value, p in self.atoms)
 
     def transform(self, function: Callable[[Fraction], Number]) -> "Distribution":
         """The law of f(Y). Shifts, scales and negation are the cases a·y + b."""
-        return Distribution([(Fraction(function(value)), p) for value, p in self.atoms])
+        return Distribution([(exact_if_finite(function(value)), p) for value, p in self.atoms])
 
     def given_above(self, t: Number) -> "Distribution":
         """The law of Y given Y > t. If nothing lies above t, all that is known is that Y lies beyond the data."""

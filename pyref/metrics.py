@@ -3,7 +3,7 @@ concordance."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
-from math import prod
+from math import inf, prod
 
 from .forecast import Distribution
 from .lives.table import Life, at_risk, ending
@@ -36,6 +36,11 @@ def _average(values: Iterable[Number], weights: Numbers | None) -> Number:
     return sum(value * w for value, w in pairs) / add(w for _, w in pairs)
 
 
+def _width(low: Number, high: Number) -> Number:
+    """One that lies wholly beyond the data has no known width, and counts as infinite too."""
+    return inf if {low, high} & {inf, -inf} else high - low
+
+
 def crps(y: Numbers, forecast: Sequence[Distribution], *, sample_weight: Numbers | None = None) -> Number:
     """E|X − y| − ½E|X − X′|."""
     return _average((each.crps(outcome) for outcome, each in zip(y, forecast, strict=True)), sample_weight)
@@ -44,8 +49,15 @@ def crps(y: Numbers, forecast: Sequence[Distribution], *, sample_weight: Numbers
 def pinball_loss(y: Numbers, predicted: Rows, quantiles: Numbers, *, sample_weight: Numbers | None = None) -> Number:
     """ρ(y − q), averaged over the levels too."""
     levels = exact(quantiles)
+
+    def loss(outcome: Fraction, q: Number, level: Fraction) -> Number:
+        """The levels 0 and 1 lose nothing by lying too far out, even at infinity."""
+        if abs(q) == inf:
+            return 0 if level == (q > 0) else inf
+        return pinball(outcome - exact([q])[0], level)
+
     totals = (
-        add(pinball(outcome - q, level) for q, level in zip(exact(row), levels, strict=True))
+        sum(loss(outcome, q, level) for q, level in zip(row, levels, strict=True))
         for outcome, row in zip(exact(y), predicted, strict=True)
     )
     return _average(totals, sample_weight) / len(levels)
@@ -68,7 +80,9 @@ def interval_score(
 ) -> Number:
     """(u − l) + (2/a)(l − y)₊ + (2/a)(y − u)₊, at miscoverage a."""
     rate = 2 / (1 - Fraction(confidence_level))
-    scores = (high - low + rate * max(0, low - at, at - high) for at, (low, high) in zip(y, intervals, strict=True))
+    scores = (
+        _width(low, high) + rate * max(0, low - at, at - high) for at, (low, high) in zip(y, intervals, strict=True)
+    )
     return _average(scores, sample_weight)
 
 
@@ -79,7 +93,7 @@ def coverage(y: Numbers, intervals: Rows, *, sample_weight: Numbers | None = Non
 
 def mean_width(intervals: Rows, *, sample_weight: Numbers | None = None) -> Number:
     """u − l."""
-    return _average((high - low for low, high in intervals), sample_weight)
+    return _average((_width(low, high) for low, high in intervals), sample_weight)
 
 
 def coverage_by_group(

@@ -26,7 +26,7 @@ class Validated(NamedTuple):
 def row_loss(forecast: Distribution, y: Fraction, loss: Loss) -> Fraction:
     if loss.criterion == "pinball":
         return add(pinball(y - forecast.ppf(level), level) for level in loss.levels)
-    return forecast.crps(y) if loss.criterion == "crps" else (y - forecast.mean()) ** 2
+    return Fraction(forecast.crps(y)) if loss.criterion == "crps" else (y - forecast.mean()) ** 2
 
 
 def ladder(top: int, count: int) -> list[int]:

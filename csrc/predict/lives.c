@@ -3,7 +3,8 @@
 
 static void one_curve(const sw_lives *lives, const double *tally, double ratio, uint32_t start, double *out)
 {
-    /* `out` first holds the weight that passes each time. It is summed from the end, so that none is exactly 0. */
+    /* `out` first holds the weight that passes each time. Summed from the end, it is exactly 0 where no
+     * neighbour is left. */
     double later = 0;
     for (size_t k = lives->n_times; k--;) {
         out[k] = later + tally[2 * k + 2];

@@ -79,7 +79,9 @@ class LifeTable:
         if len(self.times) <= most:
             return self, old
         ended, hazard = self.ending.cumsum(), self.hazards.cumsum()
-        numbers = np.ceil(most * (ended / ended[-1] + hazard / hazard[-1]) / 2 * (1 - _SLACK))
+        # By the share before it, so that a time at which many end closes its stretch, and stays where it is.
+        shares = np.append(0, ended[:-1] / ended[-1] + hazard[:-1] / hazard[-1]) / 2
+        numbers = np.minimum(np.floor(most * shares * (1 + _SLACK)), most - 1)
         ends = np.flatnonzero(np.diff(numbers, append=np.inf))
         before = np.append(0, ended[ends[:-1]])
         middles = ended.searchsorted((before + ended[ends]) / 2 * (1 - _SLACK))

@@ -41,8 +41,8 @@ def _names(y: Any) -> tuple[Input, Any, Any]:
     if "time" in names and "event" in names:
         return table, "time", "event"
     if is_records and len(names) == 2:
-        event, time = names[::-1] if y.dtype[1].kind == "b" or names[0] == "time" else names
-        return table, time, event
+        is_time_first = y.dtype[1].kind == "b" or names[0] == "time"  # not scikit-survival's order, but unambiguous
+        return (table, names[0], names[1]) if is_time_first else (table, names[1], names[0])
     raise ValueError(f"{_FORMS}; got " + (f"the columns {names}" if names else "columns without names"))
 
 

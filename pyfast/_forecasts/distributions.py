@@ -25,7 +25,7 @@ def levels_of(levels: Floats, rows: Index) -> Floats:
     return levels if len(levels) == 1 else np.ascontiguousarray(levels[rows])
 
 
-def _finite(values: Floats) -> Floats:
+def finite(values: Floats) -> Floats:
     """With 0 for an infinite one, from which no distance could be taken."""
     return np.where(np.isinf(values), 0, values)
 
@@ -78,7 +78,7 @@ class Atoms(NamedTuple):
 
     def _mean_from(self, origins: Floats) -> Floats:
         """Measured from a value of each row, so that equal values average exactly."""
-        origins = _finite(origins)
+        origins = finite(origins)
         return np.asarray(origins + self.expect(self.values - self.per_atom(origins)))
 
     def tail_mean(self, start: float, stop: float) -> Floats:
@@ -90,7 +90,7 @@ class Atoms(NamedTuple):
         return self._mean_from(self.values[self.offsets[:-1]])
 
     def var(self) -> Floats:
-        return self.expect((self.values - self.per_atom(_finite(self.mean()))) ** 2)
+        return self.expect((self.values - self.per_atom(finite(self.mean()))) ** 2)
 
     def judge(self, starts: Array, y: Floats, out: Floats) -> None:
         """Row i's outcomes are entries starts[i] to starts[i + 1]. Each gets P(Y < y), P(Y <= y) and the CRPS."""

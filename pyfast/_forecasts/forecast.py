@@ -188,6 +188,7 @@ class Forecast:
             One number for all rows, or one for each.
         """
         limits = self._per_row("t", t).copy()
+        self._distributions.check_outcomes(limits)
         given = self._above(limits)
         suspects = np.flatnonzero(self._quantile(1) <= limits)
         if len(lost := suspects[given[suspects]._quantile(0) == np.inf]):

@@ -75,6 +75,13 @@ class LifeFit(Fit):
         )
         centres = text_table(("centre of Cox's ratio", "held-out deviance", "weight"), choices.centres)
         name, _, weight = max(choices.centres, key=lambda centre: centre[2])
-        loss = "The loss is the negative logarithm of the chance of what was seen, at up to ten times."
+        loss = (
+            "The loss is the negative logarithm of the chance of what was seen, at up to ten times. The forest's is "
+            "with a hundredth of Cox."
+        )
         paragraphs = members, fill(f"{loss} {self.words}", 80), centres
-        return "\n\n".join([*paragraphs, fill(f"The ratio is {weight:.0%} {WORDS[name]}.", 80)]) + "\n"
+        ratio = f"The ratio is {weight:.0%} {WORDS[name]}."
+        first, last = self.baseline.powers[[0, -1]]
+        if first != last:
+            ratio += f" Its effect {'fades' if last < first else 'grows'}, from the power {first:g} to {last:g}."
+        return "\n\n".join([*paragraphs, fill(ratio, 80)]) + "\n"

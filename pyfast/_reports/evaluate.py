@@ -63,9 +63,9 @@ def evaluate(
     does not keep those. A `ConformalRegressor` around one of this library's models is judged by its calibrated
     intervals; the loss and the reliability plot are of its `predict_distribution`, which calibration does not change.
 
-    For a `SurvivalForestRegressor`, y has the times and the events. The loss is then the Brier score, integrated over
-    the time in which enough rows were watched, and the baseline is the training rows' Kaplan–Meier curve. The balance
-    is the number of ends that were expected over the number seen.
+    For a `SurvivalForestRegressor`, y has the times and the events. The loss, under the key ``crps``, is then the
+    Brier score integrated over the time in which enough rows were watched, and the baseline is the training rows'
+    Kaplan–Meier curve. The balance is the number of ends that were expected over the number seen.
 
     Parameters
     ----------

@@ -97,7 +97,7 @@ class JudgedLives(Judged):
     def actual(self) -> Floats:
         return self.lives.has_ended.astype(np.float64)
 
-    def is_off(self, scores: dict[str, float]) -> bool:
+    def may_be_worst(self, scores: dict[str, float]) -> bool:
         return True
 
     def chances_of_ends(self, codes: Array) -> Floats:

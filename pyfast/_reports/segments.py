@@ -107,7 +107,7 @@ class Judged:
             "coverage_error": np.sqrt(self.level * (1 - self.level) / self._worth(codes, counts)),
         }
 
-    def is_off(self, scores: dict[str, float]) -> bool:
+    def may_be_worst(self, scores: dict[str, float]) -> bool:
         """Whether a segment can be among the worst at all."""
         return scores["coverage"] < self.level
 

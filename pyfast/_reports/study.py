@@ -105,7 +105,7 @@ class Study:
         """By how unlikely they are. Among so many, a finding must be unlikely for the worst of them."""
         least = FALSE_ALARM / max(sum(len(column.labels) for column in self.columns), 1)
         found = [column.segment(k, least) for column in self.columns for k in np.argsort(column.chances)[:_N_WORST]]
-        short = [segment for segment in found if self.judged.is_off(segment.scores)]
+        short = [segment for segment in found if self.judged.may_be_worst(segment.scores)]
         return sorted(short, key=lambda segment: (segment.chance, segment.scores["coverage"]))[:_N_WORST]
 
     def _on_loss(self, name: str) -> str:

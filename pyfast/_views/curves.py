@@ -9,7 +9,7 @@ from .._base.native import Array, Floats
 from .._data.calendar import DAY
 from .._data.life_table import LifeTable
 from .._data.lives import Lives
-from .._forecasts.distributions import Atoms
+from .._forecasts.distributions import finite
 from .._forecasts.forecast import Forecast
 
 _STEPS = 400  # along the axis: about a dot each
@@ -20,14 +20,13 @@ _UNITS = ("days", DAY), ("hours", 3600), ("minutes", 60)
 def _grid(forecast: Forecast, lives: Lives | None) -> Floats:
     """From zero to the last time at which a curve steps, or to which a life was watched."""
 
-    def farthest(sign: int) -> float:
-        def of_rows(atoms: Atoms) -> Floats:
-            return np.maximum.reduceat(np.where(np.isfinite(atoms.values), sign * atoms.values, 0), atoms.offsets[:-1])
+    def of_finite(end: np.ufunc) -> Floats:
+        return forecast._summary(lambda atoms: end.reduceat(finite(atoms.values), atoms.offsets[:-1]))
 
-        return sign * float(forecast._summary(of_rows).max(initial=0))
-
-    last = farthest(1) if lives is None else min(float(lives.times.max()), farthest(1) or np.inf)
-    return np.linspace(farthest(-1), last or 1, _STEPS + 1)
+    first, last = of_finite(np.minimum).min(initial=0), of_finite(np.maximum).max(initial=0)
+    if lives is not None and not 0 < last < lives.times.max():
+        last = lives.times.max()
+    return np.linspace(first, last if last > first else 1, _STEPS + 1)
 
 
 def _mean_curve(forecast: Forecast, rows: Array, grid: Floats) -> Floats:

@@ -1,9 +1,10 @@
 """Cox's model: one baseline for all lives, and for each a ratio that multiplies it.
 
-A life of ratio r passes the event time s with the chance exp(−r·h(s)). Given the baseline h, the ratios are the rates
-of a Poisson regression, so the centres of `rates/centres.py` learn them. Given the ratios, the baseline has a formula.
+A life of ratio r passes the event time s with the chance exp(−r^p(s)·h(s)). At first the power p is 1. Given the
+baseline h, the ratios are then the rates of a Poisson regression, so the centres of `rates/centres.py` learn them.
+Given the ratios, the baseline has a formula.
 
-Effects often fade: those of high risk who last long are not like the rest of their kind. So r has a power at each time.
+The power comes last. Effects often fade: those of high risk who last long are not like the rest of their kind.
 """
 
 from bisect import bisect_left
@@ -21,8 +22,12 @@ from ..rates.centres import factors, stack_rate
 from ..rates.recipe import Rate
 from .table import Life, coarsened, ending, event_times
 
-POWERS = [2 ** (k / 8) for k in range(-8, 9)]
-STRETCHES = 10
+MOST_TURNS = 6  # most fits take three
+SETTLED = 0.02  # the standard deviation of a turn's change in the logarithms
+STEEPNESSES = [2 ** (k / 8) for k in range(-8, 9)]  # from a half to two
+STRETCHES = 10  # of the time, each with its own power
+WORTH_A_CHANGE = 2  # in the log-likelihood, which chance gives about one time in twenty
+HUGE_STEP = 700  # a little more would overflow
 
 Fade = tuple[int, int]
 """The first power and the last, in eighths."""
@@ -53,8 +58,8 @@ def powers_of(lives: Sequence[Life], fade: Fade) -> dict[Number, float]:
     """By event time. From the first stretch to the last they lie on a line, rounded to eighths."""
     ends = event_times(coarsened(lives, STRETCHES))
     first, last = fade
-    places = {time: bisect_left(ends, time) for time in event_times(lives)}
-    return {time: round(first + (last - first) * place / max(len(ends) - 1, 1)) / 8 for time, place in places.items()}
+    stretches = {time: bisect_left(ends, time) for time in event_times(lives)}
+    return {time: round(first + (last - first) * k / max(len(ends) - 1, 1)) / 8 for time, k in stretches.items()}
 
 
 def baseline(lives: Sequence[Life], ratios: Vector, fade: Fade = STEADY) -> Baseline:
@@ -81,7 +86,7 @@ def exposure(life: Life, ratio: Number, steps: Baseline) -> float:
     part = 0.0
     if life.has_ended:
         u = steps[life.time].of(ratio)
-        part = 1 - (u / expm1(u) if u < 700 else 0)
+        part = 1 - (u / expm1(u) if u < HUGE_STEP else 0)
     return (passed(life, ratio, steps) + part) / ratio
 
 
@@ -104,32 +109,43 @@ def as_rates(problem: Problem, lives: Sequence[Life], ratios: Vector) -> Problem
 
 
 def settled_ratios(problem: Problem, lives: Sequence[Life]) -> Vector:
-    """The baseline and the additive model take turns, until the held-out logarithms move by less than 0.02. A wide
-    table takes no turns, which would cost too much there."""
+    """The baseline and the additive model take turns, until the held-out logarithms settle. A wide table
+    takes no turns, which would cost too much there."""
     ratios: Vector = [1.0] * problem.n
     is_wide = len(numbers_of(problem)) > MOST_RAMPED
-    for turn in range(6 if problem.n_units > 1 and not is_wide else 0):
+    for turn in range(MOST_TURNS if problem.n_units > 1 and not is_wide else 0):
         rates = replace(as_rates(problem, lives, ratios), chooser=problem.chooser.within(f"turn {turn}"))
         if (found := factors(rates)) is None:
             break
         before, ratios = ratios, found.candidate.held_out
-        if pvariance([log(new / old) for new, old in zip(ratios, before, strict=True)]) < 0.02**2:
+        if pvariance([log(new / old) for new, old in zip(ratios, before, strict=True)]) < SETTLED**2:
             break
     return ratios
 
 
-def likeliest(problem: Problem, name: str, options: Sequence[T], usual: T, surprise_at: Callable[[T], float]) -> T:
-    """Any but the usual option must gain 2 in the log-likelihood. The rows count as so many independent ones as would
-    give a mean that is as precise."""
-    worth = fmean(problem.w) / fmean(w**2 for w in problem.w)
-    return problem.chooser.least(name, options, lambda option: worth * surprise_at(option) + 2 * (option != usual))
+def likeliest(
+    problem: Problem,
+    lives: Sequence[Life],
+    name: str,
+    options: Sequence[T],
+    usual: T,
+    surprise_at: Callable[[T], float],
+) -> T:
+    """The events count as so many independent ones as would give a mean that is as precise."""
+    weights = [life.weight for life in lives if life.has_ended]
+    worth = fmean(weights) / fmean(w**2 for w in weights)
+
+    def loss(option: T) -> float:
+        return worth * surprise_at(option) + WORTH_A_CHANGE * (option != usual)
+
+    return problem.chooser.least(name, options, loss)
 
 
 def fit_cox(problem: Problem, lives: Sequence[Life]) -> Rate:
     """The lives are those of the problem's rows. Each was at risk at some event time.
 
     Boosted trees may add to the additive model. That steepens the baseline which they should have had, so the ratios
-    are raised to the likeliest power at last.
+    are made as steep as is likeliest at last.
     """
     rates = as_rates(problem, lives, settled_ratios(problem, lives))
     centre, losses = stack_rate(rates, {}, [])
@@ -137,10 +153,12 @@ def fit_cox(problem: Problem, lives: Sequence[Life]) -> Rate:
     flat = Rate(centre.predict, list(centre.held_out), [size / mean for size in centre.influence], losses)
     flat = flat.times(1 / mean)
 
-    power = likeliest(problem, "power", POWERS, 1, lambda own: surprise(lives, flat.times(1, own).held_out))
-    return flat.times(1, power)
+    steepness = likeliest(
+        problem, lives, "steepness", STEEPNESSES, 1, lambda own: surprise(lives, flat.times(1, own).held_out)
+    )
+    return flat.times(1, steepness)
 
 
 def best_fade(problem: Problem, lives: Sequence[Life], ratios: Vector) -> Fade:
     coarse = coarsened(lives, STRETCHES)
-    return likeliest(problem, "fade", FADES, STEADY, lambda own: surprise(coarse, ratios, own))
+    return likeliest(problem, lives, "fade", FADES, STEADY, lambda own: surprise(coarse, ratios, own))

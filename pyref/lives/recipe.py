@@ -22,10 +22,24 @@ from ..forest import FilledTree
 from ..ranks import Number, add, exact
 from ..table import Table
 from .cox import STRETCHES, Baseline, baseline, best_fade, fit_cox
-from .table import MOST_TIMES, Life, at_risk, coarsened, ending, event_times, log_rank_scores, of_hazards, until_thin
+from .table import (
+    MOST_TIMES,
+    Life,
+    at_risk,
+    coarsened,
+    ending,
+    event_times,
+    log_rank_scores,
+    of_hazards,
+    place,
+    until_thin,
+)
 
 SHARES = [0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
-"""Cox always has some, since a row's neighbours may all have been censored early."""
+"""Cox always has some, since a row's neighbours may all have been censored early. So has the forest, since a
+tenth of it costs little where Cox is right, and bounds his error where he is not."""
+
+LEAST_CHANCE = 1e-12  # so that one row cannot make a loss infinite
 
 
 def neighbours(trees: Sequence[FilledTree], row: Row, lives: Sequence[Life]) -> list[Life]:
@@ -52,10 +66,10 @@ def blended(near: Sequence[Life], steps: Baseline, ratio: float, share: float, a
     return of_hazards(times, [hazards[time] for time in times])
 
 
-def surprise(life: Life, forecast: Distribution) -> float:
+def log_score(life: Life, forecast: Distribution) -> float:
     """The negative logarithm of the chance of what was seen. It is a proper score, however lives are censored."""
     seen = forecast.cdf(life.time) - forecast.below(life.time) if life.has_ended else forecast.sf(life.time)
-    return -log(max(float(seen), 1e-12))
+    return -log(max(float(seen), LEAST_CHANCE))
 
 
 class SurvivalForest:
@@ -76,8 +90,8 @@ class SurvivalForest:
 
         # A life that was censored before any event says nothing. The others are put in the order of their places.
         times = event_times(lives)
-        places = [2 * sum(time <= life.time for time in times) - life.has_ended for life in lives]
-        weights = [life.weight * (place > 0) for life, place in zip(lives, places, strict=True)]
+        places = [place(life, times) for life in lives]
+        weights = [life.weight * (own > 0) for life, own in zip(lives, places, strict=True)]
         self.features = Features(table, {})
         X = [*map(self.features.of, table.X)]
         table = replace(table, X=X, y=exact(places), w=weights, categorical=self.features.categorical)
@@ -96,7 +110,7 @@ class SurvivalForest:
         self.importances = self.features.by_column(shares)
 
     def best_share(self, problem: Problem) -> float:
-        """By the held-out surprise at ten times. Among all the times, a few neighbours would rule most out."""
+        """By the held-out log score at ten times. Among all the times, a few neighbours would rule most out."""
         lives = coarsened(self.lives, STRETCHES)
         steps = baseline(lives, self.cox.held_out, self.fade)
         near = [
@@ -106,7 +120,7 @@ class SurvivalForest:
 
         def loss(share: float) -> float:
             forecasts = (blended(own, steps, ratio, share) for own, ratio in zip(near, self.cox.held_out, strict=True))
-            return fmean([*map(surprise, lives, forecasts)], problem.w)
+            return fmean([*map(log_score, lives, forecasts)], problem.w)
 
         share = problem.chooser.least("share", SHARES, loss)
         self.loss = loss(share)

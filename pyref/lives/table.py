@@ -8,13 +8,15 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate, groupby
-from math import ceil, inf
+from math import floor, inf
 from typing import Any, NamedTuple
 
 from ..forecast import Distribution
 from ..ranks import Number, add
 
-MOST_TIMES = 1000
+MOST_TIMES = 1000  # a step of a curve is then too small to see
+MOST_LIVES = 10  # that one life may stand for; or, if that is more, the next share of all
+MOST_SHARE = Fraction(1, 20)
 SLACK = Fraction(1, 10**9)  # so that a share which lies on a boundary has one side, however it was rounded
 
 
@@ -26,6 +28,12 @@ class Life(NamedTuple):
 
 def event_times(lives: Sequence[Life]) -> list[Number]:
     return sorted({life.time for life in lives if life.has_ended and life.weight})
+
+
+def place(life: Life, times: Sequence[Number]) -> int:
+    """Where a life falls among the event times: 2k + 1 if it ended at times[k], and 2k if it was censored after k of
+    them. A life with a higher place is not known to be shorter."""
+    return 2 * bisect_right(times, life.time) - life.has_ended
 
 
 def ending(lives: Sequence[Life], time: Number) -> Fraction:
@@ -71,7 +79,7 @@ def until_thin(lives: Sequence[Life]) -> list[Life]:
     and its end would say that nothing lasts longer. So watching stops before an event at which one life stands for
     more than ten, and for more than a twentieth of all. The first event is always seen."""
     curve = kaplan_meier(lives)
-    most = max(10 / add(life.weight for life in lives), Fraction(1, 20)) + SLACK
+    most = max(MOST_LIVES / add(life.weight for life in lives), MOST_SHARE) + SLACK
     for time in event_times(lives)[1:]:
         if (1 - curve.below(time)) / at_risk(lives, time) > most:
             last = max(life.time for life in lives if life.time < time and life.weight)
@@ -90,7 +98,9 @@ def coarsened(lives: Sequence[Life], most: int) -> list[Life]:
     hazard = [*accumulate(ending(lives, time) / at_risk(lives, time) for time in times)]
 
     def number(k: int) -> int:
-        return ceil(most * (ended[k] / ended[-1] + hazard[k] / hazard[-1]) / 2 * (1 - SLACK))
+        """By the share before it, so that a time at which many end closes its stretch, and stays where it is."""
+        share = (ended[k - 1] / ended[-1] + hazard[k - 1] / hazard[-1]) / 2 if k else 0
+        return min(floor(most * share * (1 + SLACK)), most - 1)
 
     ends, middles = [], []
     for _, members in groupby(range(len(times)), number):

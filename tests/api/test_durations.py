@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 import pyfast
 from pyfast import metrics, plot
+from pyfast._recipe.rates import portfolio
 from support.containers import CONTAINERS
 
 TIMES = np.array([0.2, 0.6, 1.2])
@@ -69,6 +70,7 @@ def test_those_of_high_risk_who_last_long_are_not_given_their_early_risk():
     risky = odds > np.quantile(odds, 0.9)
     truth = 1 - (1 + 4 * odds[risky]) / (1 + 6 * odds[risky])
     assert model.predict_distribution(x[risky]).given_above(4).cdf(6).mean() == pytest.approx(truth.mean(), abs=0.1)
+    assert "effect fades" in " ".join(model.summary().split())
 
 
 def test_curves_that_cross_are_left_to_the_forest():
@@ -93,7 +95,7 @@ def test_every_summary_of_what_outlasts_the_data_is_truthful(model):
     assert (forecast.transform(np.sqrt).ppf(0.9) == np.inf).all()
     assert (forecast.transform(lambda time: np.minimum(time, 1)).mean() < 1).all()
     assert "nan" not in repr(forecast)
-    beyond, y = forecast.interval(0.1)[:, [1, 1]] + np.inf, np.ones(5)
+    beyond, y = forecast.given_above(2).interval(0.1), np.ones(5)
     assert metrics.mean_width(beyond) == metrics.interval_score(y, beyond, 0.1) == np.inf
     assert metrics.pinball_loss(y, forecast.ppf([0.1, 0.9]), [0.1, 0.9]) == metrics.crps(y, forecast) == np.inf
     assert metrics.coverage(y, forecast.interval(0.9)) == 1
@@ -101,7 +103,7 @@ def test_every_summary_of_what_outlasts_the_data_is_truthful(model):
 
 def test_a_question_beyond_the_data_draws_a_warning(model):
     forecast = model.predict_distribution(NEW[:5])
-    for ask in forecast.sf, forecast.curves, (forecast.given_above(2) - 2).sf, (forecast / 4).cdf:
+    for ask in forecast.sf, forecast.curves, forecast.given_above, (forecast.given_above(2) - 2).sf, (forecast / 4).cdf:
         with pytest.warns(pyfast.DataWarning, match="upper bound"):
             ask(3)
     plain = pyfast.DistributionTreeRegressor().fit([[0]] * 3, [1, 2, 3]).predict_distribution([[0], [0]])
@@ -192,8 +194,24 @@ def test_units_keep_a_row_from_being_judged_by_its_twins():
     twins = pd.DataFrame(random.random((100, 3))[rows]).rename(columns=str).assign(unit=rows)
     y = {"time": random.exponential(size=100)[rows], "event": (random.random(100) < 0.7)[rows]}
     with warnings.catch_warnings(action="ignore"):
-        held_out = survival(unit_column="unit").fit(twins, y).oob_distribution()
-    assert metrics.concordance(y, held_out.sf(0.5)) < 0.56
+        told, untold = (survival(unit_column=unit).fit(twins, y).oob_distribution() for unit in ("unit", None))
+    assert metrics.concordance(y, told.sf(0.5)) < 0.56 < 0.8 < metrics.concordance(y, untold.sf(0.5))
+
+
+def test_thinning_out_the_censored_rows_leaves_the_curves_right(monkeypatch):
+    monkeypatch.setattr(portfolio, "LEAST_QUIET", 10)
+    rare = Y.assign(event=Y["event"] & (Y.index % 8 == 0))
+    model = survival(unit_column="unit").fit(X.assign(unit=X.index // 2), rare)
+    assert len(model._fitted.targets.y) < 0.6 * len(X)
+    assert pyfast.evaluate(model, X.assign(unit=-1 - X.index), rare).scores["balance"] == pytest.approx(1, abs=0.12)
+    assert not np.isnan(model.oob_distribution().sf(0.5)).any()
+
+
+def test_a_lone_late_event_does_not_end_every_life():
+    y = {"time": [1] * 20 + [2] * 79 + [9], "event": [True] * 20 + [False] * 79 + [True]}
+    model = survival().fit([[0]] * 100, y)
+    assert model.predict_distribution([[0]]).ppf(0.3) == np.inf
+    assert "20 of 100 lives were seen to end by 2, where the curves stop" in " ".join(model.summary().split())
 
 
 def test_a_wide_table_of_noise_gives_about_one_curve():
@@ -257,6 +275,8 @@ def test_plots(model):
 def test_tools_that_need_finished_outcomes_say_so(model):
     with pytest.raises(ValueError, match="with their events SurvivalForestRegressor"):
         pyfast.AutoForestRegressor().fit(X, Y)
+    with pytest.raises((TypeError, ValueError), match="time_column"):
+        pyfast.backtest(model, X, Y)
     for y in Y, Y["time"]:
         for inner, options in (survival(), {}), (model, {"prefit": True}):
             with pytest.raises(TypeError, match="cannot be calibrated"):

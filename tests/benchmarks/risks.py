@@ -87,7 +87,8 @@ def durations() -> None:
 
 
 def many_durations() -> None:
-    call = "pyfast.SurvivalForestRegressor(random_state=0).fit(X, dict(time=abs(y), event=X[:, 0] * 1e6 % 1 < 0.6))"
+    before = "from risks import lives; X, y = lives(1_000_000, 0)"
+    call = "pyfast.SurvivalForestRegressor(random_state=0).fit(X, y)"
     peaks: list[int] = []
-    [spent] = seconds(lambda: peaks.append(peak_bytes("", call)), repeats=1)
+    [spent] = seconds(lambda: peaks.append(peak_bytes(before, call)), repeats=1)
     table(["SurvivalForestRegressor, 1,000,000 by 20", "seconds", "GB"], [("fit", spent, peaks[0] / 1e9)])

@@ -25,7 +25,7 @@ from pyref.rates import centres as ref_centres
 from pyref.table import Table
 from support import strategies as s
 from support.cases import as_columns, case
-from support.twins import close, laws_of
+from support.twins import close, laws_of, ref_problem_of
 from support.whole_fit import SMALL, choices_of, with_effort
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("quick_algebra")]
@@ -56,7 +56,7 @@ def as_y(made):
 
 def places(made):
     times = ref.event_times(made)
-    return [2 * sum(time <= life.time for time in times) - life.has_ended for life in made if life.weight]
+    return [ref.place(life, times) for life in made if life.weight]
 
 
 def some_forecast(made, seed):
@@ -82,6 +82,17 @@ def test_fewer_times(made, most):
     assert coarse.times.tolist() == ref.event_times(expected)
     assert len(coarse.times) <= most
     assert coarse.places[coarse.w > 0].tolist() == places(expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fewer_times_leave_the_curve_where_it_was_even_at_a_great_tie(seed):
+    random = np.random.default_rng(seed)
+    times = random.exponential(500, 5000)
+    times[(times > 365) & (random.random(5000) < 0.5)] = 365
+    table = LifeTable.of(times, random.random(5000) < 0.8, None)
+    coarse, _ = table.coarser(200)
+    found = coarse.kaplan_meier()[coarse.times.searchsorted(table.times, "right")]
+    assert found == pytest.approx(table.kaplan_meier()[1:], abs=3 / 200)
 
 
 @given(lives(), st.integers(0, 60))
@@ -110,6 +121,17 @@ def test_with_equal_ratios_cox_is_kaplan_and_meier(made, ratio):
     steps = ref_cox.baseline(made, [ratio] * len(made), fade=(12, 2))
     curve, expected = ref_recipe.blended([], steps, ratio, 1), ref.kaplan_meier(made)
     assert [curve.sf(t) for t in GRID] == close([expected.sf(t) for t in GRID])
+
+
+@pytest.mark.parametrize("fades", [False, True])
+def test_the_fade(fades):
+    random = np.random.default_rng(0)
+    ratios = np.exp(2 * random.standard_normal(80))
+    times = (random.pareto(0.3, 80) if fades else random.exponential(size=80)) / ratios
+    made = [ref.Life(time, k % 5 > 0) for k, time in enumerate(times.tolist())]
+    found = cox.best_fade(LifeTable.of(*columns(made)), ratios)
+    assert found == ref_cox.best_fade(ref_problem_of([[0]], [0]), made, ratios.tolist())
+    assert found[0] > found[1] if fades else found == cox.STEADY
 
 
 def curves_of(made, share=0.0, leaf=2):
@@ -154,6 +176,23 @@ def test_any_forecast_given_that_it_is_above(made, seed, t):
     forecast = some_forecast(made, seed)
     expected = [law.given_above(t) for law in laws_of(forecast._distributions)]
     assert forecast.given_above(t).curves(GRID) == close([[law.sf(at) for at in GRID] for law in expected])
+
+
+@given(lives(), st.sampled_from([1, -2]))
+def test_summaries_and_scores_of_what_outlasts_the_data(made, factor):
+    forecast = curves_of([*made, ref.Life(25, False)], share=0.5)[0]
+    times = np.arange(len(forecast))
+    laws = [law.transform(lambda time: factor * time) for law in laws_of(forecast._distributions)]
+    forecast = forecast * factor
+    assert forecast.mean() == close([law.mean() for law in laws])
+    assert forecast.var() == close([law.var() for law in laws])
+    assert metrics.crps(times, forecast) == ref_metrics.crps(times.tolist(), laws)
+    for levels in [0, 0.3], [0.99, 1]:
+        ends = forecast.ppf(levels)
+        assert metrics.mean_width(ends) == close(ref_metrics.mean_width(ends.tolist()))
+        for asked in levels, [0, 0], [1, 1]:
+            expected = ref_metrics.pinball_loss(times.tolist(), ends.tolist(), asked)
+            assert metrics.pinball_loss(times, ends, asked) == close(expected)
 
 
 @given(lives(), s.seeds, st.lists(st.sampled_from([0, 1, 1.5, 2, 7, 25]), min_size=1, max_size=3))
@@ -240,6 +279,13 @@ def test_a_table_with_too_many_numbers(monkeypatch):
     for module in basis, ref_additive, ref_centres, ref_cox:
         monkeypatch.setattr(module, "MOST_RAMPED", 1)
     assert_same_fit(*case_of_lives("proportional", [], 1, n=24))
+
+
+@pytest.mark.slow
+def test_a_lone_late_event():
+    made, _ = case_of_lives("proportional", [], 2, n=24)
+    made.y[:3] = 1e-3, 2e-3, 99
+    assert_same_fit(made, [k < 3 for k in range(24)])
 
 
 @pytest.mark.slow

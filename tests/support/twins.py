@@ -15,7 +15,7 @@ from pyfast._recipe.problem.target import Target
 from pyfast._recipe.problem.trials import Trials
 from pyref.audit import read_tree
 from pyref.auto import problem as ref_problem
-from pyref.forecast import Distribution
+from pyref.forecast import Distribution, exact_if_finite
 from pyref.losses import Loss
 from pyref.ranks import exact
 from pyref.split import Options
@@ -104,6 +104,6 @@ def laws_of(distributions):
     atoms = distributions.atoms()
     values, masses = (np.split(own, atoms.offsets[1:-1]) for own in (atoms.values, atoms.mass()))
     return [
-        Distribution([*zip(exact(own.tolist()), exact(mass.tolist()), strict=True)])
+        Distribution([*zip(map(exact_if_finite, own.tolist()), exact(mass.tolist()), strict=True)])
         for own, mass in zip(values, masses, strict=True)
     ]

@@ -31,7 +31,7 @@ def choices_of(model):
     if isinstance(fit, LifeFit):
         stack = [weight for *_, weight in fit.choices.centres]
         fade = tuple(round(8 * power) for power in fit.baseline.powers[[0, -1]])
-        return made | {"stack": stack, "power": fit.ratio.power, "fade": fade, "share": fit.baseline.share}
+        return made | {"stack": stack, "steepness": fit.ratio.power, "fade": fade, "share": fit.baseline.share}
     if isinstance(fit, RateFit):
         for name, _, weight in fit.choices.centres:
             made.setdefault(f"{name.split()[0]} stack", []).append(weight)

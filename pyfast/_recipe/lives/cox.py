@@ -15,9 +15,9 @@ from ..rates.rate import Learned, Rate
 from ..rates.spread import WORTH_A_FORM
 from ..rates.stack import WORDS, stack_rate
 
-MOST_TURNS = 6  # most fits take three; strong effects take more, and the last power makes up what is left
+MOST_TURNS = 6  # most fits take three; strong effects take more, and the steepness makes up what is left
 SETTLED = 0.02  # the standard deviation of a turn's change in the logarithms
-POWERS = [2 ** (k / 8) for k in range(-8, 9)]  # from a half to two
+STEEPNESSES = [2 ** (k / 8) for k in range(-8, 9)]  # from a half to two
 STRETCHES = 10  # of the time. Among all the times, a few neighbours would seem to rule most out
 _TINY_STEP = 1e-5  # below it the formula of an exposure would cancel, and half of the step is as good
 _HUGE_STEP = 700  # a little more would overflow
@@ -79,8 +79,9 @@ def surprises(lives: LifeTable, ratios: Floats) -> Floats:
 
 
 def _likeliest(lives: LifeTable, surprise_of: dict[T, float], usual: T) -> T:
-    """The rows count as so many independent ones as would give a mean that is as precise."""
-    worth = lives.w.sum() / (lives.w @ lives.w)
+    """The events count as so many independent ones as would give a mean that is as precise."""
+    weights = lives.w[lives.has_ended]
+    worth = weights.sum() / (weights @ weights)
     return min(surprise_of, key=lambda option: worth * surprise_of[option] + WORTH_A_FORM * (option != usual))
 
 
@@ -101,7 +102,7 @@ def _as_rates(problem: Problem, lives: LifeTable, ratios: Floats) -> Problem:
 
 def _settled_ratios(problem: Problem, lives: LifeTable) -> tuple[Floats, dict[str, dict[str, Any]]]:
     """The baseline and the additive model take turns. Also what each turn chose. On a wide table, where a turn is a
-    fit for each fold, the last power must do instead."""
+    fit for each fold, the steepness must do instead."""
     ratios = np.ones(problem.n)
     settings = {}
     is_wide = depends_on_targets(problem.table.n_labels)
@@ -122,6 +123,6 @@ def fit_cox(problem: Problem, lives: LifeTable) -> Learned:
     stacked = stack_rate(_as_rates(problem, lives, ratios), ())
     usual = stacked.target.mean
     flat = stacked.held_out[: problem.n] / usual
-    power = _likeliest(lives, {own: surprises(lives, flat**own).sum() for own in POWERS}, 1.0)
-    rate = Rate(stacked.stack, usual, 1.0, power)
+    steepness = _likeliest(lives, {own: surprises(lives, flat**own).sum() for own in STEEPNESSES}, 1.0)
+    rate = Rate(stacked.stack, usual, 1.0, steepness)
     return Learned(rate, stacked.held_out, stacked.influence, stacked.scores, settings | stacked.settings)

@@ -11,7 +11,8 @@ from ..problem.problem import SCORED_ROWS, Problem
 from .cox import STRETCHES, Fade, baseline_steps, powers_of
 
 SHARES = (0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-"""Cox always has some, since a row's neighbours may all have been censored early."""
+"""Cox always has some, since a row's neighbours may all have been censored early. So has the forest, since a
+tenth of it costs little where Cox is right, and bounds his error where he is not."""
 
 _LEAST_CHANCE = 1e-12  # so that one row cannot make a loss infinite
 
