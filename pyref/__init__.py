@@ -1,8 +1,8 @@
 """The specification of scorewood: every algorithm and theorem in plain Python, exact on fractions.
 
 It is written to be read, in this order: ranks, losses, fenwick, minmax_heap, scan, fast_scans, projection; rng, table,
-categories, split, tree, grow, prune; forecast, holdout, forest, audit; allocation, selection, validated, regional;
-conformal, calibration, tracking, metrics; recipe and its parts in auto/; rates/, lives/ and later/;
+categories, split, tree, grow, prune; forecast, holdout, counts, forest, audit; allocation, selection, validated,
+regional; conformal, calibration, tracking, metrics; recipe and its parts in auto/; rates/, lives/ and later/;
 copula, shapley and joint.
 """
 

@@ -32,6 +32,7 @@ from .auto.stack import stack_centres
 from .auto.support import Support, atoms
 from .auto.tree_centres import boosted, chained
 from .auto.weights import Scored, choose_factor, choose_weights, with_factor
+from .counts import spelled_out
 from .forecast import Distribution
 from .ranks import Number
 from .rates.recipe import Book, Events, is_count, is_rare
@@ -144,6 +145,11 @@ class AutoForest:
         chooser: Chooser | None = None,
     ) -> None:
         signs = signs or {}
+        if units is None and not centres and not is_in_time:
+            keys = table.X if exposure is None else [[*row, own] for row, own in zip(table.X, exposure, strict=True)]
+            sources, w = spelled_out(keys, table.y, table.w)
+            table = replace(table.take(sources), w=w)
+            exposure = exposure and [exposure[row] for row in sources]
         self.features = Features(table, signs, for_later_rows=is_in_time)
         labels = {column: {row[column] for row in table.X} for column in table.categorical}
 

@@ -29,7 +29,7 @@ PIECES = {
     # Tables and trees
     "Ensemble": Piece("Ensemble", "trees"),
     "Form": Piece("Form", "library time_type period"),
-    "History": Piece("History", "n_rows n_gaps n_lone latest ranges"),
+    "History": Piece("History", "n_rows n_gaps n_lone latest ranges sources"),
     "Layout": Piece("Layout", "empty kinds"),
     "Loss": Piece("Loss", "criterion quantiles leave_one_out algorithm"),
     "Options": Piece(

@@ -186,6 +186,16 @@ class Schema(Stored):
         )
         return schema, encoded
 
+    @property
+    def sources(self) -> Array | None:
+        """If a table of counts was spelled out, the user's row of each training row."""
+        return None if self.history is None else self.history.sources
+
+    @property
+    def given_rows(self) -> slice:
+        """Those of the training rows that the user gave. Any copies follow them."""
+        return slice(None if self.sources is None else self.sources.max() + 1)
+
     def match(self, table: Input, estimator: str) -> Positions:
         """Where each training column is in a new table: by name if both have names, else by position.
         An absent unit column is at −1."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import betainc
 
 from .._base.findings import note
-from .._base.native import Floats
+from .._base.native import Array, Floats
 from .._base.stored import Stored, require
 from .labels import Label, shown
 from .ranges import Ranges, Strays
@@ -90,13 +90,14 @@ def is_too_many(count: int, n_rows: int, count_in_training: int, n_training_rows
 @dataclass(frozen=True, eq=False)
 class History(Stored):
     """Per training column: its gaps, its labels that only one row had, and its latest date or None. Models of format
-    version 2 have no `ranges`."""
+    version 2 have no `ranges`. If a table of counts was spelled out, `sources` has the user's row of each row."""
 
     n_rows: int
     n_gaps: tuple[int, ...]
     n_lone: tuple[int, ...]
     latest: tuple[float | None, ...]
     ranges: Ranges | None = None
+    sources: Array | None = None
 
     def __post_init__(self) -> None:
         require(self.n_rows > 0 and len(self.n_gaps) == len(self.n_lone) == len(self.latest), "an unknown history")

@@ -1,11 +1,13 @@
 """A training table, read and checked: its columns, targets and weights, and the columns that have a role."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from .._base.findings import note
 from .._base.native import Array, Floats
-from . import surprises
+from . import counts, surprises
 from .columns import DATE, DURATION, EMPTY, NUMBER, ZONED_DATE, as_time
 from .frames import Input
 from .groups import group_column
@@ -130,6 +132,32 @@ class Training(NamedTuple):
     def take(self, rows: Array) -> "Training":
         w, units = (None if values is None else values[rows] for values in (self.w, self.units))
         return self._replace(encoded=self.encoded.take(rows), y=self.y[rows], w=w, units=units)
+
+    def is_counted(self, events: Array | None = None) -> bool:
+        """Whether each row stands for all the cases of its kind. Units and times are held out whole in any case."""
+        outcomes = np.column_stack([self.y] if events is None else [self.y, events])
+        return self.units is None and self.time_feature is None and counts.is_counted(self.encoded.x, outcomes, self.w)
+
+    def spelled_out(self) -> "Training":
+        """Of a table of counts: every row, and then its further copies."""
+        w = cast(Floats, self.w)
+        copies = counts.copies_of(w)
+        rows = np.arange(len(w))
+        sources = np.append(rows, rows.repeat(copies - 1))
+        history = replace(cast(surprises.History, self.schema.history), sources=sources)
+        shares = (w / copies)[sources]
+        return self.take(sources)._replace(
+            schema=replace(self.schema, history=history), w=None if (shares == 1).all() else shares
+        )
+
+    def note_counts(self) -> None:
+        """For the fits that cannot spell a table out."""
+        if self.is_counted():
+            note(
+                "counts",
+                "The rows seem to be counts: one for each kind of case, with its number as the weight. This fit draws "
+                "and holds out whole rows, so it may miss what the columns tell. Repeat each row by its weight.",
+            )
 
     def weighing(self) -> "Training":
         """Without the rows of zero weight."""

@@ -180,7 +180,8 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
 
     @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the members and weigh them. Weights are frequencies; rows are drawn without regard to them.
+        """Grow the members and weigh them. Weights are frequencies. Rows are drawn without regard to them, but a table
+        of counts is first spelled out.
 
         Returns
         -------
@@ -203,6 +204,10 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         checks.within_bounds(counted, limits)
         if self.y_bounds is None and counted.min() >= 0:
             limits = 0.0, limits[1]
+        if centres:  # they read the user's own table
+            training.note_counts()
+        elif training.is_counted():
+            training = training.spelled_out()
         with self._workers() as workers:
             if (time := training.time_feature) is not None:
                 self._fit = fit_in_time(training, time, Form.of(table, time), horizon, limits, seed, workers)
@@ -344,7 +349,10 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         They show comparable training rows. They describe the plain members only, so unlike a plain forest's weights
         they do not give the forecast.
         """
-        return self._fitted.row_weights(self._encode(X))
+        weights = self._fitted.row_weights(self._encode(X))
+        if (sources := self._fitted.schema.sources) is None:
+            return weights
+        return csr_array(weights @ csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources))))
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees that never saw it, or its unit, in training order.
@@ -355,7 +363,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         With `time_column` it is each row's latest back-test forecast, from the values up to an earlier origin. Rows
         that no back-test asked for, such as the early ones, give NaN.
         """
-        return Forecast(self._fitted.out_of_bag())
+        return Forecast(self._fitted.out_of_bag().take(self._fitted.schema.given_rows))
 
     def summary(self) -> str:
         """Returns what was chosen, in plain words and with the held-out losses."""

@@ -225,6 +225,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         aggregation = checks.choice("aggregation", self.aggregation, AGGREGATIONS)
         training = self._read(X, y, sample_weight, unit_column=self.unit_column)
         training.note_repeats()
+        training.note_counts()
         targets, table = training.ranked(in_place=True)
         checksum = _checksum(table, targets, training.units)
         if earlier := self._earlier_fit(count, training.schema, checksum):

@@ -1,6 +1,8 @@
 """The estimator of durations that have not all ended."""
 
-from typing import Any, Self
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +10,10 @@ from numpy.typing import ArrayLike
 from .. import metrics
 from .._base import checks
 from .._base.findings import note, warns_once
-from .._base.native import Floats
+from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import public
+from .._data.columns import DATE, ZONED_DATE
 from .._data.frames import Input
 from .._data.indexes import note_unaligned
 from .._data.lives import Lives, read_lives
@@ -21,22 +24,41 @@ from .._recipe.of_lives import fit_lives
 from .base import Forecaster
 
 _LEAST_ROWS_TO_TELL = 20  # among fewer, a column may be the outcome's twin by chance
+_LEAST_OF_EACH = 5  # of events and of censored rows, for the same reason
+_MOST_DATES = 20  # whose pairs are tried
+
+
+def _candidates(training: Training) -> Iterator[tuple[str, Floats]]:
+    """Each column, and the time between each two dates."""
+    schema, columns = training.schema, training.encoded.x.T
+    yield from ((schema.title(feature), values) for feature, values in enumerate(columns))
+    dates = [feature for feature, kind in enumerate(schema.kinds) if kind in (DATE, ZONED_DATE)]
+    for first, second in combinations(dates[:_MOST_DATES], 2):
+        yield f"{schema.title(first)}, with {schema.title(second)},", np.abs(columns[second] - columns[first])
+
+
+def _is_twin(values: Floats, has_ended: Array) -> bool:
+    """Whether a column has one value, or a gap, in just the rows that ended, or in just the others."""
+    if min(has_ended.sum(), (~has_ended).sum()) < _LEAST_OF_EACH:
+        return False
+    filled = np.nan_to_num(values, nan=np.inf)
+    return any(np.array_equal(filled == filled[rows.argmax()], rows) for rows in (has_ended, ~has_ended))
 
 
 def _note_outcome_in(training: Training, lives: Lives) -> None:
-    """A table of customers holds their tenure and their status, and those are easily left in X."""
+    """A table of customers holds their tenure, their status and the day they left. Those are easily left in X."""
     if len(lives.times) < _LEAST_ROWS_TO_TELL:
         return
     order = np.argsort(lives.times)
     time_moves = np.sign(np.diff(lives.times[order]))
-    for feature, values in enumerate(training.encoded.x.T):
-        is_event = np.ptp(values) > 0 and np.array_equal(values == values[lives.has_ended.argmax()], lives.has_ended)
+    for title, values in _candidates(training):
+        is_event = _is_twin(values, lives.has_ended)
         is_time = time_moves.any() and np.array_equal(np.sign(np.diff(values[order])), time_moves)
         if is_event or is_time:
             note(
-                f"outcome in {feature}",
-                f"{training.schema.title(feature)} gives away the {'event' if is_event else 'time'} of y, so the "
-                "curves will be far too sure. Keep only the columns that are known when a duration starts.",
+                f"outcome in {title}",
+                f"{title} gives away the {'event' if is_event else 'time'} of y, so the curves will be far too sure. "
+                "Keep only the columns that are known when a duration starts.",
             )
 
 
@@ -98,6 +120,9 @@ class SurvivalForestRegressor(Forecaster[LifeFit]):
             raise ValueError(f"{lives.event_title} is false in every row that has a weight, so no end can be learned")
         training.note_repeats()
         _note_outcome_in(training, lives)
+        if training.is_counted(lives.has_ended):
+            training = training.spelled_out()
+            lives = lives.take(cast(Array, training.schema.sources))
         with self._workers() as workers:
             self._fit = fit_lives(training, lives, seed, workers)
         return self
@@ -129,7 +154,7 @@ class SurvivalForestRegressor(Forecaster[LifeFit]):
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees and the ratio that never saw it, or its unit."""
-        return Forecast(self._fitted.out_of_bag())
+        return Forecast(self._fitted.out_of_bag().take(self._fitted.schema.given_rows))
 
     def summary(self) -> str:
         """Returns what was chosen and how far the curves reach, in plain words and with the held-out losses."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base import checks
 from .._base.native import Floats
+from .._data.lives import read_amounts
 from .._data.schema import Encoded
 from .._estimators.conformal import ConformalRegressor
 from .._forecasts import wrappers
@@ -28,6 +29,7 @@ class Quantity:
     def checked(cls, quantile: Any, width: Any, above: Any) -> "Quantity":
         if sum(value is not None for value in (quantile, width, above)) > 1:
             raise ValueError("give at most one of quantile, width and above")
+        above = None if above is None else read_amounts("above", above, in_seconds=True)[()]
         return cls(
             None if quantile is None else checks.real("quantile", quantile, 0, 1, "[]"),
             None if width is None else checks.probability("width", width),

@@ -11,6 +11,8 @@ from .._base.stored import Stored, frozen, require
 from .distributions import Atoms, Distributions, Index
 from .mixture import Mixture
 
+_FAR_TOO_SOON = 0.1  # of the first event time: a question before it was probably meant in another unit
+
 
 @dataclass(frozen=True, eq=False)
 class Baseline(Stored):
@@ -125,7 +127,12 @@ class Curves(Distributions):
         return replace(self, starts=np.maximum(self.starts, passed))
 
     def check_outcomes(self, y: Floats) -> None:
-        watched = self.baseline.watched
+        times, watched = self.baseline.times, self.baseline.watched
+        if self.in_seconds and 0 < y.max(initial=0) < _FAR_TOO_SOON * times[times > 0].min(initial=watched):
+            note(
+                "seconds",
+                "This model was fitted on timedeltas, so numbers are seconds; these come long before any end.",
+            )
         if self.baseline.is_open and (is_beyond := (y > watched) & (y < np.inf)).any():
             note(
                 "beyond the data",

@@ -23,7 +23,7 @@ from .problem.pose import pose
 from .rates.portfolio import thinned
 
 MOST_TIMES = 1000  # a step of a curve is then too small to see, and a row's cost does not grow with the table
-FEW_EVENTS = 10  # the pooled hazard of so few is a third off
+FEW_EVENTS = 25  # among fewer, a column of noise can make some rows seem a hundred times as risky
 
 
 def _frequencies(training: Training) -> Floats:
@@ -53,7 +53,7 @@ def _learning_weights(table: LifeTable, training: Training, seed: int) -> Floats
 
 def _words(table: LifeTable, baseline: Baseline) -> str:
     until = f"{baseline.watched:g}{' seconds' if baseline.in_seconds else ''}"
-    words = f"{table.has_ended.sum():,} of {np.count_nonzero(table.w):,} lives were seen to end by {until}"
+    words = f"{table.ending.sum():,.0f} of {table.w.sum():,.0f} lives were seen to end by {until}"
     if not baseline.is_open:
         return f"{words}, and none to outlast that."
     return f"{words}, where the curves stop. Some {table.kaplan_meier()[-1]:.0%} outlast that, and lie at infinity."
@@ -64,7 +64,7 @@ def fit_lives(training: Training, lives: Lives, seed: int, workers: Workers) -> 
     w = _frequencies(training)
     table, watched = _life_table(lives, w)
     if (count := int(table.has_ended.sum())) < FEW_EVENTS:
-        note("few events", f"{lives.event_title} has only {count} events to learn from, so every curve is very rough.")
+        note("few events", f"{lives.event_title} is true in only {count} of the rows, so any curve may be far off.")
 
     features = Features.learn(training.schema, training.weighing().encoded.x, (), False)
     posed = training._replace(y=table.places.astype(np.float64), w=_learning_weights(table, training, seed))

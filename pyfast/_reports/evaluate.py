@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.findings import warns_once
+from .._base.findings import note, warns_once
 from .._base.native import Floats
 from .._base.reference import documented
 from .._data.groups import read_groups
@@ -45,6 +45,8 @@ def _study_of_lives(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, 
     note_unaligned(X=X, y=y)
     forecast = wrappers.predict_distribution(model, table.data)
     lives.check_unit(forecast._distributions.in_seconds)
+    if forecast._distributions.in_seconds and not lives.in_seconds:
+        note("seconds", "This model was fitted on timedeltas, so the times of y are read as seconds.")
     positions = positions_of(model, table, [inner.unit_column])
     units = [labelled(table, positions)[0]] if positions else []
     judged = JudgedLives(forecast, lives, inner._fitted, units, level)

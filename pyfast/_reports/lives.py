@@ -97,6 +97,12 @@ class JudgedLives(Judged):
     def actual(self) -> Floats:
         return self.lives.has_ended.astype(np.float64)
 
+    def scores(self, codes: Array) -> dict[str, Array]:
+        """Where no end was seen, any that were expected are infinitely too many."""
+        found = super().scores(codes)
+        of_none = np.where(np.bincount(codes, self.outcomes.mean) > 0, np.inf, 1)
+        return found | {"balance": np.where(np.isnan(found["balance"]), of_none, found["balance"])}
+
     def may_be_worst(self, scores: dict[str, float]) -> bool:
         return True
 

@@ -17,6 +17,7 @@ from ..auto.chooser import Chooser
 from ..auto.features import Features
 from ..auto.forests import as_shares, grow_ensemble, importances, smooth
 from ..auto.problem import Effort, Problem, Row
+from ..counts import spelled_out
 from ..forecast import Distribution
 from ..forest import FilledTree
 from ..ranks import Number, add, exact
@@ -84,6 +85,10 @@ class SurvivalForest:
         effort: Effort | None = None,
         chooser: Chooser | None = None,
     ) -> None:
+        if units is None:
+            sources, w = spelled_out(table.X, [*zip(table.y, has_ended, strict=True)], table.w)
+            table = replace(table.take(sources), w=w)
+            has_ended = [has_ended[row] for row in sources]
         lives = [*map(Life, table.y, has_ended, table.w)]
         self.last = max(life.time for life in lives if life.weight)
         lives = coarsened(until_thin(lives), MOST_TIMES)

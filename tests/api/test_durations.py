@@ -36,6 +36,7 @@ def customers(n, seed=0):
 X, Y, _ = customers(2000)
 NEW, NEW_Y, HAZARD = customers(600, seed=1)
 FEW, FEW_Y = X[:150], Y[:150]
+START = pd.Series(pd.date_range("2020", periods=150))
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +122,7 @@ def records(y, names):
         *CONTAINERS.values(),
         lambda y: records(y, ["status", "days"]),
         lambda y: y.astype({"event": int})[["event", "time"]],
-        lambda y: y.astype({"event": "category"}).assign(note="x"),
+        lambda y: y.astype({"event": "category"}),
     ],
 )
 def test_outcomes_in_any_form(small, form):
@@ -137,6 +138,10 @@ def test_timedeltas_are_seconds_and_times_may_be_tied_or_zero():
     assert_allclose(timed.predict(NEW), DAY * plain.predict(NEW))
     assert_array_equal(curves(timed, times=pd.to_timedelta([0, 3], "D")), curves(plain, times=[0, 3]))
     assert (curves(plain, times=0) < 1).all()
+    with pytest.warns(pyfast.DataWarning, match="numbers are seconds"):
+        curves(timed, times=3)
+    with pytest.warns(pyfast.DataWarning, match="read as seconds"):
+        assert "nan" not in str(pyfast.evaluate(timed, FEW, FEW_Y.assign(event=False)))
     week = np.timedelta64(7, "D")
     assert metrics.make_brier_scorer(week)(timed, FEW, y) == metrics.make_brier_scorer(7)(
         plain, FEW, y.assign(time=days)
@@ -173,7 +178,12 @@ def test_bad_outcomes_are_named(y, cause):
     [
         (FEW.assign(months=12 * FEW_Y["time"]), FEW_Y, "'months' of X gives away the time"),
         (FEW.assign(left=np.where(FEW_Y["event"], "yes", "no")), FEW_Y, "'left' of X gives away the event"),
-        (FEW, FEW_Y.assign(event=FEW_Y["time"].rank() < 4), "only 3 events"),
+        (FEW, FEW_Y.assign(event=FEW_Y["time"].rank() < 4), "true in only 3 of the rows"),
+        (FEW.assign(left=START.where(FEW_Y["event"])), FEW_Y, "'left' of X gives away the event"),
+        (FEW.assign(start=START, seen=START + pd.to_timedelta(FEW_Y["time"], "D")), FEW_Y, "'seen' of X, gives away"),
+        (FEW, FEW_Y.assign(entry=0.1), r"columns \['entry'\] are ignored"),
+        (FEW, records(FEW_Y, ["censored", "days"]), "'censored' of y is read as the event"),
+        (FEW, {"time": FEW_Y["time"], "event": FEW_Y["event"][::-1]}, "in another order"),
     ],
 )
 def test_doubtful_tables_draw_a_warning(X, y, cause):
@@ -250,7 +260,10 @@ def test_a_report_passes_a_right_model_and_finds_a_changed_segment(model):
 
 def test_explanations_add_up_or_are_refused(small):
     rows = NEW[:3].assign(risk=0.1)
-    for asked, expected in ({}, small.predict(rows)), ({"above": 0.6}, curves(small, rows, 0.6)[:, 0]):
+    for asked, expected in (
+        ({}, small.predict(rows)),
+        ({"above": np.timedelta64(600, "ms")}, curves(small, rows, 0.6)[:, 0]),
+    ):
         explained = pyfast.explain(small, rows, FEW[:10], **asked)
         assert_allclose(explained.base_value + explained.values.sum(axis=1), expected)
     with pytest.raises(ValueError, match="may outlast the data"):
