@@ -64,9 +64,24 @@ SW_INLINE double sw_accumulate(sw_sum *sum, double term)
     return sum->value = next;
 }
 
+/* SplitMix64, addressed by index, so that no result depends on the order in which words are drawn. */
+SW_INLINE uint64_t sw_word(uint64_t seed, uint64_t index)
+{
+    uint64_t z = seed + (index + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ (z >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ (z >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return z ^ (z >> 31);
+}
+
 /* A uniform number in [0, 1), and a whole one in [0, n), from word `index` of a stream. */
-double sw_uniform(uint64_t seed, uint64_t index);
-uint32_t sw_below(uint64_t seed, uint64_t index, uint32_t n);
+SW_INLINE double sw_uniform(uint64_t seed, uint64_t index)
+{
+    return (double)(int64_t)(sw_word(seed, index) >> 11) * 0x1p-53;
+}
+SW_INLINE uint32_t sw_below(uint64_t seed, uint64_t index, uint32_t n)
+{
+    return (uint32_t)(sw_uniform(seed, index) * n);
+}
 
 /* The allocation seam: the failure tests link their own alloc.c. */
 void *sw_alloc(size_t bytes);

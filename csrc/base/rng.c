@@ -1,17 +1,7 @@
-/* SplitMix64, addressed by index, so that no result depends on the order in which words are drawn. */
+/* The random streams of common.h, for callers, and draws of rows. */
 #include "common.h"
 
-uint64_t sw_random(uint64_t seed, uint64_t index)
-{
-    uint64_t z = seed + (index + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    z = (z ^ (z >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    z = (z ^ (z >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return z ^ (z >> 31);
-}
-
-double sw_uniform(uint64_t seed, uint64_t index) { return (double)(int64_t)(sw_random(seed, index) >> 11) * 0x1p-53; }
-
-uint32_t sw_below(uint64_t seed, uint64_t index, uint32_t n) { return (uint32_t)(sw_uniform(seed, index) * n); }
+uint64_t sw_random(uint64_t seed, uint64_t index) { return sw_word(seed, index); }
 
 void sw_draw_rows(uint64_t seed, uint32_t n, uint32_t size, int replace, uint8_t *counts)
 {

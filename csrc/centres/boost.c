@@ -135,13 +135,13 @@ static sw_status boost(const sw_booster *booster, link_kind link, uint32_t first
     }
     sw_status status = SW_OK;
     for (uint32_t k = 0; k < n; k++) {
-        uint64_t stream = sw_random(booster->seed, first + k);
+        uint64_t stream = sw_word(booster->seed, first + k);
         const sw_options *options = booster->rotation + (first + k) % booster->n_options;
-        sw_sample sample = draw(booster, link, sw_random(stream, STREAM_ROWS), predicted, &space);
+        sw_sample sample = draw(booster, link, sw_word(stream, STREAM_ROWS), predicted, &space);
         sw_grown *tree = trees + k;
         memset(space.leaf_of, 0xff, n_rows * sizeof *space.leaf_of);
         status = sw_grow_with(booster->table, &sample, options, &(sw_manner){.in_ensemble = 1},
-                              sw_random(stream, STREAM_GROWTH), host, tree, space.leaf_of);
+                              sw_word(stream, STREAM_GROWTH), host, tree, space.leaf_of);
         if (status != SW_OK) break;
         for (uint32_t node = 0; node < tree->n_nodes; node++)
             gains[tree->nodes[node].test & SW_FEATURE_MASK] += tree->gains[node];

@@ -154,7 +154,7 @@ static sw_offer offer_order(const sw_search *search, sw_lane *lane, uint32_t fea
     if (search->grower->options->random_splitter) {
         for (uint32_t i = 0; i < search->node->n; i++)
             lane->x[i] = lane->codes[i] == missing ? NAN : (double)lane->totals[lane->codes[i]].place;
-        uint64_t stream = sw_random(search->record->seed, SW_STREAM_THRESHOLDS);
+        uint64_t stream = sw_word(search->record->seed, SW_STREAM_THRESHOLDS);
         uint32_t last_left = sw_below(stream, feature, lane->n_places - 1);
         return sw_cut_at(search, lane, last_left, lane->n_places > 1, lane->totals[missing].rows > 0);
     }

@@ -175,6 +175,7 @@ sw_status sw_grow_with(const sw_table *table, const sw_sample *sample, const sw_
     grower.records[0] = (sw_record){.n = sample->n, .seed = seed};
     out->root_loss = grower.rules.ops->loss(&grower.rules.loss, sample->y, sample->w, sample->n);
     sw_find_few_values(&grower);
+    if (grower.panels) sw_build_panels(&grower);
     if (grower.lists) sw_build_lists(&grower, is_shared(&grower, grower.n));
     status = status_of(&grower);
     if (status == SW_OK) {

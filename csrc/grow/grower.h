@@ -6,6 +6,7 @@
  *     grow.c        which node next, and the finished tree
  *     setup.c       checking the arguments, and the memory
  *     search.c      which features to try, and which wins
+ *     panels.c      random cuts of several features at once, with cuts.h
  *     categories.c  the order of one feature's labels
  *     few_values.c  features with few values, which need no list
  *     split.c       the best or a random threshold of one feature
@@ -20,6 +21,7 @@
 #include "../base/sides.h"
 #include "../bounds/bounds.h"
 #include "../scan/scan.h"
+#include "cuts.h"
 
 /* Words of a node's random stream. Words 0 and 1 seed its children. */
 enum { SW_STREAM_FEATURES = 2, SW_STREAM_THRESHOLDS = 3, SW_STREAM_UNSEEN = 4 };
@@ -87,6 +89,9 @@ typedef struct {
     sw_node_rows node;
     sw_sketch sketch;
     sw_few_estimates few;
+    uint32_t *places;    /* per position: its place in the sample, and so in a panel */
+    sw_panel_cuts *cuts; /* per panel */
+    uint8_t *is_scored;  /* per panel, in this node */
     sw_bounder bounder;
     sw_bounds *bounds;
     sw_scan_space space;
@@ -108,12 +113,14 @@ typedef struct {
     sw_host host;
     sw_rules rules;
     const sw_bound_kernels *bound_kernels;
+    const sw_cut_kernels *cut_kernels;
     uint32_t n, min_leaf, max_labels;
     double min_gain;
     sw_manner manner;
     uint32_t *rows;
     double *y, *w;
     sw_entry *lists;           /* n per feature, or NULL */
+    double *panels;            /* n times SW_PANEL per panel, or NULL */
     sw_boundaries *boundaries; /* per feature, or NULL */
     uint64_t *words;           /* per word of boundaries, per table row */
     double *few_values;
@@ -154,6 +161,8 @@ SW_INLINE double sw_cell(const sw_grower *grower, uint32_t row, uint32_t feature
     return cells->x[(cells->rows ? cells->rows[row] : row) * cells->row_step + feature * cells->feature_step];
 }
 
+SW_INLINE size_t sw_panel_count(const sw_table *table) { return ((size_t)table->n_features + SW_PANEL - 1) / SW_PANEL; }
+
 SW_INLINE int sw_has_few_values(const sw_grower *grower, uint32_t feature)
 {
     return grower->boundaries && grower->boundaries[feature].first != SW_NONE;
@@ -177,6 +186,14 @@ SW_INLINE double sw_midpoint(double below, double above)
     return middle >= below && middle < above ? middle : below;
 }
 
+/* Uniform between the least and the greatest of a node's values. */
+SW_INLINE double sw_draw_threshold(const sw_record *record, uint32_t feature, double low, double high)
+{
+    double u = sw_uniform(sw_word(record->seed, SW_STREAM_THRESHOLDS), feature);
+    double threshold = (1 - u) * low + u * high;
+    return threshold >= low && threshold < high ? threshold : low;
+}
+
 SW_INLINE int sw_may_split(const sw_grower *grower, const sw_record *record)
 {
     return record->depth < grower->options->max_depth && record->n >= grower->options->min_samples_split &&
@@ -188,7 +205,7 @@ SW_INLINE int sw_unseen_goes_right(const sw_grower *grower, const sw_record *rec
                                    double right)
 {
     if (!grower->manner.in_ensemble) return sw_reach(right, left + right) > left;
-    return sw_uniform(sw_random(record->seed, SW_STREAM_UNSEEN), what) * (left + right) < right;
+    return sw_uniform(sw_word(record->seed, SW_STREAM_UNSEEN), what) * (left + right) < right;
 }
 
 /* lanes.c: calls work(context, lane, first, step) on every lane if `shared`, else on `own` alone. Each call takes items
@@ -224,6 +241,11 @@ sw_bounds sw_bound_few(const sw_search *search, uint32_t feature);
 /* The offer of a listing of labels. One with few cuts in this node is given bits for them, and the rest are scanned. */
 sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
 sw_offer sw_offer_few(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);
+
+/* panels.c. The lane that opens a node's panels must be the one that asks their offers. */
+void sw_build_panels(sw_grower *grower);
+void sw_open_panels(const sw_search *search, sw_lane *lane);
+sw_offer sw_offer_from_panel(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);
 
 /* categories.c */
 sw_offer sw_offer_labels(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);

@@ -121,7 +121,7 @@ void sw_partition(sw_grower *grower, sw_lane *lane, sw_record *record, int share
         children[side] = (sw_record){.start = start + side * left,
                                      .n = side ? right : left,
                                      .depth = record->depth + 1,
-                                     .seed = sw_random(record->seed, side)};
+                                     .seed = sw_word(record->seed, side)};
     if (grower->lists && (sw_may_split(grower, children) || sw_may_split(grower, children + 1))) {
         node_lists node = {grower, record, moves};
         sw_share(grower, lane, shared, partition_lists, &node);

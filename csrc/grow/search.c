@@ -79,6 +79,19 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
     }
 }
 
+/* These need no bounds. Nothing beats a score of 0, which the smallest nodes reach with their first feature. */
+static void collect_from_panels(const round_of_offers *round, sw_lane *lane)
+{
+    double bar = round->search.node->loss;
+    if (sw_cancelled(&round->search.grower->rules)) lane->status = SW_CANCELLED;
+    for (uint32_t j = 0; j < round->count; j++) {
+        round->offers[j].score = INFINITY;
+        if (bar <= 0 || lane->status != SW_OK) continue;
+        round->offers[j] = sw_offer_from_panel(&round->search, lane, round->features[j], bar);
+        bar = round->offers[j].score < bar ? round->offers[j].score : bar;
+    }
+}
+
 static void swap_features(sw_lane *lane, uint32_t a, uint32_t b)
 {
     uint32_t held = lane->features[a];
@@ -105,12 +118,13 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
 
     uint32_t n_features = grower->table->n_features, drawn = 0, winner = SW_NONE;
     int shuffled = grower->options->max_features < n_features;
-    uint64_t stream = sw_random(record->seed, SW_STREAM_FEATURES);
+    uint64_t stream = sw_word(record->seed, SW_STREAM_FEATURES);
     round_of_offers round = {.search = {grower, record, &lane->node, tolerance, &lane->few},
                              .count = grower->options->max_features,
                              .sketch = &lane->sketch,
                              .bounds = lane->bounds};
     if (grower->boundaries) sw_open_few(&round.search);
+    if (grower->panels) sw_open_panels(&round.search, lane);
     /* The first round draws max_features; each later one draws a single feature. */
     for (; winner == SW_NONE && drawn < n_features; drawn += round.count, round.count = 1) {
         for (uint32_t j = drawn; shuffled && j < drawn + round.count; j++) {
@@ -119,8 +133,12 @@ void sw_search_node(sw_grower *grower, sw_lane *lane, sw_record *record, int sha
         }
         round.features = lane->features + drawn;
         round.offers = lane->offers + drawn;
-        bound_round(&round, lane, shared);
-        sw_share(grower, lane, shared && round.count > 1, collect_offers, &round);
+        if (grower->panels) {
+            collect_from_panels(&round, lane);
+        } else {
+            bound_round(&round, lane, shared);
+            sw_share(grower, lane, shared && round.count > 1, collect_offers, &round);
+        }
         for (uint32_t j = drawn; j < drawn + round.count; j++) {
             if (lane->offers[j].score < best - tolerance) {
                 best = lane->offers[j].score;

@@ -19,6 +19,15 @@ static int arguments_are_valid(const sw_table *table, const sw_sample *sample, c
     return sample->n > 0;
 }
 
+/* A panel costs about as much as one feature alone, so they pay if a node tries as many features as there are panels.
+ */
+static int has_panels(const sw_grower *grower)
+{
+    const sw_options *options = grower->options;
+    if (options->loss.criterion == SW_PINBALL || options->loss.algorithm == SW_TEXTBOOK) return 0;
+    return options->random_splitter && options->max_features >= sw_panel_count(grower->table);
+}
+
 static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower)
 {
     size_t padded = (size_t)grower->n + SW_PAD, n_features = grower->table->n_features;
@@ -43,6 +52,9 @@ static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower
     lane->few.gaps.gaps = sw_take(block, padded, sizeof(float));
     lane->few.gaps.runs = sw_take(block, padded / SW_RUN + 1, sizeof(sw_gap_run));
     lane->few.cuts = sw_take(block, grower->n_words, sizeof(sw_cut_estimates));
+    lane->places = sw_take(block, grower->n, sizeof(uint32_t));
+    lane->cuts = sw_take(block, sw_panel_count(grower->table), sizeof(sw_panel_cuts));
+    lane->is_scored = sw_take(block, sw_panel_count(grower->table), 1);
     lane->bounds = sw_take(block, n_features, sizeof(sw_bounds));
     lane->offers = sw_take(block, n_features, sizeof(sw_offer));
     lane->totals = sw_take(block, (size_t)grower->max_labels + 1, sizeof(sw_label_totals));
@@ -68,6 +80,12 @@ static void lay_out(sw_grower *grower, sw_block *block, int weighted)
     grower->y = sw_take(block, n, sizeof(double));
     grower->w = weighted ? sw_take(block, n, sizeof(double)) : NULL;
     grower->lists = listed ? sw_take(block, n * grower->table->n_features, sizeof(sw_entry)) : NULL;
+    grower->cut_kernels = &sw_cut_kernels_portable;
+#ifdef SW_AVX2
+    if (grower->rules.has_vectors) grower->cut_kernels = &sw_cut_kernels_avx2;
+#endif
+    grower->panels =
+        has_panels(grower) ? sw_take(block, n * sw_panel_count(grower->table), SW_PANEL * sizeof(double)) : NULL;
     grower->records = sw_take(block, 2 * max_leaves, sizeof(sw_record));
     grower->position_of = sw_take(block, grower->table->n_rows, sizeof(uint32_t));
     grower->made = sw_take(block, max_leaves, sizeof(uint32_t));
@@ -121,7 +139,8 @@ sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_samp
     memcpy(grower->rows, sample->rows, sample->n * sizeof *sample->rows);
     memcpy(grower->y, sample->y, sample->n * sizeof *sample->y);
     if (sample->w) memcpy(grower->w, sample->w, sample->n * sizeof *sample->w);
-    sw_rules_fill(&grower->rules, grower->host.cancel);
+    grower->rules.cancel = grower->host.cancel;
+    if (!grower->panels) sw_rules_fill(&grower->rules, grower->host.cancel); /* only scans read its tables */
     return SW_OK;
 }
 

@@ -147,9 +147,7 @@ sw_offer sw_offer_number(const sw_search *search, sw_lane *lane, uint32_t featur
         sw_sort(lane->x, n, lane->entries, lane->spare);
         return sw_best_cut(search, lane, lane->entries, SW_UNBOUNDED.reach, bar);
     }
-    double u = sw_uniform(sw_random(search->record->seed, SW_STREAM_THRESHOLDS), feature);
-    double threshold = (1 - u) * low + u * high;
-    return sw_cut_at(search, lane, threshold >= low && threshold < high ? threshold : low, low < high, has_missing);
+    return sw_cut_at(search, lane, sw_draw_threshold(search->record, feature, low, high), low < high, has_missing);
 }
 
 static double between_rows(const sw_grower *grower, const sw_record *record)

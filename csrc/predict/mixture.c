@@ -200,7 +200,7 @@ static size_t recall(const sw_mixture *mixture, size_t i, size_t *memo)
     const uint32_t *leaves = sw_leaves_of(mixture, i);
     uint64_t hash = 0;
     for (uint32_t t = 0; t < mixture->n_trees; t++) hash = hash * 1000003 + leaves[t];
-    size_t *slot = memo + sw_random(hash, 0) % MEMO_SLOTS, earlier = *slot;
+    size_t *slot = memo + sw_word(hash, 0) % MEMO_SLOTS, earlier = *slot;
     *slot = i + 1;
     return earlier && !memcmp(leaves, sw_leaves_of(mixture, earlier - 1), mixture->n_trees * sizeof *leaves)
                ? earlier - 1
