@@ -13,7 +13,7 @@ WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
 EXACT := -ffp-contract=off -fPIC
 
-.PHONY: environment test test-slow test-deep test-oldest test-packaging test-peers test-arm demo lint warnings sanitize races coverage mutate docs bench census lib clean
+.PHONY: environment test test-slow test-deep test-oldest test-packaging test-peers test-arm demo lint warnings warnings-elsewhere sanitize races coverage mutate docs bench census lib clean
 .SECONDARY:
 
 test: $(VENV)/with-test $(EXTENSION)
@@ -53,6 +53,13 @@ warnings:
 	mkdir -p build
 	$(CC) $(WARNINGS) $(EXACT) -O2 -shared $(SOURCES) -o build/warnings.so
 	$(CC) $(WARNINGS) $(EXACT) -O2 -shared -DSW_NO_VECTOR $(SOURCES) -o build/warnings.so
+
+# Compiled for macOS and Windows, and not run.
+warnings-elsewhere: $(VENV)/with-elsewhere
+	for target in aarch64-macos x86_64-macos x86_64-windows-gnu; do \
+		mkdir -p build/$$target && (cd build/$$target && \
+		$(abspath $(BIN))/python -m ziglang cc -target $$target $(WARNINGS) -O0 -c $(abspath $(SOURCES))) || exit 1; \
+	done
 
 lib: build/libscorewood.so
 build/libscorewood.so: $(SOURCES) $(HEADERS)
@@ -120,15 +127,15 @@ coverage: build/coverage/core.so $(VENV)/with-coverage
 
 # MUTATE passes options, such as "--count 30 --seed 2".
 mutate: mutate-csrc mutate-pyref mutate-pyfast
-mutate-%: build/binding.o $(EXTENSION)
+mutate-%: build/binding.o $(EXTENSION) $(VENV)/with-coverage
 	$(BIN)/python tests/mutation/run.py $* $(MUTATE)
 
 # ---- The environment ----
 
 # What CI needs in one install, since each install compiles the extension.
 environment: | $(BIN)/python
-	$(PIP) --editable ".[lint,test,docs,census]"
-	touch $(VENV)/with-lint $(VENV)/with-test $(VENV)/with-docs $(VENV)/with-census
+	$(PIP) --editable ".[lint,test,docs,census,elsewhere]"
+	touch $(VENV)/with-lint $(VENV)/with-test $(VENV)/with-docs $(VENV)/with-census $(VENV)/with-elsewhere
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -14,7 +14,7 @@ SW_INLINE uint32_t sw_label_goes_right(double x, const uint32_t *labels, uint32_
 {
     uint32_t missing_right = (test & SW_MISSING_RIGHT) != 0;
     if (isnan(x)) return missing_right;
-    uint32_t code = x >= 0 && x < SW_MAX_ROWS ? (uint32_t)x : SW_NONE;
+    uint32_t code = x >= 0 && x < (double)SW_MAX_ROWS ? (uint32_t)x : SW_NONE;
     uint32_t below = sw_count_below(labels + 1, labels[0], code);
     uint32_t is_listed = (below < labels[0]) & (labels[sw_min(below + 1, labels[0])] == code);
     uint32_t unseen_right = missing_right ^ ((test & SW_UNSEEN_APART) != 0);

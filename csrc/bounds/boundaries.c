@@ -22,7 +22,7 @@ static void sum_gaps(const float *gaps, uint32_t size, double *moments)
             sums[0][strand] += gap;
             sums[1][strand] += moment;
             sums[2][strand] += moment * place[strand];
-            place[strand] += STRANDS;
+            place[strand] += (double)STRANDS;
         }
     }
     for (size_t power = 0; power < 3; power++)

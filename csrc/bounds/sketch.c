@@ -19,7 +19,7 @@ static void choose_knots(const float *y, uint32_t n, uint32_t *knots)
         reached += length;
     }
     /* Each stride joins the interval that holds its middle. */
-    float scale = (SW_INTERVALS - 0.01f) / (reached + FLT_EPSILON);
+    float scale = ((float)SW_INTERVALS - 0.01f) / (reached + FLT_EPSILON);
     memset(knots, 0, SW_INTERVALS * sizeof *knots);
     for (uint32_t k = 0; k < count; k++) knots[(int)(middle[k] * scale) + 1] = (k + 1) * stride;
     for (uint32_t b = 1; b < SW_INTERVALS; b++) knots[b] = sw_min(sw_max(knots[b - 1], knots[b]), n - 1);
