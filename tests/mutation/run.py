@@ -1,7 +1,8 @@
 """Changes the sources one token at a time, and checks that the tests notice.
 
-A mutant is caught if a test fails, crashes or hangs, or if a C driver trips a sanitizer. A survivor either gets a
-new test, or a line in equivalent.txt that says why it cannot change a result.
+A mutant is caught if a test fails, crashes or hangs, or if a C driver fails or trips a sanitizer. Only the tests that
+reach it are run, the quickest first, until one fails. A survivor either gets a new test, or a line in equivalent.txt
+that says why it cannot change a result.
 """
 
 import argparse
@@ -12,96 +13,114 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import reach
 from mutants import Mutant, sample
+from trial import first_failure
 
 ROOT = Path.cwd()
 SOURCES, BUILD = ROOT / "csrc", ROOT / "build"
 FLAGS = {"plain": "-O1", "checked": "-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"}
-SUBJECTS = ["structures", "sort", "grow", "scan", "forest", "shortcuts", "auto", "smooth", "decisions"]
 DRIVERS = "tests/native/test_drivers.py::test_driver"
-HANG = ["-o", "faulthandler_timeout=40", "-o", "faulthandler_exit_on_timeout=true"]
+FIRST_SECONDS = 3  # of tests in the first process; each later one has four times as many
+START_SECONDS = 60  # that a process may take beyond three times its tests' own, before it counts as hanging
 
 
 def compile_into(folder: Path, build: str, sources: list[Path]) -> bool:
     folder.mkdir(parents=True, exist_ok=True)
-    command = ["gcc", "-std=c99", "-ffp-contract=off", "-fPIC", "-w", *FLAGS[build].split(), "-c", *sources]
+    command = ["gcc", "-std=c99", "-ffp-contract=off", "-fPIC", "-w", "-MMD", *FLAGS[build].split(), "-c", *sources]
     return not subprocess.run(command, cwd=folder, capture_output=True).returncode
 
 
-def passes(tests: list[str], folder: Path | None = None, **variables: object) -> bool:
-    command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", "--hypothesis-profile", "unshrunk"]
-    environment = os.environ | {f"SCOREWOOD_{name}": str(value) for name, value in variables.items()} | {"CC": "gcc"}
-    environment["OMP_NUM_THREADS"] = "1"
-    return not subprocess.run([*command, *tests], cwd=folder, env=environment, capture_output=True).returncode
+def users_of(path: Path) -> list[Path]:
+    """The C files that are compiled from this one."""
+    rules = (rule.read_text().replace("\\", "").split()[1:] for rule in (BUILD / "mutation" / "plain").glob("*.d"))
+    return [Path(names[0]) for names in rules if path in (Path(name).resolve() for name in names)]
 
 
-def likely_tests(mutant: Mutant | None) -> list[str]:
-    """Every test that can see the mutant. Files whose names share a word with its path go first."""
-    package = mutant.path.relative_to(ROOT).parts[0] if mutant else ""
-    folders = {"pyref": ["spec", "differential"], "pyfast": ["differential", "api"]}.get(package, ["spec"])
-    files = sorted(path.relative_to(ROOT) for name in folders for path in (ROOT / "tests" / name).glob("test_*.py"))
-    words = {word[:5] for word in re.findall("[a-z]{4,}", str(mutant.path.relative_to(ROOT)))} if mutant else set()
-    return [str(path) for path in sorted(files, key=lambda path: not any(word in path.stem[5:] for word in words))]
+def batches(tests: list[str], seconds: dict[str, float], most: float) -> Iterator[list[str]]:
+    """Of growing length, so that few files are loaded for a mutant that is soon caught."""
+    batch, spent, limit = list[str](), 0.0, FIRST_SECONDS
+    for test in tests:
+        batch.append(test)
+        spent += seconds[test]
+        if spent > min(limit, most):
+            yield batch
+            batch, limit = [], 4 * limit
+        if spent > most:
+            return
+    yield from filter(None, [batch])
 
 
-def python_fate(mutant: Mutant | None) -> str:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name, "copy")
-        shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "build", "__pycache__"))
-        if mutant:
-            (folder / mutant.path.relative_to(ROOT)).write_text(mutant.source())
-        return "survived" if passes([*HANG, "-m", "not slow", *likely_tests(mutant)], folder) else "caught"
+def by_tests(mutant: Mutant, extension: Path | None, work: list[list[str]], seconds: dict[str, float]) -> str | None:
+    patience = (START_SECONDS + 3 * sum(seconds[test] for test in batch) for batch in work)
+    return next(
+        filter(None, map(lambda batch, own: first_failure(mutant, extension, batch, own), work, patience)), None
+    )
 
 
-def c_fate(mutant: Mutant | None) -> str:
+def by_drivers(objects: Path) -> str | None:
+    variables = {"SCOREWOOD_OBJECTS": str(objects), "SCOREWOOD_CFLAGS": FLAGS["checked"], "CC": "gcc"}
+    command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", DRIVERS]
+    return "a driver" if subprocess.run(command, env=os.environ | variables, capture_output=True).returncode else None
+
+
+def c_fate(mutant: Mutant, work: list[list[str]], seconds: dict[str, float]) -> tuple[str, str | None]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        sources, changed = Path(shutil.copytree(SOURCES, folder / "csrc")), []
-        if mutant:
-            (sources / mutant.path.relative_to(SOURCES)).write_text(mutant.source())
-            changed = list(sources.rglob(mutant.path.name if mutant.path.suffix == ".c" else "*.c"))
-        for build, flags in FLAGS.items():
-            objects = Path(shutil.copytree(BUILD / "mutation" / build, folder / build))
-            if changed and not compile_into(objects, build, changed):
-                return "not valid C"
-            if build == "plain":
-                linked = [*objects.glob("*.o"), BUILD / "binding.o"]
-                subprocess.run(["gcc", "-shared", *linked, "-lm", "-o", folder / "core.so"], check=True)
-                tests = [f"tests/differential/test_{subject}.py" for subject in SUBJECTS]
-                if not passes([*HANG, *tests], EXTENSION=folder / "core.so"):
-                    return "caught"
-            elif not passes([DRIVERS], OBJECTS=objects, CFLAGS=flags):
-                return "caught"
-    return "survived"
+        sources = Path(shutil.copytree(SOURCES, folder / "csrc"))
+        (sources / mutant.path.relative_to(SOURCES)).write_text(mutant.source())
+        changed = [sources / path.relative_to(SOURCES) for path in users_of(mutant.path)]
+        plain, checked = (Path(shutil.copytree(BUILD / "mutation" / build, folder / build)) for build in FLAGS)
+        if not compile_into(plain, "plain", changed):
+            return "not valid C", None
+        extension = folder / "core.so"
+        subprocess.run(["gcc", "-shared", *plain.glob("*.o"), BUILD / "binding.o", "-lm", "-o", extension], check=True)
+        cause = by_tests(mutant, extension, work, seconds)
+        if cause is None and compile_into(checked, "checked", changed):
+            cause = by_drivers(checked)
+    return "caught" if cause else "survived", cause
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("package", choices=["csrc", "pyfast", "pyref"])
-    parser.add_argument("--count", type=int, default=130)
+    parser.add_argument("--count", type=int, default=150)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a regular expression: run only the mutants whose name matches")
+    parser.add_argument("--seconds", type=float, default=200, help="of traced tests, after which a mutant has survived")
+    parser.add_argument("--trace", nargs="*", help="trace the suite again, as new tests need; or only these files")
     arguments = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
+    if arguments.trace is not None or not reach.is_current():
+        reach.record(arguments.trace or reach.SUITES)
+    reached = reach.Reach()
+    for build in FLAGS if arguments.package == "csrc" else ():
+        shutil.rmtree(BUILD / "mutation" / build, ignore_errors=True)
+        compile_into(BUILD / "mutation" / build, build, list(SOURCES.rglob("*.c")))
+
     lines = Path(__file__).with_name("equivalent.txt").read_text(encoding="utf-8").splitlines()
     equivalent = {line for line in lines if line and not line.startswith(("#", " "))}
-    fate = c_fate if arguments.package == "csrc" else python_fate
-    if fate is c_fate:
-        shutil.rmtree(BUILD / "mutation", ignore_errors=True)
-        for build in FLAGS:
-            compile_into(BUILD / "mutation" / build, build, list(SOURCES.rglob("*.c")))
-    if fate(None) != "survived":
-        sys.exit("the tests must pass on the unchanged sources")
     mutants = sample(ROOT / arguments.package, arguments.count, arguments.seed)
     mutants = [mutant for mutant in mutants if re.search(arguments.only, mutant.name)]
+    works = [[*batches(reached.tests_of(mutant), reached.seconds, arguments.seconds)] for mutant in mutants]
+
+    def fate(mutant: Mutant, work: list[list[str]]) -> tuple[str, str | None]:
+        if mutant.name in equivalent:
+            return "equivalent", None
+        if arguments.package == "csrc":
+            return c_fate(mutant, work, reached.seconds)
+        cause = by_tests(mutant, None, work, reached.seconds)
+        return "caught" if cause else "survived", cause
+
     counts = Counter[str]()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        fates = pool.map(lambda mutant: "equivalent" if mutant.name in equivalent else fate(mutant), mutants)
-        for mutant, found in zip(mutants, fates, strict=True):
+        for mutant, (found, cause) in zip(mutants, pool.map(fate, mutants, works), strict=True):
             counts[found] += 1
-            print(f"{found:12}{mutant.name}", flush=True)
+            print(f"{found:12}{mutant.name}" + (f"\n{'':12}by {cause}" if cause else ""), flush=True)
     share = counts["caught"] / max(1, counts["caught"] + counts["survived"])
     print(f"{len(mutants)} mutants: {dict(counts)}. Caught {share:.1%} of those that change behaviour; 95% is needed.")
     return share >= 0.95
