@@ -5,13 +5,19 @@
 enum {
     SMALL_LEAF = 16,
     BATCH = 512,
-    BISECT_SIZE = 24, /* bisect when the mean leaf holds more than this many members for each level, plus two */
-    MEMO_SLOTS = 4096 /* large mixtures remembered per call: discrete features repeat the same leaves */
+    BUCKET = 32,           /* ranks */
+    RANKS_PER_MEMBER = 32, /* that can be cleared in the time that it takes to list one member in order */
+    MOST_BUCKETED = 50000, /* members, whose plain sums then stay within the rank tolerance */
+    BISECT_SIZE = 24,      /* bisect when the mean leaf holds more than this many members for each level, plus two */
+    MEMO_SLOTS = 4096      /* large mixtures remembered per call: discrete features repeat the same leaves */
 };
+
+#define INSIDE                                                                                                         \
+    1e-9 /* a level this far from 0 and 1 is neither the least member nor, by rounding, beyond the greatest */
 
 typedef struct {
     sw_row_mixture row;
-    double *mass;
+    double *mass, *buckets;
     uint64_t *touched, *touched_words;
     size_t n_top;
     uint32_t *cuts, *ranks;
@@ -19,13 +25,16 @@ typedef struct {
     void *zeroed, *plain;
 } workspace;
 
+static size_t bucket_count(const sw_targets *targets) { return (targets->n + BUCKET - 1) / BUCKET; }
+
 static int open_workspace(workspace *space, const sw_mixture *mixture)
 {
     size_t n = mixture->targets.n, words = n / 64 + 1;
     sw_block zeroed = {NULL, 0}, plain = {NULL, 0};
     space->n_top = words / 64 + 1;
     for (;;) {
-        space->mass = sw_take(&zeroed, n, sizeof(double));
+        space->mass = sw_take(&zeroed, bucket_count(&mixture->targets), BUCKET * sizeof(double));
+        space->buckets = sw_take(&zeroed, bucket_count(&mixture->targets), sizeof(double));
         space->touched = sw_take(&zeroed, words, sizeof(uint64_t));
         space->touched_words = sw_take(&zeroed, space->n_top, sizeof(uint64_t));
         space->memo = sw_take(&zeroed, mixture->n > 1 ? MEMO_SLOTS : 0, sizeof(size_t));
@@ -194,6 +203,41 @@ static void spread_quantiles(workspace *space, const sw_targets *targets, const 
     clear(space, count);
 }
 
+/* The same for a row that has many members beside the number of ranks. The probabilities are also added into buckets of
+ * ranks, and only a bucket that holds a level is opened. The levels lie well inside (0, 1). */
+static void bucket_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
+                             double *out)
+{
+    double *restrict mass = space->mass, *restrict buckets = space->buckets, before = 0;
+    const double *w = targets->w;
+    const size_t n_buckets = bucket_count(targets);
+    for (const sw_part *part = space->row.parts, *end = part + space->row.count; part < end; part++) {
+        const double scale = part->scale;
+        for (const uint32_t *rank = part->members, *stop = rank + part->size; rank < stop; rank++) {
+            double own = scale * sw_weight(w, *rank);
+            mass[*rank] += own;
+            buckets[*rank / BUCKET] += own;
+        }
+    }
+    for (size_t m = 0, bucket = 0; m < n_levels; m++) {
+        double reach = sw_reach(levels[m], 1);
+        while (bucket + 1 < n_buckets && before + buckets[bucket] < reach) before += buckets[bucket++];
+        size_t rank = bucket * BUCKET, last = sw_min((uint32_t)rank + BUCKET, targets->n) - 1;
+        for (double sum = before + mass[rank]; sum < reach && rank < last;) sum += mass[++rank];
+        while (mass[rank] == 0 && rank > bucket * BUCKET)
+            rank--; /* rounding may have passed the bucket's last member */
+        out[m] = targets->y[rank];
+    }
+    memset(mass, 0, n_buckets * BUCKET * sizeof *mass);
+    memset(buckets, 0, n_buckets * sizeof *buckets);
+}
+
+static int suits_buckets(const sw_row_mixture *row, const sw_targets *targets, const double *levels, size_t n_levels)
+{
+    int are_inside = n_levels && levels[0] > INSIDE && levels[n_levels - 1] < 1 - INSIDE;
+    return are_inside && row->size <= MOST_BUCKETED && targets->n + BUCKET * n_levels <= RANKS_PER_MEMBER * row->size;
+}
+
 /* An earlier row with the same leaves as row i, or i itself. */
 static size_t recall(const sw_mixture *mixture, size_t i, size_t *memo)
 {
@@ -224,6 +268,8 @@ sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const do
             memcpy(answers, out + same * n_levels, n_levels * sizeof *answers);
         else if (space.row.size > large * (n_levels + 2) && all_ascending(&space.row))
             sw_bisect_quantiles(&space.row, &mixture->targets, asked, n_levels, space.cuts, answers);
+        else if (suits_buckets(&space.row, &mixture->targets, asked, n_levels))
+            bucket_quantiles(&space, &mixture->targets, asked, n_levels, answers);
         else
             spread_quantiles(&space, &mixture->targets, asked, n_levels, answers);
     }

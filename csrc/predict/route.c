@@ -1,7 +1,7 @@
 /* Sending rows down trees, and checking that a tree is safe for it. */
 #include "../base/sides.h"
 
-enum { BLOCK = 1024, GROUP = 8, STEPS = 4 };
+enum { BLOCK = 1024, GROUP = 8, STEPS = 4, FEW_ROWS = 4 * GROUP };
 
 static int labels_are_valid(const sw_tree *tree, double offset)
 {
@@ -47,26 +47,37 @@ SW_INLINE uint32_t descend(const sw_tree *tree, const sw_node *node, const doubl
     return node->child + sw_goes_right(tree, node, x);
 }
 
-/* Moves a group of rows a few steps down. Their steps are independent, so the processor overlaps the memory reads,
+/* Up to BLOCK walks: of many rows down one tree, or, `by_tree`, of one row down many trees. */
+typedef struct {
+    const sw_tree *trees;
+    const double *const *rows;
+    size_t feature_step;
+    int by_tree;
+    int plain; /* whether there are no labels and no gaps */
+} walks;
+
+/* Moves a group of walks a few steps down. Their steps are independent, so the processor overlaps the memory reads,
  * and no branch depends on the data. */
-SW_INLINE void advance(const sw_tree *tree, const double *const *rows, size_t feature_step, const uint16_t *group,
-                       size_t size, uint32_t *at, int plain)
+SW_INLINE void advance(walks all, const uint16_t *group, size_t size, uint32_t *at)
 {
-    const sw_node *nodes = tree->nodes;
+    const sw_tree *tree[GROUP];
+    const sw_node *nodes[GROUP];
     const double *row[GROUP];
     size_t node[GROUP];
     for (size_t i = 0; i < size; i++) {
-        row[i] = rows[group[i]];
+        tree[i] = all.trees + (all.by_tree ? group[i] : 0);
+        nodes[i] = tree[i]->nodes;
+        row[i] = all.rows[all.by_tree ? 0 : group[i]];
         node[i] = at[group[i]];
     }
     for (int step = 0; step < STEPS; step++)
-        for (size_t i = 0; i < size; i++) node[i] = descend(tree, nodes + node[i], row[i], feature_step, plain);
+        for (size_t i = 0; i < size; i++)
+            node[i] = descend(tree[i], nodes[i] + node[i], row[i], all.feature_step, all.plain);
     for (size_t i = 0; i < size; i++) at[group[i]] = (uint32_t)node[i];
 }
 
-/* Sweeps over the unfinished rows of a block until there are none. */
-SW_INLINE void walk(const sw_tree *tree, const double *const *rows, size_t feature_step, uint32_t count, uint32_t *at,
-                    int plain)
+/* Sweeps over the unfinished walks until there are none. */
+SW_INLINE void walk(walks all, uint32_t count, uint32_t *at)
 {
     uint16_t active[BLOCK];
     for (uint32_t k = 0; k < count; k++) {
@@ -74,48 +85,86 @@ SW_INLINE void walk(const sw_tree *tree, const double *const *rows, size_t featu
         active[k] = (uint16_t)k;
     }
     for (size_t remaining = count, kept, i; remaining; remaining = kept) {
-        for (i = 0; i + GROUP <= remaining; i += GROUP) advance(tree, rows, feature_step, active + i, GROUP, at, plain);
-        for (; i < remaining; i++) advance(tree, rows, feature_step, active + i, 1, at, plain);
+        for (i = 0; i + GROUP <= remaining; i += GROUP) advance(all, active + i, GROUP, at);
+        for (; i < remaining; i++) advance(all, active + i, 1, at);
         for (i = kept = 0; i < remaining; i++) {
             uint16_t k = active[i];
             active[kept] = k;
-            kept += tree->nodes[at[k]].child != at[k];
+            kept += all.trees[all.by_tree ? k : 0].nodes[at[k]].child != at[k];
         }
     }
 }
 
-/* Writes each row's leaves or, if that is NULL, adds their means to its sum. */
-static void visit(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves, double *sums)
+/* What is wanted of each row: its leaves or, if that is NULL, the sum of their means. */
+typedef struct {
+    const sw_tree *trees;
+    uint32_t n_trees;
+    const sw_rows *rows;
+    uint32_t *leaves;
+    double *sums;
+} errand;
+
+static const double *row_at(const sw_rows *rows, size_t k)
 {
+    return rows->x + (rows->rows ? rows->rows[k] : k) * rows->row_step;
+}
+
+static void visit_block(const errand *job, size_t first, uint32_t count)
+{
+    const sw_rows *rows = job->rows;
     const double *row[BLOCK];
     uint32_t at[BLOCK];
-    for (size_t first = 0; first < rows->n; first += BLOCK) {
-        uint32_t count = rows->n - first < BLOCK ? (uint32_t)(rows->n - first) : BLOCK;
-        for (uint32_t k = 0; k < count; k++)
-            row[k] = rows->x + (rows->rows ? rows->rows[first + k] : first + k) * rows->row_step;
-        for (uint32_t t = 0; t < n_trees; t++) {
-            if (rows->complete && !trees[t].n_labels && rows->feature_step == 1)
-                walk(trees + t, row, 1, count, at, 1);
-            else if (rows->complete && !trees[t].n_labels)
-                walk(trees + t, row, rows->feature_step, count, at, 1);
-            else
-                walk(trees + t, row, rows->feature_step, count, at, 0);
-            if (leaves)
-                for (uint32_t k = 0; k < count; k++) leaves[(first + k) * n_trees + t] = at[k];
-            else
-                for (uint32_t k = 0; k < count; k++) sums[first + k] += trees[t].means[at[k]];
-        }
+    for (uint32_t k = 0; k < count; k++) row[k] = row_at(rows, first + k);
+    for (size_t t = 0, n_trees = job->n_trees; t < n_trees; t++) {
+        const sw_tree *tree = job->trees + t;
+        if (!rows->complete || tree->n_labels)
+            walk((walks){tree, row, rows->feature_step, 0, 0}, count, at);
+        else if (rows->feature_step == 1)
+            walk((walks){tree, row, 1, 0, 1}, count, at);
+        else
+            walk((walks){tree, row, rows->feature_step, 0, 1}, count, at);
+        for (uint32_t k = 0; job->leaves && k < count; k++) job->leaves[(first + k) * n_trees + t] = at[k];
+        for (uint32_t k = 0; job->sums && k < count; k++) job->sums[first + k] += tree->means[at[k]];
     }
+}
+
+static void visit_row(const errand *job, size_t k)
+{
+    const double *row = row_at(job->rows, k);
+    uint32_t at[BLOCK];
+    for (uint32_t first = 0; first < job->n_trees; first += BLOCK) {
+        const sw_tree *trees = job->trees + first;
+        uint32_t count = sw_min(job->n_trees - first, BLOCK);
+        int plain = job->rows->complete;
+        for (uint32_t t = 0; t < count; t++) plain = plain && !trees[t].n_labels;
+        if (plain)
+            walk((walks){trees, &row, job->rows->feature_step, 1, 1}, count, at);
+        else
+            walk((walks){trees, &row, job->rows->feature_step, 1, 0}, count, at);
+        if (job->leaves) memcpy(job->leaves + k * job->n_trees + first, at, count * sizeof *at);
+        for (uint32_t t = 0; job->sums && t < count; t++) job->sums[k] += trees[t].means[at[t]];
+    }
+}
+
+/* Rows that are too few to fill some groups take many trees at once instead. */
+static void visit(const errand *job)
+{
+    size_t first = 0, n = job->rows->n;
+    for (uint32_t count; n - first >= FEW_ROWS; first += count) {
+        count = n - first < BLOCK ? (uint32_t)(n - first) : BLOCK;
+        visit_block(job, first, count);
+    }
+    for (; first < n; first++) visit_row(job, first);
 }
 
 void sw_route(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, uint32_t *leaves)
 {
-    visit(trees, n_trees, rows, leaves, NULL);
+    visit(&(errand){trees, n_trees, rows, leaves, NULL});
 }
 
 void sw_add_trees(const sw_tree *trees, uint32_t n_trees, const sw_rows *rows, double *out)
 {
-    visit(trees, n_trees, rows, NULL, out);
+    visit(&(errand){trees, n_trees, rows, NULL, out});
 }
 
 sw_status sw_unpack(const sw_packed *packed, uint32_t n_features, sw_tree *out)
