@@ -11,7 +11,7 @@ from .._base.findings import gathered, note, warn
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
 from .._base.text import some_of
-from .._data.frames import n_rows, take_rows, without_column
+from .._data.frames import ReadOnce, n_rows, take_rows, without_column
 from .._data.groups import read_groups
 from .._data.labels import Codes, shown
 from .._data.surprises import LATER
@@ -19,15 +19,16 @@ from .._forecasts import wrappers
 from .._forecasts.distributions import Distributions, Index, row_blocks
 from .._forecasts.forecast import Forecast
 from .._forecasts.maps import Confined
+from .._forecasts.mixture import Mixture
 from .recalibrated import Positions, Recalibrated
 from .scores import METHODS, Score
-from .sources import Source, band_of, distributions_of
+from .sources import Source, band_of, distributions_of, is_ours
 from .thresholds import across_folds, allowance
 from .tracking import Moves, Tracker
 
 _ENDS = {"lower": [(0, -1)], "upper": [(1, 1)], "both": [(0, -1), (1, 1)]}  # the column, and which way is outward
-_ATOMS_AT_ONCE = 2**21  # which bounds the memory of a batch
-_CELLS_AT_ONCE = 2**16  # rows times folds
+_ATOMS_AT_ONCE = 2**22  # which bounds the memory of a batch
+_CELLS_AT_ONCE = 2**18  # rows times folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +161,8 @@ class Calibration(Stored):
         """CV+ for a few rows."""
         scores = [self.score(source, level, side) for source in self.sources]
         ranked = [source.ranked(score, self.n_groups) for source, score in zip(self.sources, scores, strict=True)]
+        if is_ours(self.estimator) and wrappers.core(self.estimator) is self.estimator:  # no step comes before it
+            X = ReadOnce(X)
         models = [wrappers.unwrap(source.estimator, X) for source in self.sources]
 
         def select(intervals: list[Callable[[Floats], Floats]], rows: slice) -> Floats:
@@ -175,6 +178,11 @@ class Calibration(Stored):
                 [partial(score.band_intervals, band) for score, band in zip(scores, bands, strict=True)], slice(None)
             )
         forecasts = list(map(distributions_of, models))
+        if all(isinstance(own, Mixture) and len(own.ensemble.trees) == 1 for own in forecasts):
+            # One leaf is in order already. Any other forecast is asked so often that it is worth listing its atoms.
+            return select(
+                [partial(score.tail_intervals, own) for score, own in zip(scores, forecasts, strict=True)], slice(None)
+            )
         out = np.empty((len(groups), 2))
         for rows in row_blocks(np.sum([forecast.sizes() for forecast in forecasts], axis=0), _ATOMS_AT_ONCE):
             pairs = zip(scores, forecasts, strict=True)

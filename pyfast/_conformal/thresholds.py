@@ -6,6 +6,7 @@ threshold is the γ-quantile of the lot. With masses of 1 that is the ⌈γ(n + 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Ranked:
         above = np.arange(len(scores) + 1.0) if masses is None else np.append(0, np.cumsum(masses[order]))
         return cls(np.append(scores[order], np.inf), above, groups[order].searchsorted(np.arange(n_groups + 2)))
 
-    @property
+    @cached_property
     def totals(self) -> Floats:
         return np.rint(np.diff(self.above[self.starts]))
 

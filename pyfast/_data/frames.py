@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -108,6 +109,10 @@ class Input:
             [(repeated, _)] = Counter(map(str, self.names)).most_common(1)
             raise ValueError(f"X has more than one column named {repeated!r}")
 
+    @staticmethod
+    def of(X: Any) -> "Input":
+        return X if isinstance(X, Input) else Input(X)
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -196,6 +201,21 @@ class Input:
                 )
             return {position for position, key in enumerate(keys) if key}
         return {self.position(key, "categorical_features") for key in keys}
+
+
+class ReadOnce(Input):
+    """A table that several models will read. It keeps each column as it was converted."""
+
+    def __init__(self, X: Any) -> None:
+        super().__init__(X)
+        self._read = dict[tuple[int, int | None, int | None], Column]()
+
+    def column(self, position: int, rows: slice = slice(None)) -> Column:
+        key = position, rows.start, rows.stop
+        if key not in self._read:
+            column = super().column(position, rows)
+            self._read[key] = replace(column, floats=cache(column.floats), distinct=cache(column.distinct))
+        return self._read[key]
 
 
 def take_rows(X: Any, rows: Array) -> Any:

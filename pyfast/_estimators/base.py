@@ -133,7 +133,7 @@ class TableEstimator(Estimator[ForecastFit]):
     @warns_once
     def _encode(self, X: Any) -> Encoded:
         fit = self._fitted
-        table = Input(X)
+        table = Input.of(X)
         positions = fit.schema.match(table, type(self).__name__)
         encoded, tally = fit.schema.encode(table, positions)
         encoded.given = fit.consult(table, positions)
@@ -146,7 +146,7 @@ class TableEstimator(Estimator[ForecastFit]):
     ) -> Array:
         """compute(fit, encoded rows, their places) over all of X, a block at a time, so that memory stays bounded."""
         fit = self._fitted
-        table = Input(X)
+        table = Input.of(X)
         positions = fit.schema.match(table, type(self).__name__)
         n = len(table)
         given = fit.consult(table, positions)
