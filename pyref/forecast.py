@@ -37,12 +37,12 @@ class Distribution:
         return ranks.mean(self.atoms)
 
     @property
-    def is_finite(self) -> bool:
+    def _is_finite(self) -> bool:
         """A duration that outlasts the data lies at infinity."""
         return all(abs(value) < inf for value, _ in self.atoms)
 
     def var(self) -> Number:
-        return squared_loss(self.atoms) if self.is_finite else inf
+        return squared_loss(self.atoms) if self._is_finite else inf
 
     def ppf(self, level: Number) -> Fraction:
         """As `ranks.quantile` defines it, but by bisection."""
@@ -67,7 +67,7 @@ class Distribution:
 
     def crps(self, y: Number) -> Number:
         """E|X − y| − ½E|X − X′|."""
-        if not self.is_finite:
+        if not self._is_finite:
             return inf
         return add(p * abs(value - Fraction(y)) for value, p in self.atoms) - crps_loss(self.atoms)
 

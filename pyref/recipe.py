@@ -11,7 +11,6 @@ forecasts them better.
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from math import inf
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from .auto.centre import Method
 from .auto.chooser import Chooser
 from .auto.doubt import Doubt
 from .auto.features import Features
-from .auto.forests import as_shares, fine, sharp, smooth, tamed_unless_explained
+from .auto.forests import as_shares, begun, fine, sharp, smooth, tamed_unless_explained
 from .auto.given import Fit, given
 from .auto.kernel import kernel
 from .auto.members import Centred, isotonic, plain
@@ -66,7 +65,8 @@ def cook(
 
     # Members forecast whole distributions. No forest can obey a constraint, so none sees a constrained feature.
     blind = problem.blind_to(problem.signs)
-    members = {"fine": plain(blind, "fine", fine), "smooth": plain(blind, "smooth", smooth)}
+    habits = {"fine": fine(blind), "smooth": smooth(blind)}
+    members = {name: plain(blind, name, begun(habit)) for name, habit in habits.items()}
     if stacked:
         centred = Centred(blind, stacked)
         members["centred"] = centred.member(factor=1)
@@ -77,8 +77,14 @@ def cook(
     # A target that is looked up from a few columns needs exact thresholds. On such a table the fine forest
     # beats the smooth one, and comes within a tenth of the best member.
     if scored.losses["fine"] < min(scored.losses["smooth"], 1.1 * min(scored.losses.values())):
-        members["sharp"] = plain(blind, "sharp", sharp)
+        members["sharp"] = plain(blind, "sharp", sharp(blind))
         scored = Scored(problem, members)
+
+    # The noise of a member's trees counts by the square of its weight. So only a leading forest gets the rest of them.
+    first = choose_weights(replace(problem, chooser=problem.chooser.within("first")), scored)
+    if leading := [name for name in habits if first[name] >= 0.3]:
+        members |= {name: plain(blind, name, habits[name]) for name in leading}
+        scored = Scored(problem, members, scored.rows)
 
     # The blend averages the members' quantiles, by their losses out of bag.
     weights = choose_weights(problem, scored)
@@ -105,9 +111,12 @@ def cook(
     return Cooked(blend, (stacked.losses if stacked else {}) | scored.losses, importances, scored.rows)
 
 
-def may_be_events(y: Sequence[Fraction]) -> bool:
+def may_be_events(table: Table) -> bool:
     """Counts from zero, or amounts that are mostly zero. A law of amounts would smear any other value's mass."""
+    y = table.y
     if min(y) != 0 or max(y) == 0:
+        return False
+    if sum(value > 0 for value in y) > 2000 and not is_rare(table):  # the forests then learn whatever one law could say
         return False
     return is_count(y) or (2 * y.count(0) >= len(y) and set(atoms(y)) <= {0})
 
@@ -146,7 +155,7 @@ class AutoForest:
     ) -> None:
         signs = signs or {}
         if units is None and not centres and not is_in_time:
-            keys = table.X if exposure is None else [[*row, own] for row, own in zip(table.X, exposure, strict=True)]
+            keys = table.X if exposure is None else [[*cells, exposure[row]] for row, cells in enumerate(table.X)]
             sources, w = spelled_out(keys, table.y, table.w)
             table = replace(table.take(sources), w=w)
             exposure = exposure and [exposure[row] for row in sources]
@@ -170,7 +179,7 @@ class AutoForest:
             problem = Problem.of(table, unit_of, *settings)
             cooked = cook(problem.learning(tamed_unless_explained(problem)), methods, limits, labels)
             self.blend, self.losses, importances, _ = cooked
-            if may_be_events(table.y) and not is_in_time:
+            if may_be_events(table) and not is_in_time:
                 events = Events(book, {}, (0, self.blend.support.high), labels)
                 self.events = events if beats(events, book, cooked) else None
         if self.events is not None:

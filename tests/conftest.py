@@ -1,6 +1,5 @@
 """Hypothesis profiles, quick fractions, and the choice of an instrumented extension."""
 
-import fractions
 import gc
 import os
 import sys
@@ -14,7 +13,7 @@ if extension := os.environ.get("SCOREWOOD_EXTENSION"):
     sys.modules["pyfast._core"] = module_from_spec(spec_from_file_location("pyfast._core", extension))
 
 # The same class, compiled. pyref spends most of its time in it; the manual's examples run on Python's own.
-fractions.Fraction = quicktions.Fraction
+sys.modules["fractions"] = quicktions
 
 os.environ["MPLBACKEND"] = "Agg"
 pytest.register_assert_rewrite("support")

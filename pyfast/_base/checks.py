@@ -61,6 +61,8 @@ def probability(name: str, value: Any) -> float:
 
 def as_array(values: Any) -> Array:
     """NumPy has no type for polars' integers of 128 bits, which its sums and hashes give."""
+    if type(values) is np.ndarray:
+        return values
     if nw.dependencies.is_polars_series(values) and str(values.dtype).endswith("Int128"):
         values = values.cast(float)
     return np.asarray(values)
@@ -154,6 +156,8 @@ def levels(name: str, values: Any, *, criterion: bool = False) -> Floats:
     most = MAX_CRITERION_LEVELS if criterion else MAX_LEVELS
     if array.ndim != 1 or not 1 <= len(array) <= most:
         raise ValueError(f"{name} must be a level or a flat list of 1 to {most:,} levels; got shape {array.shape}")
+    if array.min() > 0 and array.max() < 1:
+        return array
     inside = (array > 0) & (array < 1) if criterion else (array >= 0) & (array <= 1)
     if not inside.all():
         allowed = "strictly between 0 and 1" if criterion else "from 0 to 1"

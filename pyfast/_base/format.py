@@ -27,6 +27,7 @@ class Piece:
 
 PIECES = {
     # Tables and trees
+    "Cells": Piece("Cells", "x"),
     "Ensemble": Piece("Ensemble", "trees"),
     "Form": Piece("Form", "library time_type period"),
     "History": Piece("History", "n_rows n_gaps n_lone latest ranges sources"),
@@ -37,8 +38,9 @@ PIECES = {
         "loss max_features min_samples_leaf min_samples_split max_depth max_leaf_nodes splitter min_impurity_decrease "
         "ccp_alpha",
     ),
-    "Partition": Piece("Partition", "splits features flags thresholds labels n_features"),
+    "Partition": Piece("Partition", "lags features flags thresholds labels n_features"),
     "Ranges": Piece("Ranges", "ends reach"),
+    "Routed": Piece("Routed", "partition copies seen targets cells"),
     "Schema": Piece("Schema", "names names_are_text kinds labels levels zones history unit by_text"),
     "Sharded": Piece("Sharded", "trees"),
     "Targets": Piece("Targets", "y w rows"),
@@ -47,6 +49,7 @@ PIECES = {
     "Above": Piece("Above", "base limits"),
     "Affine": Piece("Affine", "base scale shift"),
     "Anchored": Piece("Anchored", "base guide anchors"),
+    "Arithmetic": Piece("Arithmetic", "base steps"),
     "Average": Piece("Average", "parts weights"),
     "Confined": Piece("Confined", "base low high lattice"),
     "Divided": Piece("Divided", "base divisor"),

@@ -229,6 +229,7 @@ class Schema(Stored):
             x = self._encode_row(cells, table, positions, tally)
         elif self._plain and table.is_all_numbers:
             x = table.numbers(rows)
+            x = np.ascontiguousarray(x) if len(x) == 1 else x
             x = x if list(positions) == sorted(positions) else x[:, positions]
         else:
             x = np.empty((len(range(len(table))[rows]), len(self.kinds)), order="F")

@@ -22,6 +22,7 @@ from .._base.format import VERSION
 from .._base.reference import documented
 from .._base.stored import Stored, _restore, require
 from .._data.columns import of_cells
+from . import planes
 
 MAGIC = b"scorewood\r\n\x1a"
 MAX_JSON_BYTES = 2**31  # with the next, far above any real model, so that a damaged header is refused at once
@@ -40,15 +41,14 @@ class _Writer:
     """Turns a model into JSON values. A piece that is held twice is written once."""
 
     def __init__(self) -> None:
-        self.arrays: list[Any] = []
-        self.size = 0
+        self.arrays = planes.Planes()
         self.pieces: list[Any] = []
         self._numbers: dict[int, int] = {}
 
     def fields(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {key: self.value(value) for key, value in values.items()}
+        return {key: self.value(value, key) for key, value in values.items()}
 
-    def value(self, value: Any) -> Any:
+    def value(self, value: Any, field: str = "") -> Any:
         if isinstance(value, datetime.timedelta | np.timedelta64):
             return {"seconds": float(of_cells([value], "a duration").floats()[0])}
         if isinstance(value, np.generic):
@@ -64,9 +64,9 @@ class _Writer:
                 self._numbers[id(value)] = len(self.pieces) - 1
             return {"piece": self._numbers[id(value)]}
         if isinstance(value, list | range):
-            return [self.value(item) for item in value]
+            return [self.value(item, field) for item in value]
         if isinstance(value, tuple):
-            return {"tuple": self.value(list(value))}
+            return {"tuple": self.value(list(value), field)}
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
             return {"dict": self.fields(dict(value))}
         if isinstance(value, Mapping):  # JSON would turn its keys into text
@@ -81,19 +81,17 @@ class _Writer:
         if type(value) is FrozenEstimator:
             return {"frozen": self.value(value.estimator)}
         if hasattr(value, "__array__"):
-            return self.array(np.asarray(value))
+            return self.array(np.asarray(value), field)
         raise TypeError(
             "a model file holds only scorewood's own estimators and plain data, "
             f"not a {type(value).__name__}; use pickle"
         )
 
-    def array(self, array: Any) -> Any:
+    def array(self, array: Any, field: str) -> Any:
         dtype = array.dtype.newbyteorder("<")
         if dtype.str not in _DTYPES:
             return self.value(array.tolist())
-        self.arrays.append(np.ascontiguousarray(array, dtype))
-        self.size += array.nbytes
-        return {"array": [dtype.str, array.shape, self.size - array.nbytes]}
+        return {"array": self.arrays.add(field, array.astype(dtype, copy=False))}
 
 
 class _Reader:
@@ -157,16 +155,19 @@ def _generator(state: dict[str, Any], legacy: bool) -> Any:
 def save(estimator: Any, path: FilePath) -> None:
     writer = _Writer()
     model = writer.value(estimator)
-    text = json.dumps({"pieces": writer.pieces, "model": model}, separators=(",", ":"), allow_nan=False).encode()
-    if len(text) > MAX_JSON_BYTES or writer.size > MAX_ARRAY_BYTES:
+    runs = writer.arrays.runs()
+    document = {"pieces": writer.pieces, "model": model, "runs": [*map(planes.described, runs)]}
+    text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
+    if len(text) > MAX_JSON_BYTES or writer.arrays.size > MAX_ARRAY_BYTES:
         raise ValueError(
             f"a model file holds at most {MAX_JSON_BYTES:,} bytes of JSON and {MAX_ARRAY_BYTES:,} of arrays"
         )
-    packer = zlib.compressobj(1)
+    packer = zlib.compressobj(4, strategy=zlib.Z_FILTERED)  # as small as any setting makes it, and nearly the quickest
     digest = hashlib.sha256()
     chunks = [
-        _HEADER.pack(MAGIC, VERSION, len(text), writer.size),
-        *map(packer.compress, [text, *writer.arrays]),
+        _HEADER.pack(MAGIC, VERSION, len(text), writer.arrays.size),
+        packer.compress(text),
+        *(packer.compress(plane) for run in runs for plane in planes.planes_of(run)),
         packer.flush(),
     ]
     target = Path(path).resolve()
@@ -235,7 +236,7 @@ def load(path: FilePath) -> Any:
         raise ValueError(f"{path} is damaged: {error}") from None
     try:
         document = json.loads(text)
-        reader = _Reader(arrays)
+        reader = _Reader(planes.restored(arrays, document["runs"]) if version >= 3 else arrays)
         for name, fields in document["pieces"]:
             reader.pieces.append(_restore(name, version, reader.fields(fields)))
         require("estimator" in document["model"], "no estimator")

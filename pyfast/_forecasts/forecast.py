@@ -16,9 +16,9 @@ from .._base.stored import public
 from .._base.text import text_table
 from .._data.indexes import index_of, note_reordered
 from .._data.lives import read_amounts, read_asked_times
-from .batches import Interleaved
+from .arithmetic import Arithmetic
 from .distributions import Atoms, Distributions, Index, levels_of
-from .maps import Above, Affine, Confined, Divided, Mapped, Negated, evaluate
+from .maps import Above, Mapped, evaluate
 
 MAX_DRAWS = 10**10  # 80 GB; more is refused at once
 _ROWS_AT_ONCE = 2**13  # with the next, this bounds the memory of a batch of quantiles
@@ -136,10 +136,10 @@ class Forecast:
         return self._each(lambda part, rows: part.around(outcomes[rows]), 2)
 
     def __neg__(self) -> "Forecast":
-        return self._changed(Negated(self._distributions))
+        return self._changed(Arithmetic.of(self._distributions, factor=-1))
 
     def __add__(self, amount: ArrayLike) -> "Forecast":
-        return self._changed(Affine(self._distributions, np.ones(len(self)), self._per_row("the shift", amount).copy()))
+        return self._changed(Arithmetic.of(self._distributions, shift=self._per_row("the shift", amount)))
 
     def __sub__(self, amount: ArrayLike) -> "Forecast":
         return self + -self._per_row("the shift", amount)
@@ -148,18 +148,13 @@ class Forecast:
         return -self + amount
 
     def __mul__(self, factor: ArrayLike) -> "Forecast":
-        scale = self._per_row("the factor", factor)
-        own = self._distributions
-        # A factor of zero must give zero even where a forecast is infinite.
-        by_sign = [lambda rows: Negated(own.take(rows)), lambda rows: Confined(own.take(rows), 0, 0), own.take]
-        signed = Interleaved.of(np.sign(scale).astype(np.intp) + 1, by_sign)
-        return self._changed(Affine(signed, np.abs(scale), np.zeros(len(self))))
+        return self._changed(Arithmetic.of(self._distributions, factor=self._per_row("the factor", factor)))
 
     def __truediv__(self, divisor: ArrayLike) -> "Forecast":
         by = self._per_row("the divisor", divisor)
         if not by.all():
             raise ValueError(f"the divisor is zero, first at position {np.argmin(by != 0)}")
-        return self._changed(Divided((self * np.sign(by))._distributions, np.abs(by)))
+        return self._changed(Arithmetic.of(self._distributions, factor=np.sign(by), divisor=np.abs(by)))
 
     __radd__, __rmul__ = __add__, __mul__
 

@@ -6,8 +6,10 @@ would have written them. Files and pickles both pass through here.
 
 from collections.abc import Callable
 
+import numpy as np
+
 from .._base.format import Fields
-from .._base.stored import _restore
+from .._base.stored import _restore, frozen, require
 
 
 def _unpack_uses(fields: Fields) -> Fields:
@@ -38,6 +40,14 @@ def _gather_one_source(fields: Fields) -> Fields:
     return fields | {"sources": (_restore("Source", 2, source),), "by_text": True}
 
 
+def _count_splits_back(fields: Fields) -> Fields:
+    """Version 2 held the number of each split's node."""
+    splits = frozen(fields.pop("splits"), np.uint32)
+    lags = 2 * np.arange(len(splits)) - splits
+    require((lags >= 0).all(), "a child comes before its parent")
+    return fields | {"lags": lags.astype(np.uint32)}
+
+
 # By the version that wrote a piece, then by the name of its class there.
 _STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
     1: {
@@ -47,7 +57,7 @@ _STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
         "Mixture": _keep_ties_apart,
         "Partition": _make_room_for_a_flag,
     },
-    2: {},
+    2: {"Partition": _count_splits_back},
 }
 _RENAMED: dict[int, dict[str, str]] = {
     1: {"Centre": "FirstCentre", "Member": "FirstMember", "AutoFit": "FirstAutoFit"},

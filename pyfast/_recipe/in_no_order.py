@@ -22,6 +22,7 @@ from .rates.recipe import is_count, is_rare
 from .recipe import fit_auto
 
 MOSTLY_ZERO = 0.5
+MANY_EVENTS = 2000  # rows. From so many common events, the forests learn whatever one law could say
 _CONTEST_STREAM = 2**33 + 1  # no named stream has this word
 
 
@@ -29,6 +30,8 @@ def may_be_events(training: Training) -> bool:
     """Counts from zero, or amounts that are mostly zero. A law of amounts would smear any other value's mass."""
     y = np.sort(training.weighing().y)
     if y[0] != 0 or y[-1] == 0:
+        return False
+    if (y > 0).sum() > MANY_EVENTS and not is_rare(training):
         return False
     return is_count(y) or ((y == 0).mean() >= MOSTLY_ZERO and set(find_atoms(y)) <= {0})
 

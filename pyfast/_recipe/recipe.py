@@ -11,13 +11,13 @@ from .._base.workers import Workers
 from .._data.training import Training
 from .._trees.forest import shares
 from .auto_fit import AutoFit
-from .blend.assemble import assemble, with_caution, with_tails
+from .blend.assemble import assemble, compacted, with_caution, with_tails
 from .blend.blend import Blend
 from .blend.scored import Scored
 from .blend.weights import weigh
 from .centres.centre import Method
 from .choices import Choices
-from .members.grow import further_members, grow_members
+from .members.grow import finish_leading, further_members, grow_members
 from .problem.features import Features
 from .problem.peaks import tamed_unless_explained
 from .problem.pose import pose
@@ -47,14 +47,19 @@ def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float
     grown |= further
     scored = scored.with_members(further)
 
-    mix = weigh(scored, stacked)
+    mix = first = weigh(scored, stacked)
+    if finished := finish_leading(grown, first.weights):
+        grown |= finished
+        scored = scored.with_members(finished)
+        mix = weigh(scored, stacked)
+
     blend = assemble(grown, stacked, scored, mix, limits)
     blend = with_caution(blend, scored, mix)
     blend = with_tails(blend, scored, mix)
 
     importances = weighted_sum((each.importances for each in grown.values()), np.array([*mix.weights.values()]))
     copula = RowCopula.learn(scored, blend.support.confine(mix.quantiles), importances)
-    return Cooked(blend, Choices.of(stacked, scored, mix), shares(importances), copula)
+    return Cooked(compacted(blend, problem), Choices.of(stacked, scored, mix), shares(importances), copula)
 
 
 def fit_auto(

@@ -104,6 +104,10 @@ class Ensemble(Stored):
         return self.trees[0].partition.n_features
 
     @cached_property
+    def targets_struct(self) -> Any:
+        return ffi.new("sw_targets *", self.targets.struct())[0]
+
+    @cached_property
     def singles(self) -> list["Ensemble"]:
         return [Ensemble((tree,)) for tree in self.trees]
 

@@ -16,6 +16,10 @@ _FLAG_SHIFT = 28  # the bits of a node's test below this are its feature
 def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array]:
     """An sw_rows, and the memory that must outlive it."""
     x = encoded.x
+    if rows is None and x.dtype == np.float64 and x.flags.carray:  # the usual case in service, and so the quickest
+        return ffi.new(
+            "sw_rows *", (ffi.from_buffer("double[]", x), x.shape[1], 1, len(x), ffi.NULL, encoded.complete)
+        ), x
     if x.dtype != np.float64 or not x.flags.aligned or min(x.strides) < 0:
         x = np.array(x, np.float64, order="C")
     given = struct(
@@ -75,9 +79,11 @@ class Partition(Stored):
         }
 
     def _fields(self) -> dict[str, Any]:
-        splits = self.nodes[self.splits()]
+        """Split j is of one of the nodes up to 2j, and mostly of a late one. Its lag is how far before that."""
+        order = self.splits()
+        splits = self.nodes[order]
         return {
-            "splits": narrowed(self.splits()),
+            "lags": narrowed(2 * np.arange(len(order)) - order),
             "features": narrowed(splits["test"] & lib.SW_FEATURE_MASK),
             "flags": narrowed(splits["test"] >> _FLAG_SHIFT),
             "thresholds": splits["threshold"].copy(),
@@ -87,9 +93,10 @@ class Partition(Stored):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        splits = frozen(fields["splits"], np.uint32)
+        lags = frozen(fields["lags"], np.uint32)
+        splits = 2 * np.arange(len(lags)) - lags
         features, flags = (frozen(fields[key], np.uint32, splits.shape) for key in ("features", "flags"))
-        require((splits <= 2 * np.arange(len(splits))).all(), "a child comes before its parent")
+        require((splits >= 0).all(), "a split comes before the root")
         nodes = leaf_nodes(2 * len(splits) + 1)
         nodes["child"][splits] = 2 * np.arange(len(splits)) + 1
         nodes["test"][splits] = features | flags << _FLAG_SHIFT

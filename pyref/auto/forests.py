@@ -22,18 +22,29 @@ class Habit(NamedTuple):
     n_trees: int
 
 
+def most_features(problem: Problem) -> int:
+    """For a forest of small leaves. Among many, the best of half is nearly as good as the best of all."""
+    return min(problem.d, max(12, ceil(problem.d / 2)))
+
+
 def fine(problem: Problem) -> Habit:
-    return Habit(Options(Loss("crps"), splitter="random", min_samples_leaf=problem.leaf(1)), 0.7, 100)
+    options = Options(Loss("crps"), "random", max_features=most_features(problem), min_samples_leaf=problem.leaf(1))
+    return Habit(options, 0.7, 100)
 
 
 def sharp(problem: Problem) -> Habit:
-    return Habit(Options(Loss("crps"), min_samples_leaf=problem.leaf(1)), 0.6, 50)
+    return Habit(replace(fine(problem).options, splitter="best"), 0.6, 40)
 
 
 def smooth(problem: Problem) -> Habit:
     leaf = max(problem.leaf(10, least=2), problem.rows_worth(10))
     options = Options(Loss("crps", leave_one_out=True), max_features=ceil(problem.d / 2), min_samples_leaf=leaf)
     return Habit(options, 0.5, 100)
+
+
+def begun(habit: Habit) -> Habit:
+    """Trees enough to be judged by, and for a member that has a small say or little left to learn."""
+    return habit._replace(n_trees=40)
 
 
 def grow_ensemble(problem: Problem, seed: int, habit: Habit) -> Forest:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..forecast import Distribution
 from ..forest import fences
 from ..ranks import exact
-from .forests import Habit, as_shares, grow_ensemble, importances, smooth
+from .forests import Habit, as_shares, begun, grow_ensemble, importances, smooth
 from .own_target import Curve, Scale
 from .problem import Problem, Row
 from .stack import Stacked
@@ -21,8 +21,8 @@ class Member(NamedTuple):
     importances: Sequence[float]
 
 
-def plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Member:
-    forest = grow_ensemble(problem, problem.stream(name), habit(problem))
+def plain(problem: Problem, name: str, habit: Habit) -> Member:
+    forest = grow_ensemble(problem, problem.stream(name), habit)
     return Member(forest.forecast, forest.out_of_bag, importances(forest))
 
 
@@ -59,7 +59,7 @@ class Centred:
         self.scale = scale_of(problem, [held_out[row] for row in problem.rows], problem.rows)
         residuals = [y - centre for y, centre in zip(problem.table.y, held_out, strict=True)]
         remaining = problem.with_true_values(scaled(residuals, [self.scale(centre) for centre in held_out]))
-        self.forest = grow_ensemble(remaining, problem.stream("centred"), smooth(remaining))
+        self.forest = grow_ensemble(remaining, problem.stream("centred"), begun(smooth(remaining)))
 
         variance = problem.squared_error([problem.average(problem.y)] * problem.n)
         unexplained = min(1, problem.squared_error(held_out) / (variance or 1))

@@ -19,7 +19,7 @@ from ..split import Options
 from ..table import ALONE, Table
 from ..tree import Tree, path
 from .centre import Candidate, Rival
-from .forests import Habit, as_shares, grow_ensemble, importances, summed
+from .forests import Habit, as_shares, grow_ensemble, importances, most_features, summed
 from .problem import Problem, Row
 
 SQUARED = Loss("squared_error")
@@ -82,6 +82,7 @@ class Booster:
     """One boosted model of the kept rows. `history[r]` is its prediction of every row after r rounds."""
 
     longest_step = inf
+    share = 0.7  # of the units that a tree draws
 
     def __init__(self, problem: Problem, kept: Sequence[int], seed: int, start: Vector) -> None:
         self.problem = problem
@@ -97,11 +98,12 @@ class Booster:
         return rotation(self.problem)[len(self.trees) % 4]
 
     def advance(self) -> None:
-        """Add 0.12 times a tree of the residuals, grown on about 70% of the units."""
+        """Add 0.12 times a tree of the residuals, grown on most of the units."""
         problem = self.problem
         stream = rng.word(self.seed, len(self.trees))
         number_of = {row: k for k, rows in enumerate(by_unit(problem.rows, problem.units)) for row in rows}
-        drawn = [row for row in self.kept if rng.uniform(rng.word(stream, 0), number_of[row]) < 0.7] or self.kept
+        drawn = [row for row in self.kept if rng.uniform(rng.word(stream, 0), number_of[row]) < self.share]
+        drawn = drawn or list(self.kept)
 
         residuals = self.residuals()
         tree = grow(residuals, drawn, self.options(), rng.word(stream, 1), in_ensemble=True)
@@ -109,6 +111,17 @@ class Booster:
         valued = ValuedTree(tree, node_values(filled, Fraction(12, 100), problem.signs, self.longest_step))
         self.trees.append(valued)
         self.history.append([old + valued.predict(x) for old, x in zip(self.history[-1], problem.table.X, strict=True)])
+
+
+class MeanBooster(Booster):
+    """A mean that goes on gaining has detail for larger trees, of which a third as many do as well. So every 70 rounds
+    they get twice the leaves."""
+
+    share = 0.85
+
+    def options(self) -> Options:
+        first = super().options()
+        return replace(first, max_leaf_nodes=(first.max_leaf_nodes or 0) * 2 ** (len(self.trees) // 70))
 
 
 def should_stop(errors: Sequence[float], rivals_error: float, problem: Problem) -> bool:
@@ -158,10 +171,11 @@ def run_together(
 
 def boosted(problem: Problem, rival: Rival) -> Candidate:
     """The centre is the mean of the folds' models."""
+    problem = replace(problem, effort=problem.effort._replace(most_rounds=problem.effort.most_rounds // 3))
     folds = problem.folds(problem.rows)
     base = problem.average(problem.y)
     seed = problem.stream("boosted")
-    boosters = [Booster(problem, kept, rng.word(seed, k), [base] * problem.n) for k, (kept, _) in enumerate(folds)]
+    boosters = [MeanBooster(problem, kept, rng.word(seed, k), [base] * problem.n) for k, (kept, _) in enumerate(folds)]
     rivals_error = inf if rival is None else problem.squared_error(rival)
     rounds, held_out, trees, shares = run_together(problem, boosters, "boosted", problem.squared_error, rivals_error)
     influence = [sqrt(share) * pstdev(held_out) for share in shares]
@@ -181,7 +195,9 @@ def boosted(problem: Problem, rival: Rival) -> Candidate:
 def chained(problem: Problem, rival: Rival) -> Candidate:
     """Up to five forests, each fitted to the out-of-bag residuals of those before, while that lowers their squares by
     2%. After two it stops if it has a quarter more error than the rival."""
-    habit = Habit(Options(SQUARED, "random", min_samples_leaf=problem.leaf(2)), 0.7, 50)
+    habit = Habit(
+        Options(SQUARED, "random", max_features=most_features(problem), min_samples_leaf=problem.leaf(2)), 0.7, 50
+    )
     base = problem.average(problem.y)
     held_out = [base] * problem.n
     trees: list[ValuedTree] = []

@@ -48,9 +48,11 @@ class Judge:
 class Scored(Judge):
     """The rows that every member has an out-of-bag forecast of, and each member's quantiles of them at LEVELS."""
 
-    def __init__(self, problem: Problem, members: Mapping[str, Member]) -> None:
+    def __init__(self, problem: Problem, members: Mapping[str, Member], among: Sequence[int] | None = None) -> None:
         forecasts = {name: [member.out_of_bag(row) for row in range(problem.n)] for name, member in members.items()}
-        self.rows = [row for row in problem.rows if all(own[row] for own in forecasts.values())]
+        self.rows = [
+            row for row in (problem.rows if among is None else among) if all(own[row] for own in forecasts.values())
+        ]
         self.units = [problem.units[row] for row in self.rows]
         quantiles = {}
         for name, own in forecasts.items():

@@ -1,5 +1,6 @@
 """Monotone constraints, explanations, wrapped targets and several targets."""
 
+import pickle
 from functools import cache
 
 import numpy as np
@@ -114,3 +115,13 @@ def test_a_sampled_explanation_is_the_same_in_any_batch():
     together, alone = (explain(model, rows, wide[-3:], quantile=0.9, random_state=0) for rows in (wide[:3], wide[2:3]))
     assert alone.standard_errors.any()
     assert np.array_equal(together.values[2:], alone.values)
+
+
+def test_any_number_of_shifts_and_scales_cost_as_much_as_a_few():
+    start = pyfast.DistributionTreeRegressor().fit([[0]] * 3, [1, 2, 3]).predict_distribution([[0], [0]])
+    forecast = start
+    for _ in range(200):
+        forecast = (-((forecast + 3) * [2, -4] / [2, -4]) + 2)[:] * -1
+    assert forecast.ppf([0, 0.5, 1]).tolist() == [[201, 202, 203]] * 2
+    assert len(pickle.dumps(forecast)) < len(pickle.dumps(start)) + 2000
+    assert ((start + 1) * 0.1 / 3).cdf((2 + 1) * 0.1 / 3) == pytest.approx(2 / 3)

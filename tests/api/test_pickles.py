@@ -73,7 +73,7 @@ def test_two_stored_classes_cannot_share_a_name():
 def test_the_format_names_every_stored_class_and_field():
     concrete = {name: each for name, each in CLASSES.items() if is_dataclass(each) and not isabstract(each)}
     assert concrete.keys() == NAME_OF_CLASS.keys()
-    packed_otherwise = {"Partition", "TreeSum"}
+    packed_otherwise = {"Partition", "Routed", "TreeSum"}
     for name in concrete.keys() - packed_otherwise:
         in_code = {field.name for field in fields(concrete[name]) if field.init}
         assert set(PIECES[NAME_OF_CLASS[name]].in_code.values()) == in_code

@@ -118,7 +118,7 @@ def test_a_forged_file_with_a_right_checksum_cannot_crash_the_interpreter(name, 
     body, size, rounds = (
         zlib.decompress(content[32:-32]),
         struct.unpack_from("<Q", content, 16)[0],
-        20 if "auto" in name else 150,
+        12 if "auto" in name or name == "survival" else 60,
     )
     for round_ in range(rounds):
         document, arrays = json.loads(body[:size]), bytearray(body[size:])

@@ -203,20 +203,23 @@ def test_with_the_real_numbers_of_trees_and_rounds(target):
 
 def leak_the_centre(monkeypatch):
     """The forest of residuals sees the held-out centre, as in release 0.2.0."""
-    grow_centred = grow.grow_centred
+    begin_centred = grow._centred
 
     def leaking(problem, stacked):
         x = np.vstack([problem.table.x, stacked.held_out])
         table = replace(problem.table, x=x, n_labels=np.append(problem.table.n_labels, np.uint32(0)))
-        member, gains = grow_centred(replace(problem, table=table), stacked)
-        return member, gains[:-1]
+        grown = begin_centred(
+            replace(problem, table=table), stacked._replace(influence=np.append(stacked.influence, 0))
+        )
+        return grown._replace(importances=grown.importances[:-1])
 
     def forecast(self, encoded):
         centre = self.stack.predict(encoded)
         residuals = self.residuals.forecast(encoded.with_columns([centre]))
         return centred.Affine(residuals, self.factor * self.sharpening * self.scale.at(centre), centre)
 
-    monkeypatch.setattr(grow, "grow_centred", leaking)
+    monkeypatch.setattr(grow, "_centred", leaking)
+    monkeypatch.setattr(centred.Centred, "compacted", lambda self, *_: self)
     monkeypatch.setattr(centred.Centred, "forecast", forecast)
 
 
@@ -234,4 +237,4 @@ def test_a_fault_between_the_parts_is_caught(fault, monkeypatch):
     put_in, complaint = FAULTS[fault]
     put_in(monkeypatch)
     with pytest.raises(AssertionError, match=complaint) if complaint else nullcontext():
-        assert_same_fit(case("linear", [], 8, n=24))
+        assert_same_fit(case("linear", [], 8, n=24), SMALL._replace(one_tree_in=4) if fault == "a leak" else SMALL)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import cast
 
 import numpy as np
@@ -47,20 +46,24 @@ class Blend(Stored):
         return cast(Forest, self.members[self.plain])
 
     def _combine(self, forecast: Callable[[Member], Distributions], lean: Floats | None = None) -> Distributions:
-        of_member = cache(lambda index: forecast(self.members[index]))
         weights = self.weights
         if lean is not None:
             weights = np.outer(1 - lean, weights) + np.outer(lean, np.arange(len(weights)) == self.plain)
-        used = [k for k, weight in enumerate(self.weights) if weight or (lean is not None and k == self.plain)]
-        average = of_member(used[0]) if len(used) == 1 else Average(tuple(map(of_member, used)), weights[..., used])
+        used = [k for k, weight in enumerate(self.weights.tolist()) if weight or (lean is not None and k == self.plain)]
+        parts = {k: forecast(self.members[k]) for k in used}
+        average = parts[used[0]] if len(used) == 1 else Average(tuple(parts.values()), weights.take(used, axis=-1))
         if self.few_units is not None:
             average = self.few_units.apply(average)
-        supported = self.support.apply(average, lambda: of_member(self.guide))
+        supported = self.support.apply(
+            average, lambda: parts[self.guide] if self.guide in parts else forecast(self.members[self.guide])
+        )
         body = supported if self.tail == TAIL else Stretched(supported, self.tail)
         return body if self.tails is None else self.tails.apply(body, self.support)
 
     def forecast(self, encoded: Encoded) -> Distributions:
         lean = self.doubt.lean(encoded)
+        if not lean.any():
+            return self._combine(lambda member: member.forecast(encoded))
 
         def familiar(rows: Index) -> Distributions:
             return self._combine(lambda member: member.forecast(encoded.take(rows)))

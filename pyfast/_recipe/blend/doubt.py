@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -59,7 +60,13 @@ class Doubt(Stored):
         """So that the lean for one unknown feature is the root of its share."""
         return cls.of(problem, np.sqrt(shares / np.maximum(1 - shares, _LEAST_ERROR)), 1.0)
 
+    @cached_property
+    def _has_labels(self) -> bool:
+        return bool(self.is_label.any())
+
     def lean(self, encoded: Encoded) -> Floats:
+        if encoded.complete and not self._has_labels:
+            return np.zeros(len(encoded.x))
         unfamiliar = (encoded.x == UNKNOWN) & self.is_label
         if not encoded.complete:
             unfamiliar |= np.isnan(encoded.x) & self.gaps_are_new

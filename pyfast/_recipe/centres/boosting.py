@@ -21,6 +21,7 @@ from .tree_sum import TreeSum, ValuedTree
 
 MOST_ROUNDS = 600  # which bounds the time on a table that has no noise
 PATIENCE = 40  # rounds: the held-out error wanders for about this long before a real gain shows
+DOUBLES_AFTER = 70  # rounds, so that a mean's trees have three sizes
 ROUNDS_AT_ONCE = 10  # in one call to C, between looks at the error
 
 _PROGRESS = 0.999  # what `patience` rounds must bring the held-out error down to
@@ -37,6 +38,7 @@ class Schedule:
     patience: int
     rate: float = 0.12  # a lower one gains little, for as many more rounds
     share: float = 0.7  # of the units that a tree draws, so that the trees differ
+    doubles_after: float = math.inf  # so many rounds, each time, the trees have twice the leaves
 
     @classmethod
     def of(cls, problem: Problem) -> "Schedule":
@@ -56,6 +58,17 @@ class Schedule:
         # Every round routes the whole table, so a large one takes fewer rounds of larger trees.
         best, drawn = (replace(options, max_leaf_nodes=255) for options in (best, drawn))
         return cls((drawn, drawn, drawn, best), 100, PATIENCE)
+
+    def for_means(self) -> "Schedule":
+        """A mean that goes on gaining has detail for larger trees, of which a third as many do as well. A rate's events
+        are too few for that, and a large table's trees are large from the start."""
+        if self.max_rounds < MOST_ROUNDS:
+            return self
+        return replace(self, max_rounds=MOST_ROUNDS // 3, share=0.85, doubles_after=DOUBLES_AFTER)
+
+    def options_after(self, rounds: int) -> list[Options]:
+        factor = 2 ** int(rounds // self.doubles_after)
+        return [replace(each, max_leaf_nodes=factor * (each.max_leaf_nodes or 0)) for each in self.rotation]
 
 
 class Booster:
@@ -82,7 +95,7 @@ class Booster:
         problem = self.problem
         schedule = self.schedule
         table = problem.table.struct()
-        rotation = [options.struct() for options in schedule.rotation]
+        rotation = [options.struct() for options in schedule.options_after(len(self.trees))]
         rotation_array = ffi.new("sw_options[]", [options[0] for options in rotation])
         booster = struct(
             "sw_booster",
@@ -151,7 +164,7 @@ def boosted(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate
     """The centre is the mean of the folds' models, so no further model of all the rows is needed."""
     problem.workers.stage("Boosting", None, "tree")
     target = problem.target
-    schedule = Schedule.of(problem)
+    schedule = Schedule.of(problem).for_means()
     base = target.mean
     y = target.y - base
     boosters = []

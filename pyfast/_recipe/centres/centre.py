@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..._base.checks import MAX_ROWS
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._data.schema import Encoded
+from ..._trees.compact import Cells
 from ..problem.problem import Problem
 from ..problem.trials import Trials
 
@@ -22,6 +23,10 @@ class Centre(Stored, ABC):
 
     @abstractmethod
     def predict(self, encoded: Encoded) -> Floats: ...
+
+    def compacted(self, cells: Cells) -> Self:
+        """Smaller to store: see `_trees/compact.py`."""
+        return self
 
     def held_within(self, predicted: Floats, low: float, high: float) -> Floats:
         """Its predictions, as a stack with these limits takes them."""

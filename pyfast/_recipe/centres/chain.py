@@ -9,7 +9,7 @@ from ..._base import rng
 from ..._base.native import Array, Floats
 from ..._trees.forest import Job, draw_and_grow, importances, shares
 from ..._trees.grow import Options, Sample
-from ..problem.forests import SQUARED
+from ..problem.forests import SQUARED, most_features
 from ..problem.problem import Problem
 from ..problem.trials import Trials
 from .centre import Candidate, Method
@@ -72,7 +72,7 @@ def chained(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate
     problem.workers.stage("Chaining forests", None, "tree")
     target = problem.target
     n_trees = problem.n_trees(_N_TREES)
-    options = Options(SQUARED, max_features=problem.d, min_samples_leaf=problem.leaf(2), splitter="random")
+    options = Options(SQUARED, max_features=most_features(problem), min_samples_leaf=problem.leaf(2), splitter="random")
     job = problem.job("chained", options, share=0.7)
 
     stages = list[_Stage]()

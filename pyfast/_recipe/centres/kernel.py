@@ -110,14 +110,15 @@ def _choose_settings(learner: _Learner, fitting: Array, judging: Array) -> tuple
         # By the second map the shape is settled.
         choices = [one for one in _SETTINGS if len(settings) < 2 or one.shape == settings[-1].shape]
         fits = workers.call(Exact.fit_each, choices, map, *kept)
-        errors = [absolute_error(held.y - fit.predict(held.z), held.w) for fit in fits]
+        by_fit = Exact.predict_each(fits, held.z)
+        errors = [absolute_error(held.y - own, held.w) for own in by_fit]
         workers.advance()
         if not min(errors) < _MAP_PROGRESS * least_error:
             break
         least_error = min(errors)
         best = fits[errors.index(least_error)]
         settings.append(best.setting)
-        predicted = best.predict(held.z)
+        predicted = by_fit[errors.index(least_error)]
         map = best.next_map()
     return settings, predicted
 

@@ -6,6 +6,7 @@ a power of it, and fitting again, stretches those directions and shrinks the res
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -108,8 +109,12 @@ def distances(a: Floats, b: Floats) -> Floats:
 
 
 def kernel_values(shape: str, r: Floats) -> Floats:
-    decay = np.exp(-r)
-    return decay if shape == "laplace" else decay * (1 + r * (1 + r / 3))
+    """In place where it can be, since these matrices are large."""
+    values = np.negative(r)
+    np.exp(values, out=values)
+    if shape == "matern":
+        values *= 1 + r * (1 + r * (1 / 3))
+    return values
 
 
 class Setting(NamedTuple):
@@ -149,9 +154,18 @@ class Exact(NamedTuple):
             fits.append(cls(setting, map / setting.width, places / setting.width, cho_solve(factor, y - mean), mean))
         return fits
 
+    @staticmethod
+    def predict_each(fits: Sequence["Exact"], z: Floats) -> list[Floats]:
+        """Of fits that were made together, and so share their matrices here too."""
+        apart = distances(z @ fits[0].map.T, fits[0].landmarks)
+        predictions = list[Floats]()
+        for (shape, width), alike in groupby(fits, lambda fit: fit.setting[:2]):
+            values = kernel_values(shape, apart * (fits[0].setting.width / width))
+            predictions += [values @ fit.coefficients + fit.intercept for fit in alike]
+        return predictions
+
     def predict(self, z: Floats) -> Floats:
-        values = kernel_values(self.setting.shape, distances(z @ self.map.T, self.landmarks))
-        return np.asarray(values @ self.coefficients + self.intercept)
+        return self.predict_each([self], z)[0]
 
     def gradients(self) -> Floats:
         """At each landmark, with respect to the inputs. Laplace's kernel has none at its own centre."""

@@ -1,7 +1,7 @@
 """A centre that is a sum of trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from ..._base.native import NODE, Array, Floats, check, ffi, lib, pointer, struct
 from ..._base.stored import frozen, narrowed, require
 from ..._data.schema import Encoded
+from ..._trees.compact import Cells
 from ..._trees.partition import rows_struct
 from .centre import Centre
 
@@ -99,6 +100,9 @@ class TreeSum(Centre):
         nodes["threshold"] = np.where(is_leaf, np.inf, numbers)
         nodes["test"][~is_leaf] = tests
         return cls(nodes=nodes, values=np.where(is_leaf, numbers, 0), **fields)
+
+    def compacted(self, cells: Cells) -> Self:
+        return replace(self, nodes=cells.shortened(self.nodes))
 
     def predict(self, encoded: Encoded) -> Floats:
         require(encoded.x.shape[1] == self.n_features, "trees do not match the columns")

@@ -1,6 +1,8 @@
 """The centred member: the stack, and a forest of what remains."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -8,8 +10,8 @@ from ..._base.native import Floats
 from ..._data.schema import Encoded
 from ..._forecasts.distributions import Distributions, Index
 from ..._forecasts.maps import Affine
+from ..._trees.compact import Cells
 from ..._trees.wild import within_fences
-from ..problem.forests import grow_ensemble, smooth
 from ..problem.problem import Problem
 from ..stack.stack import Stack, Stacked
 from .member import Forest, Member
@@ -39,6 +41,10 @@ class Centred(Member):
         centre = self.held_out[rows]
         return Affine(self.residuals.out_of_bag(rows), self.factor * self.scale.at(centre), centre)
 
+    def compacted(self, cells: Cells, keeps_cells: bool) -> Self:
+        stack = replace(self.stack, centres=tuple(centre.compacted(cells) for centre in self.stack.centres))
+        return replace(self, stack=stack, residuals=self.residuals.compacted(cells, keeps_cells))
+
 
 def _scaled(residuals: Floats, scales: Floats) -> Floats:
     """A wild residual says nothing of its scale. So what lies beyond the fences is measured in the greatest one, and no
@@ -48,13 +54,12 @@ def _scaled(residuals: Floats, scales: Floats) -> Floats:
     return np.where(fenced == scaled, scaled, fenced + (scaled - fenced) * scales / scales.max())
 
 
-def grow_centred(problem: Problem, stacked: Stacked) -> tuple[Centred, Floats]:
-    """The member, and each feature's share of its forest's gains."""
+def around_the_stack(problem: Problem, stacked: Stacked) -> tuple[Problem, Callable[[Forest], Centred]]:
+    """The problem of the scaled residuals, and what makes the member from a forest of those."""
     target = problem.target
     centre = stacked.held_out[: problem.n]
     # A scale that follows the centre could move a quantile against a constraint.
     scale = Scale() if problem.is_constrained else Scale.learn(centre, target.y, target.weights_of())
     remaining = problem.with_true_values(_scaled(target.true.y - centre, scale.at(centre)))
-    ensemble, gains = grow_ensemble(remaining, "centred", smooth(remaining))
     held_out = target.in_users_order(stacked.held_out)
-    return Centred(stacked.stack, held_out, Forest(ensemble), stacked.sharpening, scale=scale), gains
+    return remaining, lambda forest: Centred(stacked.stack, held_out, forest, stacked.sharpening, scale=scale)

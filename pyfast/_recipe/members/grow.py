@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.native import Floats
+from ..._trees.filled import Ensemble
 from ..._trees.forest import shares
-from ..problem.forests import Habit, fine, grow_ensemble, sharp, smooth
+from ..problem.forests import Growing, Habit, fine, of_residuals, sharp, smooth
 from ..problem.problem import Problem
 from ..stack.stack import Stacked
-from .centred import grow_centred
+from .centred import around_the_stack
 from .isotonic import Isotonic
 from .member import Forest, Member
 
@@ -25,14 +26,41 @@ WORDS = {
 _SHARP_MARGIN = 1.1  # times the best member's loss: a fine forest that is further behind has no use for a sharp one
 
 
+FIRST_TREES = 40  # of each forest: enough to be judged by, and for a member that has a small say
+LEADING = 0.3  # the weight from which a member is worth all its trees, whose noise counts by the square of that
+
+
 class Grown(NamedTuple):
+    """`finish` grows the rest of its trees."""
+
     member: Member
     importances: Floats
+    finish: "Callable[[], Grown] | None" = None
+
+
+def _begun(growing: Growing, made_of: Callable[[Ensemble, Floats], Grown]) -> Grown:
+    first = made_of(*growing.up_to(FIRST_TREES))
+    if growing.habit.n_trees <= FIRST_TREES:
+        return first
+    return first._replace(finish=lambda: made_of(*growing.up_to(growing.habit.n_trees)))
 
 
 def _plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Grown:
-    ensemble, importances = grow_ensemble(problem, name, habit(problem))
-    return Grown(Forest(ensemble), importances)
+    return _begun(Growing(problem, name, habit(problem)), lambda ensemble, gains: Grown(Forest(ensemble), gains))
+
+
+def _centred(problem: Problem, stacked: Stacked) -> Grown:
+    target = problem.target
+    variance = target.squared_error(np.full(problem.n, target.mean))
+    unexplained = min(1, target.squared_error(stacked.held_out) / (variance or 1))
+    remaining, member_of = around_the_stack(problem, stacked)
+
+    def made_of(ensemble: Ensemble, gains: Floats) -> Grown:
+        return Grown(
+            member_of(Forest(ensemble)), (1 - unexplained) * shares(stacked.influence**2) + unexplained * gains
+        )
+
+    return _begun(Growing(remaining, "centred", of_residuals(remaining)), made_of)
 
 
 def grow_members(problem: Problem, stacked: Stacked | None) -> dict[str, Grown]:
@@ -41,15 +69,10 @@ def grow_members(problem: Problem, stacked: Stacked | None) -> dict[str, Grown]:
     grown = {"fine": _plain(problem, "fine", fine), "smooth": _plain(problem, "smooth", smooth)}
     if stacked is None:
         return grown
-
-    target = problem.target
-    variance = target.squared_error(np.full(problem.n, target.mean))
-    unexplained = min(1, target.squared_error(stacked.held_out) / (variance or 1))
-    of_centre = shares(stacked.influence**2)
-    centred, of_residuals = grow_centred(problem, stacked)
-    grown["centred"] = Grown(centred, (1 - unexplained) * of_centre + unexplained * of_residuals)
+    grown["centred"] = _centred(problem, stacked)
     if problem.is_constrained:
-        grown["isotonic"] = Grown(Isotonic.of(stacked.stack, centred.held_out, problem), of_centre)
+        held_out = problem.target.in_users_order(stacked.held_out)
+        grown["isotonic"] = Grown(Isotonic.of(stacked.stack, held_out, problem), shares(stacked.influence**2))
     return grown
 
 
@@ -59,3 +82,8 @@ def further_members(problem: Problem, losses: dict[str, float]) -> dict[str, Gro
     if losses["fine"] < min(losses["smooth"], _SHARP_MARGIN * min(losses.values())):
         return {"sharp": _plain(problem, "sharp", sharp)}
     return {}
+
+
+def finish_leading(grown: dict[str, Grown], weights: dict[str, float]) -> dict[str, Grown]:
+    """Those members that lead the blend of the first trees, with the rest of theirs."""
+    return {name: each.finish() for name, each in grown.items() if each.finish and weights[name] >= LEADING}

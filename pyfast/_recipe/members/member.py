@@ -1,14 +1,15 @@
 """What every member offers, and the plain forest."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from ..._base.native import Array
 from ..._base.stored import Stored, require
 from ..._data.schema import Encoded
 from ..._forecasts.distributions import Distributions, Index
 from ..._forecasts.mixture import Mixture
+from ..._trees.compact import Cells, Routed, compacted
 from ..._trees.filled import Ensemble
 
 
@@ -23,6 +24,10 @@ class Member(Stored, ABC):
     def out_of_bag(self, rows: Index) -> Distributions:
         """Of training rows, by their place in the user's table."""
 
+    def compacted(self, cells: Cells, keeps_cells: bool) -> Self:
+        """Smaller to store: see `_trees/compact.py`."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Forest(Member):
@@ -31,7 +36,7 @@ class Forest(Member):
     ensemble: Ensemble
 
     def __post_init__(self) -> None:
-        require(type(self.ensemble) is Ensemble, "a member without trees")
+        require(type(self.ensemble) in (Ensemble, Routed), "a member without trees")
 
     def _mixture(self, leaves: Array) -> Mixture:
         return Mixture(self.ensemble, leaves, pooled=self.ensemble.targets.w is not None)
@@ -41,3 +46,6 @@ class Forest(Member):
 
     def out_of_bag(self, rows: Index) -> Mixture:
         return self._mixture(self.ensemble.out_of_bag(rows))
+
+    def compacted(self, cells: Cells, keeps_cells: bool) -> Self:
+        return replace(self, ensemble=compacted(self.ensemble, cells, keeps_cells))

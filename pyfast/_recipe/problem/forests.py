@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._base.native import Floats
 from ..._trees.filled import Ensemble
-from ..._trees.forest import draw_and_grow, grow_trees, shares
+from ..._trees.forest import ForestTree, draw_and_grow, grow_trees, shares
 from ..._trees.grow import Options
 from ..._trees.losses import Loss
 from .problem import Problem
@@ -19,6 +19,7 @@ CRPS = Loss("crps")
 LEFT_OUT_CRPS = Loss("crps", leave_one_out=True)
 
 _SMOOTH_LEAF = 10  # rows: about the fewest that show a spread
+_MANY_FEATURES = 12
 
 
 class Habit(NamedTuple):
@@ -29,15 +30,20 @@ class Habit(NamedTuple):
     n_trees: int
 
 
+def most_features(problem: Problem) -> int:
+    """For a forest of small leaves. Among many, the best of half is nearly as good as the best of all."""
+    return min(problem.d, max(_MANY_FEATURES, math.ceil(problem.d / 2)))
+
+
 def fine(problem: Problem) -> Habit:
     """Small leaves, whose random thresholds average to a smooth forecast."""
-    options = Options(CRPS, max_features=problem.d, min_samples_leaf=problem.leaf(1), splitter="random")
+    options = Options(CRPS, max_features=most_features(problem), min_samples_leaf=problem.leaf(1), splitter="random")
     return Habit(options, share=0.7, n_trees=100)
 
 
 def sharp(problem: Problem) -> Habit:
     """Small leaves with the best thresholds. Such trees cost more and differ less, so there are fewer."""
-    return Habit(replace(fine(problem).options, splitter="best"), share=0.6, n_trees=50)
+    return Habit(replace(fine(problem).options, splitter="best"), share=0.6, n_trees=40)
 
 
 def smooth(problem: Problem) -> Habit:
@@ -47,12 +53,32 @@ def smooth(problem: Problem) -> Habit:
     return Habit(options, share=0.5, n_trees=100)
 
 
+def of_residuals(problem: Problem) -> Habit:
+    """The centre has done most of the work, so the first trees will do."""
+    return smooth(problem)._replace(n_trees=40)
+
+
+class Growing:
+    """A forest that can be given further trees."""
+
+    def __init__(self, problem: Problem, name: str, habit: Habit) -> None:
+        self.problem = problem
+        self.name = name
+        self.habit = habit
+        self._trees = list[ForestTree]()
+
+    def up_to(self, n_trees: int) -> tuple[Ensemble, Floats]:
+        """The trees, and each feature's share of their gains."""
+        problem = self.problem
+        indices = range(len(self._trees), problem.n_trees(n_trees))
+        problem.workers.stage(f"Growing {self.name}", len(indices), "tree")
+        job = problem.job(self.name, self.habit.options, self.habit.share)
+        is_ascending = (np.diff(job.y) >= 0).all()
+        task = draw_and_grow if is_ascending else partial(draw_and_grow, own_y=job.y)
+        self._trees += grow_trees(job, problem.target.true, indices, problem.workers, task)
+        trees, importances = zip(*self._trees, strict=True)
+        return Ensemble(trees), shares(np.sum(importances, axis=0))
+
+
 def grow_ensemble(problem: Problem, name: str, habit: Habit) -> tuple[Ensemble, Floats]:
-    """The trees, and each feature's share of their gains."""
-    count = problem.n_trees(habit.n_trees)
-    problem.workers.stage(f"Growing {name}", count, "tree")
-    job = problem.job(name, habit.options, habit.share)
-    is_ascending = (np.diff(job.y) >= 0).all()
-    task = draw_and_grow if is_ascending else partial(draw_and_grow, own_y=job.y)
-    trees, importances = zip(*grow_trees(job, problem.target.true, range(count), problem.workers, task), strict=True)
-    return Ensemble(trees), shares(np.sum(importances, axis=0))
+    return Growing(problem, name, habit).up_to(habit.n_trees)

@@ -14,7 +14,7 @@ WORTH_KEEPING = 0.001  # of the loss: what a centre or a member must save
 
 def weighted_sum(arrays: Iterable[Floats], weights: Floats) -> Floats:
     """Added one by one, so that a row has the same bits in any batch."""
-    return np.asarray(sum(weight * own for weight, own in zip(weights, arrays, strict=True)))
+    return np.asarray(sum(weight * own for weight, own in zip(weights.tolist(), arrays, strict=True)))
 
 
 def absolute_error(errors: Floats, w: Floats | None) -> float:
