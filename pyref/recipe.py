@@ -66,7 +66,7 @@ def cook(
     # Members forecast whole distributions. No forest can obey a constraint, so none sees a constrained feature.
     blind = problem.blind_to(problem.signs)
     habits = {"fine": fine(blind), "smooth": smooth(blind)}
-    members = {name: plain(blind, name, begun(habit)) for name, habit in habits.items()}
+    members = {name: plain(blind, name, begun(blind, habit)) for name, habit in habits.items()}
     if stacked:
         centred = Centred(blind, stacked)
         members["centred"] = centred.member(factor=1)
@@ -77,12 +77,12 @@ def cook(
     # A target that is looked up from a few columns needs exact thresholds. On such a table the fine forest
     # beats the smooth one, and comes within a tenth of the best member.
     if scored.losses["fine"] < min(scored.losses["smooth"], 1.1 * min(scored.losses.values())):
-        members["sharp"] = plain(blind, "sharp", sharp(blind))
+        members["sharp"] = plain(blind, "sharp", begun(blind, sharp(blind)))
         scored = Scored(problem, members)
 
     # The noise of a member's trees counts by the square of its weight. So only a leading forest gets the rest of them.
     first = choose_weights(replace(problem, chooser=problem.chooser.within("first")), scored)
-    if leading := [name for name in habits if first[name] >= 0.3]:
+    if leading := [name for name in habits if first[name] >= 0.3 and begun(blind, habits[name]) != habits[name]]:
         members |= {name: plain(blind, name, habits[name]) for name in leading}
         scored = Scored(problem, members, scored.rows)
 

@@ -2,6 +2,7 @@
  * pass over the node in y order estimates every boundary at once (boundaries.h). Only those that could win are then
  * scored exactly.
  */
+#include "../base/vectors.h"
 #include "grower.h"
 
 enum { SLOT_BITS = 9, SLOTS = 1 << SLOT_BITS, EMPTY = 0xff };
@@ -145,15 +146,28 @@ typedef struct {
     double floor, ceiling;
 } score_range;
 
+/* The least of some consecutive values. A vector may be read twice, which does no harm. */
+SW_INLINE float least_of(const float *values, uint32_t count)
+{
+    float least = INFINITY, lanes[SW_WIDTH];
+    if (count >= SW_WIDTH) {
+        sw_floats so_far = sw_read(values + count - SW_WIDTH);
+        for (uint32_t k = 0; k + SW_WIDTH < count; k += SW_WIDTH) so_far = sw_lesser(sw_read(values + k), so_far);
+        SW_STORE(lanes, so_far);
+        values = lanes;
+        count = SW_WIDTH;
+    }
+    for (uint32_t k = 0; k < count; k++) least = values[k] < least ? values[k] : least;
+    return least;
+}
+
+/* Of consecutive bits. */
 static score_range least_bounds(const sw_search *search, const sw_cut_estimates *cuts, uint64_t bits)
 {
-    float floor = INFINITY, ceiling = INFINITY;
-    for (; bits; bits &= bits - 1) {
-        uint32_t bit = sw_lowest_bit(bits);
-        floor = cuts->floor[bit] < floor ? cuts->floor[bit] : floor;
-        ceiling = cuts->ceiling[bit] < ceiling ? cuts->ceiling[bit] : ceiling;
-    }
-    return (score_range){floor * search->few->gaps.range, ceiling * search->few->gaps.range};
+    if (!bits) return (score_range){INFINITY, INFINITY};
+    uint32_t low = sw_lowest_bit(bits), count = sw_highest_bit(bits) - low + 1;
+    double range = search->few->gaps.range;
+    return (score_range){least_of(cuts->floor + low, count) * range, least_of(cuts->ceiling + low, count) * range};
 }
 
 sw_bounds sw_bound_few(const sw_search *search, uint32_t feature)

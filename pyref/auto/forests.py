@@ -33,7 +33,7 @@ def fine(problem: Problem) -> Habit:
 
 
 def sharp(problem: Problem) -> Habit:
-    return Habit(replace(fine(problem).options, splitter="best"), 0.6, 40)
+    return Habit(replace(fine(problem).options, splitter="best", max_features=problem.d), 0.6, 50)
 
 
 def smooth(problem: Problem) -> Habit:
@@ -42,9 +42,10 @@ def smooth(problem: Problem) -> Habit:
     return Habit(options, 0.5, 100)
 
 
-def begun(habit: Habit) -> Habit:
-    """Trees enough to be judged by, and for a member that has a small say or little left to learn."""
-    return habit._replace(n_trees=40)
+def begun(problem: Problem, habit: Habit) -> Habit:
+    """Trees enough to be judged by, and for a member that has a small say or little left to learn. On a small
+    table they cost so little that it has them all."""
+    return habit if problem.n <= problem.effort.small_table else habit._replace(n_trees=40)
 
 
 def grow_ensemble(problem: Problem, seed: int, habit: Habit) -> Forest:

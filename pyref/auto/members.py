@@ -59,7 +59,7 @@ class Centred:
         self.scale = scale_of(problem, [held_out[row] for row in problem.rows], problem.rows)
         residuals = [y - centre for y, centre in zip(problem.table.y, held_out, strict=True)]
         remaining = problem.with_true_values(scaled(residuals, [self.scale(centre) for centre in held_out]))
-        self.forest = grow_ensemble(remaining, problem.stream("centred"), begun(smooth(remaining)))
+        self.forest = grow_ensemble(remaining, problem.stream("centred"), begun(remaining, smooth(remaining)))
 
         variance = problem.squared_error([problem.average(problem.y)] * problem.n)
         unexplained = min(1, problem.squared_error(held_out) / (variance or 1))

@@ -26,6 +26,7 @@ class Effort(NamedTuple):
     one_tree_in: int = 1
     most_rounds: int = 600
     patience: int = 40
+    small_table: int = 2000
 
 
 @dataclass(frozen=True)

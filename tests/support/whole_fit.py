@@ -6,12 +6,12 @@ import pytest
 
 from pyfast._recipe.centres import boosting
 from pyfast._recipe.life_fit import LifeFit
-from pyfast._recipe.members import centred
+from pyfast._recipe.members import centred, grow
 from pyfast._recipe.problem.problem import Problem
 from pyfast._recipe.rate_fit import RateFit
 from pyref.auto.problem import Effort
 
-SMALL = Effort(one_tree_in=10, most_rounds=10, patience=3)
+SMALL = Effort(one_tree_in=10, most_rounds=10, patience=3, small_table=0)
 LEVELS = [0.013, 0.05, 0.301, 0.5, 0.777, 0.95]
 FAR_LEVELS = [0.0003, 0.971, 0.9993]
 
@@ -22,6 +22,7 @@ def with_effort(effort):
         patch.setattr(Problem, "n_trees", lambda _, count: count // effort.one_tree_in)
         patch.setattr(boosting, "MOST_ROUNDS", effort.most_rounds)
         patch.setattr(boosting, "PATIENCE", effort.patience)
+        patch.setattr(grow, "SMALL_TABLE", effort.small_table)
         yield
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..._base.native import Floats
 from ..._trees.filled import Ensemble
 from ..._trees.forest import shares
-from ..problem.forests import Growing, Habit, fine, of_residuals, sharp, smooth
+from ..problem.forests import Growing, Habit, fine, sharp, smooth
 from ..problem.problem import Problem
 from ..stack.stack import Stacked
 from .centred import around_the_stack
@@ -27,6 +27,8 @@ _SHARP_MARGIN = 1.1  # times the best member's loss: a fine forest that is furth
 
 
 FIRST_TREES = 40  # of each forest: enough to be judged by, and for a member that has a small say
+SMALL_TABLE = 2000  # rows, up to which trees cost so little that every forest has all of its own
+_FINISHED = "fine", "smooth"  # sharp trees differ little, and a centre leaves little to its forest
 LEADING = 0.3  # the weight from which a member is worth all its trees, whose noise counts by the square of that
 
 
@@ -39,10 +41,13 @@ class Grown(NamedTuple):
 
 
 def _begun(growing: Growing, made_of: Callable[[Ensemble, Floats], Grown]) -> Grown:
+    def whole() -> Grown:
+        return made_of(*growing.up_to(growing.habit.n_trees))
+
+    if growing.problem.n <= SMALL_TABLE:
+        return whole()
     first = made_of(*growing.up_to(FIRST_TREES))
-    if growing.habit.n_trees <= FIRST_TREES:
-        return first
-    return first._replace(finish=lambda: made_of(*growing.up_to(growing.habit.n_trees)))
+    return first._replace(finish=whole) if growing.name in _FINISHED else first
 
 
 def _plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Grown:
@@ -60,7 +65,7 @@ def _centred(problem: Problem, stacked: Stacked) -> Grown:
             member_of(Forest(ensemble)), (1 - unexplained) * shares(stacked.influence**2) + unexplained * gains
         )
 
-    return _begun(Growing(remaining, "centred", of_residuals(remaining)), made_of)
+    return _begun(Growing(remaining, "centred", smooth(remaining)), made_of)
 
 
 def grow_members(problem: Problem, stacked: Stacked | None) -> dict[str, Grown]:

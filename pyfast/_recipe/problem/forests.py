@@ -42,8 +42,8 @@ def fine(problem: Problem) -> Habit:
 
 
 def sharp(problem: Problem) -> Habit:
-    """Small leaves with the best thresholds. Such trees cost more and differ less, so there are fewer."""
-    return Habit(replace(fine(problem).options, splitter="best"), share=0.6, n_trees=40)
+    """Small leaves with the best thresholds of all. Such trees cost more and differ less, so there are fewer."""
+    return Habit(replace(fine(problem).options, splitter="best", max_features=problem.d), share=0.6, n_trees=50)
 
 
 def smooth(problem: Problem) -> Habit:
@@ -51,11 +51,6 @@ def smooth(problem: Problem) -> Habit:
     leaf = max(problem.leaf(_SMOOTH_LEAF, least=2), problem.rows_worth(_SMOOTH_LEAF))
     options = Options(LEFT_OUT_CRPS, max_features=math.ceil(problem.d / 2), min_samples_leaf=leaf)
     return Habit(options, share=0.5, n_trees=100)
-
-
-def of_residuals(problem: Problem) -> Habit:
-    """The centre has done most of the work, so the first trees will do."""
-    return smooth(problem)._replace(n_trees=40)
 
 
 class Growing:
