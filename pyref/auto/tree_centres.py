@@ -124,6 +124,12 @@ class MeanBooster(Booster):
         return replace(first, max_leaf_nodes=(first.max_leaf_nodes or 0) * 2 ** (len(self.trees) // 70))
 
 
+class MonotoneBooster(Booster):
+    def options(self) -> Options:
+        """Only the best thresholds. A random cut often goes against its sign, and then bounds all under it."""
+        return rotation(self.problem)[-1]
+
+
 def should_stop(errors: Sequence[float], rivals_error: float, problem: Problem) -> bool:
     """`errors` are the held-out ones, from before the first round. It stops if the last rounds have not gained a
     thousandth, or if after twice as many it has four times the rival's error."""
@@ -171,11 +177,13 @@ def run_together(
 
 def boosted(problem: Problem, rival: Rival) -> Candidate:
     """The centre is the mean of the folds' models."""
-    problem = replace(problem, effort=problem.effort._replace(most_rounds=problem.effort.most_rounds // 3))
+    kind = MonotoneBooster if problem.signs else MeanBooster
+    if not problem.signs:
+        problem = replace(problem, effort=problem.effort._replace(most_rounds=problem.effort.most_rounds // 3))
     folds = problem.folds(problem.rows)
     base = problem.average(problem.y)
     seed = problem.stream("boosted")
-    boosters = [MeanBooster(problem, kept, rng.word(seed, k), [base] * problem.n) for k, (kept, _) in enumerate(folds)]
+    boosters = [kind(problem, kept, rng.word(seed, k), [base] * problem.n) for k, (kept, _) in enumerate(folds)]
     rivals_error = inf if rival is None else problem.squared_error(rival)
     rounds, held_out, trees, shares = run_together(problem, boosters, "boosted", problem.squared_error, rivals_error)
     influence = [sqrt(share) * pstdev(held_out) for share in shares]

@@ -66,6 +66,10 @@ class Schedule:
             return self
         return replace(self, max_rounds=MOST_ROUNDS // 3, share=0.85, doubles_after=DOUBLES_AFTER)
 
+    def for_constraints(self) -> "Schedule":
+        """Only the best thresholds. A random cut often goes against its sign, and then bounds all under it."""
+        return replace(self, rotation=self.rotation[-1:])
+
     def options_after(self, rounds: int) -> list[Options]:
         factor = 2 ** int(rounds // self.doubles_after)
         return [replace(each, max_leaf_nodes=factor * (each.max_leaf_nodes or 0)) for each in self.rotation]
@@ -164,7 +168,8 @@ def boosted(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate
     """The centre is the mean of the folds' models, so no further model of all the rows is needed."""
     problem.workers.stage("Boosting", None, "tree")
     target = problem.target
-    schedule = Schedule.of(problem).for_means()
+    schedule = Schedule.of(problem)
+    schedule = schedule.for_constraints() if problem.is_constrained else schedule.for_means()
     base = target.mean
     y = target.y - base
     boosters = []
