@@ -56,10 +56,10 @@ warnings:
 
 # Compiled for macOS and Windows, and not run.
 warnings-elsewhere: $(VENV)/with-elsewhere
-	for target in aarch64-macos x86_64-macos x86_64-windows-gnu; do \
-		mkdir -p build/$$target && (cd build/$$target && \
-		$(abspath $(BIN))/python -m ziglang cc -target $$target $(WARNINGS) -O0 -c $(abspath $(SOURCES))) || exit 1; \
-	done
+	mkdir -p build
+	for target in aarch64-macos x86_64-macos x86_64-windows-gnu; do for source in $(SOURCES); do \
+		$(BIN)/python -m ziglang cc -target $$target $(WARNINGS) -O0 -c $$source -o build/elsewhere.o || exit 1; \
+	done; done
 
 lib: build/libscorewood.so
 build/libscorewood.so: $(SOURCES) $(HEADERS)

@@ -38,7 +38,7 @@ const sw_entry *sw_reverse(const sw_entry *entries, uint32_t n, sw_scan_space *s
 int sw_halves_are_heavy(const sw_node_rows *node)
 {
     if (!node->w) return 1;
-    double light = node->weight / node->n / LIGHT;
+    double light = node->weight / node->n / (double)LIGHT;
     uint32_t count = 0;
     for (uint32_t i = 0; i < node->n; i++) count += node->w[i] < light;
     return count <= node->n / 4;
