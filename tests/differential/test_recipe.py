@@ -170,7 +170,7 @@ def test_a_tiny_table(n):
 
 @pytest.mark.slow
 def test_a_table_with_rows_enough_for_an_isotonic_curve_and_for_no_padding():
-    blend = assert_same_fit(case("skewed", ["signs"], 0, n=150))._fitted.blend
+    blend = assert_same_fit(case("skewed", ["signs"], 0, n=150), SMALL._replace(one_tree_in=4))._fitted.blend
     assert blend.few_units is None
     assert len(blend.members[blend.guide].curve.knots) > 1
 
