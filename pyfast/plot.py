@@ -147,10 +147,8 @@ def survival_curves(
             raise ValueError(f"groups has {len(labels):,} labels, and at most {_MAX_CURVES} curves can be told apart")
         names = ["(missing)" if label is None else shown(label) for label in labels]
     elif y is None and n <= _MAX_CURVES:
-        names, codes = (
-            [f"row {name}" for name in (range(n) if forecast._index is None else forecast._index)],
-            np.arange(n),
-        )
+        names = [f"row {name}" for name in (range(n) if forecast._index is None else forecast._index)]
+        codes = np.arange(n)
     else:
         names, codes = [f"mean of {n:,} forecasts"], np.zeros(n, np.intp)
     ax = _axes(ax)

@@ -3,7 +3,6 @@
 Each class applies one formula both to quantiles and to atoms, so the two agree to the bit.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -16,8 +15,6 @@ from .distributions import Atoms, Distributions, Index
 from .mixture import Mixture
 
 T = TypeVar("T")
-
-_FEW_PARTS = 8  # whose quantiles may all be held at once
 
 
 def aligned(a: Atoms, b: Atoms) -> tuple[Atoms, Floats]:
@@ -32,18 +29,9 @@ def aligned(a: Atoms, b: Atoms) -> tuple[Atoms, Floats]:
     return Atoms(out.offsets, a.values[in_a[:count]], out.cumulative[:count]), b.values[in_b[:count]]
 
 
-def _between(a: Floats, b: Floats, share: Floats | float) -> Floats:
+def _between(a: Floats, b: Floats, share: Floats) -> Floats:
     """The point `share` of the way from a to b: exact where they are equal, and the other where one is NaN."""
     return np.fmin(np.fmax(a * (1 - share) + b * share, np.fmin(a, b)), np.fmax(a, b))
-
-
-def _of_all(parts: list[Floats], weights: list[float]) -> tuple[Floats, float]:
-    """What `Average._fold` gives where no part is left out of any row, with fewer steps; and their weight."""
-    if len(parts) == 1:
-        return parts[0], weights[0]
-    half = len(parts) // 2
-    (a, a_weight), (b, b_weight) = _of_all(parts[:half], weights[:half]), _of_all(parts[half:], weights[half:])
-    return _between(a, b, b_weight / (a_weight + b_weight or 1)), a_weight + b_weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +84,8 @@ class Average(Distributions):
         return span(0, len(self.parts))[0]
 
     def _of_columns(self, columns_of: Callable[[Distributions], Floats]) -> Floats:
-        found = [columns_of(part) for part in self.parts] if len(self.parts) <= _FEW_PARTS else []
-        if found and self.weights.ndim == 1 and not math.isnan(sum(own[:, 0].sum() for own in found)):
-            return _of_all(found, self.weights.tolist())[0]
-
         def read(part: Distributions) -> tuple[Floats, Floats]:
-            columns = found.pop(0) if found else columns_of(part)
+            columns = columns_of(part)
             return columns, columns[:, 0]
 
         return self._fold(read, lambda a, b, share: _between(a, b, share[:, None]))

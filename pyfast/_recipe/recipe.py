@@ -47,8 +47,8 @@ def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float
     grown |= further
     scored = scored.with_members(further)
 
-    mix = first = weigh(scored, stacked)
-    if finished := finish_leading(grown, first.weights):
+    mix = weigh(scored, stacked)
+    if finished := finish_leading(grown, mix.weights):
         grown |= finished
         scored = scored.with_members(finished)
         mix = weigh(scored, stacked)

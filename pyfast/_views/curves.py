@@ -23,7 +23,8 @@ def _grid(forecast: Forecast, lives: Lives | None) -> Floats:
     def of_finite(end: np.ufunc) -> Floats:
         return forecast._summary(lambda atoms: end.reduceat(finite(atoms.values), atoms.offsets[:-1]))
 
-    first, last = of_finite(np.minimum).min(initial=0), of_finite(np.maximum).max(initial=0)
+    first = of_finite(np.minimum).min(initial=0)
+    last = of_finite(np.maximum).max(initial=0)
     if lives is not None and not 0 < last < lives.times.max():
         last = lives.times.max()
     return np.linspace(first, last if last > first else 1, _STEPS + 1)
