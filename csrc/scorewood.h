@@ -237,6 +237,17 @@ sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const 
 sw_status sw_boost_rates(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
                          double *gains, double *errors, sw_grown *trees);
 
+/* Ramp k follows its feature from starts[k] to stops[k], less middles[k] and over lengths[k]; at a gap it is 0.
+ * Indicator k is 1 where its feature is codes[k], or is missing if that is NaN. */
+typedef struct {
+    size_t n_ramps, n_indicators;
+    const int64_t *features; /* of the ramps, and then of the indicators */
+    const double *starts, *stops, *middles, *lengths, *codes;
+} sw_basis;
+
+/* For each row, its ramps and then its indicators. */
+void sw_design(const sw_basis *basis, const sw_rows *rows, double *out);
+
 typedef enum { SW_LAPLACE, SW_MATERN } sw_kernel_shape;
 
 /* The sum over landmarks j of coefficients[j] * k(|map z - landmark j|), where k(r) is exp(-r) or
@@ -327,6 +338,21 @@ sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32
  * row with no tree has none of any. */
 void sw_mix_tally(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, uint32_t n_values,
                   double *out);
+
+/* A forest in a blend. A centred one forecasts scaled residuals. */
+typedef struct {
+    sw_targets targets;
+    uint32_t n_trees;
+    const sw_tree *trees;
+    sw_mixing mixing;
+    double weight;
+    int is_centred;
+} sw_member;
+
+/* The weighted average of the members' quantiles at ascending levels, for exactly one row. A centred member's are first
+ * multiplied by `scale` and added to `centre`. */
+sw_status sw_blend_row(const sw_member *members, uint32_t n_members, const sw_rows *row, double centre, double scale,
+                       const double *levels, size_t n_levels, double *out);
 
 /* Adds to out[i * n_features + f] the Shapley contribution of feature f to the tree's value at row i of x, summed over
  * the background rows. A leaf's value is its entry of `means`. Both tables are n_features wide, row after row. */

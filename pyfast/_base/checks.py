@@ -82,7 +82,8 @@ def floats(name: str, values: Any) -> Floats:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     if np.ma.isMaskedArray(values):
         array = np.where(np.ma.getmaskarray(values), np.nan, array)
-    return np.require(array, np.float64, ("C", "A"))
+    array = np.asarray(array, np.float64, order="C")
+    return array if array.flags.aligned else array.copy()
 
 
 def is_missing(cell: Any) -> bool:

@@ -58,8 +58,12 @@ def warns_once(function: Public) -> Public:
     def wrapper(*arguments: Any, **options: Any) -> Any:
         if _found.get() is not None:
             return function(*arguments, **options)
-        with gathered() as found:
+        found: dict[str, str] = {}
+        token = _found.set(found)
+        try:
             result = function(*arguments, **options)
+        finally:
+            _found.reset(token)
         if messages := list(found.values()):
             if len(messages) > _MOST_FINDINGS:
                 messages[_MOST_FINDINGS:] = [f"And {len(messages) - _MOST_FINDINGS:,} more like these."]

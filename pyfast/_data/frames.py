@@ -87,8 +87,9 @@ class Input:
     """A user's table, not yet converted. `data` is the table in a form that can be read again."""
 
     def __init__(self, X: Any) -> None:
-        self.data: Any = X if type(X) is np.ndarray and X.dtype.names is None else _standard(X)
-        self.is_pandas = nw.dependencies.is_pandas_dataframe(self.data)
+        is_plain = type(X) is np.ndarray and X.dtype.names is None
+        self.data: Any = X if is_plain else _standard(X)
+        self.is_pandas = not is_plain and nw.dependencies.is_pandas_dataframe(self.data)
         self.names: list[Any] | None = None
         if isinstance(self.data, np.ndarray):
             self.shape: tuple[int, ...] = self.data.shape

@@ -291,11 +291,9 @@ class Schema(Stored):
             places[unknown] = math.nan if self.by_text or self.levels[feature] else UNKNOWN
         return distinct.per_row(places)
 
-    def report(self, tallies: Iterable[Tally], expects_later: bool = False) -> None:
+    def report(self, tallies: Sequence[Tally], expects_later: bool = False) -> None:
         """Note whatever training made unlikely in one call's rows."""
-        total = Tally()
-        for tally in tallies:
-            total.add(tally)
+        total = tallies[0] if len(tallies) == 1 else Tally.of(tallies)
         if self.history is None:
             return
         for feature in total.unknown:

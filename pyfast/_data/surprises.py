@@ -126,6 +126,13 @@ class Tally:
             self.gaps = {feature: int(gaps[feature]) for feature in np.flatnonzero(gaps).tolist()}
         self.later = {feature: int((x[:, feature] > latest).sum()) for feature, latest in dated.items()}
 
+    @classmethod
+    def of(cls, parts: Sequence["Tally"]) -> "Tally":
+        total = cls()
+        for part in parts:
+            total.add(part)
+        return total
+
     def add(self, other: "Tally") -> None:
         self.n_rows += other.n_rows
         self.examples = other.examples | self.examples

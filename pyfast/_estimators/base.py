@@ -105,6 +105,15 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
 ForecastFit = TypeVar("ForecastFit", bound=Fit)
 
 
+def _block_rows(table: Input, cells_made: int) -> int:
+    """The rows in a block, if each makes so many cells. Fetching a frame's column has a fixed cost, which a block must
+    have enough rows to repay."""
+    n, width = table.shape
+    if n > _SHARED_ROWS and not table.is_all_numbers:
+        width = min(width, _WIDE_FRAME)
+    return max(1, _BLOCK_CELLS // max(width, cells_made))
+
+
 class TableEstimator(Estimator[ForecastFit]):
     """An estimator that reads a table itself."""
 
@@ -163,9 +172,7 @@ class TableEstimator(Estimator[ForecastFit]):
             out[where] = compute(fit, encoded, where)
             return tally
 
-        # Fetching a frame's column has a fixed cost, which a block must have enough rows to repay.
-        width = len(positions) if n <= _SHARED_ROWS or table.is_all_numbers else min(len(positions), _WIDE_FRAME)
-        step = max(1, _BLOCK_CELLS // max(len(fit.trees), width, 32, *shape))
+        step = 1 if n == 1 else _block_rows(table, max(len(fit.trees), *shape, 32))
         if n <= min(step, _SHARED_ROWS):
             tallies = [block(slice(None))]
         else:
@@ -207,7 +214,7 @@ class Forecaster(TableEstimator[ForecastFit]):
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
         """Returns the quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
         levels = checks.levels("quantiles", quantiles)
-        return self._in_blocks(X, lambda fit, rows, _: quantiles_of(fit.distributions(rows), levels), len(levels))
+        return self._in_blocks(X, lambda fit, rows, _: quantiles_of(fit.for_quantiles(rows), levels), len(levels))
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""

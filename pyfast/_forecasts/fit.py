@@ -57,6 +57,10 @@ class Fit(Stored, ABC):
     @abstractmethod
     def distributions(self, encoded: Encoded) -> Distributions: ...
 
+    def for_quantiles(self, encoded: Encoded) -> Distributions:
+        """The distributions, of which only `ppf` will be asked."""
+        return self.distributions(encoded)
+
     def means(self, encoded: Encoded) -> Floats:
         """What `predict` gives."""
         return self.distributions(encoded).mean()

@@ -192,6 +192,9 @@ class SecondAutoFit(AutoFit):
     def expects_later(self) -> bool:
         return self.outlook is not None
 
+    def for_quantiles(self, encoded: Encoded) -> Distributions:
+        return self.distributions(encoded)
+
     def distributions(self, encoded: Encoded) -> Distributions:
         rows = self.features.of(encoded)
         outlook = self.outlook

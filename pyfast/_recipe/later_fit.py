@@ -98,6 +98,9 @@ class LaterFit(AutoFit):
         kinds, questions = self.ask(encoded)
         return np.choose(kinds, [0, questions.horizons, np.iinfo(np.int64).max])
 
+    def for_quantiles(self, encoded: Encoded) -> Distributions:
+        return self.distributions(encoded)
+
     def distributions(self, encoded: Encoded) -> Distributions:
         rows = self.features_of(encoded)
         kinds, questions = self.ask(encoded)

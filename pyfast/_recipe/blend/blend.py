@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..._forecasts.tails import TAIL, Stretched
 from ..members.member import Forest, Member
 from .caution import FewUnits
 from .doubt import Doubt
+from .one_row import OneRow, Packed
 from .support import Support
 from .tails import Tails
 
@@ -52,18 +54,29 @@ class Blend(Stored):
         used = [k for k, weight in enumerate(self.weights.tolist()) if weight or (lean is not None and k == self.plain)]
         parts = {k: forecast(self.members[k]) for k in used}
         average = parts[used[0]] if len(used) == 1 else Average(tuple(parts.values()), weights.take(used, axis=-1))
-        if self.few_units is not None:
-            average = self.few_units.apply(average)
-        supported = self.support.apply(
+        return self._finished(
             average, lambda: parts[self.guide] if self.guide in parts else forecast(self.members[self.guide])
         )
+
+    def _finished(self, average: Distributions, guide: Callable[[], Distributions]) -> Distributions:
+        padded = average if self.few_units is None else self.few_units.apply(average)
+        supported = self.support.apply(padded, guide)
         body = supported if self.tail == TAIL else Stretched(supported, self.tail)
         return body if self.tails is None else self.tails.apply(body, self.support)
 
+    @cached_property
+    def _packed(self) -> Packed | None:
+        return Packed.of(self.members, self.weights)
+
+    def for_quantiles(self, encoded: Encoded) -> Distributions:
+        """The forecast, or a quicker form of it that gives only quantiles."""
+        packed = self._packed
+        if packed is None or encoded.x.shape != (1, packed.n_features) or self.doubt.lean(encoded)[0]:
+            return self.forecast(encoded)
+        return self._finished(OneRow(packed, encoded), lambda: self.members[self.guide].forecast(encoded))
+
     def forecast(self, encoded: Encoded) -> Distributions:
         lean = self.doubt.lean(encoded)
-        if not lean.any():
-            return self._combine(lambda member: member.forecast(encoded))
 
         def familiar(rows: Index) -> Distributions:
             return self._combine(lambda member: member.forecast(encoded.take(rows)))

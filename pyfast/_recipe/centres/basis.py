@@ -1,14 +1,16 @@
 """The columns of the additive centre: a line and some ramps for each number, and indicators of labels and gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
-from ..._base.native import Array, Floats
-from ..._base.stored import Stored, require
+from ..._base.native import Array, Floats, lib, pointer, struct
+from ..._base.stored import Stored, frozen, require
+from ..._data.schema import Encoded
+from ..._trees.partition import rows_struct
 from ..._trees.wild import fences
 
 N_RAMPS = 8  # enough for a curve with a few bends; trees find the rest
@@ -23,6 +25,8 @@ _RANKED_AT_ONCE = 32  # columns: a call's overhead is then small, and so is its 
 
 _OVERRUN = 0.25  # of a number's range: how far beyond it a line goes on
 _TREND_OVERRUN = 1.0  # the time's line goes on for as long again as the history
+
+_NUMBERS = "starts", "stops", "middles", "lengths", "codes"  # the fields that C reads as they are
 
 
 def can_be_squared(width: float) -> bool:
@@ -53,27 +57,31 @@ class Basis(Stored):
     is_line: Array
     indicator_features: Array
     codes: Floats
+    features: Array = field(init=False)
+    _least_width: int = field(init=False)
+    _struct: Any = field(init=False)
 
     def __post_init__(self) -> None:
         per_ramp = self.ramp_features, self.starts, self.stops, self.middles, self.lengths, self.is_line
         require(len(set(map(len, per_ramp))) == 1, "ramps of unequal length")
         require(len(self.indicator_features) == len(self.codes), "indicators of unequal length")
-
-    @property
-    def features(self) -> Array:
-        return np.concatenate([self.ramp_features, self.indicator_features])
+        features = frozen(np.concatenate([self.ramp_features, self.indicator_features]), np.int64)
+        require((features >= 0).all(), "a basis of other columns")
+        numbers = {name: frozen(getattr(self, name), np.float64) for name in _NUMBERS}
+        described = struct(
+            "sw_basis",
+            n_ramps=len(self.starts),
+            n_indicators=len(self.codes),
+            features=pointer(features, "int64_t"),
+            **{name: pointer(values) for name, values in numbers.items()},
+        )
+        self._derive(features=features, _least_width=int(features.max(initial=-1)) + 1, _struct=described, **numbers)
 
     def design(self, x: Floats) -> Floats:
-        out = np.empty((len(x), len(self.starts) + len(self.codes)))
-        n_ramps = len(self.starts)
-        ramps = x.take(self.ramp_features, axis=1)
-        np.maximum(ramps, self.starts, out=ramps)
-        np.minimum(ramps, self.stops, out=ramps)
-        ramps -= self.middles
-        ramps /= self.lengths
-        ramps[np.isnan(ramps)] = 0
-        out[:, :n_ramps] = ramps
-        out[:, n_ramps:] = indicators(x, self.indicator_features, self.codes)
+        require(x.shape[1] >= self._least_width, "a basis of other columns")
+        out = np.empty((len(x), len(self.features)))
+        rows, _memory = rows_struct(Encoded(x))
+        lib.sw_design(self._struct, rows, pointer(out))
         return out
 
     def scalings(self) -> list[Floats]:

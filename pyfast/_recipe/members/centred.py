@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,7 +35,11 @@ class Centred(Member):
 
     def forecast(self, encoded: Encoded) -> Distributions:
         centre = self.stack.predict(encoded)
-        return Affine(self.residuals.forecast(encoded), self.factor * self.sharpening * self.scale.at(centre), centre)
+        return Affine(self.residuals.forecast(encoded), self.spread_at(centre), centre)
+
+    def spread_at(self, centre: Any) -> Any:
+        """What a new row's residuals are multiplied by, for one centre or an array of them."""
+        return self.factor * self.sharpening * self.scale.at(centre)
 
     def out_of_bag(self, rows: Index) -> Distributions:
         centre = self.held_out[rows]

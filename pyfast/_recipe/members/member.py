@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from ..._base.native import Array
+from ..._base.native import Array, lib
 from ..._base.stored import Stored, require
 from ..._data.schema import Encoded
 from ..._forecasts.distributions import Distributions, Index
@@ -38,8 +38,18 @@ class Forest(Member):
     def __post_init__(self) -> None:
         require(type(self.ensemble) in (Ensemble, Routed), "a member without trees")
 
+    @property
+    def _is_pooled(self) -> bool:
+        return self.ensemble.targets.w is not None
+
     def _mixture(self, leaves: Array) -> Mixture:
-        return Mixture(self.ensemble, leaves, pooled=self.ensemble.targets.w is not None)
+        return Mixture(self.ensemble, leaves, self._is_pooled)
+
+    def struct(self) -> dict[str, Any]:
+        """Its fields of an sw_member."""
+        trees = self.ensemble.structs
+        mixing = lib.SW_POOLED if self._is_pooled else lib.SW_EQUAL
+        return {"targets": self.ensemble.targets_struct, "n_trees": len(trees), "trees": trees, "mixing": mixing}
 
     def forecast(self, encoded: Encoded) -> Mixture:
         return self._mixture(self.ensemble.apply(encoded))

@@ -45,6 +45,13 @@ class Stack(Stored):
     def predict(self, encoded: Encoded) -> Floats:
         return self.combine(self.predict_each(encoded))
 
+    def predict_one(self, encoded: Encoded, row: Any) -> float:
+        """The same for a single row, which is also given as an sw_rows."""
+        total = 0.0
+        for centre, weight in zip(self.centres, self.weights.tolist(), strict=True):
+            total += weight * centre.held_for_one(encoded, row, self.low, self.high)
+        return total
+
 
 class Stacked(NamedTuple):
     """A stack, with what a `Candidate` has for one centre; and the score and the settings of each centre. `target`
