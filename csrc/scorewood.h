@@ -349,10 +349,19 @@ typedef struct {
     int is_centred;
 } sw_member;
 
-/* The weighted average of the members' quantiles at ascending levels, for exactly one row. A centred member's are first
- * multiplied by `scale` and added to `centre`. */
-sw_status sw_blend_row(const sw_member *members, uint32_t n_members, const sw_rows *row, double centre, double scale,
-                       const double *levels, size_t n_levels, double *out);
+/* The weighted average of the members' quantiles. Unless `step` is 0, it is rounded to the nearest value
+ * (origin + k * step) / denominator. Then it is held between `low` and `high`. */
+typedef struct {
+    uint32_t n_members;
+    const sw_member *members;
+    double origin, step, denominator;
+    double low, high;
+} sw_blend;
+
+/* Its quantiles at ascending levels, for exactly one row. A centred member's are first multiplied by `scale` and added
+ * to `centre`. */
+sw_status sw_blend_row(const sw_blend *blend, const sw_rows *row, double centre, double scale, const double *levels,
+                       size_t n_levels, double *out);
 
 /* Adds to out[i * n_features + f] the Shapley contribution of feature f to the tree's value at row i of x, summed over
  * the background rows. A leaf's value is its entry of `means`. Both tables are n_features wide, row after row. */

@@ -34,9 +34,21 @@ static sw_status member_quantiles(const sw_member *member, const sw_rows *row, c
     return status;
 }
 
-sw_status sw_blend_row(const sw_member *members, uint32_t n_members, const sw_rows *row, double centre, double scale,
-                       const double *levels, size_t n_levels, double *out)
+static double confined(const sw_blend *blend, double value)
 {
+    if (blend->step != 0) {
+        double steps = rint((value * blend->denominator - blend->origin) / blend->step);
+        value = (blend->origin + steps * blend->step) / blend->denominator;
+    }
+    if (value < blend->low) return blend->low;
+    return value > blend->high ? blend->high : value;
+}
+
+sw_status sw_blend_row(const sw_blend *blend, const sw_rows *row, double centre, double scale, const double *levels,
+                       size_t n_levels, double *out)
+{
+    const sw_member *members = blend->members;
+    const uint32_t n_members = blend->n_members;
     if (!n_members || !n_levels || row->n != 1) return SW_INVALID;
     double *quantiles = sw_alloc(n_members * n_levels * sizeof *quantiles);
     sw_status status = quantiles ? SW_OK : SW_NO_MEMORY;
@@ -48,7 +60,7 @@ sw_status sw_blend_row(const sw_member *members, uint32_t n_members, const sw_ro
     }
     if (status == SW_OK) {
         fold(members, n_members, quantiles, n_levels);
-        memcpy(out, quantiles, n_levels * sizeof *out);
+        for (size_t m = 0; m < n_levels; m++) out[m] = confined(blend, quantiles[m]);
     }
     sw_free(quantiles);
     return status;

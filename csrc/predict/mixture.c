@@ -27,13 +27,14 @@ typedef struct {
 
 static size_t bucket_count(const sw_targets *targets) { return (targets->n + BUCKET - 1) / BUCKET; }
 
-static int open_workspace(workspace *space, const sw_mixture *mixture)
+/* Unless it `clears_mass`, the caller must clear the ranks that it will touch. */
+static int open_workspace(workspace *space, const sw_mixture *mixture, int clears_mass)
 {
     size_t n = mixture->targets.n, words = n / 64 + 1;
     sw_block zeroed = {NULL, 0}, plain = {NULL, 0};
     space->n_top = words / 64 + 1;
     for (;;) {
-        space->mass = sw_take(&zeroed, bucket_count(&mixture->targets), BUCKET * sizeof(double));
+        space->mass = sw_take(clears_mass ? &zeroed : &plain, bucket_count(&mixture->targets), BUCKET * sizeof(double));
         space->buckets = sw_take(&zeroed, bucket_count(&mixture->targets), sizeof(double));
         space->touched = sw_take(&zeroed, words, sizeof(uint64_t));
         space->touched_words = sw_take(&zeroed, space->n_top, sizeof(uint64_t));
@@ -251,23 +252,40 @@ static size_t recall(const sw_mixture *mixture, size_t i, size_t *memo)
                : i;
 }
 
+static int suits_bisection(const sw_row_mixture *row, size_t n_levels)
+{
+    return row->size > (uint64_t)BISECT_SIZE * row->count * (n_levels + 2) && all_ascending(row);
+}
+
+/* Only its own ranks are cleared. Clearing all would cost more than the row does, and would empty the caches. */
+static void quantiles_of_lone_row(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
+                                  double *out)
+{
+    for (const sw_part *part = space->row.parts, *end = part + space->row.count; part < end; part++)
+        for (uint32_t k = 0; k < part->size; k++) space->mass[part->members[k]] = 0;
+    spread_quantiles(space, targets, levels, n_levels, out);
+}
+
 sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
                            size_t level_step, double *out)
 {
     workspace space;
-    if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
+    int is_lone = mixture->n == 1;
+    if (!open_workspace(&space, mixture, !is_lone)) return SW_NO_MEMORY;
     for (size_t i = 0; i < mixture->n; i++) {
         const double *asked = levels + i * level_step;
         double *answers = out + i * n_levels;
         read_row(mixture, mixing, i, &space.row);
         uint64_t large = (uint64_t)BISECT_SIZE * space.row.count;
-        size_t same = space.row.size > large && mixture->n > 1 ? recall(mixture, i, space.memo) : i;
+        size_t same = space.row.size > large && !is_lone ? recall(mixture, i, space.memo) : i;
         if (space.row.count == 0)
             for (size_t m = 0; m < n_levels; m++) answers[m] = NAN;
         else if (same != i && !memcmp(asked, levels + same * level_step, n_levels * sizeof *asked))
             memcpy(answers, out + same * n_levels, n_levels * sizeof *answers);
-        else if (space.row.size > large * (n_levels + 2) && all_ascending(&space.row))
+        else if (suits_bisection(&space.row, n_levels))
             sw_bisect_quantiles(&space.row, &mixture->targets, asked, n_levels, space.cuts, answers);
+        else if (is_lone)
+            quantiles_of_lone_row(&space, &mixture->targets, asked, n_levels, answers);
         else if (suits_buckets(&space.row, &mixture->targets, asked, n_levels))
             bucket_quantiles(&space, &mixture->targets, asked, n_levels, answers);
         else
@@ -280,7 +298,7 @@ sw_status sw_mix_trimmed(const sw_mixture *mixture, sw_mixing mixing, const doub
                          double start, double stop, double *out)
 {
     workspace space;
-    if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
+    if (!open_workspace(&space, mixture, 1)) return SW_NO_MEMORY;
     for (size_t i = 0; i < mixture->n; i++, out += n_levels + 1) {
         read_row(mixture, mixing, i, &space.row);
         if (space.row.count == 0) {
@@ -300,7 +318,7 @@ sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32
 {
     workspace space;
     size_t at = 0;
-    if (!open_workspace(&space, mixture)) return SW_NO_MEMORY;
+    if (!open_workspace(&space, mixture, 1)) return SW_NO_MEMORY;
     offsets[0] = 0;
     for (size_t i = 0; i < mixture->n; i++) {
         sw_sum sum = {0, 0};

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +92,17 @@ class Ranges(Stored):
             found.append(start * lines.shape[1] + np.flatnonzero((part < low) | (part > high)))
         line, place = np.divmod(np.concatenate(found), lines.shape[1])
         return (place, line) if by_column else (line, place)
+
+    @cached_property
+    def _usual(self) -> list[list[float]]:
+        """`outside`, with the greatest floats for a column that has none."""
+        most = np.finfo(float).max
+        return [np.fmax(self.outside[0], -most).tolist(), np.fmin(self.outside[1], most).tolist()]
+
+    def is_usual(self, row: list[float]) -> bool:
+        """Whether every value is finite, and none is outside. For one row, lists are quicker than NumPy."""
+        lows, highs = self._usual
+        return all(map(le, lows, row)) and all(map(le, row, highs))
 
     def strays(self, x: Floats) -> Strays | None:
         """None for a few rows with no value outside, which is the usual case in service."""

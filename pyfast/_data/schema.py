@@ -235,8 +235,12 @@ class Schema(Stored):
             x = np.empty((len(range(len(table))[rows]), len(self.kinds)), order="F")
             for feature, position in enumerate(positions):
                 x[:, feature] = self._encode_column(feature, table, position, rows, tally)
+        ranges = None if self.history is None else self.history.ranges
+        if len(x) == 1 and ranges is not None and ranges.is_usual(x[0].tolist()):
+            tally.count(x, True, self._dated, None)
+            return Encoded(x, True), tally
         encoded = _screened(x, table, positions)
-        tally.count(x, encoded.complete, self._dated, None if self.history is None else self.history.ranges)
+        tally.count(x, encoded.complete, self._dated, ranges)
         return encoded, tally
 
     def _encode_row(self, cells: list[Any], table: Input, positions: Positions, tally: Tally) -> Floats:

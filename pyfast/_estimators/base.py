@@ -22,7 +22,7 @@ from .._data.surprises import Tally
 from .._data.training import Training
 from .._forecasts.distributions import Index
 from .._forecasts.fit import Fit
-from .._forecasts.forecast import Forecast, quantiles_of
+from .._forecasts.forecast import Forecast
 from . import model_file
 
 _BLOCK_CELLS = 2**21  # which bounds the memory of a prediction
@@ -214,7 +214,7 @@ class Forecaster(TableEstimator[ForecastFit]):
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
         """Returns the quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
         levels = checks.levels("quantiles", quantiles)
-        return self._in_blocks(X, lambda fit, rows, _: quantiles_of(fit.for_quantiles(rows), levels), len(levels))
+        return self._in_blocks(X, lambda fit, rows, _: fit.quantiles(rows, levels), len(levels))
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""

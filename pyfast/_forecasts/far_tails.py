@@ -47,6 +47,11 @@ class Tail(Stored):
         return self.offset + np.maximum(gauges - (medians if self.middle is None else self.middle), 0)
 
 
+def body_between(lower: Tail, upper: Tail) -> tuple[float, float]:
+    """The least and the greatest level that two tails leave as they are."""
+    return lower.start - RANK_TOLERANCE, 1 - upper.start + RANK_TOLERANCE
+
+
 def moved_out(starts: Floats, by: Floats, lattice: Lattice | None) -> Floats:
     """On a lattice, any move takes a whole step."""
     if lattice is None:
@@ -96,7 +101,7 @@ class Tailed(OfOne):
 
     def ppf(self, levels: Floats) -> Floats:
         """The base is asked once, for the levels and the marks together; and for no marks, if only its body is."""
-        start, stop = self.lower.start - RANK_TOLERANCE, 1 - self.upper.start + RANK_TOLERANCE
+        start, stop = body_between(self.lower, self.upper)
         if not levels.size or (start <= levels[:, 0].min() and levels[:, -1].max() <= stop):
             return self.base.ppf(levels)
         asked = np.hstack([np.tile(self._marks, (len(levels), 1)), levels])

@@ -10,6 +10,7 @@ from .._data.schema import Encoded, Positions, Schema
 from .._data.table import Targets
 from .._trees.filled import Tree
 from .distributions import Distributions
+from .forecast import quantiles_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,9 @@ class Fit(Stored, ABC):
     @abstractmethod
     def distributions(self, encoded: Encoded) -> Distributions: ...
 
-    def for_quantiles(self, encoded: Encoded) -> Distributions:
-        """The distributions, of which only `ppf` will be asked."""
-        return self.distributions(encoded)
+    def quantiles(self, encoded: Encoded, levels: Floats) -> Floats:
+        """What `predict_quantiles` gives."""
+        return quantiles_of(self.distributions(encoded), levels)
 
     def means(self, encoded: Encoded) -> Floats:
         """What `predict` gives."""

@@ -90,8 +90,8 @@ class AutoFit(AutomaticFit):
     def distributions(self, encoded: Encoded) -> Distributions:
         return self.blend.forecast(self.features_of(encoded))
 
-    def for_quantiles(self, encoded: Encoded) -> Distributions:
-        return self.blend.for_quantiles(self.features_of(encoded))
+    def quantiles(self, encoded: Encoded, levels: Floats) -> Floats:
+        return self.blend.quantiles(self.features_of(encoded), levels)
 
     def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
         return self.copula.scores(self.features_of(encoded), np.arange(len(units)), units, draws)

@@ -15,6 +15,7 @@ from .._data.frames import Input
 from .._data.schema import UNKNOWN, Encoded, Positions
 from .._forecasts.batches import Gridded, Interleaved
 from .._forecasts.distributions import Distributions, Index
+from .._forecasts.fit import Fit
 from .auto_fit import AutoFit
 from .blend.blend import Blend
 from .later import update
@@ -98,8 +99,7 @@ class LaterFit(AutoFit):
         kinds, questions = self.ask(encoded)
         return np.choose(kinds, [0, questions.horizons, np.iinfo(np.int64).max])
 
-    def for_quantiles(self, encoded: Encoded) -> Distributions:
-        return self.distributions(encoded)
+    quantiles = Fit.quantiles  # the blend alone does not forecast later rows
 
     def distributions(self, encoded: Encoded) -> Distributions:
         rows = self.features_of(encoded)

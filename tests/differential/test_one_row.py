@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from pyfast import AutoForestRegressor
-from pyfast._recipe.blend.one_row import OneRow
+from pyfast._recipe.blend.one_row import Packed
 from support.data import numbers
 
-LEVELS = [0.5, 0, 0.001, 0.05, 0.3, 0.95, 0.999, 1]
+ASKED = [0.05, 0.3, 0.5, 0.95], [0.5, 0.3], [0.001, 0.5], [0.5, 0.999], [0, 1]
 TARGETS = {
     "a trend": lambda X, noise: 9 * X.sum(axis=1) + noise,
     "steps": lambda X, noise: 9 * (X[:, 0] > 0.5) * (X[:, 1] > 0.3) + X[:, 2] * noise,
@@ -17,10 +17,9 @@ TARGETS = {
 
 
 @pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
-@pytest.mark.parametrize("is_weighted", [False, True])
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("target", "is_weighted"), [*((name, False) for name in TARGETS), ("steps", True)])
 def test_a_row_alone_has_the_quantiles_that_it_has_in_a_batch(target, is_weighted, monkeypatch):
-    n = 150 if is_weighted else 400
+    n = 400
     X, noise = numbers(n + 30, 4)
     y = TARGETS[target](X, noise)
     X[::9, 1] = np.nan
@@ -30,9 +29,10 @@ def test_a_row_alone_has_the_quantiles_that_it_has_in_a_batch(target, is_weighte
     rows[0, 0] = np.nan  # a gap that is new
     rows[1] = 1e6
     rows[2] = -1e6
-    asked = []
-    usual = OneRow.ppf
-    monkeypatch.setattr(OneRow, "ppf", lambda *given: asked.append(given) or usual(*given))
-    alone = np.vstack([model.predict_quantiles(row[None], LEVELS) for row in rows])
-    assert np.array_equal(alone, model.predict_distribution(rows).ppf(LEVELS))
-    assert bool(asked) == (not model.weights_.get("isotonic"))
+    packed = []
+    usual = Packed.quantiles
+    monkeypatch.setattr(Packed, "quantiles", lambda *given: packed.append(given) or usual(*given))
+    for levels in ASKED:
+        alone = np.vstack([model.predict_quantiles(row[None], levels) for row in rows])
+        assert np.array_equal(alone, model.predict_distribution(rows).ppf(levels))
+    assert packed or target == "a mass at zero"

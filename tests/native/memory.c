@@ -49,8 +49,9 @@ static sw_status forecast(const sw_grown *grown, const uint32_t *leaf_of, const 
     if ((status = sw_mixture_quantiles(&mixture, levels, 2, 0, out))) return status;
     for (int i = 0; i < 2 * QUERIES; i++) *checksum += out[i];
     sw_member pair[] = {{mixture.targets, 1, &tree, SW_EQUAL, 3, 0}, {mixture.targets, 1, &tree, SW_EQUAL, 1, 1}};
+    sw_blend blend = {2, pair, .low = -INFINITY, .high = INFINITY};
     double blended[2];
-    if ((status = sw_blend_row(pair, 2, &(sw_rows){x, 1, ROWS, 1, NULL, 0}, 8, 5, levels, 2, blended))) return status;
+    if ((status = sw_blend_row(&blend, &(sw_rows){x, 1, ROWS, 1, NULL, 0}, 8, 5, levels, 2, blended))) return status;
     for (int m = 0; m < 2; m++) CHECK(blended[m] == 2 * out[m] + 2);
     if ((status = sw_mix_trimmed(&mixture, SW_EQUAL, levels, 2, levels[0], levels[1], out))) return status;
     for (int i = 0; i < QUERIES; i++) CHECK(out[3 * i] <= out[3 * i + 2] && out[3 * i + 2] <= out[3 * i + 1]);

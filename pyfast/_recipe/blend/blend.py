@@ -13,11 +13,13 @@ from ..._data.schema import Encoded
 from ..._forecasts.batches import Interleaved
 from ..._forecasts.blends import Average
 from ..._forecasts.distributions import Distributions, Index
+from ..._forecasts.far_tails import body_between
+from ..._forecasts.forecast import quantiles_of
 from ..._forecasts.tails import TAIL, Stretched
 from ..members.member import Forest, Member
 from .caution import FewUnits
 from .doubt import Doubt
-from .one_row import OneRow, Packed
+from .one_row import Packed
 from .support import Support
 from .tails import Tails
 
@@ -54,26 +56,39 @@ class Blend(Stored):
         used = [k for k, weight in enumerate(self.weights.tolist()) if weight or (lean is not None and k == self.plain)]
         parts = {k: forecast(self.members[k]) for k in used}
         average = parts[used[0]] if len(used) == 1 else Average(tuple(parts.values()), weights.take(used, axis=-1))
-        return self._finished(
+        if self.few_units is not None:
+            average = self.few_units.apply(average)
+        supported = self.support.apply(
             average, lambda: parts[self.guide] if self.guide in parts else forecast(self.members[self.guide])
         )
-
-    def _finished(self, average: Distributions, guide: Callable[[], Distributions]) -> Distributions:
-        padded = average if self.few_units is None else self.few_units.apply(average)
-        supported = self.support.apply(padded, guide)
         body = supported if self.tail == TAIL else Stretched(supported, self.tail)
         return body if self.tails is None else self.tails.apply(body, self.support)
 
     @cached_property
     def _packed(self) -> Packed | None:
-        return Packed.of(self.members, self.weights)
+        is_only_confined = self.few_units is None and self.tail == TAIL and not len(self.support.anchors)
+        return Packed.of(self.members, self.weights, self.support) if is_only_confined else None
 
-    def for_quantiles(self, encoded: Encoded) -> Distributions:
-        """The forecast, or a quicker form of it that gives only quantiles."""
+    @cached_property
+    def _body(self) -> tuple[float, float]:
+        """The levels between the far tails."""
+        return (0.0, 1.0) if self.tails is None else body_between(self.tails.lower, self.tails.upper)
+
+    def _lie_in_body_in_order(self, levels: list[float]) -> bool:
+        start, stop = self._body
+        return levels == sorted(levels) and start <= levels[0] and levels[-1] <= stop
+
+    def quantiles(self, encoded: Encoded, levels: Floats) -> Floats:
+        """Those of `forecast`, and sooner for one familiar row."""
         packed = self._packed
-        if packed is None or encoded.x.shape != (1, packed.n_features) or self.doubt.lean(encoded)[0]:
-            return self.forecast(encoded)
-        return self._finished(OneRow(packed, encoded), lambda: self.members[self.guide].forecast(encoded))
+        if (
+            packed is not None
+            and encoded.x.shape == (1, packed.n_features)
+            and self._lie_in_body_in_order(levels.tolist())
+            and not self.doubt.lean(encoded)[0]
+        ):
+            return packed.quantiles(encoded, levels)
+        return quantiles_of(self.forecast(encoded), levels)
 
     def forecast(self, encoded: Encoded) -> Distributions:
         lean = self.doubt.lean(encoded)

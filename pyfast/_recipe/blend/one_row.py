@@ -1,34 +1,34 @@
-"""One row's average of the members, in one call into C.
+"""One row's quantiles, in one call into C.
 
 For a single row, the calls between the layers of a forecast cost several times its arithmetic. The bits are the same.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base.native import Floats, check, ffi, lib, pointer
+from ..._base.native import Floats, check, ffi, lib, pointer, struct
 from ..._data.schema import Encoded
-from ..._forecasts.distributions import Distributions, Index
 from ..._trees.partition import rows_struct
 from ..members.centred import Centred
 from ..members.member import Forest, Member
-
-_ONLY_QUANTILES = "only quantiles can be read from one packed row"
+from .support import Support
 
 
 class Packed(NamedTuple):
-    """The members that have a weight, as an array of sw_member."""
+    """The average of the members, confined to the support, as an sw_blend."""
 
-    structs: Any
+    blend: Any
+    members: Any  # which the sw_blend points to
     n_features: int
     centred: Centred | None
 
     @classmethod
-    def of(cls, members: Sequence[Member], weights: Floats) -> "Packed | None":
-        """None unless they are forests of one table, of which at most one has a centre."""
-        structs = []
+    def of(cls, members: Sequence[Member], weights: Floats, support: Support) -> "Packed | None":
+        """None unless those with a weight are forests of one table, of which at most one has a centre."""
+        described = []
         widths = set()
         centred = []
         for member, weight in zip(members, weights.tolist(), strict=True):
@@ -40,40 +40,23 @@ class Packed(NamedTuple):
                 forest = member.residuals
             if type(forest) is not Forest:
                 return None
-            structs.append(forest.struct() | {"weight": weight, "is_centred": forest is not member})
+            described.append(forest.struct() | {"weight": weight, "is_centred": forest is not member})
             widths.add(forest.ensemble.n_features)
         if len(centred) > 1 or len(widths) > 1:
             return None
-        return cls(ffi.new("sw_member[]", structs), widths.pop(), centred[0] if centred else None)
+        structs = ffi.new("sw_member[]", described)
+        lattice = {} if support.lattice is None else asdict(support.lattice)
+        limits = {"low": support.low, "high": support.high}
+        blend = struct("sw_blend", n_members=len(structs), members=structs, **limits, **lattice)
+        return cls(blend, structs, widths.pop(), centred[0] if centred else None)
 
-
-class OneRow(Distributions):
-    """It gives only quantiles, and so is never handed to a user."""
-
-    def __init__(self, packed: Packed, encoded: Encoded) -> None:
-        self._members = packed.structs
-        self._row, self._memory = rows_struct(encoded)
-        self._centre = 0.0
-        self._scale = 1.0
-        if packed.centred is not None:
-            self._centre = packed.centred.stack.predict_one(encoded, self._row)
-            self._scale = packed.centred.spread_at(self._centre)
-
-    def __len__(self) -> int:
-        return 1
-
-    def ppf(self, levels: Floats) -> Floats:
-        out = np.empty(levels.shape)
-        asked = pointer(levels), levels.size, pointer(out)
-        status = lib.sw_blend_row(self._members, len(self._members), self._row, self._centre, self._scale, *asked)
+    def quantiles(self, encoded: Encoded, ascending: Floats) -> Floats:
+        row, _memory = rows_struct(encoded)
+        centre = scale = 0.0
+        if self.centred is not None:
+            centre = self.centred.stack.predict_one(encoded, row)
+            scale = self.centred.spread_at(centre)
+        out = np.empty((1, len(ascending)))
+        status = lib.sw_blend_row(self.blend, row, centre, scale, pointer(ascending), len(ascending), pointer(out))
         check(status, "quantiles")
         return out
-
-    def take(self, index: Index) -> NoReturn:
-        raise TypeError(_ONLY_QUANTILES)
-
-    def sizes(self) -> NoReturn:
-        raise TypeError(_ONLY_QUANTILES)
-
-    def atoms(self) -> NoReturn:
-        raise TypeError(_ONLY_QUANTILES)

@@ -26,11 +26,12 @@ class Additive(Centre):
 
     def predict(self, encoded: Encoded) -> Floats:
         """NumPy sums each row alike in any batch, which a matrix product does not."""
-        out = np.empty(len(encoded.x))
         step = max(1, _BLOCK_CELLS // max(1, len(self.slopes)))
-        for start in range(0, len(out), step):
-            out[start : start + step] = (self.basis.design(encoded.x[start : start + step]) * self.slopes).sum(axis=1)
-        return out + self.intercept
+        if len(encoded.x) > step:
+            starts = range(0, len(encoded.x), step)
+            return np.concatenate([self.predict(encoded.take(slice(at, at + step))) for at in starts])
+        terms = self.basis.design(encoded.x) * self.slopes
+        return np.asarray(np.add.reduce(terms, axis=1) + self.intercept)
 
     def held_at(self, feature: int, last: float) -> "Additive":
         """The same, but flat in one feature from `last` on."""
