@@ -52,3 +52,16 @@ def with_plain_layout(X: Any) -> Any:
     elif _is_packed(arrow_type(X)):
         X = _unpacked_series(X) if nw.dependencies.is_pandas_series(X) else _unpacked(X)
     return X
+
+
+def with_signed_codes(X: Any) -> Any:
+    """narwhals gives an Arrow table's categories unsigned codes, which older pyarrow cannot hand on to pandas."""
+    if not nw.dependencies.is_pyarrow_table(X):
+        return X
+    import pyarrow
+
+    for position, column in enumerate(X.columns):
+        if pyarrow.types.is_dictionary(column.type):
+            signed = column.cast(pyarrow.dictionary(pyarrow.int32(), column.type.value_type))
+            X = X.set_column(position, X.column_names[position], signed)
+    return X

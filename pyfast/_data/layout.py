@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._base.stored import Stored
+from .arrow import with_signed_codes
 from .columns import DATE, DURATION, NUMBER, ZONED_DATE, Column
 from .frames import Input, take_rows
 
@@ -71,7 +72,8 @@ class Layout(Stored):
             return columns
         like = nw.from_native(self.empty, eager_only=True)
         built = nw.from_dict(columns, backend=like.implementation)
-        return built.with_columns(_as_narwhals(name, like.schema[name]) for name in columns).to_native()
+        typed = built.with_columns(_as_narwhals(name, like.schema[name]) for name in columns)
+        return with_signed_codes(typed.to_native())
 
     def _series(self, table: Input, name: Any, position: int, kind: str) -> Any:
         like = self.empty[name]
