@@ -15,6 +15,7 @@ PARTS = {
     "speed": "speed.main",
     "serving": "serving.main",
     "scale": "scale.main",
+    "tenfold": "tenfold.main",
     "large": "serving.large",
     "accuracy": "accuracy.main",
     "unseen": "accuracy.unseen",

@@ -1,7 +1,10 @@
 """Real tables and services: binned forests, one row at a time, and the automatic forest on a large table."""
 
+import tempfile
+import zlib
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,7 +39,30 @@ def one_row() -> Iterator[tuple[str, float]]:
         )
 
 
+def beside_quantile_models(name: str) -> tuple[Any, ...]:
+    """How many times the automatic forest is quicker to fit, smaller, and quicker for a batch and for one row."""
+    frame, y = real(name)
+    rows = np.random.default_rng(0).permutation(len(y))
+    train, test = np.split(rows, [len(y) * 4 // 5])
+    X = as_codes(frame).to_numpy()
+    model = pyfast.AutoForestRegressor(random_state=0)
+    options = {"objective": "quantile", "n_estimators": 300, "n_jobs": 1, "verbose": -1}
+    peers = [LGBMRegressor(alpha=level, **options) for level in LEVELS]
+    fit = ratio(lambda: [peer.fit(X[train], y[train]) for peer in peers], lambda: model.fit(X[train], y[train]), 1)
+    boosters = [peer.booster_ for peer in peers]
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        size = sum(len(zlib.compress(each.model_to_string().encode())) for each in boosters) / path.stat().st_size
+
+    def lead(new: Any, repeats: int) -> float:
+        ours = partial(model.predict_quantiles, new, LEVELS)
+        return ratio(lambda: [each.predict(new, num_threads=1) for each in boosters], ours, repeats)
+
+    return name, fit, size, lead(X[test], 3), lead(X[test[:1]], 100)
+
+
 def main() -> None:
+    table(["set", "fit", "file", "batch", "one row"], map(beside_quantile_models, ("computers", "wages", "diamonds")))
     table(["set", "intelex's fit over ours", "portable over AVX2"], beside_intelex())
     table(["figure", "value"], one_row())
 
