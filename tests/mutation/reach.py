@@ -18,9 +18,10 @@ ROOT = Path.cwd()
 FOLDER = ROOT / "build" / "mutation" / "reach"
 EXTENSION = FOLDER / "core.so"
 SUITES = ["tests/spec", "tests/differential", "tests/api"]
+UNTIMED_SECONDS = 1.0  # that a test is taken to need, if it was not traced
 
 
-def record(suites: list[str]) -> None:
+def _record() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
     gcc = ["gcc", "-std=c99", "-ffp-contract=off", "-fPIC", "-O1", "-g"]
@@ -34,14 +35,14 @@ def record(suites: list[str]) -> None:
         "PYTHONPATH": Path(__file__).parent,
     }
     options = "-q -n auto --dist worksteal -p recorder --cov --cov-context=test --cov-report= --disable-warnings"
-    command = [sys.executable, "-m", "pytest", *options.split(), "-m", "not deep", *suites]
+    command = [sys.executable, "-m", "pytest", *options.split(), "-m", "not deep", *SUITES]
     subprocess.run(command, env=os.environ | {name: str(value) for name, value in variables.items()}, check=True)
     (FOLDER / "done").touch()
 
 
-def is_current() -> bool:
-    """Whether no source has changed since. A test that was added since is not run."""
-    sources = (path for name in ("csrc", "pyfast", "pyref") for path in (ROOT / name).rglob("*.[chp]*"))
+def _is_current() -> bool:
+    """Whether no source or test has changed since."""
+    sources = (path for name in ("csrc", "pyfast", "pyref", *SUITES) for path in (ROOT / name).rglob("*.[chp]*"))
     newest = max(path.stat().st_mtime for path in sources if path.suffix in (".c", ".h", ".py"))
     return (FOLDER / "done").exists() and (FOLDER / "done").stat().st_mtime > newest
 
@@ -113,3 +114,20 @@ class Reach:
             turns[test] = seen[function := test.partition("[")[0]]
             seen[function] += 1
         return sorted(tests, key=turns.__getitem__)
+
+
+def traced() -> Reach:
+    if not _is_current():
+        _record()
+    return Reach()
+
+
+class Named:
+    """In place of a trace: every mutant meets the tests in the given files, or of the given names."""
+
+    def __init__(self, names: list[str]) -> None:
+        listed = subprocess.check_output([sys.executable, "-m", "pytest", "-q", "--collect-only", *names], text=True)
+        self.seconds = {line: UNTIMED_SECONDS for line in listed.splitlines() if line.startswith("tests/")}
+
+    def tests_of(self, mutant: Mutant) -> list[str]:
+        return list(self.seconds)

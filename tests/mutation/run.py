@@ -55,11 +55,20 @@ def batches(tests: list[str], seconds: dict[str, float], most: float) -> Iterato
     yield from filter(None, [batch])
 
 
-def by_tests(mutant: Mutant, extension: Path | None, work: list[list[str]], seconds: dict[str, float]) -> str | None:
-    patience = (START_SECONDS + 3 * sum(seconds[test] for test in batch) for batch in work)
-    return next(
-        filter(None, map(lambda batch, own: first_failure(mutant, extension, batch, own), work, patience)), None
-    )
+def by_tests(
+    mutant: Mutant | None, extension: Path | None, work: list[list[str]], seconds: dict[str, float]
+) -> str | None:
+    for batch in work:
+        patience = START_SECONDS + 3 * sum(seconds[test] for test in batch)
+        if cause := first_failure(mutant, extension, batch, patience):
+            return cause
+    return None
+
+
+def linked(objects: Path) -> Path:
+    extension = objects / "core.so"
+    subprocess.run(["gcc", "-shared", *objects.glob("*.o"), BUILD / "binding.o", "-lm", "-o", extension], check=True)
+    return extension
 
 
 def by_drivers(objects: Path) -> str | None:
@@ -77,12 +86,21 @@ def c_fate(mutant: Mutant, work: list[list[str]], seconds: dict[str, float]) -> 
         plain, checked = (Path(shutil.copytree(BUILD / "mutation" / build, folder / build)) for build in FLAGS)
         if not compile_into(plain, "plain", changed):
             return "not valid C", None
-        extension = folder / "core.so"
-        subprocess.run(["gcc", "-shared", *plain.glob("*.o"), BUILD / "binding.o", "-lm", "-o", extension], check=True)
-        cause = by_tests(mutant, extension, work, seconds)
+        cause = by_tests(mutant, linked(plain), work, seconds)
         if cause is None and compile_into(checked, "checked", changed):
             cause = by_drivers(checked)
     return "caught" if cause else "survived", cause
+
+
+def check_without_mutants(package: str, causes: set[str | None], seconds: dict[str, float]) -> None:
+    """Whatever caught a mutant must pass on the unchanged code, when it is run in the same way."""
+    is_c = package == "csrc"
+    tests = sorted(causes & seconds.keys())
+    cause = by_tests(None, linked(BUILD / "mutation" / "plain") if is_c else None, [tests] if tests else [], seconds)
+    if cause is None and "a driver" in causes:
+        cause = by_drivers(BUILD / "mutation" / "checked")
+    if cause is not None:
+        sys.exit(f"{cause} fails on the unchanged code too, so nothing was measured")
 
 
 def main() -> bool:
@@ -92,15 +110,14 @@ def main() -> bool:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a regular expression: run only the mutants whose name matches")
     parser.add_argument("--seconds", type=float, default=200, help="of traced tests, after which a mutant has survived")
-    parser.add_argument("--trace", nargs="*", help="trace the suite again, as new tests need; or only these files")
+    parser.add_argument("--tests", nargs="+", help="run just these, with no trace: to try a new test on a survivor")
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
-    if arguments.trace is not None or not reach.is_current():
-        reach.record(arguments.trace or reach.SUITES)
-    reached = reach.Reach()
+    reached = reach.Named(arguments.tests) if arguments.tests else reach.traced()
     for build in FLAGS if arguments.package == "csrc" else ():
         shutil.rmtree(BUILD / "mutation" / build, ignore_errors=True)
-        compile_into(BUILD / "mutation" / build, build, list(SOURCES.rglob("*.c")))
+        if not compile_into(BUILD / "mutation" / build, build, list(SOURCES.rglob("*.c"))):
+            sys.exit("the unchanged C does not compile")
 
     lines = Path(__file__).with_name("equivalent.txt").read_text(encoding="utf-8").splitlines()
     equivalent = {line for line in lines if line and not line.startswith(("#", " "))}
@@ -117,10 +134,13 @@ def main() -> bool:
         return "caught" if cause else "survived", cause
 
     counts = Counter[str]()
+    causes = set[str | None]()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for mutant, (found, cause) in zip(mutants, pool.map(fate, mutants, works), strict=True):
             counts[found] += 1
+            causes.add(cause)
             print(f"{found:12}{mutant.name}" + (f"\n{'':12}by {cause}" if cause else ""), flush=True)
+    check_without_mutants(arguments.package, causes, reached.seconds)
     share = counts["caught"] / max(1, counts["caught"] + counts["survived"])
     print(f"{len(mutants)} mutants: {dict(counts)}. Caught {share:.1%} of those that change behaviour; 95% is needed.")
     return share >= 0.95

@@ -44,13 +44,13 @@ def _load_in_place(mutant: Mutant) -> None:
     SourceFileLoader.get_code = get_code
 
 
-def _run(mutant: Mutant, extension: Path | None, tests: list[str], connection: Connection) -> None:
+def _run(mutant: Mutant | None, extension: Path | None, tests: list[str], connection: Connection) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     for stream in sys.stdout, sys.stderr:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     if extension:
         os.environ["SCOREWOOD_EXTENSION"] = str(extension)
-    else:
+    elif mutant:
         _load_in_place(mutant)
     files = [*dict.fromkeys(test.partition("::")[0] for test in tests)]
     options = ["-p", "no:cacheprovider", "-p", "no:xdist", "--tb=no", "--hypothesis-profile", "unshrunk"]
@@ -59,7 +59,7 @@ def _run(mutant: Mutant, extension: Path | None, tests: list[str], connection: C
     os._exit(0)
 
 
-def first_failure(mutant: Mutant, extension: Path | None, tests: list[str], patience: float) -> str | None:
+def first_failure(mutant: Mutant | None, extension: Path | None, tests: list[str], patience: float) -> str | None:
     """The test that failed, or what else went wrong. A mutant of the C comes as a built `extension`."""
     ours, theirs = _context.Pipe(duplex=False)
     process = _context.Process(target=_run, args=(mutant, extension, tests, theirs))
