@@ -7,13 +7,13 @@ enum {
     BATCH = 512,
     BUCKET = 32,           /* ranks */
     RANKS_PER_MEMBER = 32, /* that can be cleared in the time that it takes to list one member in order */
-    MOST_BUCKETED = 50000, /* members, whose plain sums then stay within the rank tolerance */
+    MOST_BUCKETED = 4096,  /* members: they and their buckets each round a sum by 1e-16, within the rank tolerance */
     BISECT_SIZE = 24,      /* bisect when the mean leaf holds more than this many members for each level, plus two */
     MEMO_SLOTS = 4096      /* large mixtures remembered per call: discrete features repeat the same leaves */
 };
 
-#define INSIDE                                                                                                         \
-    1e-9 /* a level this far from 0 and 1 is neither the least member nor, by rounding, beyond the greatest */
+/* A level this far from 0 and 1 is neither the least member nor, by rounding, beyond the greatest. */
+#define INSIDE 1e-9
 
 typedef struct {
     sw_row_mixture row;

@@ -109,6 +109,7 @@ static const double *row_at(const sw_rows *rows, size_t k)
     return rows->x + (rows->rows ? rows->rows[k] : k) * rows->row_step;
 }
 
+/* Each call of `walk` is compiled for its own constants. */
 static void visit_block(const errand *job, size_t first, uint32_t count)
 {
     const sw_rows *rows = job->rows;
@@ -118,11 +119,11 @@ static void visit_block(const errand *job, size_t first, uint32_t count)
     for (size_t t = 0, n_trees = job->n_trees; t < n_trees; t++) {
         const sw_tree *tree = job->trees + t;
         if (!rows->complete || tree->n_labels)
-            walk((walks){tree, row, rows->feature_step, 0, 0}, count, at);
+            walk((walks){tree, row, rows->feature_step, .by_tree = 0, .plain = 0}, count, at);
         else if (rows->feature_step == 1)
-            walk((walks){tree, row, 1, 0, 1}, count, at);
+            walk((walks){tree, row, 1, .by_tree = 0, .plain = 1}, count, at);
         else
-            walk((walks){tree, row, rows->feature_step, 0, 1}, count, at);
+            walk((walks){tree, row, rows->feature_step, .by_tree = 0, .plain = 1}, count, at);
         for (uint32_t k = 0; job->leaves && k < count; k++) job->leaves[(first + k) * n_trees + t] = at[k];
         for (uint32_t k = 0; job->sums && k < count; k++) job->sums[first + k] += tree->means[at[k]];
     }
@@ -138,9 +139,9 @@ static void visit_row(const errand *job, size_t k)
         int plain = job->rows->complete;
         for (uint32_t t = 0; t < count; t++) plain = plain && !trees[t].n_labels;
         if (plain)
-            walk((walks){trees, &row, job->rows->feature_step, 1, 1}, count, at);
+            walk((walks){trees, &row, job->rows->feature_step, .by_tree = 1, .plain = 1}, count, at);
         else
-            walk((walks){trees, &row, job->rows->feature_step, 1, 0}, count, at);
+            walk((walks){trees, &row, job->rows->feature_step, .by_tree = 1, .plain = 0}, count, at);
         if (job->leaves) memcpy(job->leaves + k * job->n_trees + first, at, count * sizeof *at);
         for (uint32_t t = 0; job->sums && t < count; t++) job->sums[k] += trees[t].means[at[t]];
     }

@@ -115,3 +115,11 @@ def test_listed_atoms_have_the_rank_tolerance_and_no_more():
     forest = JointForestRegressor(1, max_samples=1.0).fit([[0], [0]], [[1, 0], [2, 0]])
     marginal = forest.predict_distribution([[0]]).marginal(0)
     assert marginal.ppf([0.5 + 0.5e-12, 0.5 + 1.5e-12]).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(("n", "trees"), [(35, 1369), (36, 1339), (35, 117)])
+def test_a_level_at_a_step_stays_there_when_very_many_masses_are_added(n, trees):
+    model = DistributionForestRegressor(trees, max_samples=1.0, random_state=0)
+    model.fit(np.zeros((n, 1)), np.arange(n))
+    for rows in 1, 2:
+        assert (model.predict_quantiles(np.zeros((rows, 1)), np.arange(1, n) / n) == np.arange(n - 1)).all()
