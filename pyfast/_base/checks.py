@@ -157,7 +157,7 @@ def levels(name: str, values: Any, *, criterion: bool = False) -> Floats:
     most = MAX_CRITERION_LEVELS if criterion else MAX_LEVELS
     if array.ndim != 1 or not 1 <= len(array) <= most:
         raise ValueError(f"{name} must be a level or a flat list of 1 to {most:,} levels; got shape {array.shape}")
-    if all(0 < level < 1 for level in array.tolist()):
+    if all(0 < level < 1 for level in array.tolist()):  # for the usual few, a list is quicker than NumPy
         return array
     inside = (array > 0) & (array < 1) if criterion else (array >= 0) & (array <= 1)
     if not inside.all():

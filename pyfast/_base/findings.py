@@ -58,6 +58,7 @@ def warns_once(function: Public) -> Public:
     def wrapper(*arguments: Any, **options: Any) -> Any:
         if _found.get() is not None:
             return function(*arguments, **options)
+        # As `gathered` does, without a generator, whose cost would show in the forecast of one row.
         found: dict[str, str] = {}
         token = _found.set(found)
         try:

@@ -10,7 +10,7 @@ from scipy.special import betainc
 
 from .._base.findings import note
 from .._base.native import Array, Floats
-from .._base.stored import Stored, require
+from .._base.stored import Stored, frozen, require
 from .labels import Label, shown
 from .ranges import Ranges, Strays
 
@@ -102,6 +102,9 @@ class History(Stored):
     def __post_init__(self) -> None:
         require(self.n_rows > 0 and len(self.n_gaps) == len(self.n_lone) == len(self.latest), "an unknown history")
         require(self.ranges is None or self.ranges.ends.shape[1] == len(self.latest), "ranges of other columns")
+        if self.sources is not None:
+            sources = frozen(self.sources, np.int64)
+            require(len(sources) and 0 <= sources.min() <= sources.max() < len(sources), "copies of other rows")
 
     def is_unlikely(self, count: int, n_rows: int, count_in_training: int) -> bool:
         return is_too_many(count, n_rows, count_in_training, self.n_rows)

@@ -26,6 +26,7 @@ from .._forecasts.forecast import Forecast
 from . import model_file
 
 _BLOCK_CELLS = 2**21  # which bounds the memory of a prediction
+_WORKING_CELLS = 32  # that any row takes on its way, however small the model
 _SHARED_ROWS = 256  # fewer rows than this are not worth another thread
 _MANY_TREES = 8  # from here it pays to visit rows by their leaf in one tree: neighbours share cached nodes
 _WIDE_FRAME = 512  # columns: a wider frame gets blocks of as many rows as this one would
@@ -172,7 +173,7 @@ class TableEstimator(Estimator[ForecastFit]):
             out[where] = compute(fit, encoded, where)
             return tally
 
-        step = 1 if n == 1 else _block_rows(table, max(len(fit.trees), *shape, 32))
+        step = 1 if n == 1 else _block_rows(table, max(len(fit.trees), *shape, _WORKING_CELLS))
         if n <= min(step, _SHARED_ROWS):
             tallies = [block(slice(None))]
         else:

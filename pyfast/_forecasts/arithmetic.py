@@ -11,7 +11,8 @@ from .batches import Interleaved
 from .distributions import Atoms, Distributions, Index
 from .maps import Affine, Confined, Divided, Negated, OfOne
 
-MOST_STEPS = 8  # that round as the same sums on the outcomes would. Before those, steps are joined into one
+# The latest steps are kept apart, so that they round as the same sums on the outcomes do. Earlier ones are joined.
+MOST_STEPS = 8
 
 
 def _times(base: Distributions, factor: Floats) -> Distributions:
@@ -21,8 +22,10 @@ def _times(base: Distributions, factor: Floats) -> Distributions:
 
 
 def _joined(first: Floats, second: Floats) -> Floats:
-    factor, shift = first[:2] / first[2] * second[0]
-    return np.array([factor, shift + second[1], second[2]])
+    """One step that does both."""
+    factor, shift, divisor = first
+    next_factor, next_shift, next_divisor = second
+    return np.array([factor / divisor * next_factor, shift / divisor * next_factor + next_shift, next_divisor])
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from .._base.native import NONE, Array, Floats, check, ffi, lib, pointer
+from .._base.native import NONE, Array, Floats, check, lib, pointer, struct
 from .._base.stored import frozen, narrowed, require
 from .._trees.filled import Ensemble
 from .distributions import Atoms, Distributions, Index
@@ -60,7 +60,8 @@ class Mixture(Distributions):
     def _struct(self) -> Any:
         trees = self.ensemble.structs
         leaves = pointer(self.leaves, "uint32_t")
-        return ffi.new("sw_mixture *", (self.ensemble.targets_struct, len(trees), trees, len(self.leaves), leaves))
+        targets = self.ensemble.targets_struct
+        return struct("sw_mixture", targets=targets, n_trees=len(trees), trees=trees, n=len(self), leaves=leaves)
 
     def ppf(self, levels: Floats) -> Floats:
         count = levels.shape[1]

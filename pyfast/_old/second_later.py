@@ -16,7 +16,6 @@ from .._data.schema import Encoded, Schema
 from .._forecasts.batches import Gridded, Interleaved
 from .._forecasts.blends import Average
 from .._forecasts.distributions import Distributions
-from .._forecasts.fit import Fit
 from .._forecasts.maps import Affine
 from .._recipe.auto_fit import AutoFit
 from .._recipe.centres.centre import Centre, exponential
@@ -192,8 +191,6 @@ class SecondAutoFit(AutoFit):
     @property
     def expects_later(self) -> bool:
         return self.outlook is not None
-
-    quantiles = Fit.quantiles  # the blend alone does not forecast later rows
 
     def distributions(self, encoded: Encoded) -> Distributions:
         rows = self.features.of(encoded)

@@ -91,6 +91,8 @@ class AutoFit(AutomaticFit):
         return self.blend.forecast(self.features_of(encoded))
 
     def quantiles(self, encoded: Encoded, levels: Floats) -> Floats:
+        if type(self) is not AutoFit:  # a subclass forecasts by more than its blend
+            return super().quantiles(encoded, levels)
         return self.blend.quantiles(self.features_of(encoded), levels)
 
     def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:

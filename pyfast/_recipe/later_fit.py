@@ -15,7 +15,6 @@ from .._data.frames import Input
 from .._data.schema import UNKNOWN, Encoded, Positions
 from .._forecasts.batches import Gridded, Interleaved
 from .._forecasts.distributions import Distributions, Index
-from .._forecasts.fit import Fit
 from .auto_fit import AutoFit
 from .blend.blend import Blend
 from .later import update
@@ -98,8 +97,6 @@ class LaterFit(AutoFit):
         """In steps. A new series is as far as can be."""
         kinds, questions = self.ask(encoded)
         return np.choose(kinds, [0, questions.horizons, np.iinfo(np.int64).max])
-
-    quantiles = Fit.quantiles  # the blend alone does not forecast later rows
 
     def distributions(self, encoded: Encoded) -> Distributions:
         rows = self.features_of(encoded)

@@ -6,13 +6,26 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.native import NODE, Array, Floats, lib
-from .._base.stored import Stored, frozen, require
+from .._base.stored import Stored, frozen, narrowed, require
 from .._data.schema import Encoded
 from .._data.table import Targets
 from .filled import Ensemble, Tree
 from .partition import Partition
 
 _LOW_BITS = 2**32 - 1  # of a float64. What is left has six digits
+
+
+def _rounded_up(values: Floats) -> Floats:
+    """Clearing the low bits moves a number towards zero, which is up for a negative one."""
+    bits = values.view(np.int64)
+    carried = np.where(bits > 0, bits + _LOW_BITS, bits)
+    return (carried & ~_LOW_BITS).view(np.float64)
+
+
+def _by_feature(splits: Array, features: Array, n_features: int) -> list[Array]:
+    order = narrowed(features).argsort(kind="stable")  # narrow numbers are sorted by radix
+    ends = np.bincount(features, minlength=n_features).cumsum()
+    return np.split(splits[order], ends[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +45,10 @@ class Cells(Stored):
     def shortened(self, nodes: Array) -> Array:
         """The nodes, with each threshold rounded up to six digits, unless that would reach a training value."""
         thresholds = nodes["threshold"].copy()
-        bits = thresholds.view(np.int64)
-        rounded = (np.where(bits > 0, bits + _LOW_BITS, bits) & ~_LOW_BITS).view(np.float64)
+        rounded = _rounded_up(thresholds)
         splits = np.flatnonzero(np.isfinite(rounded) & (nodes["test"] & lib.SW_CATEGORICAL == 0))
         features = nodes["test"][splits] & lib.SW_FEATURE_MASK
-        ends = np.bincount(features, minlength=len(self.x)).cumsum()
-        by_feature = np.split(splits[features.astype(np.min_scalar_type(len(self.x))).argsort(kind="stable")], ends)
-        for column, own in zip(self.x, by_feature, strict=False):
+        for column, own in zip(self.x, _by_feature(splits, features, len(self.x)), strict=True):
             values = np.append(np.unique(column[~np.isnan(column)]), np.inf)
             is_clear = rounded[own] < values[values.searchsorted(thresholds[own], "right")]
             thresholds[own[is_clear]] = rounded[own[is_clear]]

@@ -17,9 +17,10 @@ def rows_struct(encoded: Encoded, rows: Array | None = None) -> tuple[Any, Array
     """An sw_rows, and the memory that must outlive it."""
     x = encoded.x
     if rows is None and x.dtype == np.float64 and x.flags.carray:  # the usual case in service, and so the quickest
-        return ffi.new(
-            "sw_rows *", (ffi.from_buffer("double[]", x), x.shape[1], 1, len(x), ffi.NULL, encoded.complete)
-        ), x
+        n, row_step = x.shape
+        feature_step = 1
+        cells = ffi.from_buffer("double[]", x)
+        return ffi.new("sw_rows *", (cells, row_step, feature_step, n, ffi.NULL, encoded.complete)), x
     if x.dtype != np.float64 or not x.flags.aligned or min(x.strides) < 0:
         x = np.array(x, np.float64, order="C")
     given = struct(

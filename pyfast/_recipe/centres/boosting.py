@@ -24,6 +24,7 @@ PATIENCE = 40  # rounds: the held-out error wanders for about this long before a
 DOUBLES_AFTER = 70  # rounds, so that a mean's trees have three sizes
 ROUNDS_AT_ONCE = 10  # in one call to C, between looks at the error
 
+_SHARE_FOR_MEANS = 0.85  # of the units: with fewer rounds, less of each tree's noise is averaged away
 _PROGRESS = 0.999  # what `patience` rounds must bring the held-out error down to
 _HOPELESS = 4  # times a rival's squared error, after twice the patience
 _AMBIGUITY_ROWS = 500  # enough to know a variance within a tenth
@@ -59,12 +60,12 @@ class Schedule:
         best, drawn = (replace(options, max_leaf_nodes=255) for options in (best, drawn))
         return cls((drawn, drawn, drawn, best), 100, PATIENCE)
 
-    def for_means(self) -> "Schedule":
+    def for_means(self, problem: Problem) -> "Schedule":
         """A mean that goes on gaining has detail for larger trees, of which a third as many do as well. A rate's events
         are too few for that, and a large table's trees are large from the start."""
-        if self.max_rounds < MOST_ROUNDS:
+        if problem.n >= MANY_ROWS:
             return self
-        return replace(self, max_rounds=MOST_ROUNDS // 3, share=0.85, doubles_after=DOUBLES_AFTER)
+        return replace(self, max_rounds=MOST_ROUNDS // 3, share=_SHARE_FOR_MEANS, doubles_after=DOUBLES_AFTER)
 
     def for_constraints(self) -> "Schedule":
         """Only the best thresholds. A random cut often goes against its sign, and then bounds all under it."""
@@ -169,7 +170,7 @@ def boosted(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate
     problem.workers.stage("Boosting", None, "tree")
     target = problem.target
     schedule = Schedule.of(problem)
-    schedule = schedule.for_constraints() if problem.is_constrained else schedule.for_means()
+    schedule = schedule.for_constraints() if problem.is_constrained else schedule.for_means(problem)
     base = target.mean
     y = target.y - base
     boosters = []

@@ -19,7 +19,7 @@ CRPS = Loss("crps")
 LEFT_OUT_CRPS = Loss("crps", leave_one_out=True)
 
 _SMOOTH_LEAF = 10  # rows: about the fewest that show a spread
-_MANY_FEATURES = 12
+_MANY_FEATURES = 12  # with fewer, half would often hold none that matters
 
 
 class Habit(NamedTuple):
