@@ -70,26 +70,6 @@ class Affine(OfOne):
 
 
 @dataclass(frozen=True, eq=False)
-class Divided(OfOne):
-    """Each distribution over its own positive number. Multiplying by the inverse would round 3/10 differently."""
-
-    divisor: Floats
-
-    def take(self, index: Index) -> Self:
-        return replace(self, base=self.base.take(index), divisor=self.divisor[index])
-
-    def check_outcomes(self, y: Floats) -> None:
-        self.base.check_outcomes(y * self.divisor)
-
-    def ppf(self, levels: Floats) -> Floats:
-        return self.base.ppf(levels) / self.divisor[:, None]
-
-    def atoms(self) -> Atoms:
-        atoms = self.base.atoms()
-        return atoms._replace(values=atoms.values / atoms.per_atom(self.divisor))
-
-
-@dataclass(frozen=True, eq=False)
 class Negated(OfOne):
     def check_outcomes(self, y: Floats) -> None:
         self.base.check_outcomes(-y)

@@ -5,6 +5,7 @@ Its automatic forests read a row's held-out centre too closely.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from .._base.native import Array, Floats
 from .._base.stored import require
 from .._conformal.tracking import Moves, Tracker
 from .._data.schema import Encoded
-from .._forecasts.distributions import Distributions, Index
-from .._forecasts.maps import Affine
+from .._forecasts.distributions import Atoms, Distributions, Index
+from .._forecasts.maps import Affine, OfOne
 from .._recipe.members.centred import Centred
 from .._recipe.members.isotonic import Curve
 from .._recipe.members.member import Member
@@ -79,3 +80,23 @@ class UniformTracker(Moves):
         """With the same moves for a row of the mean width."""
         drift, lower, upper = np.repeat([self.drift, self.lower / self.widths, self.upper / self.widths], 2, axis=1)
         return replace(fresh(), drift=drift, lower=lower, upper=upper)
+
+
+@dataclass(frozen=True, eq=False)
+class Divided(OfOne):
+    """Each distribution over its own positive number. Multiplying by the inverse would round 3/10 differently."""
+
+    divisor: Floats
+
+    def take(self, index: Index) -> Self:
+        return replace(self, base=self.base.take(index), divisor=self.divisor[index])
+
+    def check_outcomes(self, y: Floats) -> None:
+        self.base.check_outcomes(y * self.divisor)
+
+    def ppf(self, levels: Floats) -> Floats:
+        return self.base.ppf(levels) / self.divisor[:, None]
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms()
+        return atoms._replace(values=atoms.values / atoms.per_atom(self.divisor))

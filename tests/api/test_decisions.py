@@ -117,11 +117,26 @@ def test_a_sampled_explanation_is_the_same_in_any_batch():
     assert np.array_equal(together.values[2:], alone.values)
 
 
-def test_any_number_of_shifts_and_scales_cost_as_much_as_a_few():
+def test_any_number_of_shifts_and_scales_take_a_few_bytes_each_and_do_not_nest():
     start = pyfast.DistributionTreeRegressor().fit([[0]] * 3, [1, 2, 3]).predict_distribution([[0], [0]])
     forecast = start
     for _ in range(200):
         forecast = (-((forecast + 3) * [2, -4] / [2, -4]) + 2)[:] * -1
     assert forecast.ppf([0, 0.5, 1]).tolist() == [[201, 202, 203]] * 2
-    assert len(pickle.dumps(forecast)) < len(pickle.dumps(start)) + 2000
+    assert len(pickle.dumps(forecast)) < len(pickle.dumps(start)) + 100 * 1200
     assert ((start + 1) * 0.1 / 3).cdf((2 + 1) * 0.1 / 3) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("factor", [1, 1.03, -1.03, np.array([1.03, -0.7])])
+def test_any_number_of_sums_leaves_each_atom_where_the_same_sums_put_an_outcome(factor):
+    model = pyfast.DistributionTreeRegressor(max_depth=1).fit(np.zeros((10, 1)), np.arange(10))
+    forecast = model.predict_distribution(np.zeros((2, 1))) / 10
+    outcomes = np.tile(np.arange(10.0)[:, None], 2) / 10
+    for _ in range(25):
+        forecast = forecast * factor + 0.1
+        outcomes = outcomes * factor + 0.1
+    ascending = np.sort(outcomes, axis=0)
+    for own in forecast, pickle.loads(pickle.dumps(forecast)):
+        assert np.array_equal(own.ppf(np.arange(1, 11) / 10), ascending.T)
+        assert own.cdf(ascending[3]) == pytest.approx([0.4, 0.4])
+        assert own[1].mean() == pytest.approx(outcomes[:, 1].mean())
