@@ -75,8 +75,10 @@ def cook(
     scored = Scored(problem, members)
 
     # A target that is looked up from a few columns needs exact thresholds. On such a table the fine forest
-    # beats the smooth one, and comes within a tenth of the best member.
-    if scored.losses["fine"] < min(scored.losses["smooth"], 1.1 * min(scored.losses.values())):
+    # beats the smooth one, and comes within a tenth of the best member. Or other columns distract it, but some member
+    # leaves next to nothing unexplained.
+    best = min(scored.losses.values())
+    if scored.losses["fine"] < min(scored.losses["smooth"], 1.1 * best) or best < 0.02 * scored.deviation():
         members["sharp"] = plain(blind, "sharp", begun(blind, sharp(blind)))
         scored = Scored(problem, members)
 

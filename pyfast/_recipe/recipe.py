@@ -43,7 +43,7 @@ def cook(problem: Problem, methods: Sequence[Method], limits: tuple[float, float
     blind = problem.blind_to(np.flatnonzero(problem.signs))  # no forest can obey a constraint
     grown = grow_members(blind, stacked)
     scored = Scored.of(problem, grown)
-    further = further_members(blind, scored.losses)
+    further = further_members(blind, scored.losses, scored.deviation)
     grown |= further
     scored = scored.with_members(further)
 

@@ -38,6 +38,13 @@ class Judge:
         places = range(len(self.y)) if among is None else among
         return fmean(map(of_row, places), [self.w[k] for k in places]) if places else inf
 
+    def deviation(self) -> float:
+        """The outcomes' mean distance from their mean."""
+        if not self.y:
+            return 0
+        mean = fmean(self.y, self.w)
+        return fmean([abs(y - mean) for y in self.y], self.w)
+
     def coverage(self, quantiles: Matrix) -> float:
         return fmean([own[0] <= y <= own[-1] for own, y in zip(quantiles, self.y, strict=True)], self.w)
 

@@ -93,3 +93,13 @@ def test_a_failed_factorisation_drops_its_centre_alone(monkeypatch):
     monkeypatch.setattr(ridge, "eigh", fail)
     model = auto().fit(*numbers(400))
     assert model.score(*numbers(400, seed=1)) > 0.6
+
+
+def test_a_target_that_is_looked_up_among_many_other_columns_is_forecast_as_well_as_by_a_plain_forest():
+    random = np.random.default_rng(0)
+    X = random.random((1200, 40))
+    X[:, 0] = random.integers(0, 30, len(X))
+    y = np.cumsum(random.uniform(0.2, 1, 30))[X[:, 0].astype(int)]
+    fitted = (model.fit(X[:900], y[:900]) for model in (auto(), DistributionForestRegressor(20, random_state=0)))
+    ours, plain = (metrics.crps(y[900:], model.predict_distribution(X[900:])) for model in fitted)
+    assert ours < plain + 0.002

@@ -73,6 +73,14 @@ class Scored:
         return {name: self.loss(own) for name, own in self.quantiles.items()}
 
     @property
+    def deviation(self) -> float:
+        """The targets' mean distance from their mean."""
+        if not len(self.rows):
+            return 0.0
+        mean = np.average(self.y, weights=self.w)
+        return float(np.average(np.abs(self.y - mean), weights=self.w))
+
+    @property
     def plain(self) -> str:
         """The better plain forest."""
         return "smooth" if self.losses["smooth"] < self.losses["fine"] else "fine"

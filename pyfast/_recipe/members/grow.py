@@ -24,7 +24,7 @@ WORDS = {
 }
 
 _SHARP_MARGIN = 1.1  # times the best member's loss: a fine forest that is further behind has no use for a sharp one
-
+_NEXT_TO_NOTHING = 0.02  # of the targets' mean absolute deviation: about a twentieth of a constant forecast's loss
 
 FIRST_TREES = 40  # of each forest: enough to be judged by, and for a member that has a small say
 SMALL_TABLE = 2000  # rows, up to which trees cost so little that every forest has all of its own
@@ -81,10 +81,12 @@ def grow_members(problem: Problem, stacked: Stacked | None) -> dict[str, Grown]:
     return grown
 
 
-def further_members(problem: Problem, losses: dict[str, float]) -> dict[str, Grown]:
-    """Given the out-of-bag losses so far. A target that is looked up from a few columns needs exact thresholds, and
-    only a table on which the fine forest does well can be like that."""
-    if losses["fine"] < min(losses["smooth"], _SHARP_MARGIN * min(losses.values())):
+def further_members(problem: Problem, losses: dict[str, float], deviation: float) -> dict[str, Grown]:
+    """Given the out-of-bag losses so far, and the targets' mean absolute deviation. A target that is looked up from a
+    few columns needs exact thresholds. The fine forest then does well; or, if many other columns distract it, some
+    member leaves next to nothing unexplained."""
+    best = min(losses.values())
+    if losses["fine"] < min(losses["smooth"], _SHARP_MARGIN * best) or best < _NEXT_TO_NOTHING * deviation:
         return {"sharp": _plain(problem, "sharp", sharp)}
     return {}
 
