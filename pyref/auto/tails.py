@@ -143,7 +143,7 @@ class Side:
         def cautious_loss(tail: Tail | None) -> float:
             pairs = zip(self.losses(tail), first, strict=True)
             worse = [fmean((a - b) / size for a, b, size in zip(*pair, sizes, strict=True)) for pair in pairs]
-            return cautious_mean(worse, self.w, self.units, 1 if tail else 3)
+            return round(cautious_mean(worse, self.w, self.units, 1 if tail else 3), 12)  # under a cap, forms can tie
 
         return min([*tails, None], key=cautious_loss)
 

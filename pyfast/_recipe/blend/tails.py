@@ -28,6 +28,7 @@ PRIOR_PASSES = 2  # the say of the stated chance, in rows that pass the start
 FIRST_STRETCH = 0.01  # of a tail, which stays at its start, so that the quantile there is not moved
 
 _ROUNDING = 1e-9  # of the targets' range, by which an average of equal values may miss them
+_DECIMALS = 12  # of a relative loss, so that rounding does not choose between forms that a cap has made equal
 
 
 class _Side(NamedTuple):
@@ -97,7 +98,8 @@ class _Side(NamedTuple):
 
         def cautious_loss(tail: Tail) -> float:
             worse = ((self.losses(tail) - first) / np.where(yardsticks > 0, yardsticks, 1)).mean(axis=1)
-            return cautious_mean(worse, self.w, self.units, ERRORS_FOR_A_FORM if tail.n_rows else ERRORS_FOR_NONE)
+            n_errors = ERRORS_FOR_A_FORM if tail.n_rows else ERRORS_FOR_NONE
+            return round(cautious_mean(worse, self.w, self.units, n_errors), _DECIMALS)
 
         return min([*tails, Tail.none()], key=cautious_loss)
 
