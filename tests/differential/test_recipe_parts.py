@@ -1,0 +1,212 @@
+"""The rules of the automatic forest that depend on a size or a count, on both sides of each limit. A whole fit in pyref
+is too slow to meet many of them."""
+
+import datetime
+from itertools import product
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.special import ndtri
+
+from pyfast._data.schema import Encoded
+from pyfast._forecasts.coverage import Coverage, cautious_mean
+from pyfast._recipe.blend import tails
+from pyfast._recipe.blend.doubt import Doubt
+from pyfast._recipe.blend.scored import FAR_CHANCES, LEVELS
+from pyfast._recipe.blend.support import Support, find_atoms, find_lattice
+from pyfast._recipe.blend.weights import frugal_blend
+from pyfast._recipe.centres import basis, boosting
+from pyfast._recipe.members import isotonic, scale
+from pyfast._recipe.problem import forests
+from pyfast._recipe.problem.features import Features
+from pyfast._recipe.stack import weights
+from pyref.auto import additive as ref_additive
+from pyref.auto import caution as ref_caution
+from pyref.auto import doubt as ref_doubt
+from pyref.auto import features as ref_features
+from pyref.auto import forests as ref_forests
+from pyref.auto import own_target, tree_centres
+from pyref.auto import stack as ref_stack
+from pyref.auto import support as ref_support
+from pyref.auto import tails as ref_tails
+from pyref.auto import weights as ref_weights
+from pyref.auto.centre import Candidate
+from pyref.ranks import exact, weighted
+from support.twins import close, problem_of, ref_problem_of
+
+
+def described(options, d):
+    sizes = min(options.max_features, d), options.min_samples_leaf, options.max_leaf_nodes
+    return options.loss.criterion, options.loss.leave_one_out, options.splitter, *sizes
+
+
+@pytest.mark.parametrize("per_unit", [1, 2, 7])
+def test_the_habits_of_forests_and_of_boosting(per_unit):
+    for n, d in [(1, 1), (19, 3), (39, 9), (40, 13), (60, 17), (105, 25), (199, 2), (210, 1), (420, 1)]:
+        units = np.arange(n) // per_unit
+        for y in units + np.arange(n) % 2.0, np.zeros(n):
+            fast = problem_of(np.zeros((n, d)), y, units=units)[0]
+            slow = ref_problem_of(np.zeros((n, d)), y, units=units)
+            assert fast.rows_worth(10) == slow.rows_worth(10)
+        for name in "fine", "sharp", "smooth":
+            found, expected = getattr(forests, name)(fast), getattr(ref_forests, name)(slow)
+            assert (described(found.options, d), *found[1:]) == (described(expected.options, d), *expected[1:])
+        found, expected = boosting.Schedule.of(fast).rotation, tree_centres.rotation(slow)
+        assert [described(each, d) for each in found] == [described(each, d) for each in expected]
+
+
+def test_atoms_and_lattices_at_their_limits():
+    bodies = [np.arange(1, 1 + n) for n in (1, 6, 7, 9, 10, 95, 161, 162, 198, 199, 495, 496)]
+    bodies += [np.arange(1, 6).repeat(count) for count in (1, 2, 3)]
+    for body, value, count in product(bodies, [-1, 0, 2.5], [1, 2, 4, 5, 6, 10, 11]):
+        if len(body) > 100 and count not in (2, 5):
+            continue
+        y = np.sort(np.append(body - 2 * (value == 0 and count < 5) - 0.5 * (value == 0), [value] * count))
+        assert find_atoms(y).tolist() == ref_support.atoms(y.tolist())
+    for denominator, n_values, n in product([1, 10, 100, 1000, 16, 12, 60, 7], [1, 2, 3, 4], [11, 12, 15, 16]):
+        steps = np.sort(1 + np.arange(n) % n_values)
+        lattice = find_lattice(steps / denominator)
+        expected = ref_support.lattice_step([value / denominator for value in exact(steps.tolist())])
+        assert (lattice and lattice.spacing) == (expected and float(expected))
+
+
+@pytest.mark.parametrize("n_kept", [8, 9, 10])
+def test_an_atom_gets_an_anchor_if_a_tenth_of_its_mass_is_lost(n_kept):
+    y = np.array([0] * 10 + [k + 0.123 for k in range(10)])
+    quantiles = np.array([-1] * n_kept + [2] * (20 - n_kept), float)[:, None]
+    found = Support.learn(y, (-5, 50), quantiles, y)
+    expected = ref_support.Support(exact(y.tolist()), (-5, 50), quantiles.tolist(), y.tolist())
+    assert (found.low, found.high, found.anchors.tolist()) == (expected.low, expected.high, expected.anchors)
+    assert len(found.anchors) == (n_kept < 9)
+
+
+def test_runs_sizes_and_knots():
+    for n in [*range(1, 60), 200, 333, 1000, 2500]:
+        assert [*scale.run_ends(n).tolist(), n] == np.cumsum(own_target.run_lengths(n)).tolist()
+    for n in 11, 12, 13:
+        residuals = np.append(np.arange(n - 1) - 4.0, 900)
+        assert scale.mean_size(residuals, None) == close(own_target.mean_size(weighted(residuals.tolist())))
+    for n, size in [(59, 1), (119, 1), (120, 1), (120, 120), (120, 119), (121, 0.25), (245, 140), (2460, 1)]:
+        centres = np.arange(n) / (1 if size >= 1 else 256)
+        y = centres + size * (-1) ** np.arange(n) / np.where((n == 245) & (centres > 70), 9, 1)
+        expected = own_target.place_knots(exact(centres.tolist()), exact(y.tolist()))
+        assert isotonic.place_knots(centres, y).tolist() == expected
+
+
+def test_when_coverage_is_short():
+    for n, n_missed in [*product([50], range(4, 10)), *product([1000], [119, 121, 125])]:
+        y = np.append(np.full(n_missed, 2.0), np.arange(n - n_missed) % 2)
+        found = Coverage.of(np.tile([0.0, 1], (n, 1)), y, np.ones(n), np.arange(n))
+        assert found.share == close(1 - n_missed / n)
+        assert found.is_short == ref_caution.is_short(found.share, [1] * n, range(n))
+    values, w, units = np.sin(np.arange(9.0)), 1.0 + np.arange(9) % 2, np.arange(9) // 2
+    assert cautious_mean(values, w, units, 2) == close(ref_caution.cautious_mean(values, w, units, 2))
+
+
+def test_the_parts_of_a_calendar():
+    start = datetime.datetime(2023, 1, 30)
+    steps = [1 / 48, 0.5, 1, 3, 26, 27, 45]
+    for step, span, is_later in product(steps, [0, 0.9, 1, 6, 7, 89, 90, 364, 365, 400], [False, True]):
+        offsets = {span, *(step * k for k in range(5) if step * k <= span - step)}
+        dates = [start + datetime.timedelta(offset) for offset in offsets]
+        x = np.array([[ref_features.as_number(date)] for date in dates] + [[np.nan]])
+        found = Features.learn(SimpleNamespace(dates=[0], zones=[None]), x, (), is_later)
+        assert list(dict(found.calendars).get(0, ())) == ref_features.useful_parts([*dates, None], is_later)
+
+
+@pytest.mark.parametrize("error", [0, 0.5])
+def test_what_a_new_gap_leaves_unknown(error):
+    X = np.ones((30, 3))
+    X[:9, 0] = X[:10, 1] = np.nan
+    y, influence = np.arange(30.0), np.array([1.0, 2, 3])
+    found = Doubt.of(problem_of(X, y)[0], influence, error**2)
+    expected = ref_doubt.Doubt(ref_problem_of(X, y), Candidate(None, (y + error).tolist(), influence.tolist()), {})
+    assert found.variances == close(expected.variances)
+    rows = np.where(np.eye(3), np.nan, 1)
+    leans = [expected.lean([None if np.isnan(cell) else cell for cell in row]) for row in rows]
+    assert found.lean(Encoded(rows)) == close(leans)
+
+
+@pytest.mark.parametrize("wanted", [0, 0.05, 0.2, 0.3, 0.45, 0.6, 0.9])
+def test_each_share_of_the_feared_lean_can_win(wanted):
+    problem = problem_of(np.arange(10.0)[:, None], np.arange(10), n_labels=[10])[0]
+    feared = Doubt(np.array([3.0]), np.array([True]), np.array([True]))
+    found = feared.tested(problem, np.arange(10), lambda _, lean: abs(lean - wanted))
+    assert found.variances == close([ref_doubt.tested_variance(3, lambda lean: abs(lean - wanted))])
+
+
+@pytest.mark.parametrize("time", [None, 0])
+def test_the_columns_of_the_additive_centre(time):
+    for seed, n in enumerate([3, 8, 9, 10, 17, 18, 30, 30]):
+        random = np.random.default_rng(seed)
+        labels = [random.integers(0, count, n) for count in (1, 3, n, 2 * n)]
+        X = np.column_stack([random.random(n) ** 9, np.arange(n) % 2, np.arange(n) % 3, np.ones(n), *labels])
+        X[:, 1:][random.random((n, 7)) < 0.1 * (seed % 2)] = np.nan
+        y = np.arange(float(n))
+        found = basis.learn_basis(X, y, np.array([0] * 4 + [2 * n] * 4), time)
+        problem = ref_problem_of(X, y, categorical=range(4, 8))
+        columns = ref_additive.learn_basis(problem, problem.rows, time)
+        rows = np.vstack([X, np.full(8, -9), np.full(8, 1.1), np.full(8, 9), np.full(8, np.nan)])
+        expected = [[own(None if np.isnan(row[k]) else row[k]) for row in rows] for k, _, own in columns]
+        assert np.array(sorted(found.design(rows).T.round(9).tolist())) == close(sorted(np.round(expected, 9).tolist()))
+
+
+def test_the_order_of_relevance():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 5, (20, 40)).astype(float)
+    X[X == 4] = np.nan
+    y = np.sort(random.integers(0, 9, 20)).astype(float)
+    problem = ref_problem_of(X, y)
+    assert basis.by_relevance(X, y, np.arange(40)).tolist() == ref_additive.by_relevance(problem, problem.rows)
+
+
+def test_what_saves_too_little_is_let_go():
+    n_kept = set()
+    for seed, apart in product(range(4), [0.003, 0.03, 0.3]):
+        random = np.random.default_rng(seed)
+        y, w = random.standard_normal(8), random.uniform(1, 2, 8)
+        errors = y[:, None] + apart * random.standard_normal((8, 3))
+        expected = ref_stack.frugal_weights(errors.tolist(), w.tolist())
+        assert weights.frugal_weights(errors, w) == pytest.approx(expected, abs=1e-5)
+        quantiles = [(y - own)[:, None] * 3 + ndtri(LEVELS) for own in errors.T]
+        judge = ref_weights.Judge(y.tolist(), w.tolist(), dict(enumerate(own.tolist() for own in quantiles)))
+        assert frugal_blend(quantiles, y, w) == close(ref_weights.frugal_blend(judge))
+        n_kept.add(np.count_nonzero(expected))
+    assert len(n_kept) > 1
+
+
+OUTCOMES = {
+    "normal": lambda random, size: size * random.standard_normal(len(size)),
+    "heavy": lambda random, size: size * random.standard_t(1, len(size)),
+    "one scale": lambda random, size: 2 * random.standard_t(3, len(size)),
+    "too wide": lambda random, size: size * random.standard_normal(len(size)) / 1.5,
+    "too narrow": lambda random, size: size * random.standard_normal(len(size)) * 2,
+    "none passes": lambda random, size: -size,
+}
+
+
+@pytest.mark.parametrize("kind", ["plain", "whole", "capped", "constrained"])
+@pytest.mark.parametrize("name", OUTCOMES)
+def test_the_far_tail(name, kind):
+    random = np.random.default_rng(len(name + kind))
+    n = 80
+    sizes, medians, w = random.choice([1.0, 4], n), 100 + random.integers(0, 3, n), random.uniform(1, 2, n)
+    y = medians + OUTCOMES[name](random, sizes)
+    quantiles = medians[:, None] + sizes[:, None] * ndtri(1 - FAR_CHANCES)
+    step = 1.0 * (kind == "whole")
+    limit = 111.0 if kind == "capped" else np.inf
+    y, quantiles = (np.minimum(own.round() if step else own, limit) for own in (y, quantiles))
+    anchors = np.array([104.0] if step else [])
+    units = np.arange(n) // 2
+    fast = tails._Side(y, w, units, quantiles, medians, limit, anchors, step, kind == "constrained")
+    passed = (dict(zip(ref_tails.JUDGED, row, strict=True)) for row in quantiles.tolist())
+    marks = [*map(ref_tails.Marks, medians.tolist(), passed)]
+    slow = ref_tails.Side(y.tolist(), w.tolist(), units.tolist(), marks, step, limit, anchors, kind == "constrained")
+    found, expected = fast.best_tail(), slow.best
+    assert found.n_rows == (expected.n_rows if expected else 0)
+    assert fast.losses(found) == pytest.approx(np.array(slow.losses(expected)), rel=1e-3, abs=1e-6)
+    if expected:
+        assert (found.gauge, found.middle, found.offset) == (expected.gauge, expected.middle, close(expected.offset))
+        assert found.chances == close(expected.chances[:-1])
+        assert found.excesses == pytest.approx(expected.excesses, rel=1e-2)
