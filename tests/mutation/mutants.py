@@ -15,6 +15,8 @@ SITE = re.compile(r"(?<= )(?:[<>=!+-]=|[<>+-]|&&|\|\|)(?=\s)| [+-] 1\b(?!\.)|(?<
 NOT_CODE = re.compile(r"/\*.*?\*/|^#.*?$|static const int\d+_t \w+\[.*?;", re.DOTALL | re.MULTILINE)
 PYTHON_SWAPS = SWAPS | {"and": "or", "or": "and", "*": "/", "/": "*", "True": "False", "False": "True"}
 PYTHON_SWAPS |= {"min": "max", "max": "min", "minimum": "maximum", "maximum": "minimum", "any": "all", "all": "any"}
+# These flags only assert something or save a copy, so no test could tell.
+NO_BEHAVIOUR = "strict=", "check_finite=", "overwrite_a=", "overwrite_b="
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def python_mutants(path: Path) -> Iterator[Mutant]:
         is_unpacking = old == "*" and not after.startswith(" ")
         if token.type == tokenize.NUMBER and old.isdigit():
             new = str(int(old) + 1)
-        elif old in PYTHON_SWAPS and not is_unpacking and not token.line.startswith("@dataclass"):
+        elif before.endswith(NO_BEHAVIOUR) or token.line.startswith("@dataclass"):
+            continue
+        elif old in PYTHON_SWAPS and not is_unpacking:
             new = PYTHON_SWAPS[old]
         else:
             continue

@@ -18,6 +18,8 @@ ROOT = Path.cwd()
 FOLDER = ROOT / "build" / "mutation" / "reach"
 EXTENSION = FOLDER / "core.so"
 SUITES = ["tests/spec", "tests/differential", "tests/api"]
+# These read constants and signatures, which takes no line of the code, so that no trace can show it.
+READERS = "tests/differential/test_constants.py", "tests/api/test_surface.py"
 UNTIMED_SECONDS = 1.0  # that a test is taken to need, if it was not traced
 
 
@@ -107,7 +109,10 @@ class Reach:
         reaching = (
             self._tests({phase for line in scope for phase in by_line.get(line, ())}) for scope in _scopes(mutant)
         )
-        tests = sorted(next(filter(None, reaching), self.seconds), key=lambda test: (self.seconds[test], test))
+        found = set(next(filter(None, reaching), self.seconds))
+        if mutant.path.suffix == ".py":
+            found |= {test for test in self.seconds if test.startswith(READERS)}
+        tests = sorted(found, key=lambda test: (self.seconds[test], test))
         seen = Counter[str]()
         turns = {}
         for test in tests:
