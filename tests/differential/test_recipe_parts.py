@@ -16,11 +16,12 @@ from pyfast._recipe.blend.doubt import Doubt
 from pyfast._recipe.blend.scored import FAR_CHANCES, LEVELS
 from pyfast._recipe.blend.support import Support, find_atoms, find_lattice
 from pyfast._recipe.blend.weights import frugal_blend
-from pyfast._recipe.centres import basis, boosting
+from pyfast._recipe.centres import additive, basis, boosting, ridge
+from pyfast._recipe.centres.tree_sum import TreeSum
 from pyfast._recipe.members import isotonic, scale
 from pyfast._recipe.problem import forests
 from pyfast._recipe.problem.features import Features
-from pyfast._recipe.stack import weights
+from pyfast._recipe.stack import stack, weights
 from pyref.auto import additive as ref_additive
 from pyref.auto import caution as ref_caution
 from pyref.auto import doubt as ref_doubt
@@ -33,7 +34,7 @@ from pyref.auto import tails as ref_tails
 from pyref.auto import weights as ref_weights
 from pyref.auto.centre import Candidate
 from pyref.ranks import exact, weighted
-from support.twins import close, problem_of, ref_problem_of
+from support.twins import close, every_row, problem_of, ref_problem_of
 
 
 def described(options, d):
@@ -210,3 +211,65 @@ def test_the_far_tail(name, kind):
         assert (found.gauge, found.middle, found.offset) == (expected.gauge, expected.middle, close(expected.offset))
         assert found.chances == close(expected.chances[:-1])
         assert found.excesses == pytest.approx(expected.excesses, rel=1e-2)
+
+
+@pytest.mark.usefixtures("quick_algebra")
+@pytest.mark.parametrize("per_unit", [1, 3])
+def test_a_ridges_errors_without_each_row_or_each_fold_of_units(per_unit):
+    random = np.random.default_rng(0)
+    X, w, units = random.random((21, 2)), random.uniform(1, 2, 21), np.arange(21) // per_unit
+    y = np.sort(random.random(21))
+    fast = problem_of(X, y, w / w.mean(), units=units)[0]
+    slow = ref_problem_of(X, y, w / w.mean(), units=units)
+    regression = ridge._Regression(fast, every_row(fast), X.__getitem__)
+    spectrum = regression.spectrum(np.ones(2))
+    design = ref_additive.Design([ref_additive.Column(k, "line", float) for k in range(2)], 1)
+    penalties = spectrum.penalties[[0, 20, 24]]
+    unit = np.mean(slow.w)
+    expected = [ref_additive.held_out_errors(slow, slow.rows, design)(unit * penalty) for penalty in penalties]
+    assert regression.size * regression.held_out_errors(spectrum, penalties).T == close(expected)
+    generalised = np.array([design.regression(slow, slow.rows).generalised_error(unit * own) for own in penalties])
+    found = spectrum.generalised_errors(21)[[0, 20, 24]]
+    assert found / found[0] == close(generalised / generalised[0])
+
+
+def test_which_targets_get_a_multiplicative_centre(monkeypatch):
+    class Tried(Exception):
+        pass
+
+    def begin(problem, *_):
+        raise Tried
+
+    def is_tried(learn, *given):
+        try:
+            learn(*given)
+        except Tried:
+            return True
+        return False
+
+    monkeypatch.setattr(ref_additive, "additive", begin)
+    monkeypatch.setattr(additive, "basis_of", begin)
+    found = set()
+    for n, least, high, n_high, n_low in product([39, 40], [0, 1], [10, 10.5], [1, 2, 3], [1, 2, 3]):
+        y = [least] + [1] * (n_low - 1) + [5] * (n - n_low - n_high) + [high] * n_high
+        fast, slow = problem_of(np.zeros((n, 1)), y)[0], ref_problem_of(np.zeros((n, 1)), y)
+        expected = is_tried(ref_additive.multiplicative, slow, None)
+        assert is_tried(additive.multiplicative, fast, every_row(fast), None) == expected
+        found.add(expected)
+    assert found == {False, True}
+
+
+def test_the_limits_of_a_centre_and_the_targets_that_it_explains():
+    true, tamed, predicted = [2.0, 3, 30, 30, 30], [2.0, 3, 6, 6, 6], [-9.0, 3, 17, 18, 19]
+    fast = problem_of(np.zeros((5, 1)), true)[0].target.learned_as(np.array(tamed))
+    slow = ref_problem_of(np.zeros((5, 1)), true).learning(tamed)
+    assert fast.explained_by(np.array(predicted)).y.tolist() == ref_stack.explained(slow, predicted).y
+    held = ref_stack.limited(slow, Candidate(None, predicted, []), None).held_out
+    assert fast.limits(stack.OVERRUN) == (min(held), max(held))
+
+
+@pytest.mark.parametrize("n_models", [2, 3, 5])
+def test_the_ambiguity_of_folds_is_the_variance_of_those_that_saw_the_rows(n_models):
+    models = [TreeSum.of(float(k**2), [], 1) for k in range(n_models)]
+    expected = np.var(np.arange(1, n_models) ** 2, ddof=1) * (1 - 1 / n_models) if n_models > 2 else 0
+    assert boosting._ambiguity(models, Encoded(np.zeros((4, 1)))) == close(expected)
