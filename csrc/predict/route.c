@@ -1,7 +1,7 @@
 /* Sending rows down trees, and checking that a tree is safe for it. */
 #include "../base/sides.h"
 
-enum { BLOCK = 1024, GROUP = 8, STEPS = 4, FEW_ROWS = 4 * GROUP };
+enum { BLOCK = 2048, GROUP = 8, STEPS = 4, FEW_ROWS = 4 * GROUP };
 
 static int labels_are_valid(const sw_tree *tree, double offset)
 {
@@ -109,6 +109,15 @@ static const double *row_at(const sw_rows *rows, size_t k)
     return rows->x + (rows->rows ? rows->rows[k] : k) * rows->row_step;
 }
 
+/* Memory gives a whole tree in order sooner than much of it at random. A walk is some 16 steps, and so reads about as
+ * many lines of the cache, but the walks share their first half. */
+SW_INLINE void fetch(const sw_tree *tree, uint32_t n_walks)
+{
+    enum { NODES_PER_LINE = 4, OWN_LINES_PER_WALK = 8 };
+    if (tree->n_nodes / NODES_PER_LINE > n_walks * OWN_LINES_PER_WALK) return;
+    for (uint32_t i = 0; i < tree->n_nodes; i += NODES_PER_LINE) SW_PREFETCH(tree->nodes + i);
+}
+
 /* Each call of `walk` is compiled for its own constants. */
 static void visit_block(const errand *job, size_t first, uint32_t count)
 {
@@ -118,6 +127,7 @@ static void visit_block(const errand *job, size_t first, uint32_t count)
     for (uint32_t k = 0; k < count; k++) row[k] = row_at(rows, first + k);
     for (size_t t = 0, n_trees = job->n_trees; t < n_trees; t++) {
         const sw_tree *tree = job->trees + t;
+        fetch(tree, count);
         if (!rows->complete || tree->n_labels)
             walk((walks){tree, row, rows->feature_step, .by_tree = 0, .plain = 0}, count, at);
         else if (rows->feature_step == 1)

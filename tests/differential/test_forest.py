@@ -76,7 +76,7 @@ def test_every_way_to_read_a_mixture_gives_the_quantiles_of_its_weights(n, leaf,
 
 @pytest.mark.parametrize("gaps", [0, 0.2])
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("n", [7, 8, 9, 1024, 1025, 2100])
+@pytest.mark.parametrize("n", [7, 8, 9, 2048, 2049, 2100])
 def test_routing_in_blocks_and_groups_equals_routing_one_row(n, order, gaps):
     rng = np.random.default_rng(0)
     X = np.where(rng.random((2100, 3)) < gaps, np.nan, rng.integers(0, 9, (2100, 3)))
