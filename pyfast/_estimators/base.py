@@ -107,10 +107,10 @@ ForecastFit = TypeVar("ForecastFit", bound=Fit)
 
 
 def _block_rows(table: Input, cells_made: int) -> int:
-    """The rows in a block, if each makes so many cells. Fetching a frame's column has a fixed cost, which a block must
-    have enough rows to repay."""
+    """The rows in a block, if each makes so many cells. Reading a piece of a frame's column has a fixed cost, which a
+    block must have enough rows to repay."""
     n, width = table.shape
-    if n > _SHARED_ROWS and not table.is_all_numbers:
+    if n > _SHARED_ROWS and (table.is_pandas or not table.is_all_numbers):
         width = min(width, _WIDE_FRAME)
     return max(1, _BLOCK_CELLS // max(width, cells_made))
 
