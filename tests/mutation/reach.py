@@ -17,36 +17,46 @@ from mutants import Mutant
 ROOT = Path.cwd()
 FOLDER = ROOT / "build" / "mutation" / "reach"
 EXTENSION = FOLDER / "core.so"
+DONE = FOLDER / "done"
 SUITES = ["tests/spec", "tests/differential", "tests/api"]
 # These read constants and signatures, which takes no line of the code, so that no trace can show it.
 READERS = "tests/differential/test_constants.py", "tests/api/test_surface.py"
 UNTIMED_SECONDS = 1.0  # that a test is taken to need, if it was not traced
 
 
-def _record() -> None:
+def _build() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
     gcc = ["gcc", "-std=c99", "-ffp-contract=off", "-fPIC", "-O1", "-g"]
     subprocess.run([*gcc, "-c", Path(__file__).with_name("trace.c"), "-o", FOLDER / "trace.o"], check=True)
     linked = [*(ROOT / "csrc").rglob("*.c"), FOLDER / "trace.o", ROOT / "build" / "binding.o"]
     subprocess.run([*gcc, "-fsanitize-coverage=trace-pc", "-shared", *linked, "-lm", "-o", EXTENSION], check=True)
+
+
+def _forget(files: list[str]) -> None:
+    for path in FOLDER.glob("*.jsonl"):
+        lines = path.read_text().splitlines(keepends=True)
+        path.write_text("".join(line for line in lines if json.loads(line)["test"].partition("::")[0] not in files))
+
+
+def _record(tests: list[str]) -> None:
     variables = {
         "SCOREWOOD_EXTENSION": EXTENSION,
         "SCOREWOOD_RECORDS": FOLDER,
         "COVERAGE_FILE": FOLDER / "python.db",
         "PYTHONPATH": Path(__file__).parent,
     }
-    options = "-q -n auto --dist worksteal -p recorder --cov --cov-context=test --cov-report= --disable-warnings"
-    command = [sys.executable, "-m", "pytest", *options.split(), "-m", "not deep", *SUITES]
+    options = "-q -n auto --dist worksteal -p recorder --cov --cov-append --cov-context=test --cov-report="
+    command = [sys.executable, "-m", "pytest", *options.split(), "--disable-warnings", "-m", "not deep", *tests]
     subprocess.run(command, env=os.environ | {name: str(value) for name, value in variables.items()}, check=True)
-    (FOLDER / "done").touch()
+    DONE.touch()
 
 
-def _is_current() -> bool:
-    """Whether no source or test has changed since."""
-    sources = (path for name in ("csrc", "pyfast", "pyref", *SUITES) for path in (ROOT / name).rglob("*.[chp]*"))
-    newest = max(path.stat().st_mtime for path in sources if path.suffix in (".c", ".h", ".py"))
-    return (FOLDER / "done").exists() and (FOLDER / "done").stat().st_mtime > newest
+def _changed(folders: list[str], *patterns: str) -> list[str]:
+    """The files that are newer than the trace."""
+    traced_at = DONE.stat().st_mtime if DONE.exists() else 0
+    paths = (path for folder in folders for pattern in patterns for path in Path(folder).rglob(pattern))
+    return [str(path) for path in paths if path.stat().st_mtime > traced_at]
 
 
 def _c_lines(blocks: list[int]) -> dict[int, list[tuple[Path, int]]]:
@@ -122,8 +132,13 @@ class Reach:
 
 
 def traced() -> Reach:
-    if not _is_current():
-        _record()
+    """A changed source needs a whole new trace. A changed test needs only its own file traced again."""
+    if _changed(["csrc", "pyfast", "pyref"], "*.[ch]", "*.py"):
+        _build()
+        _record(SUITES)
+    elif files := _changed(SUITES, "test_*.py"):
+        _forget(files)
+        _record(files)
     return Reach()
 
 
