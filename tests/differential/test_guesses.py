@@ -1,5 +1,7 @@
 """The simple forecasts of a series, and the facts about it: C's are pyref's."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -72,6 +74,28 @@ def test_any_series(seed, kind, n, seasons, missing, window):
     t = np.cumsum(random.geometric(1 - missing, n))
     y = (20 + t / 9 + 5 * random.random(12)[t % 12]) * random.lognormal(0, 0.1, n)
     assert_same_guesses(t - 40, KINDS[kind](y, t), seasons, window)
+
+
+@pytest.mark.parametrize("low", [-0.5, 0, 0.5])
+@pytest.mark.parametrize("seasons", [(), (6,)])
+def test_events_of_exactly_the_size_that_is_far_at_any_place(low, seasons):
+    """The usual change is 1, so 5 is far. Random sizes would never meet that, and seldom come at an end."""
+    t = np.arange(24)
+    usual = low + np.array([0, 1, 1, 0, 1, 0, 0, 1] * 3)
+    for start, length, size in product([0, 1, 2, 9, 21, 22, 23], [1, 2, 9, 24], [-5, 4, 5, 6, 30]):
+        y = usual + size * ((t >= start) & (t < start + length))
+        assert_same_guesses(t, y, seasons)
+
+
+def test_a_first_value_that_recurs_is_no_wild_one_and_may_come_before_a_jump():
+    t = np.arange(24)
+    y = np.where(t > 5, 0, 40) + t % 2 * (t > 0) - 40 * (t == 0)
+    assert_same_guesses(t, y + 3.0, (6,))
+
+
+def test_the_longest_window():
+    statuses = [ask([0], [1], (), window, [0], [1], [1])[0] for window in (2**20, 2**20 + 1)]
+    assert statuses == [lib.SW_OK, lib.SW_INVALID]
 
 
 @pytest.mark.parametrize("value", [0.0, 3.7, -2.0])
