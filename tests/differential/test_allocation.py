@@ -125,6 +125,16 @@ def test_learned_regions_under_each_rule(rule, leaf_cost):
         assert model.predict(x[rows, None]) == pytest.approx(np.array(expected, float))
 
 
+@pytest.mark.parametrize("n", [31, 32, 48, 64])
+def test_a_learned_region_holds_an_eighth_of_an_even_share(n):
+    x = np.arange(n)[:, None]
+    y = 1000.0 * (x[:, 0] == 0)
+    table, options = Table.of(x.tolist(), y.tolist()), Options(Loss("squared_error"), min_samples_leaf=1)
+    model = RegionalTreeRegressor(2, n_regions=2, min_samples_leaf=1, random_state=0).fit(x, y)
+    sizes = [len(rows) for rows in regional.learn_regions(table, options, 2)]
+    assert sizes == (model.rates_.probability * n).round().tolist() == [n // 16, n - n // 16]
+
+
 def test_learned_regions_are_the_leaves_of_a_tree_of_several_levels():
     x = np.random.default_rng(3).permutation(60)[:, None]
     y = np.array([0, 10, 100, 130])[x[:, 0] // 15]

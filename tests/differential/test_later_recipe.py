@@ -127,6 +127,14 @@ def test_a_row_of_the_past_and_one_of_a_new_series():
     assert_same_fit(X, y, w, [X[5], ["new", new[0][1]]])
 
 
+@pytest.mark.slow
+def test_a_row_with_a_new_gap_and_a_last_series_of_one_row():
+    X, y, _, new = case("growing", ["a price"], 1, length=20)
+    asked = [[*new[0][:2], None], ["s99", new[0][1], 0.9]]
+    outlook = assert_same_fit([*X, ["s99", *X[-5][1:]]], [*y, 3.0], None, asked)
+    assert len(outlook.followers) == 2
+
+
 @pytest.mark.parametrize("features", [[], pytest.param(["a price", "repeats"], marks=pytest.mark.slow)], ids=str)
 def test_after_new_late_and_corrected_rows_and_a_new_series(features):
     X, y, _, new = case("growing", features, 1, length=21 if features else 17)

@@ -53,6 +53,7 @@ EVENTS = {
     "clustered counts": lambda random, expected: random.poisson(expected * random.gamma(2, 0.5, len(expected))),
     "steady counts": lambda random, expected: np.round(expected),
     "large counts": lambda random, expected: random.poisson(12 * expected),
+    "coarse counts": lambda random, expected: random.poisson(expected * random.gamma(0.9, 200, len(expected))),
     "capped costs": lambda random, expected: np.minimum(costs(random, expected), CAP),
     "rare costs": lambda random, expected: costs(random, expected / 10),
     "whole costs": lambda random, expected: costs(random, expected).round(),
@@ -149,6 +150,7 @@ def test_the_whole_fit_of_events(target, features, seed):
     ("target", "feature"),
     [
         *(("rare counts", "signs"), ("clustered counts", "units"), ("large counts", "weights")),
+        ("coarse counts", "gaps"),
         *(("steady counts", "labels"), ("rare costs", "weights"), ("whole costs", "rare labels")),
         *(("patchy costs", "signs"), ("certain costs", "dates"), ("a wild cost", "units"), ("capped costs", "gaps")),
     ],

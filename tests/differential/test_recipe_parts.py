@@ -22,6 +22,8 @@ from pyfast._recipe.members import isotonic, scale
 from pyfast._recipe.problem import forests
 from pyfast._recipe.problem.features import Features
 from pyfast._recipe.stack import stack, weights
+from pyfast._trees import wild
+from pyref import forest as ref_forest
 from pyref.auto import additive as ref_additive
 from pyref.auto import caution as ref_caution
 from pyref.auto import doubt as ref_doubt
@@ -65,7 +67,8 @@ def test_atoms_and_lattices_at_their_limits():
             continue
         y = np.sort(np.append(body - 2 * (value == 0 and count < 5) - 0.5 * (value == 0), [value] * count))
         assert find_atoms(y).tolist() == ref_support.atoms(y.tolist())
-    for denominator, n_values, n in product([1, 10, 100, 1000, 16, 12, 60, 7], [1, 2, 3, 4], [11, 12, 15, 16]):
+    denominators = [1, 10, 100, 1000, 16, 12, 60, 7, 11, 13, 17, 61, 101, 1001]
+    for denominator, n_values, n in product(denominators, [1, 2, 3, 4], [11, 12, 15, 16]):
         steps = np.sort(1 + np.arange(n) % n_values)
         lattice = find_lattice(steps / denominator)
         expected = ref_support.lattice_step([value / denominator for value in exact(steps.tolist())])
@@ -273,3 +276,40 @@ def test_the_ambiguity_of_folds_is_the_variance_of_those_that_saw_the_rows(n_mod
     models = [TreeSum.of(float(k**2), [], 1) for k in range(n_models)]
     expected = np.var(np.arange(1, n_models) ** 2, ddof=1) * (1 - 1 / n_models) if n_models > 2 else 0
     assert boosting._ambiguity(models, Encoded(np.zeros((4, 1)))) == close(expected)
+
+
+class Scripted:
+    """A booster whose held-out errors are given."""
+
+    def __init__(self, errors, schedule):
+        self.errors, self.schedule, self.rounds = errors, schedule, 0
+
+    def first_error(self):
+        return self.errors[0]
+
+    def advance(self, *_):
+        self.rounds += boosting.ROUNDS_AT_ONCE
+        return self.errors[self.rounds - boosting.ROUNDS_AT_ONCE + 1 : self.rounds + 1]
+
+
+def test_when_boosting_stops():
+    fast, slow = (twin(np.zeros((4, 1)), np.arange(4.0)) for twin in (problem_of, ref_problem_of))
+    rounds = np.arange(boosting.MOST_ROUNDS + 1)
+    curves = [1 + 1 / (1 + rounds) ** power for power in (0, 0.1, 1, 3)]
+    curves += [1 + abs(rounds - best) / 99 for best in (0, 1, 10, 11, 100)]
+    curves += [np.exp(-rounds * gain / boosting.PATIENCE) for gain in (0.00099, 0.00102)]
+    stops = set()
+    for errors, rivals_error in product(curves, [np.inf, 0.3, 0.25, 0.1]):
+        booster = Scripted(errors, boosting.Schedule.of(fast[0]))
+        best = boosting.run_together([booster], fast[0].workers, rivals_error)
+        looks = rounds[:: boosting.ROUNDS_AT_ONCE]
+        stop = next(k for k in looks if tree_centres.should_stop(errors[: k + 1].tolist(), rivals_error, slow))
+        assert (booster.rounds, best) == (stop, errors[: stop + 1].argmin())
+        stops.add(stop)
+    assert stops >= {boosting.PATIENCE, 2 * boosting.PATIENCE, boosting.MOST_ROUNDS}
+
+
+def test_the_bulk_of_few_and_of_many_targets():
+    for n in 1, 2, 3, 4, 199, 399, 400, 600:
+        y = np.arange(n) ** 2.0
+        assert wild.bulk(y) == ref_forest.bulk(exact(y.tolist()))
