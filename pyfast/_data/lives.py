@@ -19,8 +19,8 @@ class Lives(NamedTuple):
 
     times: Floats
     has_ended: Array
-    in_seconds: bool = False
-    event_title: str = "the event"
+    in_seconds: bool
+    event_title: str
 
     def take(self, rows: Array | slice) -> "Lives":
         return self._replace(times=self.times[rows], has_ended=self.has_ended[rows])

@@ -65,8 +65,8 @@ def test_beyond_400_rows_neighbours_are_averaged(n, each):
 def test_the_effect_of_a_label_is_the_mean_of_the_rows_quantiles():
     table = pd.DataFrame({"kind": np.where(X[:, 0] > 0.5, "b", "a"), "size": X[:, 2]})
     model = forest().fit(table, y)
-    ax = plot.effect(model, table, "kind", confidence_levels=0.8)
-    for place, (bar, label) in enumerate(zip(ax.patches, ax.get_xticklabels(), strict=True)):
+    ax = plot.effect(model, table, "kind", confidence_levels=[0.8, 0.9])
+    for place, (bar, label) in enumerate(zip(ax.patches[2:], ax.get_xticklabels(), strict=True)):
         low, median, high = model.predict_quantiles(table.assign(kind=label.get_text()), [0.1, 0.5, 0.9]).mean(axis=0)
         assert (bar.get_center()[0], bar.get_y(), bar.get_height()) == pytest.approx((place, low, high - low))
         assert named(ax.collections, "median").get_segments()[place].mean(axis=0) == pytest.approx([place, median])
@@ -129,6 +129,10 @@ def test_a_tree_shows_each_end_and_its_numbers():
     for level, (stairs, own) in enumerate(zip(ax.patches, np.split(target, 2), strict=True)):
         counts = np.histogram(own, 30, (0, 59))[0]
         assert stairs.get_data().values == pytest.approx(0.75 * counts / counts.max() - level)
+    left, right = ax.get_xlim()
+    branches = [line.get_xdata() for line in ax.lines if len(line.get_xdata()) == 3]
+    assert len(branches) == 2
+    assert all(left < fork == corner < end < 0 < 1 < right for fork, corner, end in branches)
     assert "weight 20, splits further" in plot.tree(model, max_depth=0).texts[0].get_text()
 
 

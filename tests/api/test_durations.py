@@ -163,6 +163,7 @@ def test_timedeltas_are_seconds_and_times_may_be_tied_or_zero():
         (FEW_Y.assign(time=pd.Timestamp("2020-01-01")), "how long each row was watched"),
         (records(FEW_Y.assign(time=-1.0), ["status", "days"]), "the time, column 'days' of y, is negative"),
         (FEW_Y["time"], "Times alone do not say which have ended"),
+        ({"time": [1, 2], "event": [True]}, "length"),
         (FEW_Y.to_numpy(float), "columns without names"),
         (FEW_Y.rename(columns={"time": "days"}), "got the columns"),
         (FEW_Y[:9], "y has 9 rows"),
@@ -189,6 +190,10 @@ def test_bad_outcomes_are_named(y, cause):
 def test_doubtful_tables_draw_a_warning(X, y, cause):
     with pytest.warns(pyfast.DataWarning, match=cause):
         survival().fit(X, y)
+
+
+def test_the_weights_of_the_members_add_up(model):
+    assert model.weights_["forest"] == pytest.approx(1 - model.weights_["Cox"])
 
 
 def test_weights_count_rows_and_zero_drops_them(small):

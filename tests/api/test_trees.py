@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import DataConversionWarning
 
 import pyfast
 from pyfast import DistributionTreeRegressor, metrics
@@ -105,3 +106,15 @@ def test_only_the_distributional_criteria_see_a_change_of_spread(criterion):
         for name in (criterion, "squared_error")
     )
     assert ours < 0.95 * squared
+
+
+def test_an_export_gives_labels_that_are_dates_or_durations_in_seconds():
+    X = pd.DataFrame({"day": pd.to_datetime([1, 2] * 5, unit="D"), "wait": pd.to_timedelta([3, 4] * 5, unit="s")})
+    model = pyfast.DistributionTreeRegressor(categorical_features=["day", "wait"]).fit(X, np.arange(10))
+    assert model.to_dict()["labels"] == [[86_400, 172_800], [3, 4]]
+
+
+def test_a_column_of_targets_draws_the_warning_that_scikit_learn_gives():
+    with pytest.warns(DataConversionWarning, match="column-vector"):
+        found = forest().fit(X, y[:, None])
+    assert found.predict(X).tolist() == forest().fit(X, y).predict(X).tolist()

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from pyfast import ConformalRegressor, DistributionForestRegressor
 from pyfast._conformal.sources import unit_masses
 from pyfast._conformal.thresholds import Ranked, across_folds
+from pyfast._conformal.tracking import _Group
 from pyref import calibration, holdout, rng, tracking
 from pyref.conformal import METHODS, Method, masses_by_unit, weighted_threshold
 from pyref.forest import grow_forest
@@ -79,7 +80,7 @@ def test_cross(name, units):
         key = tuple(table.y)
         return fits[key] if key in fits else fits.setdefault(key, ref_fit(table))
 
-    for level, side in (0.8, "both"), (0.7, "upper"):
+    for level, side in (0.8, "both"), (0.7, "upper"), (0.7, "lower"):
         expected = [calibration.cross(Method(name, level, side=side), fit, TABLE, folds, row, units) for row in NEW[:2]]
         assert model.predict_interval(NEW[:2], level, side=side) == close(expected)
 
@@ -122,6 +123,27 @@ def test_updates():
         tracker.update(low, high, outcome)
     model.update(X[:25], drifting[:25]).update(X[25:40], drifting[25:])
     assert model.predict_interval(NEW) == close([tracker.interval(*ends) for ends in static(NEW)])
+
+
+@pytest.mark.parametrize("n", [1, 19, 20, 41])
+def test_what_updates_start_from(n):
+    intervals = np.column_stack([np.zeros(n + 2), np.append([0, 0], np.arange(n) + 1)])
+    outcomes = (np.arange(n + 2) % 5) ** 3.0
+    found = _Group.start(intervals, outcomes, 1.0)
+    ends = [*map(exact, intervals.tolist())]
+    expected = tracking.Tracker.start(Fraction(1, 10), ends, exact(outcomes.tolist()), Fraction(1))
+    assert [found.least_width, found.usual_error] == close([expected.least_width, expected.usual_error])
+
+
+@pytest.mark.parametrize(("level", "n_groups"), [(0.5, 4), (0.75, 2), (0.9, 1)])
+def test_a_learned_group_has_five_rows_for_each_miss(level, n_groups):
+    x = np.arange(100)[:, None]
+    model = ConformalRegressor(forest(), confidence_level=level, calibration_size=50, group_depth=2, random_state=SEED)
+    method, table = Method("cqr", level), Table.of(x.tolist(), x[:, 0].tolist())
+    expected = calibration.by_split(method, ref_fit, table, 50, SEED, 2)
+    assert len(expected.thresholds) == n_groups
+    rows = x[::9].tolist()
+    assert model.fit(x, x[:, 0]).predict_interval(rows) == close([*map(expected.interval, rows)])
 
 
 @given(st.lists(st.lists(st.tuples(s.small, st.integers(0, 3)), min_size=1, max_size=8), min_size=2, max_size=4))

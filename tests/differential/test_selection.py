@@ -79,6 +79,7 @@ def test_the_validated_tree(data, criterion, count, bounded):
         ("expected_fit_risk", (0, [1], [1], [0]), {}, "leaf_count"),
         ("loss_bound", ("mae", (0, 1)), {}, "criterion"),
         ("select_candidate", ([[0, 3]],), {"loss_bound": 2}, "loss_bound"),
+        ("select_candidate", ([[-1, 1]],), {"loss_bound": 2}, "loss_bound"),
         ("select_candidate", ([[0, 1]],), {"loss_bound": 2, "penalties": [0, -1]}, "penalties"),
     ],
 )
