@@ -86,6 +86,12 @@ def test_routing_in_blocks_and_groups_equals_routing_one_row(n, order, gaps):
     assert np.array_equal(forest.apply(np.array(X[:n], order=order)), alone[which])
 
 
+def test_one_row_goes_down_more_trees_than_a_block_holds():
+    X = np.arange(40.0)[:, None]
+    forest = DistributionForestRegressor(2050, max_depth=2, splitter="random", random_state=0).fit(X, X[:, 0])
+    assert np.array_equal(forest.apply(X[20:22]), forest.apply(X)[20:22])
+
+
 @pytest.mark.parametrize("n", [2, 64, 1024])
 def test_a_level_exactly_one_tolerance_above_a_step_still_belongs_to_it(n):
     forest = DistributionForestRegressor(2, max_samples=1.0).fit(np.zeros((n, 1)), np.arange(1, n + 1))
