@@ -129,7 +129,8 @@ def beats(events: Events, book: Book, cooked: Cooked) -> bool:
     rows = [book.table.rows()[row] for row in cooked.scored]
     pairs = zip(rows, cooked.blend.out_of_bag(cooked.scored), strict=True)
     worse = [float(events.priced.out_of_bag(row).crps(book.y[row]) - own.crps(book.y[row])) for row, own in pairs]
-    w, units = [book.w[row] for row in rows], [book.units[row] for row in rows]
+    w = [book.w[row] for row in rows]
+    units = [book.units[row] for row in rows]
     return bool(rows) and cautious_mean(worse, w, units, 0 if is_rare(book.table) else 2) < 0
 
 
@@ -185,7 +186,8 @@ class AutoForest:
                 events = Events(book, {}, (0, self.blend.support.high), labels)
                 self.events = events if beats(events, book, cooked) else None
         if self.events is not None:
-            self.losses, importances = self.events.losses, self.events.importances
+            self.losses = self.events.losses
+            importances = self.events.importances
         self.importances = self.features.by_column(importances)
 
     def forecast(self, row: Row, exposure: float = 1) -> Distribution:

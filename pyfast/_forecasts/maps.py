@@ -48,13 +48,6 @@ class Affine(OfOne):
     def take(self, index: Index) -> Self:
         return replace(self, base=self.base.take(index), scale=self.scale[index], shift=self.shift[index])
 
-    def check_outcomes(self, y: Floats) -> None:
-        self.base.check_outcomes((y - self.shift) / np.where(self.scale > 0, self.scale, np.nan))
-
-    @property
-    def in_seconds(self) -> bool:
-        return self.base.in_seconds and bool((self.scale == 1).all())
-
     def ppf(self, levels: Floats) -> Floats:
         return self.base.ppf(levels) * self.scale[:, None] + self.shift[:, None]
 
@@ -71,9 +64,6 @@ class Affine(OfOne):
 
 @dataclass(frozen=True, eq=False)
 class Negated(OfOne):
-    def check_outcomes(self, y: Floats) -> None:
-        self.base.check_outcomes(-y)
-
     def mean(self) -> Floats:
         return -self.base.mean()
 
@@ -203,8 +193,10 @@ class Confined(OfOne):
         least, most = self.base.ppf(_ENDS).T
         is_clipped = (least < self.low) | (most > self.high)
         out = np.empty(len(self))
-        clipped, whole = np.flatnonzero(is_clipped), np.flatnonzero(~is_clipped)
-        out[clipped], out[whole] = self.take(clipped).summarise(Atoms.mean), self.base.take(whole).mean()
+        clipped = np.flatnonzero(is_clipped)
+        whole = np.flatnonzero(~is_clipped)
+        out[clipped] = self.take(clipped).summarise(Atoms.mean)
+        out[whole] = self.base.take(whole).mean()
         return out
 
     def trimmed(self, levels: Floats, start: float, stop: float) -> Floats:

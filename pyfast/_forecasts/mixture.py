@@ -131,7 +131,8 @@ class Mixture(Distributions):
 
     def around(self, y: Floats) -> Floats:
         """The two differ only where y equals a training target."""
-        starts, stops = self.ensemble.targets.y.searchsorted(y), self.ensemble.targets.y.searchsorted(y, "right")
+        starts = self.ensemble.targets.y.searchsorted(y)
+        stops = self.ensemble.targets.y.searchsorted(y, "right")
         out = np.tile(self._below(starts)[:, None], 2)
         tied = np.flatnonzero(starts < stops)
         out[tied, 1] = self.take(tied)._below(stops[tied])

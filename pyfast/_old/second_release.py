@@ -91,9 +91,6 @@ class Divided(OfOne):
     def take(self, index: Index) -> Self:
         return replace(self, base=self.base.take(index), divisor=self.divisor[index])
 
-    def check_outcomes(self, y: Floats) -> None:
-        self.base.check_outcomes(y * self.divisor)
-
     def ppf(self, levels: Floats) -> Floats:
         return self.base.ppf(levels) / self.divisor[:, None]
 
