@@ -200,9 +200,27 @@ def boosted(problem: Problem, rival: Rival) -> Candidate:
 # ---- The chain ----
 
 
+def unseen_by(members: Sequence[FilledTree], valued: Sequence[ValuedTree], problem: Problem) -> list[list[float]]:
+    """For each row, the predictions of those members that never saw it; or 0 if they all did."""
+    return [
+        [valued[k].predict(x) for k, tree in enumerate(members) if row not in tree.seen] or [0.0]
+        for row, x in enumerate(problem.table.X)
+    ]
+
+
+def is_hopeless(problem: Problem, residuals: Vector, unseen: Sequence[Vector]) -> bool:
+    """Whether a stage would do worse than none, to judge by a quarter of its trees. `unseen[row]` are the predictions
+    of those that never saw the row. Four times as many would take three quarters off the variance of their mean."""
+    changes = [
+        (residual - fmean(own)) ** 2 - 3 / 4 * variance(own) / len(own) - residual**2 if len(own) > 1 else 0.0
+        for residual, own in zip(residuals, unseen, strict=True)
+    ]
+    return problem.average(changes) > 0
+
+
 def chained(problem: Problem, rival: Rival) -> Candidate:
     """Up to five forests, each fitted to the out-of-bag residuals of those before, while that lowers their squares by
-    2%. After two it stops if it has a quarter more error than the rival."""
+    2%. After two it stops if it has a quarter more error than the rival. A hopeless stage need not be finished."""
     habit = Habit(
         Options(SQUARED, "random", max_features=most_features(problem), min_samples_leaf=problem.leaf(2)), 0.7, 50
     )
@@ -215,14 +233,14 @@ def chained(problem: Problem, rival: Rival) -> Candidate:
         error = problem.squared_error(held_out)
         if stage >= 2 and rival is not None and error > 1.25 * problem.squared_error(rival):
             break
-        rest = problem.learning(problem.errors(held_out))
+        residuals = problem.errors(held_out)
+        rest = problem.learning(residuals)
         forest = grow_ensemble(rest, rng.word(problem.stream("chained"), stage), habit)
         refilled = [replace(tree, table=replace(tree.table, y=rest.y)) for tree in forest.members]
         valued = [ValuedTree(tree.tree, node_values(tree, Fraction(1))) for tree in refilled]
-        unseen = [
-            [own.predict(x) for own, tree in zip(valued, refilled, strict=True) if row not in tree.seen] or [0.0]
-            for row, x in enumerate(problem.table.X)
-        ]
+        if is_hopeless(problem, residuals, unseen_by(refilled[: len(refilled) // 4], valued, problem)):
+            break
+        unseen = unseen_by(refilled, valued, problem)
         better = [old + fmean(values) for old, values in zip(held_out, unseen, strict=True)]
         saved = error - problem.squared_error(better)
         if not saved > 0.02 * error:

@@ -16,6 +16,7 @@ from .centre import Candidate, Method
 from .tree_sum import TreeSum, ValuedTree
 
 _N_TREES = 50  # in a stage; each row then has some fifteen that never saw it
+_TRIAL_SHARE = 1 / 4  # of those trees, which foretell the error of them all within a few hundredths
 _MOST_STAGES = 5  # each costs as much as a small forest, to fit and to keep
 _PROGRESS = 0.98  # what a stage must bring the squared error down to
 _FAR_BEHIND = 1.25  # times a rival's squared error, after two stages
@@ -39,31 +40,45 @@ def _mean_tree(job: Job, index: int, cancel: Array) -> _MeanTree:
     return _MeanTree(tree, importances(grown), means[grown.leaf_of], seen)
 
 
-class _Stage(NamedTuple):
-    trees: list[ValuedTree]
-    out_of_bag: Floats
-    importances: Floats
-    ambiguity: float
+class _Stage:
+    """A forest of the job's targets, and the totals of each row's predictions by the trees that never saw it."""
 
+    def __init__(self, problem: Problem, job: Job) -> None:
+        self.problem = problem
+        self.job = job
+        self.trees: list[ValuedTree] = []
+        self.gains = np.zeros(problem.d)
+        self.sums, self.squares, self.counts = np.zeros((3, problem.n))
 
-def _grow_stage(problem: Problem, job: Job, n_trees: int) -> _Stage:
-    trees = []
-    gains = np.zeros(problem.d)
-    sums, squares, counts = np.zeros((3, problem.n))
-    for grown in problem.workers.distribute(_mean_tree, job, range(n_trees), lambda grown: grown):
-        is_unseen = ~grown.seen[: problem.n]
-        predicted = np.where(is_unseen, grown.predicted[: problem.n], 0)
-        sums += predicted
-        squares += predicted**2
-        counts += is_unseen
-        gains += grown.importances
-        trees.append(grown.tree)
-        problem.workers.advance()
-    means = sums / np.maximum(counts, 1)
-    # An out-of-bag mean has only some of the trees, and so more of their variance than a mean of them all.
-    variances = (squares - sums * means) / np.maximum(counts - 1, 1)
-    ambiguity = problem.target.average(variances * (1 / np.maximum(counts, 1) - 1 / n_trees))
-    return _Stage(trees, means, shares(gains), ambiguity)
+    def grow_to(self, n_trees: int) -> None:
+        problem = self.problem
+        numbers = range(len(self.trees), n_trees)
+        for grown in problem.workers.distribute(_mean_tree, self.job, numbers, lambda grown: grown):
+            is_unseen = ~grown.seen[: problem.n]
+            predicted = np.where(is_unseen, grown.predicted[: problem.n], 0)
+            self.sums += predicted
+            self.squares += predicted**2
+            self.counts += is_unseen
+            self.gains += grown.importances
+            self.trees.append(grown.tree)
+            problem.workers.advance()
+
+    def out_of_bag(self) -> Floats:
+        return np.asarray(self.sums / np.maximum(self.counts, 1))
+
+    def _variances(self) -> Floats:
+        return np.asarray((self.squares - self.sums * self.out_of_bag()) / np.maximum(self.counts - 1, 1))
+
+    def ambiguity(self) -> float:
+        """An out-of-bag mean has only some of the trees, and so more of their variance than a mean of them all."""
+        return self.problem.target.average(self._variances() * (1 / np.maximum(self.counts, 1) - 1 / len(self.trees)))
+
+    def is_hopeless(self) -> bool:
+        """Whether it would do worse than no stage, even with the steadier means that the rest of its trees bring."""
+        residuals = self.job.y[: self.problem.n]
+        steadied = (1 - _TRIAL_SHARE) * self._variances() / np.maximum(self.counts, 1)
+        changes = (residuals - self.out_of_bag()) ** 2 - steadied - residuals**2
+        return self.problem.target.average(np.where(self.counts > 1, changes, 0)) > 0
 
 
 def chained(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate:
@@ -82,17 +97,21 @@ def chained(problem: Problem, trials: Trials, rival: Floats | None) -> Candidate
         error = target.squared_error(held_out)
         if number >= 2 and rival is not None and error > _FAR_BEHIND * target.squared_error(rival):
             break
-        stage = _grow_stage(problem, replace(job, y=target.errors(held_out), seed=rng.word(job.seed, number)), n_trees)
-        lowered = target.squared_error(held_out + stage.out_of_bag)
+        stage = _Stage(problem, replace(job, y=target.errors(held_out), seed=rng.word(job.seed, number)))
+        stage.grow_to(int(_TRIAL_SHARE * n_trees))
+        if stage.is_hopeless():
+            break
+        stage.grow_to(n_trees)
+        lowered = target.squared_error(held_out + stage.out_of_bag())
         if not lowered < _PROGRESS * error:
             break
         stages.append(stage)
-        held_out = held_out + stage.out_of_bag
-        gains += stage.importances * (error - lowered)
+        held_out = held_out + stage.out_of_bag()
+        gains += shares(stage.gains) * (error - lowered)
 
     centre = TreeSum.of(target.mean, [tree for stage in stages for tree in stage.trees], problem.d, 1 / n_trees)
     # What one stage's out-of-bag mean lacks, a later stage cannot see, so these add up.
-    ambiguity = sum(stage.ambiguity for stage in stages)
+    ambiguity = sum(stage.ambiguity() for stage in stages)
     return Candidate(centre, held_out, np.sqrt(gains), ambiguity=ambiguity)
 
 
