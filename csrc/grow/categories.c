@@ -5,6 +5,9 @@
 
 enum { LABELS_PER_ROW = 8 }; /* up to here, looking at every label is quicker than sorting a node's own */
 
+/* Copies of the totals fit the first cache up to this many labels, and repay their adding up from this many rows. */
+enum { STRANDS = 4, STRANDED_LABELS = 32, ROWS_PER_STRANDED_LABEL = 16 };
+
 SW_INLINE double quantity(const sw_search *search, uint32_t i, int by_spread)
 {
     const double *raw = search->grower->y + search->record->start;
@@ -16,24 +19,68 @@ static int n_orders(const sw_search *search)
     return search->grower->rules.loss.criterion == SW_SQUARED_ERROR ? 1 : 2;
 }
 
-SW_INLINE void add_rows(const sw_search *search, sw_lane *lane, uint32_t feature, const double *w, int orders)
+/* Missing is any cell that is no label. */
+static void fetch_codes(const sw_search *search, sw_lane *lane, uint32_t feature)
 {
     const double *column = sw_column(search->grower->table, feature);
-    const double *raw = search->grower->y + search->record->start, *centred = search->node->y, first = raw[0];
     const double n_labels = sw_label_count(search->grower->table, feature);
     const uint32_t *rows = search->grower->rows + search->record->start, missing = search->grower->max_labels;
     uint32_t *codes = lane->codes;
-    sw_label_totals *by_code = lane->totals;
     for (size_t i = 0, n = search->node->n; i < n; i++) {
-        double x = column[rows[i]], z[2] = {raw[i] - first, fabs(centred[i])};
-        sw_label_totals *totals = by_code + (codes[i] = x >= 0 && x < n_labels ? (uint32_t)x : missing);
-        totals->rows++;
-        if (w) totals->weight += w[i];
-        for (int order = 0; order < orders; order++) {
-            totals->of[order].sum += sw_weight(w, i) * z[order];
-            if (!w) totals->of[order].squares += z[order] * z[order];
-        }
+        double x = column[rows[i]];
+        codes[i] = x >= 0 && x < n_labels ? (uint32_t)x : missing;
     }
+}
+
+SW_INLINE void add_row(sw_label_totals *totals, double y, double centred, const double *weight, int orders)
+{
+    double z[2] = {y, fabs(centred)};
+    totals->rows++;
+    if (weight) totals->weight += *weight;
+    for (int order = 0; order < orders; order++) {
+        totals->of[order].sum += sw_weight(weight, 0) * z[order];
+        if (!weight) totals->of[order].squares += z[order] * z[order];
+    }
+}
+
+SW_INLINE void add_rows(const sw_search *search, sw_lane *lane, const double *w, int orders)
+{
+    const double *raw = search->grower->y + search->record->start, *centred = search->node->y, first = raw[0];
+    const uint32_t *codes = lane->codes;
+    sw_label_totals *by_code = lane->totals;
+    for (size_t i = 0, n = search->node->n; i < n; i++)
+        add_row(by_code + codes[i], raw[i] - first, centred[i], w ? w + i : NULL, orders);
+}
+
+/* The same for few labels, without weights. Neighbouring rows often share a label, and each would wait for the last
+ * one's totals to be stored. So they take turns among several copies, which are then added up. */
+SW_INLINE void add_rows_in_strands(const sw_search *search, sw_lane *lane, uint32_t n_labels, int orders)
+{
+    const double *raw = search->grower->y + search->record->start, *centred = search->node->y, first = raw[0];
+    const uint32_t *codes = lane->codes;
+    sw_label_totals strands[STRANDED_LABELS + 1][STRANDS]; /* missing follows the last label */
+    memset(strands, 0, (n_labels + 1) * sizeof *strands);
+    for (size_t i = 0, n = search->node->n; i < n; i++)
+        add_row(&strands[sw_min(codes[i], n_labels)][i % STRANDS], raw[i] - first, centred[i], NULL, orders);
+    for (uint32_t code = 0; code <= n_labels; code++) {
+        sw_label_totals sum = {0};
+        for (const sw_label_totals *strand = strands[code]; strand < strands[code] + STRANDS; strand++) {
+            sum.rows += strand->rows;
+            for (int order = 0; order < orders; order++) {
+                sum.of[order].sum += strand->of[order].sum;
+                sum.of[order].squares += strand->of[order].squares;
+            }
+        }
+        lane->totals[code < n_labels ? code : search->grower->max_labels] = sum;
+    }
+}
+
+SW_INLINE void add_unweighted_rows(const sw_search *search, sw_lane *lane, uint32_t n_labels, int orders)
+{
+    if (n_labels <= STRANDED_LABELS && search->node->n >= ROWS_PER_STRANDED_LABEL * n_labels)
+        add_rows_in_strands(search, lane, n_labels, orders);
+    else
+        add_rows(search, lane, NULL, orders);
 }
 
 /* Lists the codes that the node has, other than missing, in ascending order. */
@@ -61,13 +108,15 @@ static void list_seen(const sw_search *search, sw_lane *lane, uint32_t n_labels)
 static void read_codes(const sw_search *search, sw_lane *lane, uint32_t feature)
 {
     const double *w = search->node->w;
+    const uint32_t n_labels = sw_label_count(search->grower->table, feature);
+    fetch_codes(search, lane, feature);
     if (w)
-        add_rows(search, lane, feature, w, 2);
+        add_rows(search, lane, w, 2);
     else if (n_orders(search) == 2)
-        add_rows(search, lane, feature, NULL, 2);
+        add_unweighted_rows(search, lane, n_labels, 2);
     else
-        add_rows(search, lane, feature, NULL, 1);
-    list_seen(search, lane, sw_label_count(search->grower->table, feature));
+        add_unweighted_rows(search, lane, n_labels, 1);
+    list_seen(search, lane, n_labels);
     lane->seen[lane->n_seen] = search->grower->max_labels;
     for (uint32_t k = 0; !w && k <= lane->n_seen; k++)
         lane->totals[lane->seen[k]].weight = lane->totals[lane->seen[k]].rows;
