@@ -44,8 +44,9 @@ def struct(ctype: str, **fields: Any) -> Any:
 
 
 def copy_out(source: Any, count: int, ctype: str) -> Array:
-    """A NumPy copy of an array that C owns."""
-    return np.frombuffer(ffi.buffer(source, count * _DTYPES[ctype].itemsize), _DTYPES[ctype]).copy()
+    """A NumPy copy of an array that C owns. It is made as bytes, since NumPy copies records field by field."""
+    dtype = _DTYPES[ctype]
+    return np.frombuffer(ffi.buffer(source, count * dtype.itemsize), np.uint8).copy().view(dtype)
 
 
 def check(status: int, subject: str) -> None:

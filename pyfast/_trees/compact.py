@@ -22,6 +22,11 @@ def _rounded_up(values: Floats) -> Floats:
     return (carried & ~_LOW_BITS).view(np.float64)
 
 
+def _joined(nodes: list[Array]) -> Array:
+    """A copy, made as bytes, since NumPy copies records field by field."""
+    return np.concatenate([own.view(np.uint8) for own in nodes]).view(NODE)
+
+
 def _by_feature(splits: Array, features: Array, n_features: int) -> list[Array]:
     order = narrowed(features).argsort(kind="stable")  # narrow numbers are sorted by radix
     ends = np.bincount(features, minlength=n_features).cumsum()
@@ -44,16 +49,15 @@ class Cells(Stored):
 
     def shortened(self, nodes: Array) -> Array:
         """The nodes, with each threshold rounded up to six digits, unless that would reach a training value."""
-        thresholds = nodes["threshold"].copy()
-        rounded = _rounded_up(thresholds)
-        splits = np.flatnonzero(np.isfinite(rounded) & (nodes["test"] & lib.SW_CATEGORICAL == 0))
+        out = _joined([nodes])
+        splits = np.flatnonzero(np.isfinite(nodes["threshold"]) & (nodes["test"] & lib.SW_CATEGORICAL == 0))
         features = nodes["test"][splits] & lib.SW_FEATURE_MASK
         for column, own in zip(self.x, _by_feature(splits, features, len(self.x)), strict=True):
             values = np.append(np.unique(column[~np.isnan(column)]), np.inf)
-            is_clear = rounded[own] < values[values.searchsorted(thresholds[own], "right")]
-            thresholds[own[is_clear]] = rounded[own[is_clear]]
-        out = nodes.copy()
-        out["threshold"] = thresholds
+            thresholds = nodes["threshold"][own]
+            rounded = _rounded_up(thresholds)
+            is_clear = rounded < values[values.searchsorted(thresholds, "right")]
+            out["threshold"][own] = np.where(is_clear, rounded, thresholds)
         return out
 
 
@@ -84,10 +88,8 @@ class Routed(Ensemble):
 
 def compacted(ensemble: Ensemble, cells: Cells, keeps_cells: bool) -> Ensemble:
     nodes = [tree.partition.nodes for tree in ensemble.trees]
-    joined = np.frombuffer(b"".join(own.tobytes() for own in nodes), NODE)
-    shortened = np.split(cells.shortened(joined), np.cumsum([len(own) for own in nodes])[:-1])
+    shortened = np.split(cells.shortened(_joined(nodes)), np.cumsum([len(own) for own in nodes])[:-1])
     trees = tuple(
-        replace(tree, partition=replace(tree.partition, nodes=own))
-        for tree, own in zip(ensemble.trees, shortened, strict=True)
+        tree.over(replace(tree.partition, nodes=own)) for tree, own in zip(ensemble.trees, shortened, strict=True)
     )
     return Routed(trees, cells) if keeps_cells else Ensemble(trees)

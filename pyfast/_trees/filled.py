@@ -56,6 +56,12 @@ class Tree(Stored):
         weighs = np.arange(len(targets.rows)) < len(targets.y)
         return cls(partition, targets, leaf_of, weighs.view(np.uint8), weighs)
 
+    def over(self, partition: Partition) -> "Tree":
+        """The same leaves, not filled again, under a partition that sends every training row to the same one."""
+        tree = object.__new__(Tree)
+        tree._derive(**vars(self) | {"partition": partition})
+        return tree
+
     def _fields(self) -> dict[str, Any]:
         """Only honest trees and trees of whole units have seen more rows than they hold."""
         fields = super()._fields()
