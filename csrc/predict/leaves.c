@@ -30,6 +30,23 @@ static sw_status place_spans(const sw_tree *tree, uint32_t n, const uint32_t *le
     return SW_OK;
 }
 
+/* Whether a row was drawn cannot be foreseen, so the drawn ones of a block are first picked out with no branch. */
+static void list_members(const sw_tree *tree, uint32_t n, const uint32_t *leaf_of, const uint8_t *counts)
+{
+    enum { BLOCK = 256 };
+    for (uint32_t first = 0; first < n; first += BLOCK) {
+        uint32_t drawn[BLOCK], n_drawn = 0;
+        for (uint32_t rank = first; rank < sw_min(first + BLOCK, n); rank++) {
+            drawn[n_drawn] = rank;
+            n_drawn += counts[rank] > 0;
+        }
+        for (const uint32_t *rank = drawn; rank < drawn + n_drawn; rank++) {
+            sw_span *span = tree->spans + leaf_of[*rank];
+            for (uint32_t copy = 0; copy < counts[*rank]; copy++) tree->members[span->stop++] = *rank;
+        }
+    }
+}
+
 static void total_leaf(const sw_tree *tree, const sw_targets *targets, uint32_t node)
 {
     sw_span *span = tree->spans + node;
@@ -60,8 +77,7 @@ sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t
     if (status != SW_OK) return status;
     for (uint32_t node = 0; node < tree->n_nodes; node++)
         spans[node].stop = spans[node].start + (is_leaf(tree, node) ? 0 : spans[node].stop);
-    for (uint32_t rank = 0; rank < targets->n; rank++)
-        for (uint32_t copy = 0; copy < counts[rank]; copy++) tree->members[spans[leaf_of[rank]].stop++] = rank;
+    list_members(tree, targets->n, leaf_of, counts);
 
     for (uint32_t node = tree->n_nodes; node--;) {
         tree->ascending[node] = is_leaf(tree, node) && spans[node].stop > spans[node].start;
