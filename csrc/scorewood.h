@@ -142,6 +142,15 @@ sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_optio
                   const sw_host *host, sw_grown *out, uint32_t *leaf_of);
 void sw_grown_free(sw_grown *grown);
 
+/* Memory that one growth leaves for the next, so that the system need not clear it again for each large tree. It starts
+ * as all zero, serves one growth at a time, and is enlarged as needed. */
+typedef struct {
+    void *memory;
+    size_t bytes;
+} sw_workspace;
+
+void sw_workspace_free(sw_workspace *workspace);
+
 /* Further choices about one growth. All zero is what sw_grow does. */
 typedef struct {
     /* A gap or a label that a node never saw follows its heavier child. In an ensemble each node instead draws their
@@ -152,6 +161,8 @@ typedef struct {
     /* NULL, or the table's cells where they lie, in place of its `x`: table row k is the k-th of these rows. It needs
      * the best splitter, no labels, and `order` or `sorts_once`. */
     const sw_rows *cells;
+    /* NULL, or the memory to use and to keep. */
+    sw_workspace *workspace;
 } sw_manner;
 
 sw_status sw_grow_with(const sw_table *table, const sw_sample *sample, const sw_options *options,

@@ -92,8 +92,10 @@ void sw_free(void *memory);
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #define SW_FORBID(address, bytes) ASAN_POISON_MEMORY_REGION(address, bytes)
+#define SW_ALLOW(address, bytes) ASAN_UNPOISON_MEMORY_REGION(address, bytes)
 #else
 #define SW_FORBID(address, bytes) ((void)0)
+#define SW_ALLOW(address, bytes) ((void)0)
 #endif
 
 /* Many arrays in one allocation. Run the same sw_take calls twice: with base NULL to measure, then to carve. */

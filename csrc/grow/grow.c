@@ -190,5 +190,5 @@ sw_status sw_grow_with(const sw_table *table, const sw_sample *sample, const sw_
 sw_status sw_grow(const sw_table *table, const sw_sample *sample, const sw_options *options, uint64_t seed,
                   const sw_host *host, sw_grown *out, uint32_t *leaf_of)
 {
-    return sw_grow_with(table, sample, options, &(sw_manner){0, 0, NULL}, seed, host, out, leaf_of);
+    return sw_grow_with(table, sample, options, &(sw_manner){0}, seed, host, out, leaf_of);
 }

@@ -132,7 +132,7 @@ typedef struct {
     double *gains;         /* best first: a tournament over `width` nodes */
     size_t width;
     sw_lane *lanes;
-    void *memory;
+    sw_workspace own_workspace; /* if the manner has none */
 } sw_grower;
 
 /* A node being searched. */

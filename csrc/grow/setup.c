@@ -1,5 +1,5 @@
-/* Checking sw_grow's arguments and laying out its memory. One allocation holds nearly everything: the system
- * then reuses it from tree to tree, and parts that a criterion never touches cost nothing. */
+/* Checking sw_grow's arguments and laying out its memory. One allocation holds nearly everything: it can
+ * then be reused from tree to tree, and parts that a criterion never touches cost nothing. */
 #include "grower.h"
 
 static int arguments_are_valid(const sw_table *table, const sw_sample *sample, const sw_options *options,
@@ -98,6 +98,25 @@ static void lay_out(sw_grower *grower, sw_block *block, int weighted)
     }
 }
 
+void sw_workspace_free(sw_workspace *workspace)
+{
+    sw_free(workspace->memory);
+    *workspace = (sw_workspace){0};
+}
+
+/* Returns 0 if memory ran out. */
+static int reserve(sw_workspace *workspace, size_t bytes)
+{
+    if (workspace->bytes < bytes) {
+        sw_workspace_free(workspace);
+        workspace->memory = sw_alloc(bytes);
+        if (!workspace->memory) return 0;
+        workspace->bytes = bytes;
+    }
+    SW_ALLOW(workspace->memory, workspace->bytes); /* an earlier growth had its gaps elsewhere */
+    return 1;
+}
+
 sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_sample *sample, const sw_options *options,
                          const sw_manner *manner, const sw_host *host)
 {
@@ -115,11 +134,12 @@ sw_status sw_grower_open(sw_grower *grower, const sw_table *table, const sw_samp
         grower->max_labels = sw_max(grower->max_labels, sw_label_count(table, f));
     if (grower->max_labels > SW_MAX_ROWS) return SW_INVALID;
 
-    sw_block block = {NULL, 0};
-    lay_out(grower, &block, sample->w != NULL);
-    if (!sw_block_open(&block)) return SW_NO_MEMORY;
-    lay_out(grower, &block, sample->w != NULL);
-    grower->memory = block.base;
+    sw_block measured = {NULL, 0};
+    lay_out(grower, &measured, sample->w != NULL);
+    grower->own_workspace = (sw_workspace){0};
+    sw_workspace *workspace = manner->workspace ? manner->workspace : &grower->own_workspace;
+    if (!reserve(workspace, measured.used)) return SW_NO_MEMORY;
+    lay_out(grower, &(sw_block){workspace->memory, 0}, sample->w != NULL);
 
     for (sw_lane *lane = grower->lanes; lane < grower->lanes + grower->host.lanes; lane++) {
         lane->status = SW_OK;
@@ -152,5 +172,5 @@ void sw_grower_close(sw_grower *grower)
             sw_free(list);
         }
     }
-    sw_free(grower->memory);
+    sw_workspace_free(&grower->own_workspace);
 }

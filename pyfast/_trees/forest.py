@@ -11,6 +11,7 @@ from .._base.native import Array, Floats
 from .._base.workers import Shipped, Workers
 from .._data.holdout import HoldOut
 from .._data.table import Table, Targets, sort_order
+from . import workspaces
 from .filled import Tree
 from .grow import Grown, Options, Sample, count_or_share, grow
 
@@ -117,7 +118,8 @@ def grow_trees(
         return ForestTree(tree, importances(draw.grown))
 
     trees = []
-    for tree in workers.distribute(task, job, indices, fill, brief=job.is_brief):
-        trees.append(tree)
-        workers.advance()
+    with workspaces.reused():
+        for tree in workers.distribute(task, job, indices, fill, brief=job.is_brief):
+            trees.append(tree)
+            workers.advance()
     return trees

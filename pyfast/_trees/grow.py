@@ -14,7 +14,7 @@ from .._base.stored import Stored
 from .._base.workers import Workers
 from .._data.schema import Encoded
 from .._data.table import Table, TableView, Targets
-from . import prune
+from . import prune, workspaces
 from .losses import Loss
 from .partition import Partition, rows_struct
 
@@ -155,7 +155,8 @@ def grow(
     manner = struct("sw_manner", in_ensemble=in_ensemble, sorts_once=options.keeps_lists(table), cells=cells)
     out = ffi.new("sw_grown *")
     try:
-        with native.host(cancel, lanes) as host:
+        with native.host(cancel, lanes) as host, workspaces.borrowed() as workspace:
+            manner.workspace = workspace
             status = lib.sw_grow_with(
                 table.struct(), given, options.struct(), manner, seed, host, out, pointer(leaf_of, "uint32_t")
             )

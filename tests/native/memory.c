@@ -118,6 +118,34 @@ static long fail_with_every_label_listed(void)
     }
 }
 
+/* A workspace is enlarged for a larger tree only, and what the last tree left in it changes nothing. */
+static long fail_with_a_workspace(void)
+{
+    const uint32_t sizes[] = {ROWS / 2, ROWS, ROWS, ROWS / 2}, n_labels[] = {0, 0, LABELS};
+    const sw_table table = {ROWS, FEATURES, x, n_labels, NULL};
+    const sw_options options = {{SW_CRPS, SW_AUTO, 0, 0, NULL}, 0, 3, 2, 2, FEATURES, 0, 0};
+    for (failing = 1;; failing++) {
+        sw_workspace workspace = {0};
+        sw_status status = SW_OK;
+        uint32_t leaf_of[4][ROWS] = {{0}};
+        long allocations[4];
+        made = 0;
+        for (int k = 0; k < 4 && status == SW_OK; k++) {
+            sw_grown grown;
+            long before = made;
+            status = sw_grow_with(&table, &(sw_sample){sizes[k], rows, y, NULL}, &options,
+                                  &(sw_manner){.workspace = &workspace}, 1, NULL, &grown, leaf_of[k]);
+            allocations[k] = made - before;
+            sw_grown_free(&grown);
+        }
+        sw_workspace_free(&workspace);
+        if (!succeeded(status)) continue;
+        CHECK(allocations[2] == allocations[1] - 1 && allocations[3] == allocations[0] - 1);
+        CHECK(!memcmp(leaf_of[0], leaf_of[3], sizeof *leaf_of) && !memcmp(leaf_of[1], leaf_of[2], sizeof *leaf_of));
+        return made;
+    }
+}
+
 /* Boosting, and then the contributions of its last tree. */
 static long fail_in_boosting(int of_rates)
 {
@@ -206,7 +234,7 @@ int main(void)
                 failures += fail_each(loss, mix / 2 % 2 ? w : NULL, mix / 4);
             }
     failures += fail_with_every_label_listed() + fail_in_boosting(0) + fail_in_boosting(1) + fail_in_guessing();
-    failures += fail_in_counting_pairs();
+    failures += fail_in_counting_pairs() + fail_with_a_workspace();
     printf("ok: %ld allocations failed in turn\n", failures);
     return 0;
 }
