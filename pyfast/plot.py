@@ -5,6 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
@@ -366,5 +367,6 @@ def selection_path(estimator: ValidatedTreeRegressor, *, ax: Axes | None = None)
         ax.set_ylim(view)
     ax.set(xlabel="leaves", ylabel="mean loss", xscale="log")
     ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
     ax.legend()
     return ax

@@ -123,7 +123,7 @@ def draw(tree: Tree, schema: Schema, layout: Layout, ax: Axes) -> Axes:
     ax.set(xlim=(-deepest * _LEVEL_WIDTH - 0.06, 1.8), ylim=(0.8 - len(layout.ends), 0.9), yticks=[])
     scale = "" if axis.bend is None else ", on a compressed scale"
     middle = (deepest * _LEVEL_WIDTH + 0.56) / (deepest * _LEVEL_WIDTH + 1.86)
-    ax.set_xlabel(f"target{scale} (the outer bars hold the tails)", x=middle)
+    ax.set_xlabel(f"target{scale}\n(the outer bars hold the tails)", x=middle)
     ax.spines[["left", "right", "top"]].set_visible(False)
     ax.spines["bottom"].set_bounds(0, 1)
     return ax
