@@ -14,7 +14,7 @@ from sklearn.base import clone
 import pyfast
 from pyfast._base.format import NAME_OF_CLASS, PIECES, VERSION, Piece
 from pyfast._base.stored import CLASSES, Stored
-from support.saved_models import FOLDER, assert_behaves, behaviour, fit, models_to_pickle, table
+from support.saved_models import FOLDER, assert_behaves, behaviour, fit, models_to_pickle, quantiles_of, table
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
@@ -47,6 +47,12 @@ def test_forecasts_scorers_and_structures(old):
     assert [scorer(model, X, y) for scorer in old["scorers"]] == [scorer(model, X, y) for scorer in scorers]
     heap, sums = old["structures"]
     assert (heap.min(), heap.max(), len(sums)) == (1, 3, 4)
+
+
+def test_the_rare_pieces_answer_the_same(old):
+    assert ("rare" in old) == (old["version"] > 2)
+    for name, rare in old.get("rare", {}).items():
+        np.testing.assert_allclose(quantiles_of(rare), old["rare quantiles"][name], rtol=1e-9, err_msg=name)
 
 
 @pytest.mark.parametrize("name", models_to_pickle())

@@ -10,12 +10,16 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import pyfast
 from pyfast._base.format import VERSION
+from pyfast.dask import DaskForestRegressor
 
 FOLDER = Path(__file__).parents[1] / "api" / "saved"
 
@@ -83,6 +87,44 @@ def models_to_pickle():
     return models() | {"conformal-pipeline": pyfast.ConformalRegressor(pipeline, random_state=0)}
 
 
+def rare_models():
+    """With the pieces that the usual models lack. Each forecasts from an array of three columns."""
+    i = np.arange(90)
+    X = np.column_stack([i * 37 % 90 / 30, i * 53 % 89 / 30, 1.0 + i % 30])
+    wave = np.sin(2 * X[:, 0] + 2 * X[:, 1])
+    auto = partial(pyfast.AutoForestRegressor, random_state=0)
+    forest = pyfast.DistributionForestRegressor(4, random_state=0)
+    law = Pipeline([("waves", FunctionTransformer(np.sin)), ("line", LinearRegression())])
+    return {
+        "kernel": auto().fit(X, wave),
+        "own centre": auto(centres={"law": law}).fit(X, np.sin(X).sum(axis=1) + i % 7 / 99),
+        "whole costs": auto(exposure_column=2).fit(X, (i % 3 == 0) * (50.0 + 10 * (i % 7))),
+        "units": pyfast.ConformalRegressor(forest, unit_column=2, confidence_level=0.5, random_state=0).fit(X, wave),
+        "shards": DaskForestRegressor(4, random_state=0).fit(da.from_array(X, (45, 3)), da.from_array(wave, 45)),
+    }
+
+
+RARE_ROWS = np.array([[0.5, 1, 2], [2, 2.5, 1], [1, 0, 9]])
+RARE_LEVELS = [0.1, 0.5, 0.99]
+
+
+def rare_forecasts(fitted):
+    X = table()[0][:3]
+    forecast = fitted["forest"].predict_distribution(X)
+    return {
+        "arithmetic": (forecast * [1, -2, 0] + 1) / 3,
+        "negated": (-forecast).given_above(-99),
+        "mapped": forecast.transform(np.sqrt),
+        "marginal": fitted["joint"].predict_distribution(X).marginal(1),
+        "calibrated": fitted["conformal-auto"].predict_distribution(X, calibrated=True),
+    }
+
+
+def quantiles_of(rare):
+    forecast = rare if isinstance(rare, pyfast.Forecast) else rare.predict_distribution(RARE_ROWS)
+    return forecast.ppf(RARE_LEVELS).tolist()
+
+
 def behaviour(model):
     """What a user can see of a model, as plain data."""
     X, y, _ = table(model)
@@ -136,6 +178,8 @@ def write_pickles(folder):
         ],
         "structures": [pyfast.MinMaxHeap([3, 1, 2]), pyfast.FenwickTree(4)],
     }
+    rare = rare_models() | rare_forecasts(fitted)
+    others |= {"rare": rare, "rare quantiles": {name: quantiles_of(each) for name, each in rare.items()}}
     content = {"models": fitted, "behaviour": {name: behaviour(model) for name, model in fitted.items()}} | others
     (folder / "all.pickle.gz").write_bytes(gzip.compress(pickle.dumps(content, protocol=5), mtime=0))
 
