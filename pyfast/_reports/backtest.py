@@ -114,5 +114,7 @@ def backtest(
     course = course_of(table, time, list(series.features))
     clusterings = [course.series * n_origins + numbers, panel.steps[every]]
     scored = Judged(Outcomes.joined(judged), np.concatenate(baselines), clusterings, level)
-    title = f"{type(list(layers_of(model))[-1]).__name__} in {len(tested)} back-tests of {length:,} steps"
+    tests = "one back-test" if len(tested) == 1 else f"{len(tested)} back-tests"
+    steps_each = "one step" if length == 1 else f"{length:,} steps"
+    title = f"{type(list(layers_of(model))[-1]).__name__} in {tests} of {steps_each}"
     return Report(Study(title, "seasonal naive", scored, table, frozenset(series.features), course, added))

@@ -66,6 +66,7 @@ class JudgedLives(Judged):
         self._edges = _edges(lives, self._watching, min(watched, max(fit.last, float(lives.times.max()))))
         self._middles = (self._edges[:-1] + self._edges[1:]) / 2
         self.horizon = float(self._edges[-1])
+        self._halfway = min(self.horizon, fit.last) / 2  # past the model's last time, all rows have the same chance
         pooled = fit.lives.kaplan_meier()[fit.lives.times.searchsorted(self._middles, "right")]
         baseline = [self._loss(rows, np.tile(pooled, (len(self.lives.times[rows]), 1))) for rows in self._blocks()]
         outcomes = Outcomes.joined([self._outcomes(rows, level) for rows in self._blocks()])
@@ -120,7 +121,7 @@ class JudgedLives(Judged):
 
     def by_risk(self) -> list[tuple[str, Array]]:
         """Equal groups of rows, by their chance of ending in the first half of the time."""
-        order = np.argsort(self.forecast._distributions.cdf_at(np.array([self.horizon / 2]))[:, 0], kind="stable")
+        order = np.argsort(self.forecast._distributions.cdf_at(np.array([self._halfway]))[:, 0], kind="stable")
         return [
             (name, rows) for name, rows in zip(_RISKS, np.array_split(order, len(_RISKS)), strict=True) if len(rows)
         ]

@@ -12,7 +12,12 @@ from .._estimators.model_file import FilePath
 from .study import Study
 
 _PRINTED_FINDINGS = 5
-_PRINTED_LETTERS = 40  # of a label
+_PRINTED_LETTERS = 24  # of a column's name, and as many of a label: enough for a range of dates
+
+
+def _short(name: Any) -> str:
+    text = "missing" if name is None else str(name)
+    return text if len(text) <= _PRINTED_LETTERS else text[: _PRINTED_LETTERS - 1] + "…"
 
 
 @public
@@ -62,7 +67,7 @@ class Report:
         study = self._study
         lines = [f"{study.title} (rows: {study.scores['rows']:,}).", *(fill(line, 80) for line in study.verdicts())]
         findings = [
-            (f"{column}: {label}"[:_PRINTED_LETTERS], *(own[name] for name in study.printed))
+            (f"{_short(column)}: {_short(label)}", *(own[name] for name in study.printed))
             for column, label, own, _, is_finding in study.worst[:_PRINTED_FINDINGS]
             if is_finding
         ]
