@@ -1,0 +1,253 @@
+"""The rules of the automatic recipe that only large, lopsided or odd tables meet."""
+
+from dataclasses import replace
+from functools import partial
+from math import inf, nan
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.frozen import FrozenEstimator
+
+import pyfast
+from pyfast._data.frames import Input
+from pyfast._data.schema import Encoded
+from pyfast._data.training import Training
+from pyfast._forecasts.batches import Gridded
+from pyfast._recipe import in_no_order
+from pyfast._recipe.auto_fit import AutoFit
+from pyfast._recipe.blend import support, tails
+from pyfast._recipe.centres import additive, basis, boosting, driver, given, kernel
+from pyfast._recipe.centres.centre import Candidate, Method
+from pyfast._recipe.centres.kernel_model import Inputs
+from pyfast._recipe.centres.tree_sum import TreeSum
+from pyfast._recipe.members import grow
+from pyfast._recipe.members.member import Forest
+from pyfast._recipe.problem import problem as problems
+from pyfast._recipe.rates import doubts, portfolio, recipe
+from pyfast._recipe.rates.counts import Counts
+from pyfast._recipe.rates.pricing import Pricing
+from pyfast._recipe.stack import stack, weights
+from pyfast._recipe.totals import outcomes
+from pyfast._trees.partition import rows_struct
+from support import saved_models
+from support.data import forest, numbers
+from support.outcomes import notes, refusal
+from support.twins import every_row, problem_of
+
+X, y = numbers(60)
+PROBLEM = problem_of(X, y)[0]
+
+
+@pytest.mark.parametrize(("many_rows", "is_large"), [(61, False), (60, True)])
+def test_a_large_table_takes_fewer_and_larger_trees(many_rows, is_large, monkeypatch):
+    for module in problems, boosting:
+        monkeypatch.setattr(module, "MANY_ROWS", many_rows)
+    schedule = boosting.Schedule.of(PROBLEM).for_means(PROBLEM)
+    found = PROBLEM.n_trees(50), schedule.max_rounds, schedule.options_after(70)[-1].max_leaf_nodes
+    assert found == ((25, 100, 255) if is_large else (50, 200, 32))
+    assert [len(PROBLEM.some_rows("any", most)) for most in (59, 60)] == [59, 60]
+
+
+def test_a_boosted_tree_draws_no_more_rows_than_any_other(monkeypatch):
+    def first_errors(share):
+        schedule = replace(boosting.Schedule.of(PROBLEM), share=share)
+        sample = boosting.Sample.of(np.arange(60), PROBLEM.target.y, None)
+        return boosting.Booster(PROBLEM, sample, sample, schedule, 0).advance(PROBLEM.workers.cancel).tolist()
+
+    expected = first_errors(0.5)
+    monkeypatch.setattr(boosting, "TREE_ROWS", 30)
+    assert first_errors(0.9) == expected
+
+
+def test_a_leading_forest_is_finished_from_three_tenths_of_the_weight():
+    grown = dict.fromkeys("ab", grow.Grown(None, None, lambda: "whole"))
+    assert grow.finish_leading(grown, {"a": 0.3, "b": 0.29}) == {"a": "whole"}
+
+
+def test_the_additive_centre_predicts_alike_in_blocks(monkeypatch):
+    centre = additive.additive(PROBLEM, every_row(PROBLEM), None).centre
+    expected = centre.predict(Encoded(X))
+    for cells in 1, 7 * len(centre.slopes):
+        monkeypatch.setattr(additive, "_BLOCK_CELLS", cells)
+        assert centre.predict(Encoded(X)).tolist() == expected.tolist()
+
+
+def test_a_column_gets_an_indicator_if_it_has_both_a_value_and_a_gap():
+    x = np.array([[1, nan, 1], [nan, nan, 2]])
+    assert basis.learn_basis(x, np.arange(2.0), np.zeros(3, int)).indicator_features.tolist() == [0]
+    assert [basis.depends_on_targets(np.zeros(count)) for count in (100, 101)] == [False, True]
+
+
+def test_a_kernels_input_that_is_nearly_constant_is_measured_by_its_range():
+    x = np.array([1, 2, *[3] * 56, 5, 10.0])[:, None]
+    assert Inputs.learn(x, np.array([0]), np.array([], int)).sizes.tolist() == [3]
+
+
+def test_mapped_rows_are_flattered_beyond_two_standard_errors():
+    def is_flattered(gap):
+        errors = np.tile([1.0, -1], 500) - gap * (np.arange(1000) < 200)
+        return kernel._is_flattered(errors, np.arange(1000) < 200)
+
+    assert [is_flattered(gap) for gap in (-1, 0.155, 0.162)] == [False, False, True]  # 2·√(1/200 + 1/800) is 0.158
+
+
+@pytest.mark.parametrize(("landmarks", "size"), [(12, 12), (50, 20)])
+def test_a_second_map_forecasts_the_rows_that_the_first_one_flatters(landmarks, size, monkeypatch):
+    maps = []
+
+    def nystrom(learner, learned, _):
+        maps.append(learned)
+        return kernel._Fitted(learned, None, learner.y + np.where(np.isin(np.arange(60), learned), 0, len(maps)))
+
+    monkeypatch.setattr(kernel, "LANDMARKS", landmarks)
+    monkeypatch.setattr(kernel, "_nystrom", nystrom)
+    monkeypatch.setattr(kernel._Learner, "learn", lambda _, __, part: part)
+    errors = kernel._on_landmarks(kernel._Learner(PROBLEM, every_row(PROBLEM)), []).held_out - PROBLEM.target.y
+    assert ([*map(len, maps)], np.intersect1d(*maps).size) == ([size, size], 0)
+    assert errors == pytest.approx(1 + np.isin(np.arange(60), maps[0]))
+
+
+def test_a_centre_with_one_infinite_prediction_is_dropped():
+    held_out = np.append(np.zeros(59), inf)
+    assert driver.try_out(Method("any", lambda *_: Candidate(None, held_out, np.zeros(3)), ""), PROBLEM) is None
+
+
+def test_a_users_centre_must_predict_one_finite_number_for_each_row():
+    def refused(predicted):
+        return refusal(given._predictions, "own", SimpleNamespace(predict=lambda _: predicted), None, 2)
+
+    assert refused([[1], [1e100]]) == ""
+    assert "got shape (2, 2)" in refused(np.ones((2, 2)))
+    assert "predicted nan for 1 of 2" in refused([1, nan])
+    frozen = FrozenEstimator(DummyRegressor().fit(X, y))
+    wrapped = pyfast.ConformalRegressor(frozen)
+    assert [bool(notes(given._note_if_flattered, "own", wrapped, error, 1.0)) for error in (0.89, 0.9)] == [True, False]
+
+
+def test_a_sum_of_trees_holds_one_row_within_its_limits():
+    centre = boosting.boosted(PROBLEM, every_row(PROBLEM), None).centre
+    row = Encoded(X[:1].copy())
+    [own] = centre.predict(row)
+    held = [
+        centre.held_for_one(row, rows_struct(row)[0], *limits)
+        for limits in ((-inf, inf), (own + 1, inf), (-inf, own - 1))
+    ]
+    assert held == [own, own + 1, own - 1]
+    assert "do not match" in refusal(TreeSum.of(0.0, [], 3).held_for_one, Encoded(X[:2]), None, -inf, inf)
+
+
+def test_a_perfect_centre_takes_the_whole_stack_and_sharpening_has_a_floor():
+    assert weights.stack_weights(np.array([[1.0, 0], [-1, 0]]), None).tolist() == [0, 1]
+    assert stack._sharpening([Candidate(None, None, None, ambiguity=9.0)], np.ones(1), 1.0) == pytest.approx(0.8)
+
+
+def test_a_support_has_a_limit_only_at_an_end_that_is_an_atom():
+    def limits(ascending):
+        found = support.Support.learn(np.array(ascending, float), (-inf, inf), np.empty((0, 1)), np.empty(0))
+        return found.low, found.high
+
+    inner = [*np.linspace(2, 3, 30)]
+    assert [limits([1] * 9 + inner), limits(inner + [4] * 9)] == [(1, inf), (-inf, 4)]
+    assert limits([0.5, *[1] * 9, *inner, *[4] * 9, 5]) == (-inf, inf)
+    assert support.find_lattice(np.append(np.arange(12.0), 1e13)) is None
+    assert [recipe.lattice_of(np.array([1, top], float)) is None for top in (2**40 - 1, 2**40)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_rows", "is_in_doubt"), [(0.5, 1, False), (0.6, 16, True), (0.6, 17, False), (0.91, 9999, True)]
+)
+def test_a_tails_mean_is_in_doubt_within_a_standard_error_of_one(shape, n_rows, is_in_doubt):
+    assert ("may not exist" in tails.tail_in_words("upper", 0.05, shape, n_rows)) == is_in_doubt
+
+
+def may_be_events(targets):
+    return in_no_order.may_be_events(
+        Training.read(Input(np.zeros((len(targets), 1))), np.array(targets, float), None, None)
+    )
+
+
+def test_what_may_be_events():
+    amounts = [0.5, 1.7, 2.9]
+    assert [may_be_events(own) for own in ([0, 1], [0, 0], [0] * 3 + amounts, [0] * 2 + amounts)] == [
+        True,
+        False,
+        True,
+        False,
+    ]
+    assert [may_be_events([0] * n_zeros + [1] * n) for n_zeros, n in ((9, 2000), (9, 2001), (6004, 2001))] == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_quiet_units_are_thinned_whole_and_keep_their_total_weight(monkeypatch):
+    monkeypatch.setattr(portfolio, "LEAST_QUIET", 1)
+    monkeypatch.setattr(portfolio, "QUIET_PER_EVENT", 5)
+    units = np.arange(102) // 2
+    found = portfolio.thinned(np.arange(102) == 0, units, 0)
+    assert found[::2].tolist() == found[1::2].tolist()
+    assert (found[0], sorted(found[2::2])) == (1, [0] * 45 + [10] * 5)
+    assert sorted(portfolio.thinned(np.arange(41) == 0, (np.arange(41) + 19) // 20, 0)) == [0] * 20 + [1] + [2] * 20
+
+
+def test_one_event_rules_the_total_only_among_many():
+    def noted(n_events, largest):
+        y = np.append(largest, np.ones(n_events - 1))
+        book = SimpleNamespace(y=y, w=np.ones(n_events))
+        return notes(doubts.note_what_the_total_rests_on, book, np.ones(n_events), np.arange(n_events))
+
+    assert ["nothing explains" in noted(count, 1e6) for count in (doubts._MANY_EVENTS - 1, doubts._MANY_EVENTS)] == [
+        False,
+        True,
+    ]
+
+
+def test_a_cap_is_noted_if_forecasts_pass_it():
+    def noted(n_rows, forecast):
+        scored = SimpleNamespace(y=np.full(n_rows, 5.0), problem=SimpleNamespace(target=SimpleNamespace(y=[5.0])))
+        return bool(notes(doubts.note_cap, Gridded(np.full((99, 1), forecast)), scored))
+
+    assert [noted(doubts._AT_A_CAP, 6.0), noted(doubts._AT_A_CAP - 1, 6.0), noted(99, 5.0)] == [True, False, False]
+    assert Counts(clustered=2.0, lasting=0.5).dispersion(4) == 5
+
+
+def test_a_far_exposure_and_a_floor_above_zero():
+    pricing = pyfast.load(saved_models.FOLDER / "v3" / "auto-events.scorewood")._fitted.pricing
+    assert replace(pricing, low=0.5).of(np.full(1, 0.01), np.ones(1)).ppf(np.zeros((1, 1))).tolist() == [[0.5]]
+    far = pyfast._recipe.rates.pricing._FAR * pricing.longest
+    assert [bool(notes(Pricing.note_if_far, pricing, np.array([1, own]), "it")) for own in (far, far + 1)] == [
+        False,
+        True,
+    ]
+
+
+def test_totals_add_each_groups_draws_across_blocks():
+    blocks = [(np.array([0, 1]), np.array([[3.0, 1], [5, 7]])), (np.array([2]), np.array([[10.0, 0]]))]
+    assert outcomes.totals(iter(blocks), np.array([1, 0, 1]), 2, 2).values.tolist() == [[5, 7], [1, 13]]
+    least, most = outcomes._DRAWS
+    assert [outcomes.draws_for(*sizes) for sizes in ((0, 0), (10**9, 1), (1, 10**9))] == [
+        most,
+        least,
+        outcomes._LEAST_FOR_MANY,
+    ]
+    assert outcomes.draws_for(outcomes._ROW_DRAWS // (2 * least), 1) == pytest.approx(2 * least, rel=0.01)
+
+
+def test_the_row_weights_of_a_blend_are_those_of_its_plain_members():
+    members = [Forest(forest(random_state=seed).fit(X, y)._fitted.ensemble) for seed in (0, 1)]
+    first, second = (member.forecast(Encoded(X)).row_weights().toarray() for member in members)
+    for shares, expected in ([0.1, 0.3, 0.6], first / 4 + 3 * second / 4), ([0, 0, 1], second):
+        blend = SimpleNamespace(weights=np.array(shares), members=[*members, "centred"], forest=members[1])
+        fit = SimpleNamespace(blend=blend, features_of=lambda rows: rows)
+        fit.plain_mixtures = partial(AutoFit.plain_mixtures, fit)
+        assert AutoFit.row_weights(fit, Encoded(X)).toarray() == pytest.approx(expected)
+
+
+def test_the_range_of_durations_runs_from_the_first_event_to_the_last_time_seen():
+    fit = pyfast.load(saved_models.FOLDER / "v3" / "survival.scorewood")._fitted
+    assert fit.target_range.tolist() == [0, saved_models.table()[1].max()]
+    fading = replace(fit, baseline=replace(fit.baseline, powers=np.linspace(1.5, 0.5, len(fit.baseline.times))))
+    assert "fades, from the power 1.5 to 0.5" in " ".join(fading.summary().split())
