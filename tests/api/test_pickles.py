@@ -14,7 +14,7 @@ from sklearn.base import clone
 import pyfast
 from pyfast._base.format import NAME_OF_CLASS, PIECES, VERSION, Piece
 from pyfast._base.stored import CLASSES, Stored
-from support import second_release
+from support import earlier_releases
 from support.saved_models import FOLDER, assert_behaves, behaviour, fit, models_to_pickle, quantiles_of, table
 
 pytestmark = [
@@ -56,10 +56,16 @@ def test_the_rare_pieces_answer_the_same(old):
         np.testing.assert_allclose(quantiles_of(rare), old["rare quantiles"][name], rtol=1e-9, err_msg=name)
 
 
+def test_a_blend_of_the_first_release_that_keeps_zero():
+    old = pickle.loads(gzip.decompress(earlier_releases.path_of(1).read_bytes()))
+    for found, expected in zip(earlier_releases.answers_of_amounts(old["model"]), old["answers"], strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
 @pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
 def test_a_panel_and_a_divided_forecast_of_the_second_release():
-    old = pickle.loads(gzip.decompress(second_release.PATH.read_bytes()))
-    for found, expected in zip(second_release.answers(old["model"]), old["answers"], strict=True):
+    old = pickle.loads(gzip.decompress(earlier_releases.path_of(2).read_bytes()))
+    for found, expected in zip(earlier_releases.answers_of_panel(old["model"]), old["answers"], strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-12)
     assert old["model"].summary().split("\n\n")[-3:] == old["summary"].split("\n\n")[-3:]
     assert old["divided"].ppf([0, 1]).tolist() == [[1, 2], [-1, -0.5]]
