@@ -35,13 +35,18 @@ SW_KERNEL sw_floats sw_read(const float *from)
     return vector;
 }
 
-/* sw_lesser and sw_greater give b if either is NaN. sw_total adds up the lanes. */
+/* sw_lesser and sw_greater give b if either is NaN. sw_total adds up the lanes, and sw_least finds the least. */
 #if SW_WIDTH >= 4 && defined(__SSE__)
 #include <immintrin.h>
 SW_INLINE float sw_total_of_four(__m128 four)
 {
     __m128 two = four + _mm_movehl_ps(four, four);
     return two[0] + two[1];
+}
+SW_INLINE float sw_least_of_four(__m128 four)
+{
+    __m128 two = _mm_min_ps(four, _mm_movehl_ps(four, four));
+    return two[0] < two[1] ? two[0] : two[1];
 }
 #endif
 
@@ -50,11 +55,13 @@ SW_INLINE float sw_total_of_four(__m128 four)
 #define sw_greater _mm256_max_ps
 #define sw_root _mm256_sqrt_ps
 #define sw_total(eight) sw_total_of_four(_mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1))
+#define sw_least(eight) sw_least_of_four(_mm_min_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1)))
 #elif SW_WIDTH == 4 && defined(__SSE__)
 #define sw_lesser _mm_min_ps
 #define sw_greater _mm_max_ps
 #define sw_root _mm_sqrt_ps
 #define sw_total sw_total_of_four
+#define sw_least sw_least_of_four
 #else
 SW_INLINE sw_floats sw_lesser(sw_floats a, sw_floats b) { return SW_WHERE(a < b, a, b); }
 SW_INLINE sw_floats sw_greater(sw_floats a, sw_floats b) { return SW_WHERE(a > b, a, b); }
@@ -71,6 +78,13 @@ SW_INLINE float sw_total(sw_floats values)
     SW_STORE(lanes, values);
     for (int lane = 0; lane < SW_WIDTH; lane++) total += lanes[lane];
     return total;
+}
+SW_INLINE float sw_least(sw_floats values)
+{
+    float lanes[SW_WIDTH], least = INFINITY;
+    SW_STORE(lanes, values);
+    for (int lane = 0; lane < SW_WIDTH; lane++) least = lanes[lane] < least ? lanes[lane] : least;
+    return least;
 }
 #endif
 

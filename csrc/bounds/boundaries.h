@@ -27,11 +27,12 @@ typedef struct {
     double first_moment, second_moment; /* the sums of g i and of g i^2 */
 } sw_gaps;
 
-/* Only the cuts in `dividing` are filled. One whose side is too small has infinite bounds. */
+/* Only the `wanted` cuts are filled. One whose side is too small has infinite bounds. */
 typedef struct {
-    uint64_t dividing;
+    uint64_t wanted;
     int32_t n_left[SW_WORD_BITS];
-    float floor[SW_WORD_BITS], ceiling[SW_WORD_BITS]; /* in units of the range */
+    float floor[SW_WORD_BITS];        /* in units of the range */
+    float least_floor, least_ceiling; /* of them all */
 } sw_cut_estimates;
 
 /* For n ascending targets that are not all equal. */

@@ -93,38 +93,54 @@ SW_KERNEL void sum_large_node(const sw_gaps *gaps, const uint64_t *words, uint32
     }
 }
 
+/* In each lane, over the cuts so far. */
+typedef struct {
+    sw_floats floor, ceiling;
+} least_bounds;
+
 /* A side of a rows has the loss pairs * a / (a - removed)^2, where leave-one-out removes a weight of 1. */
 SW_KERNEL void bound_group(const sw_gaps *gaps, const pair_sums *pairs, uint32_t first_bit,
-                           sw_cut_estimates *restrict out)
+                           sw_cut_estimates *restrict out, least_bounds *restrict so_far)
 {
-    int32_t n = (int32_t)gaps->n, least = (int32_t)gaps->least, *n_left = out->n_left + first_bit;
-    float removed = gaps->leave_one_out ? 1 : 0, run = (float)sw_min(gaps->n, SW_RUN),
-          of_totals = TOTAL_ROUNDING * (float)n * (float)n;
-    float *floor = out->floor + first_bit, *ceiling = out->ceiling + first_bit;
+    static const uint32_t bit_of[16] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    const int32_t n = (int32_t)gaps->n, least = (int32_t)gaps->least, *n_left = out->n_left + first_bit;
+    const uint32_t wanted = (uint32_t)(out->wanted >> first_bit);
+    const float removed = gaps->leave_one_out ? 1 : 0;
+    const float run = (float)sw_min(gaps->n, SW_RUN);
+    const float of_totals = TOTAL_ROUNDING * (float)n * (float)n;
+    float *floor = out->floor + first_bit, ceiling[GROUP];
     for (uint32_t c = 0; c < GROUP; c++) {
-        int32_t is_barred = (n_left[c] < least) | (n - n_left[c] < least);
-        float left = (float)(n_left[c] + 2 * is_barred),
-              right = (float)(n - n_left[c] + 2 * is_barred); /* no division by 0 */
-        float per_left = left / ((left - removed) * (left - removed)),
-              per_right = right / ((right - removed) * (right - removed));
-        float score = pairs->left[c] * per_left + pairs->right[c] * per_right, barred = is_barred ? INFINITY : 0;
+        int32_t is_barred = (n_left[c] < least) | (n - n_left[c] < least) | !(wanted & bit_of[c]);
+        float left = (float)(n_left[c] + 2 * is_barred); /* no division by 0 */
+        float right = (float)(n - n_left[c] + 2 * is_barred);
+        float per_left = left / ((left - removed) * (left - removed));
+        float per_right = right / ((right - removed) * (right - removed));
+        float score = pairs->left[c] * per_left + pairs->right[c] * per_right;
         float error = RUN_ROUNDING * (score + run * (2 * left * per_left + (right + 3 * run) * per_right)) +
                       of_totals * (per_left + per_right);
+        float barred = is_barred ? INFINITY : 0;
         floor[c] = score - error + barred;
         ceiling[c] = score + error + barred;
+    }
+    for (uint32_t c = 0; c < GROUP; c += SW_WIDTH) {
+        so_far->floor = sw_lesser(sw_read(floor + c), so_far->floor);
+        so_far->ceiling = sw_lesser(sw_read(ceiling + c), so_far->ceiling);
     }
 }
 
 SW_KERNEL void estimate_cuts(const sw_gaps *gaps, const uint64_t *words, sw_cut_estimates *out)
 {
-    for (uint64_t waiting = out->dividing; waiting;) {
+    least_bounds least = {SW_EVERY_LANE(INFINITY), SW_EVERY_LANE(INFINITY)};
+    for (uint64_t waiting = out->wanted; waiting;) {
         uint32_t first_bit = sw_min(sw_lowest_bit(waiting), SW_WORD_BITS - GROUP);
         pair_sums pairs;
         if (gaps->n <= SW_RUN)
             sum_small_node(gaps, words, first_bit, out->n_left + first_bit, &pairs);
         else
             sum_large_node(gaps, words, first_bit, out->n_left + first_bit, &pairs);
-        bound_group(gaps, &pairs, first_bit, out);
+        bound_group(gaps, &pairs, first_bit, out, &least);
         waiting &= ~(((UINT64_C(1) << GROUP) - 1) << first_bit);
     }
+    out->least_floor = sw_least(least.floor);
+    out->least_ceiling = sw_least(least.ceiling);
 }

@@ -65,22 +65,18 @@ static uint32_t first_free_bit(uint32_t next, uint32_t count)
 }
 
 /* Sorts the values that were `found` into `ascending`, and sets each row's bits for the boundaries at or above it. */
-static void set_bits(sw_grower *grower, const sw_boundaries *own, const double *found, const uint32_t *codes,
-                     double *ascending)
+static void set_bits(sw_grower *grower, const sw_boundaries *own, const double *found, uint32_t n_values,
+                     const uint32_t *codes, double *ascending)
 {
-    const uint32_t n_values = own->count + 1;
-    const uint32_t offset = own->first % SW_WORD_BITS;
-    const uint64_t all = (UINT64_C(1) << own->count) - 1;
     uint64_t bits_of[SW_FEW_VALUES];
     for (uint32_t code = 0; code < n_values; code++) {
         uint32_t place = 0;
         for (uint32_t other = 0; other < n_values; other++) place += found[other] < found[code];
         ascending[place] = found[code];
-        uint64_t from_place = all >> place << place;
-        bits_of[code] = from_place << offset;
+        bits_of[code] = own->bits & own->bits << place;
     }
-    uint64_t *words = grower->words + (size_t)(own->first / SW_WORD_BITS) * grower->table->n_rows;
-    if (offset == 0) memset(words, 0, grower->table->n_rows * sizeof *words);
+    uint64_t *words = grower->words + (size_t)own->word * grower->table->n_rows;
+    if (own->bits & 1) memset(words, 0, grower->table->n_rows * sizeof *words);
     for (uint32_t i = 0; i < grower->n; i++) words[grower->rows[i]] |= bits_of[codes[i]];
 }
 
@@ -101,9 +97,10 @@ void sw_find_few_values(sw_grower *grower)
         uint32_t first = first_free_bit(next_bit, count);
         if (first + count > grower->n_words * SW_WORD_BITS) continue;
 
-        *own = (sw_boundaries){first, count, next_values};
+        uint64_t bits = ((UINT64_C(1) << count) - 1) << first % SW_WORD_BITS;
+        *own = (sw_boundaries){first / SW_WORD_BITS, bits, next_values};
         if (count == 0) continue; /* a constant has no boundary, and needs no list either */
-        set_bits(grower, own, found, codes, next_values);
+        set_bits(grower, own, found, n_values, codes, next_values);
         next_bit = first + count;
         next_values += n_values;
     }
@@ -114,71 +111,66 @@ void sw_open_few(const sw_search *search)
 {
     const sw_grower *grower = search->grower;
     if (!grower->n_words && !(grower->max_labels && search->node->n > LEAST_ROWS)) return;
-    memset(search->few->is_ready, 0, grower->n_words);
+    for (uint32_t word = 0; word < grower->n_words; word++) search->few->of_word[word].is_read = 0;
     sw_measure_gaps(search->node->y, search->node->n, &search->few->gaps);
     search->few->gaps.least = grower->min_leaf;
     search->few->gaps.leave_one_out = grower->rules.loss.leave_one_out;
 }
 
-static void estimate_word(const sw_search *search, uint32_t word)
+static void read_word(const sw_search *search, uint32_t word)
 {
     const sw_grower *grower = search->grower;
     const uint64_t *of_table = grower->words + (size_t)word * grower->table->n_rows;
     const uint32_t *rows = grower->rows + search->record->start, n = search->node->n;
     uint64_t *words = search->few->words + (size_t)word * n, in_any = 0, in_all = ~in_any;
     for (uint32_t i = 0; i < n; i++) {
-        words[i] = of_table[rows[i]];
-        in_any |= words[i];
-        in_all &= words[i];
+        uint64_t bits = words[i] = of_table[rows[i]];
+        in_any |= bits;
+        in_all &= bits;
     }
-    search->few->cuts[word].dividing = in_any & ~in_all;
-    grower->bound_kernels->estimate_cuts(&search->few->gaps, words, search->few->cuts + word);
-    search->few->is_ready[word] = 1;
+    search->few->of_word[word].dividing = in_any & ~in_all;
+    search->few->of_word[word].is_read = 1;
 }
 
-/* The feature's boundaries that divide this node. They are consecutive. */
-static uint64_t dividing_bits(const sw_boundaries *own, const sw_cut_estimates *cuts)
+double sw_bound_few(const sw_search *search, const uint32_t *features, uint32_t count)
 {
-    return cuts->dividing & ((UINT64_C(1) << own->count) - 1) << own->first % SW_WORD_BITS;
-}
-
-typedef struct {
-    double floor, ceiling;
-} score_range;
-
-/* The least of some consecutive values. A vector may be read twice, which does no harm. */
-SW_INLINE float least_of(const float *values, uint32_t count)
-{
-    float least = INFINITY, lanes[SW_WIDTH];
-    if (count >= SW_WIDTH) {
-        sw_floats so_far = sw_read(values + count - SW_WIDTH);
-        for (uint32_t k = 0; k + SW_WIDTH < count; k += SW_WIDTH) so_far = sw_lesser(sw_read(values + k), so_far);
-        SW_STORE(lanes, so_far);
-        values = lanes;
-        count = SW_WIDTH;
+    const sw_grower *grower = search->grower;
+    sw_few_estimates *few = search->few;
+    for (uint32_t word = 0; word < grower->n_words; word++) few->of_word[word].cuts.wanted = 0;
+    for (uint32_t j = 0; j < count; j++) {
+        const sw_boundaries *own = grower->boundaries + features[j];
+        if (own->bits) few->of_word[own->word].cuts.wanted |= own->bits;
     }
-    for (uint32_t k = 0; k < count; k++) least = values[k] < least ? values[k] : least;
-    return least;
+    float ceiling = INFINITY;
+    for (uint32_t word = 0; word < grower->n_words; word++) {
+        sw_cut_estimates *cuts = &few->of_word[word].cuts;
+        if (!cuts->wanted) continue;
+        if (!few->of_word[word].is_read) read_word(search, word);
+        cuts->wanted &= few->of_word[word].dividing;
+        grower->bound_kernels->estimate_cuts(&few->gaps, few->words + (size_t)word * search->node->n, cuts);
+        ceiling = cuts->least_ceiling < ceiling ? cuts->least_ceiling : ceiling;
+    }
+    return ceiling * few->gaps.range;
 }
 
-/* Of consecutive bits. */
-static score_range least_bounds(const sw_search *search, const sw_cut_estimates *cuts, uint64_t bits)
+/* The wanted cuts whose floor is at most `ceiling`. */
+static uint64_t cuts_below(const sw_gaps *gaps, const sw_cut_estimates *cuts, double ceiling)
 {
-    if (!bits) return (score_range){INFINITY, INFINITY};
-    uint32_t low = sw_lowest_bit(bits), count = sw_highest_bit(bits) - low + 1;
-    double range = search->few->gaps.range;
-    return (score_range){least_of(cuts->floor + low, count) * range, least_of(cuts->ceiling + low, count) * range};
+    if (!cuts->wanted || cuts->least_floor * gaps->range > ceiling) return 0;
+    uint64_t below = 0;
+    for (uint64_t waiting = cuts->wanted; waiting; waiting &= waiting - 1) {
+        uint32_t bit = sw_lowest_bit(waiting);
+        below |= (uint64_t)(cuts->floor[bit] * gaps->range <= ceiling) << bit;
+    }
+    return below;
 }
 
-sw_bounds sw_bound_few(const sw_search *search, uint32_t feature)
+void sw_pick_contenders(const sw_search *search, double ceiling)
 {
-    const sw_boundaries *own = search->grower->boundaries + feature;
-    if (own->count == 0) return SW_NO_CUTS;
-    uint32_t word = own->first / SW_WORD_BITS;
-    if (!search->few->is_ready[word]) estimate_word(search, word);
-    const sw_cut_estimates *cuts = search->few->cuts + word;
-    score_range least = least_bounds(search, cuts, dividing_bits(own, cuts));
-    return (sw_bounds){{least.floor, least.floor}, least.ceiling, {SW_NONE, SW_NONE}};
+    for (uint32_t word = 0; word < search->grower->n_words; word++) {
+        sw_node_word *own = search->few->of_word + word;
+        own->contenders = cuts_below(&search->few->gaps, &own->cuts, ceiling);
+    }
 }
 
 /* Only the smaller side is summed. The k-th of its K rows lies above k - 1 of them and below K - k, and the other side
@@ -203,40 +195,36 @@ static double exact_score(const sw_node_rows *node, const uint64_t *words, uint3
     return near * inverse[count] * inflation[count] + (node->pairs - (lost - near)) * inverse[rest] * inflation[rest];
 }
 
-/* Among consecutive bits, scores those that could be the best. Returns the first within the tolerance of the best
- * score, or SW_NONE if none can beat `bar`. */
+/* Scores the contenders of one feature, and returns the first within the tolerance of the best. */
 static uint32_t best_bit(const sw_search *search, sw_lane *lane, const uint64_t *words, const sw_cut_estimates *cuts,
-                         uint64_t bits, double bar, double *best)
+                         uint64_t contenders, double *best)
 {
-    score_range least = least_bounds(search, cuts, bits);
+    double scores[SW_WORD_BITS];
+    int32_t n_left = 0;
     *best = INFINITY;
-    if (!(least.floor < bar)) return SW_NONE;
-    double scores[SW_WORD_BITS], worth_scoring = least.ceiling + search->tolerance;
-    uint32_t low = sw_lowest_bit(bits), high = sw_highest_bit(bits);
-    for (uint32_t bit = low; bit <= high; bit++) {
-        int is_absent = bit > low && cuts->n_left[bit] == cuts->n_left[bit - 1]; /* no row here has this value */
-        int is_scored = !is_absent && cuts->floor[bit] * search->few->gaps.range <= worth_scoring;
-        scores[bit] =
-            is_scored ? exact_score(search->node, words, bit, (uint32_t)cuts->n_left[bit], lane->moves) : INFINITY;
+    for (uint64_t waiting = contenders; waiting; waiting &= waiting - 1) {
+        uint32_t bit = sw_lowest_bit(waiting);
+        int is_absent = cuts->n_left[bit] == n_left; /* no row here has this value */
+        n_left = cuts->n_left[bit];
+        scores[bit] = is_absent ? INFINITY : exact_score(search->node, words, bit, (uint32_t)n_left, lane->moves);
         if (scores[bit] < *best) *best = scores[bit];
     }
-    while (scores[low] > *best + search->tolerance) low++;
-    return low;
+    while (scores[sw_lowest_bit(contenders)] > *best + search->tolerance) contenders &= contenders - 1;
+    return sw_lowest_bit(contenders);
 }
 
-sw_offer sw_offer_few(const sw_search *search, sw_lane *lane, uint32_t feature, double bar)
+sw_offer sw_offer_few(const sw_search *search, sw_lane *lane, uint32_t feature)
 {
     const sw_boundaries *own = search->grower->boundaries + feature;
+    const sw_cut_estimates *cuts = &search->few->of_word[own->word].cuts;
+    const uint64_t *words = search->few->words + (size_t)own->word * search->node->n;
+    const uint32_t start = sw_lowest_bit(own->bits), last = sw_highest_bit(own->bits & cuts->wanted);
     sw_offer offer = {.score = INFINITY};
-    if (own->count == 0) return offer;
-    uint32_t word = own->first / SW_WORD_BITS, start = own->first % SW_WORD_BITS;
-    const sw_cut_estimates *cuts = search->few->cuts + word;
-    const uint64_t *words = search->few->words + (size_t)word * search->node->n, bits = dividing_bits(own, cuts);
-    uint32_t below = best_bit(search, lane, words, cuts, bits, bar, &offer.score), above = below + 1;
-    if (below == SW_NONE) return offer;
-    while (above <= sw_highest_bit(bits) && cuts->n_left[above] == cuts->n_left[below]) above++;
+    uint32_t below = best_bit(search, lane, words, cuts, sw_contenders(search, feature), &offer.score);
+    uint32_t above = below + 1;
+    while (above <= last && cuts->n_left[above] == cuts->n_left[below]) above++;
     offer.threshold = sw_midpoint(own->values[below - start], own->values[above - start]);
-    offer.below = sw_make_entry(word * SW_WORD_BITS + below, 0);
+    offer.below = sw_make_entry(own->word * SW_WORD_BITS + below, 0);
     return offer;
 }
 
@@ -261,13 +249,15 @@ sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry 
     sw_offer offer = {.score = INFINITY};
     if (count == 0) return offer;
     sw_cut_estimates cuts;
-    uint64_t *words = lane->spare, bits = cuts.dividing = UINT64_MAX >> (SW_WORD_BITS - count);
+    uint64_t *words = lane->spare, bits = cuts.wanted = UINT64_MAX >> (SW_WORD_BITS - count);
     places[count] = n;
     for (uint32_t cut = 0, k = 0; cut <= count; cut++, bits &= bits - 1)
         for (; k < places[cut]; k++) words[sw_position(entries[k])] = bits;
-    search->grower->bound_kernels->estimate_cuts(&search->few->gaps, words, &cuts);
-    uint32_t cut = best_bit(search, lane, words, &cuts, cuts.dividing, bar, &offer.score);
-    if (cut == SW_NONE) return offer;
+    const sw_gaps *gaps = &search->few->gaps;
+    search->grower->bound_kernels->estimate_cuts(gaps, words, &cuts);
+    if (!(cuts.least_floor * gaps->range < bar)) return offer;
+    uint64_t contenders = cuts_below(gaps, &cuts, cuts.least_ceiling * gaps->range + search->tolerance);
+    uint32_t cut = best_bit(search, lane, words, &cuts, contenders, &offer.score);
     offer.below = entries[places[cut] - 1];
     offer.above = entries[places[cut]];
     return offer;

@@ -67,19 +67,26 @@ typedef struct sw_label_list {
     uint32_t codes[];
 } sw_label_list;
 
-/* A feature with few values has a bit for each boundary between them: bits first..first + count - 1 of all the words.
- * A row's bit is set if it lies at or below the boundary. */
+/* A feature with few values has a bit for each boundary between them, all in one word and in ascending order. A row's
+ * bit is set if it lies at or below the boundary. */
 typedef struct {
-    uint32_t first, count; /* `first` is SW_NONE for any other feature */
-    const double *values;  /* count + 1, ascending */
+    uint32_t word; /* SW_NONE for any other feature */
+    uint64_t bits;
+    const double *values; /* one more than the bits, ascending */
 } sw_boundaries;
 
-/* One node's estimates of those boundaries, made a word at a time as they are needed. */
+/* One word of those boundaries, in one node. */
 typedef struct {
-    uint64_t *words;   /* per word, per position */
-    uint8_t *is_ready; /* per word */
+    int is_read;         /* into the lane's `words` */
+    uint64_t dividing;   /* the boundaries with rows on both sides */
+    uint64_t contenders; /* those of the round's features that could win it */
+    sw_cut_estimates cuts;
+} sw_node_word;
+
+typedef struct {
+    uint64_t *words; /* per word, per position */
     sw_gaps gaps;
-    sw_cut_estimates *cuts; /* per word */
+    sw_node_word *of_word;
 } sw_few_estimates;
 
 /* One thread's memory. */
@@ -165,7 +172,7 @@ SW_INLINE size_t sw_panel_count(const sw_table *table) { return ((size_t)table->
 
 SW_INLINE int sw_has_few_values(const sw_grower *grower, uint32_t feature)
 {
-    return grower->boundaries && grower->boundaries[feature].first != SW_NONE;
+    return grower->boundaries && grower->boundaries[feature].word != SW_NONE;
 }
 
 SW_INLINE int sw_is_listed(const sw_grower *grower, uint32_t feature)
@@ -232,15 +239,22 @@ void sw_record_cut(const sw_search *search, uint32_t feature, const sw_offer *of
 /* Growth does not wait for the two cells beside a cut in a list, which are rarely in the cache. */
 double sw_threshold(const sw_grower *grower, const sw_record *record);
 
-/* few_values.c. A node is opened, then each feature is bounded by the same lane, and then any lane may ask its offer.
- */
+/* few_values.c. One lane opens a node, bounds a round's features and picks their contenders. Then any lane may ask the
+ * offer of a feature that has one. */
 enum { SW_FEW_VALUES = 64, SW_MOST_WORDS = 32 };
 void sw_find_few_values(sw_grower *grower);
 void sw_open_few(const sw_search *search);
-sw_bounds sw_bound_few(const sw_search *search, uint32_t feature);
+/* A score that some cut of these features surely reaches, or infinity. */
+double sw_bound_few(const sw_search *search, const uint32_t *features, uint32_t count);
+void sw_pick_contenders(const sw_search *search, double ceiling);
+SW_INLINE uint64_t sw_contenders(const sw_search *search, uint32_t feature)
+{
+    const sw_boundaries *own = search->grower->boundaries + feature;
+    return own->bits ? own->bits & search->few->of_word[own->word].contenders : 0;
+}
+sw_offer sw_offer_few(const sw_search *search, sw_lane *lane, uint32_t feature);
 /* The offer of a listing of labels. One with few cuts in this node is given bits for them, and the rest are scanned. */
 sw_offer sw_offer_places(const sw_search *search, sw_lane *lane, const sw_entry *entries, double bar);
-sw_offer sw_offer_few(const sw_search *search, sw_lane *lane, uint32_t feature, double bar);
 
 /* panels.c. The lane that opens a node's panels must be the one that asks their offers. */
 void sw_build_panels(sw_grower *grower);

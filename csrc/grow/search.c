@@ -39,18 +39,18 @@ static void bound_round(round_of_offers *round, sw_lane *lane, int shared)
     const sw_grower *grower = round->search.grower;
     uint32_t n_listed = 0;
     for (uint32_t j = 0; j < round->count; j++) {
-        uint32_t feature = round->features[j];
-        n_listed += (uint32_t)sw_is_listed(grower, feature);
-        round->bounds[j] = sw_has_few_values(grower, feature) ? sw_bound_few(&round->search, feature) : SW_UNBOUNDED;
+        n_listed += (uint32_t)sw_is_listed(grower, round->features[j]);
+        round->bounds[j] = SW_UNBOUNDED;
     }
-    round->ceiling = lane->node.loss;
-    if (grower->n_words) lower_ceiling(round);
+    double of_few = grower->n_words ? sw_bound_few(&round->search, round->features, round->count) : INFINITY;
+    round->ceiling = of_few < lane->node.loss ? of_few : lane->node.loss;
     if (n_listed && round->count >= LEAST_TO_SKETCH &&
         sw_sketch_node(&lane->node, grower->min_leaf, n_listed, &lane->sketch)) {
         sw_share(grower, lane, shared, collect_bounds, round);
         lower_ceiling(round);
     }
     round->ceiling += (round->count + 2) * round->search.tolerance;
+    sw_pick_contenders(&round->search, round->ceiling);
 }
 
 static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_t step)
@@ -60,14 +60,15 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
     double bar = round->search.node->loss; /* an offer no better than an earlier one can never win */
     for (uint32_t j = first; j < round->count; j += step) {
         uint32_t feature = round->features[j], reach[2];
+        round->offers[j].score = INFINITY;
+        if (sw_has_few_values(grower, feature) && !sw_contenders(&round->search, feature)) continue;
         for (size_t end = 0; end < 2; end++)
             reach[end] = round->bounds[j].floor[end] > round->ceiling ? 0 : round->bounds[j].reach[end];
-        round->offers[j].score = INFINITY;
         if (!(reach[0] | reach[1])) continue;
         if (sw_cancelled(&grower->rules)) lane->status = SW_CANCELLED;
         if (lane->status != SW_OK) continue;
         if (sw_has_few_values(grower, feature))
-            round->offers[j] = sw_offer_few(&round->search, lane, feature, bar);
+            round->offers[j] = sw_offer_few(&round->search, lane, feature);
         else if (sw_label_count(grower->table, feature))
             round->offers[j] = sw_offer_labels(&round->search, lane, feature, bar);
         else if (grower->lists)

@@ -48,10 +48,9 @@ static void lay_out_lane(sw_lane *lane, sw_block *block, const sw_grower *grower
     lane->sketch.projections = sw_take(block, sw_min(grower->n, SW_PROJECTED_ROWS), sizeof *lane->sketch.projections);
     lane->sketch.group_share = sw_take(block, SW_PROJECTED_ROWS, sizeof(float));
     lane->few.words = sw_take(block, (size_t)grower->n_words * grower->n, sizeof(uint64_t));
-    lane->few.is_ready = sw_take(block, grower->n_words, 1);
     lane->few.gaps.gaps = sw_take(block, padded, sizeof(float));
     lane->few.gaps.runs = sw_take(block, padded / SW_RUN + 1, sizeof(sw_gap_run));
-    lane->few.cuts = sw_take(block, grower->n_words, sizeof(sw_cut_estimates));
+    lane->few.of_word = sw_take(block, grower->n_words, sizeof(sw_node_word));
     lane->places = sw_take(block, grower->n, sizeof(uint32_t));
     lane->cuts = sw_take(block, sw_panel_count(grower->table), sizeof(sw_panel_cuts));
     lane->is_scored = sw_take(block, sw_panel_count(grower->table), 1);
