@@ -8,13 +8,16 @@ enum { MOST_GROUPS = 512, KNOT_CHOICES = 128, LISTINGS_TO_PROJECT = 3 };
 #define MEAN_ERROR 1e-11 /* the squared norm of what rounding moves the means by */
 #define FARTHEST 1e4     /* of the plain loss: the least and the greatest row's distances to all the others */
 
-/* An interval's remainder loss goes as its rows times its width, so each gets an equal share of sqrt(rows * width). */
+/* An interval's remainder loss goes as its rows times its width, so each gets an equal share of sqrt(rows * width).
+ * Rows that tie count towards the step up from them, so a common value becomes a knot and leaves no remainder. */
 static void choose_knots(const float *y, uint32_t n, uint32_t *knots)
 {
     float middle[KNOT_CHOICES], reached = 0;
-    uint32_t stride = n / KNOT_CHOICES + 1, count = 0;
+    uint32_t stride = n / KNOT_CHOICES + 1, count = 0, strides_at_value = 1;
     for (uint32_t at = 0; at + 1 < n; at += stride) {
-        float length = sqrtf(y[sw_min(at + stride, n - 1)] - y[at]);
+        float step = y[sw_min(at + stride, n - 1)] - y[at];
+        float length = sqrtf((float)strides_at_value * step);
+        strides_at_value = step > 0 ? 1 : strides_at_value + 1;
         middle[count++] = reached + length / 2;
         reached += length;
     }

@@ -44,41 +44,66 @@ typedef struct {
     uint32_t count;
 } totals;
 
-/* A listing is bounded once with nothing to beat, and once with a rival that is as good as its own best cut. */
-static void check_bounds(const sw_loss *loss, uint32_t n, const double *weights, uint32_t least, totals *sums)
-{
-    static float floats[4][MOST + SW_PAD], projections[SW_PROJECTED_ROWS][SW_INTERVALS];
-    static sw_bounder bounder;
-    sw_block block = {NULL, 0};
+/* A node of the first n targets, with its sketch. */
+typedef struct {
+    sw_block block;
     sw_rules rules;
     sw_node_rows node;
     sw_scan_space space;
-    sw_sketch sketch = {
+    sw_sketch sketch;
+} bench;
+
+static void open_bench(bench *own, const sw_loss *loss, uint32_t n, const double *weights)
+{
+    static float floats[4][MOST + SW_PAD], projections[SW_PROJECTED_ROWS][SW_INTERVALS];
+    own->block = (sw_block){NULL, 0};
+    own->sketch = (sw_sketch){
         .y = floats[0], .w = floats[1], .share = floats[2], .group_share = floats[3], .projections = projections};
     for (int pass = 0; pass < 2; pass++) {
-        CHECK(pass == 0 || sw_block_open(&block));
-        sw_rules_layout(&rules, &block, loss, n);
-        sw_node_layout(&node, &block, &rules);
-        sw_space_layout(&space, &block, &rules);
+        CHECK(pass == 0 || sw_block_open(&own->block));
+        sw_rules_layout(&own->rules, &own->block, loss, n);
+        sw_node_layout(&own->node, &own->block, &own->rules);
+        sw_space_layout(&own->space, &own->block, &own->rules);
     }
-    sw_rules_fill(&rules, NULL);
-    sw_prepare(&node, y, weights, n);
-    if (node.loss > 0 && node.loss < INFINITY && sw_sketch_node(&node, least, n % 2 ? 1 : 20, &sketch)) {
-        CHECK(rules.ops->scan(&node, entries, &space) == SW_OK);
-        for (uint32_t k = 1; k < n; k++) score[k] = space.left[k] + space.right[k];
-        double best = rules.kernels->least_score(entries, least, n - least, score);
+    sw_rules_fill(&own->rules, NULL);
+    sw_prepare(&own->node, y, weights, n);
+}
+
+/* A listing is bounded once with nothing to beat, and once with a rival that is as good as its own best cut. */
+static void check_bounds(const sw_loss *loss, uint32_t n, const double *weights, uint32_t least, totals *sums)
+{
+    static sw_bounder bounder;
+    bench own;
+    open_bench(&own, loss, n, weights);
+    const sw_node_rows *node = &own.node;
+    if (node->loss > 0 && node->loss < INFINITY && sw_sketch_node(node, least, n % 2 ? 1 : 20, &own.sketch)) {
+        CHECK(own.rules.ops->scan(node, entries, &own.space) == SW_OK);
+        for (uint32_t k = 1; k < n; k++) score[k] = own.space.left[k] + own.space.right[k];
+        double best = own.rules.kernels->least_score(entries, least, n - least, score);
         for (int has_rival = 0; has_rival < 2; has_rival++) {
             sw_bounds bounds = SW_NO_CUTS;
-            sw_open_bounds(&bounder, sw_choose_bound_kernels(rules.has_vectors), &sketch, has_rival ? best : INFINITY);
+            sw_open_bounds(&bounder, sw_choose_bound_kernels(own.rules.has_vectors), &own.sketch,
+                           has_rival ? best : INFINITY);
             sw_bound_listing(&bounder, entries, &bounds);
             sw_close_bounds(&bounder);
-            double reached = check_reach(&bounds, &node, least, best);
-            double width = (bounds.ceiling - fmin(bounds.floor[0], bounds.floor[1])) / node.loss;
+            double reached = check_reach(&bounds, node, least, best);
+            double width = (bounds.ceiling - fmin(bounds.floor[0], bounds.floor[1])) / node->loss;
             if (has_rival && isfinite(width))
                 *sums = (totals){sums->width + width, sums->reached + reached, sums->count + 1};
         }
     }
-    sw_free(block.base);
+    sw_free(own.block.base);
+}
+
+/* Small counts are most of the rows, and so must be knots. A long tail must not draw the knots away from them. */
+static void check_counts(void)
+{
+    bench own;
+    for (uint32_t i = 0; i < MOST; i++) y[i] = floor(pow(-log(1 - (i + 0.5) / MOST), 2));
+    open_bench(&own, &(sw_loss){SW_CRPS, SW_AUTO, 1, 0, NULL}, MOST, NULL);
+    CHECK(sw_sketch_node(&own.node, 2, 1, &own.sketch));
+    CHECK(own.sketch.remainder < 0.015 * MOST);
+    sw_free(own.block.base);
 }
 
 /* Mostly small nodes, and the sizes on both sides of each switch. */
@@ -109,5 +134,6 @@ int main(void)
         CHECK(width < (linear ? 0.002 : 0.012) && reached < 0.45);
     }
     CHECK(sums[0].count > 0.9 * CASES && sums[1].count > (sw_has_vector_code() ? 0.65 : 0.45) * CASES);
+    check_counts();
     return 0;
 }
