@@ -14,6 +14,11 @@ from .past import Past, pair_keys
 from .series import Series
 
 
+def _unless_in_order(order: Array) -> Array | slice:
+    """An index that spares the copy if the rows are in order already, as they nearly always are."""
+    return order if (order[1:] < order[:-1]).any() else slice(None)
+
+
 @dataclass(frozen=True, eq=False)
 class Recent(Stored):
     """Rows in the order of their series and times. `remainders` are what the columns' effects leave of `y`, if they
@@ -42,7 +47,7 @@ class Recent(Stored):
     def keys(self) -> Array:
         return pair_keys(self.series, self.times)
 
-    def take(self, index: Array) -> "Recent":
+    def take(self, index: Array | slice) -> "Recent":
         return Recent(*(column[index] if len(column) else column for column in self._fields().values()))
 
     def inserted(self, others: "Recent") -> "Recent":
@@ -54,7 +59,8 @@ class Recent(Stored):
     def panel(self) -> Panel:
         """Its `rows` are places here."""
         order = in_order_of_steps(self.series, self.times, self.steps)
-        return Panel(order, *(column[order] for column in (self.series, self.times, self.steps, self.y, self.w)))
+        index = _unless_in_order(order)
+        return Panel(order, *(column[index] for column in (self.series, self.times, self.steps, self.y, self.w)))
 
     def latest(self, window: int) -> "Recent":
         """Without what no forecast from a series' end would read."""
@@ -90,7 +96,7 @@ class State(Stored):
             remainders = effects.adjustment(predicted, scales, panel.series).remainders(panel.y)
         every_row = Recent(panel.series, panel.times, panel.steps, panel.y, panel.w, remainders)
         keys = every_row.keys
-        order = np.argsort(keys, kind="stable")
+        order = _unless_in_order(np.argsort(keys, kind="stable"))
         may_share_times = bool((np.diff(keys[order]) == 0).any())
         recent = every_row.take(order).latest(window)
         return cls(series, recent, int(np.ptp(panel.steps)), may_share_times, np.ones(len(series), bool), scales)
