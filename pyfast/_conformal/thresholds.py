@@ -56,8 +56,8 @@ def across_folds(
 
     Each fold's values are already in order, so a row needs few of them. With a mass of A still allowed above the
     answer, look A/K down each of the K folds. Less than A lies above the greatest value found there, so that fold can
-    be passed as far as that value, and the answer is the least value passed. This takes about K·log(n) steps, and
-    never all the values of a row.
+    be passed as far as that value, and the answer is the least value passed. This takes about K·log(n) steps, each of
+    K values, and never all the values of a row.
     """
     rows = np.arange(len(groups))
     left = allowance(np.sum([fold.totals for fold in folds], axis=0), level)[groups]
