@@ -48,9 +48,9 @@ class SeriesScale(NamedTuple):
 
     def scaled(self, y: float, is_log: bool) -> float:
         """Measured from the median."""
-        return (
-            asinh(y / self.softness) - asinh(self.median / self.softness) if is_log else (y - self.median) / self.size
-        )
+        if is_log:
+            return asinh(y / self.softness) - asinh(self.median / self.softness)
+        return y / self.size - self.median / self.size
 
     def unscaled(self, z: float, is_log: bool) -> float:
         return self.softness * sinh(z + asinh(self.median / self.softness)) if is_log else self.median + self.size * z

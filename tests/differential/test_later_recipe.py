@@ -101,6 +101,12 @@ def test_the_whole_fit(target, features, seed):
 
 
 @pytest.mark.slow
+def test_targets_that_tie_in_their_series_own_scales_come_in_the_same_order():
+    """Their order decides which rows a tree draws, so both sides must round them alike."""
+    assert_same_fit(*case("signed", ["a price"], 0))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_columns_join_the_blend(target):
     outlook = assert_same_fit(*case(target, ["a price", "weights"], 1, length=20))
