@@ -45,13 +45,11 @@ METHODS: dict[str, Method] = QUICK_METHODS | {"kernel": kernel, "chained": chain
 
 
 class Cooked(NamedTuple):
-    """The blend; the held-out loss of each centre and each member; each feature's importance; and the rows that
-    judged them."""
+    """The blend; the held-out loss of each centre and each member; and each feature's importance."""
 
     blend: Blend
     losses: dict[str, float]
     importances: list[float]
-    scored: Sequence[int]
 
 
 def cook(
@@ -110,7 +108,7 @@ def cook(
 
     by_feature = columns_of([member.importances for member in members.values()])
     importances = as_shares([dot([*weights.values()], own) for own in by_feature])
-    return Cooked(blend, (stacked.losses if stacked else {}) | scored.losses, importances, scored.rows)
+    return Cooked(blend, (stacked.losses if stacked else {}) | scored.losses, importances)
 
 
 def may_be_events(table: Table) -> bool:
@@ -123,11 +121,12 @@ def may_be_events(table: Table) -> bool:
     return is_count(y) or (2 * y.count(0) >= len(y) and set(atoms(y)) <= {0})
 
 
-def beats(events: Events, book: Book, cooked: Cooked) -> bool:
+def beats(events: Events, book: Book, blend: Blend) -> bool:
     """By the held-out CRPS. Where events are common a forest can show their whole law, and must be beaten by two
     standard errors."""
-    rows = [book.table.rows()[row] for row in cooked.scored]
-    pairs = zip(rows, cooked.blend.out_of_bag(cooked.scored), strict=True)
+    places = [place for place in range(len(book.y)) if blend.has_out_of_bag(place)]
+    rows = [book.table.rows()[place] for place in places]
+    pairs = zip(rows, blend.out_of_bag(places), strict=True)
     worse = [float(events.priced.out_of_bag(row).crps(book.y[row]) - own.crps(book.y[row])) for row, own in pairs]
     w = [book.w[row] for row in rows]
     units = [book.units[row] for row in rows]
@@ -181,10 +180,10 @@ class AutoForest:
         if self.events is None:
             problem = Problem.of(table, unit_of, *settings)
             cooked = cook(problem.learning(tamed_unless_explained(problem)), methods, limits, labels)
-            self.blend, self.losses, importances, _ = cooked
+            self.blend, self.losses, importances = cooked
             if may_be_events(table) and not is_in_time:
                 events = Events(book, {}, (0, self.blend.support.high), labels)
-                self.events = events if beats(events, book, cooked) else None
+                self.events = events if beats(events, book, self.blend) else None
         if self.events is not None:
             self.losses = self.events.losses
             importances = self.events.importances

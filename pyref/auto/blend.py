@@ -68,7 +68,7 @@ class Blend:
         forecast = quantile_average([forecasts[name] for name in used], [weights[name] for name in used])
         if self.pad:
             forecast = self.pad(forecast)
-        forecast = self.support.apply(forecast, forecasts[self.guide])
+        forecast = self.support.apply(forecast, forecasts.get(self.guide, forecast))
         if self.tail != caution.TAILS[0]:
             forecast = caution.stretched(forecast, self.tail)
         return self.tails.apply(forecast) if self.tails else forecast
@@ -77,8 +77,11 @@ class Blend:
         forecasts = {name: member.forecast(row) for name, member in self.members.items()}
         return self._combine(forecasts, self.doubt.lean(row))
 
+    def has_out_of_bag(self, row: int) -> bool:
+        return any(self.members[name].out_of_bag(row) for name, weight in self.weights.items() if weight)
+
     def out_of_bag(self, rows: Sequence[int]) -> list[Distribution]:
-        """Of scored rows."""
+        """Of rows that have one. A member whose trees all saw a row has no say in it, even as the guide."""
         found = (
             {name: own for name, member in self.members.items() if (own := member.out_of_bag(row))} for row in rows
         )

@@ -137,6 +137,12 @@ def test_each_kind_of_target_with_each_kind_of_table(target, feature):
     assert_same_fit(case(target, [feature], seed=len(target + feature)))
 
 
+@pytest.mark.slow
+def test_the_contest_with_events_counts_a_row_that_only_some_members_can_forecast():
+    model = assert_same_fit(case("counts", ["signs"], seed=11))
+    assert model.weights_["events"] == 1
+
+
 @given(st.sampled_from(list(EVENTS)), st.sets(st.sampled_from(FEATURES), max_size=2), st.integers(0, 2**31))
 @s.examples(0.01)
 def test_the_whole_fit_of_events(target, features, seed):
