@@ -24,6 +24,8 @@ from .support import Support, anchored, atoms
 FORMS = ((0.05, 0.02), (0.05, 0.05), (0.02, 0.005), (0.005, 0.005))
 """The chances of passing where a tail starts, and of passing the quantile that gives its scale."""
 
+LEAST_PASSES = 5  # rows, for a form after the first: it is judged on the rows that taught it
+
 JUDGED = (0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002, 0.001)
 
 
@@ -136,7 +138,7 @@ class Side:
         tails = [tail for form in FORMS if (tail := self.tail(*form))]
         if not tails:
             return None
-        tails[1:] = [tail for tail in tails[1:] if tail.n_rows >= 5]  # they are judged on the rows that taught them
+        tails[1:] = [tail for tail in tails[1:] if tail.n_rows >= LEAST_PASSES]
         first = self.losses(tails[0])
         sizes = [fmean(level, self.w) or 1 for level in columns_of(first)]  # each level counts in its own loss
 

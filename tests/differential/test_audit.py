@@ -34,6 +34,8 @@ def problems(fitted):
         ("weights", -1, lambda weights: [2.0, *weights[1:]], "its own rows"),
         ("left", 0, lambda value: 0, "malformed"),
         ("left", 0, lambda value: -1, "malformed"),
+        ("right", 0, lambda value: value + 1, "malformed"),
+        ("feature", 0, lambda value: -1, "malformed"),
     ],
 )
 def test_an_altered_node(field, node, change, complaint):

@@ -15,7 +15,7 @@ SHARED = [
     ("auto.kernel", "_recipe.centres.kernel", "MOST_NUMBERS"),
     ("auto.own_target", "_recipe.members.scale", "LEAST_GAP"),
     ("auto.stack", "_recipe.stack.weights", "WORTH_KEEPING"),
-    ("auto.tails", "_recipe.blend.tails", "FORMS JUDGED=FAR_CHANCES"),
+    ("auto.tails", "_recipe.blend.tails", "FORMS LEAST_PASSES JUDGED=FAR_CHANCES"),
     ("auto.weights", "_recipe.blend.scored", "LEVELS"),
     ("auto.weights", "_recipe.blend.weights", "FACTORS"),
     ("calibration", "_estimators.conformal", "DIVISION_STREAM"),

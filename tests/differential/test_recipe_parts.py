@@ -2,6 +2,7 @@
 is too slow to meet many of them."""
 
 import datetime
+from fractions import Fraction
 from itertools import product
 from types import SimpleNamespace
 
@@ -35,6 +36,7 @@ from pyref.auto import support as ref_support
 from pyref.auto import tails as ref_tails
 from pyref.auto import weights as ref_weights
 from pyref.auto.centre import Candidate
+from pyref.forecast import Distribution
 from pyref.ranks import exact, weighted
 from support.twins import close, every_row, problem_of, ref_problem_of
 
@@ -313,3 +315,10 @@ def test_the_bulk_of_few_and_of_many_targets():
     for n in 1, 2, 3, 4, 199, 399, 400, 600:
         y = np.arange(n) ** 2.0
         assert wild.bulk(y) == ref_forest.bulk(exact(y.tolist()))
+
+
+def test_an_outcome_at_the_end_of_its_interval_is_covered():
+    forecasts = [Distribution(weighted(range(100)))] * 50
+    for level in Fraction(1, 20), Fraction(19, 20):
+        ends = [own.ppf(level) for own in forecasts]
+        assert ref_caution.covering_tail(forecasts, ends, [1] * 50, range(50)) == ref_caution.TAILS[0]

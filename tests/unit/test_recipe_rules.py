@@ -18,11 +18,12 @@ from pyfast._forecasts.batches import Gridded
 from pyfast._recipe import in_no_order
 from pyfast._recipe.auto_fit import AutoFit
 from pyfast._recipe.blend import support, tails
+from pyfast._recipe.blend.scored import Scored
 from pyfast._recipe.centres import additive, basis, boosting, driver, given, kernel
 from pyfast._recipe.centres.centre import Candidate, Method
 from pyfast._recipe.centres.kernel_model import Inputs
 from pyfast._recipe.centres.tree_sum import TreeSum
-from pyfast._recipe.members import grow
+from pyfast._recipe.members import centred, grow
 from pyfast._recipe.members.member import Forest
 from pyfast._recipe.problem import problem as problems
 from pyfast._recipe.rates import doubts, portfolio, recipe
@@ -251,3 +252,14 @@ def test_the_range_of_durations_runs_from_the_first_event_to_the_last_time_seen(
     assert fit.target_range.tolist() == [0, saved_models.table()[1].max()]
     fading = replace(fit, baseline=replace(fit.baseline, powers=np.linspace(1.5, 0.5, len(fit.baseline.times))))
     assert "fades, from the power 1.5 to 0.5" in " ".join(fading.summary().split())
+
+
+def test_a_wild_residual_is_measured_in_the_greatest_scale():
+    residuals = np.append(np.linspace(-1, 1, 99), 1e9)
+    scales = np.append(np.tile([1.0, 4.0], 50)[1:], 1)
+    assert centred._scaled(residuals, scales)[-1] == pytest.approx(1e9 / 4, rel=1e-4)
+
+
+def test_the_scored_rows_are_covered_by_their_outermost_quantiles():
+    rows = SimpleNamespace(y=np.array([-1, 0.5, 1.5, 3]), w=np.ones(4), units=np.arange(4))
+    assert Scored.coverage(rows, np.tile([0, 1, 2.0], (4, 1))).share == 0.5

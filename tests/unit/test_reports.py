@@ -110,3 +110,12 @@ def test_dates_are_labelled_in_their_own_zone(zone, hour):
     for x in times, times.to_frame():
         assert plot.fan_chart(FORECAST, x=x).xaxis.get_major_formatter().format_data_short(0).endswith(f"{hour}:00")
     assert not refusal(plot.fan_chart, FORECAST, x=pl.Series(range(24)))
+
+
+def test_the_seen_curve_is_drawn_in_the_same_unit_of_time_as_the_forecast():
+    spells = pd.DataFrame({"time": pd.to_timedelta(np.arange(1, 41), "D"), "event": np.arange(40) % 4 > 0})
+    rows = np.arange(40.0)[:, None]
+    forecast = pyfast.SurvivalForestRegressor(random_state=0).fit(rows, spells).predict_distribution(rows)
+    ax = plot.survival_curves(forecast, spells)
+    assert ax.get_xlabel() == "time, in days"
+    assert [line.get_xdata().max() for line in ax.lines[:2]] == pytest.approx([40, 40], abs=4)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyfast._data import ranges, shards, surprises
+from pyfast._data import layout, ranges, shards, surprises
 from pyfast._data.frames import Input
 from pyfast._data.ranges import Ranges, Strays
 from pyfast._data.schema import Schema
@@ -264,3 +264,16 @@ def test_repeated_rows():
     # n pairs have n² cells, and need 20 for each of their 2n rows.
     pairs = np.arange(41.0)[:, None].repeat(2, axis=1).repeat(2, axis=0)
     assert (notes(surprises.note_repeats, pairs[:78]), bool(notes(surprises.note_repeats, pairs))) == ("", True)
+
+
+def test_a_table_may_have_every_kind_of_column():
+    dates = pd.date_range("2020-01-01", periods=4)
+    times = {"date": dates, "zoned": dates.tz_localize("UTC"), "duration": dates - dates[0]}
+    frame = pd.DataFrame({"number": [1, 2, 3, 4], "label": [*"aabb"], "empty": [None] * 4} | times)
+    assert len(set(learned(frame).kinds)) == 6
+
+
+def test_a_users_centre_gets_numbers_as_an_array_with_nan_for_a_gap():
+    cells = layout._cells(Input({"x": [1.5, None]}).column(0), layout.NUMBER, None)
+    assert cells.dtype == np.float64
+    assert cells == pytest.approx([1.5, nan], nan_ok=True)
