@@ -56,7 +56,8 @@ def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
     cells = cells_of(Input({"cells": table.native_column(position)}))[first_rows[chosen], 0]
     values = ["(missing)" if labels[k] is None else cell for k, cell in zip(chosen, cells, strict=True)]
     if column.order is not None:
-        order = np.argsort([column.order.index(v) if v in column.order else len(column.order) for v in values])
+        places = [column.order.index(v) if v in column.order else len(column.order) for v in values]
+        order = np.argsort(places, kind="stable")
         values = [values[k] for k in order]
         quantiles = quantiles.reshape(len(chosen), -1)[order]
     name = f"x[{position}]" if table.names is None else str(table.names[position])

@@ -104,7 +104,10 @@ class Study:
     def worst(self) -> list[Segment]:
         """By how unlikely they are. Among so many, a finding must be unlikely for the worst of them."""
         least = FALSE_ALARM / max(sum(len(column.labels) for column in self.columns), 1)
-        found = [column.segment(k, least) for column in self.columns for k in np.argsort(column.chances)[:_N_WORST]]
+        found = []
+        for column in self.columns:
+            least_likely = np.argsort(column.chances, kind="stable")[:_N_WORST]
+            found += [column.segment(k, least) for k in least_likely]
         short = [segment for segment in found if self.judged.may_be_worst(segment.scores)]
         return sorted(short, key=lambda segment: (segment.chance, segment.scores["coverage"]))[:_N_WORST]
 
