@@ -221,6 +221,10 @@ typedef struct {
  * takes the span of its nearest non-empty ancestor. */
 sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t *leaf_of, const uint8_t *counts);
 
+/* Totals leaves whose `members` are given: node k holds the next sizes[k] of them, which must ascend. It needs no
+ * `nodes`, so one call may serve many trees end to end. A node of size 0 spans all the members, and is no forecast. */
+sw_status sw_fill_lists(const sw_tree *tree, const sw_targets *targets, const uint32_t *sizes);
+
 /* ---- Centres ---- */
 
 /* Gradient boosting of squared error. Round r draws each unit with probability `share`, grows a tree of the residuals

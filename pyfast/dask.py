@@ -163,6 +163,10 @@ class DaskForestRegressor(Forecaster[ForestFit]):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"client": None}
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A client is a connection, so copies share it."""
+        return super().__deepcopy__(memo | {id(self.client): self.client})
+
     def __sklearn_clone__(self) -> Self:
         """A client is a connection, so clones share it."""
         settings = {name: value for name, value in cast(Any, self).get_params().items() if name != "client"}
@@ -176,9 +180,13 @@ class DaskForestRegressor(Forecaster[ForestFit]):
     def _compute(self, tasks: list[Any]) -> list[Any]:
         return list(dask.compute(*tasks, scheduler=self.client))
 
+    def _survey(self, parts: list[Any], readings: dict[int, str]) -> list[shards.Survey]:
+        return self._compute([delayed(shards.survey)(*part, self.categorical_features, readings) for part in parts])
+
     @warns_once
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Read the table twice: once for its columns and labels, and once to deal its rows.
+        """Read the table twice: once for its columns and labels, and once to deal its rows. Text that spells
+        numbers or dates takes a third pass.
 
         Parameters
         ----------
@@ -204,7 +212,9 @@ class DaskForestRegressor(Forecaster[ForestFit]):
             raise ValueError("y must be one target for each row; for several targets use JointForestRegressor")
         parts = lined_up(X, y, sample_weight)
 
-        surveys = self._compute([delayed(shards.survey)(*part, self.categorical_features) for part in parts])
+        surveys = self._survey(parts, {})
+        if readings := shards.readings_of(surveys):
+            surveys = self._survey(parts, readings)
         n = sum(survey.n_rows for survey in surveys)
         if not n:
             raise ValueError("X has 0 rows of positive weight, while a minimum of 1 is required")
@@ -240,13 +250,14 @@ class DaskForestRegressor(Forecaster[ForestFit]):
             for shard in range(n_used)
         ]
         trees, importances = zip(*(tree for shard in self._compute(tasks) for tree in shard), strict=True)
+        schema = shards.without_lone(schema, surveys)
         self._fit = ForestFit(schema, Sharded(trees), aggregation, np.sum(importances, axis=0), seed, checksum=-1)
         return self
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of a tree's total gain, averaged over the trees that split."""
-        return shares(self._fitted.importance_sums)
+        return self._fitted.schema.by_column(shares(self._fitted.importance_sums))
 
     def to_local(self) -> DistributionForestRegressor:
         """Returns the same forest as an estimator that needs no Dask."""

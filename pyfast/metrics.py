@@ -15,7 +15,7 @@ from ._base.native import Floats
 from ._base.reference import documented
 from ._data.frames import take_rows
 from ._data.groups import read_groups
-from ._data.indexes import note_reordered, note_unaligned
+from ._data.indexes import check_aligned, check_order
 from ._data.labels import shown
 from ._data.lives import read_amounts, read_asked_times, read_lives
 from ._forecasts.censored import Watching, ordered_pairs
@@ -77,8 +77,8 @@ def _covered(y: Any, intervals: Any) -> Any:
 def crps(y: ArrayLike, forecast: Forecast, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the continuous ranked probability score, exactly."""
     _check_forecast(forecast)
-    note_reordered(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
-    note_unaligned(y=y, sample_weight=sample_weight)
+    check_order(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
+    check_aligned(y=y, sample_weight=sample_weight)
     scores = forecast.crps(checks.vector("y", y, len(forecast)))
     w = checks.weights(sample_weight, len(forecast))
     missing = np.isnan(scores)
@@ -98,7 +98,7 @@ def pinball_loss(
     y: ArrayLike, predicted: ArrayLike, quantiles: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
     """Returns the pinball loss, averaged over the levels too. `predicted` has a column per level."""
-    note_unaligned(y=y, predicted=predicted, sample_weight=sample_weight)
+    check_aligned(y=y, predicted=predicted, sample_weight=sample_weight)
     values = checks.vector("y", y)
     levels = checks.levels("quantiles", quantiles)
     table = checks.floats("predicted", predicted)
@@ -128,7 +128,7 @@ def interval_score(
     y: ArrayLike, intervals: ArrayLike, confidence_level: float, *, sample_weight: ArrayLike | None = None
 ) -> float:
     """Returns the width, plus 2/(1 − `confidence_level`) times the distance by which the interval misses."""
-    note_unaligned(y=y, intervals=intervals, sample_weight=sample_weight)
+    check_aligned(y=y, intervals=intervals, sample_weight=sample_weight)
     low, high = _ends(intervals)
     rate = 2 / (1 - checks.probability("confidence_level", confidence_level))
     values = checks.vector("y", y, len(low))
@@ -139,14 +139,14 @@ def interval_score(
 @documented
 def coverage(y: ArrayLike, intervals: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the share of outcomes inside their closed intervals."""
-    note_unaligned(y=y, intervals=intervals, sample_weight=sample_weight)
+    check_aligned(y=y, intervals=intervals, sample_weight=sample_weight)
     return _average(_covered(y, intervals), sample_weight)
 
 
 @documented
 def mean_width(intervals: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns the mean length of the intervals."""
-    note_unaligned(intervals=intervals, sample_weight=sample_weight)
+    check_aligned(intervals=intervals, sample_weight=sample_weight)
     low, high = _ends(intervals)
     return _average(widths(low, high), sample_weight)
 
@@ -156,7 +156,7 @@ def coverage_by_group(
     y: ArrayLike, intervals: ArrayLike, groups: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> dict[Any, float]:
     """Returns each label's coverage, in sorted order; missing labels come last, as None."""
-    note_unaligned(y=y, intervals=intervals, groups=groups, sample_weight=sample_weight)
+    check_aligned(y=y, intervals=intervals, groups=groups, sample_weight=sample_weight)
     covered = _covered(y, intervals)
     labels, codes = read_groups(groups, len(covered))
     w = checks.weights(sample_weight, len(covered))
@@ -191,8 +191,8 @@ def brier_score(y: Any, forecast: Forecast, times: ArrayLike, *, sample_weight: 
         One time or a flat list. Unless every duration has ended by then, some must be watched beyond each.
     """
     _check_forecast(forecast)
-    note_reordered(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
-    note_unaligned(y=y, sample_weight=sample_weight)
+    check_order(forecast._index, "X", {"y": y, "sample_weight": sample_weight})
+    check_aligned(y=y, sample_weight=sample_weight)
     lives = read_lives(y, len(forecast))
     lives.check_unit(forecast._distributions.in_seconds)
     asked = read_asked_times(times, forecast._distributions.in_seconds)
@@ -225,7 +225,7 @@ def concordance(y: Any, predicted: ArrayLike, *, sample_weight: ArrayLike | None
     predicted
         A number for each row that is higher for a longer duration, such as `predict` gives. Negate a risk score.
     """
-    note_unaligned(y=y, predicted=predicted, sample_weight=sample_weight)
+    check_aligned(y=y, predicted=predicted, sample_weight=sample_weight)
     lives = read_lives(y)
     values = checks.vector("predicted", read_amounts("predicted", predicted, True), len(lives.times), finite=False)
     if not len(values):
@@ -284,7 +284,7 @@ class _Scorer:
 
     @warns_once
     def __call__(self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        note_unaligned(X=X, y=y, sample_weight=sample_weight)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         return self._score(estimator, X, y, sample_weight)
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from ._base import checks
 from ._base.native import Floats
 from ._base.reference import documented
 from ._data.groups import read_groups
-from ._data.indexes import note_reordered, note_unaligned
+from ._data.indexes import check_aligned, check_order
 from ._data.labels import as_plain, shown
 from ._data.lives import read_lives
 from ._estimators.regional import RegionalTreeRegressor
@@ -88,7 +88,7 @@ def fan_chart(
         What was drawn on.
     """
     _expect("forecast", forecast, Forecast, "of one target, from predict_distribution")
-    note_reordered(forecast._index, "X", {"y": y, "x": x})
+    check_order(forecast._index, "X", {"y": y, "x": x})
     levels = bands.widest_first(confidence_levels)
     quantiles = forecast.ppf(bands.levels_of(levels))
     outcomes = np.empty(0) if y is None else checks.vector("y", y, len(forecast))
@@ -100,7 +100,7 @@ def fan_chart(
     ax = _axes(ax)
     drawn = bands.draw(ax, places, quantiles[order], levels)
     if history is not None:
-        note_unaligned(times=history[0], outcomes=history[1])
+        check_aligned(times=history[0], outcomes=history[1])
         past = checks.vector("history", history[1])
         times = axis.places("history", history[0], len(past))
         ax.plot(np.sort(times), past[np.argsort(times, kind="stable")], color="0.35", linewidth=0.7, label="history")
@@ -135,7 +135,7 @@ def survival_curves(
         What was drawn on.
     """
     _expect("forecast", forecast, Forecast, "of one target, from predict_distribution")
-    note_reordered(forecast._index, "X", {"y": y, "groups": groups})
+    check_order(forecast._index, "X", {"y": y, "groups": groups})
     n = len(forecast)
     if not n:
         raise ValueError("forecast has no rows to plot")

@@ -95,3 +95,24 @@ sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t
     }
     return SW_OK;
 }
+
+sw_status sw_fill_lists(const sw_tree *tree, const sw_targets *targets, const uint32_t *sizes)
+{
+    uint64_t total = 0;
+    for (uint32_t node = 0; node < tree->n_nodes; node++) total += sizes[node];
+    if (total >= SW_NONE) return SW_INVALID;
+    for (uint32_t node = 0, start = 0; node < tree->n_nodes; start += sizes[node++]) {
+        tree->ascending[node] = sizes[node] > 0;
+        if (!sizes[node]) {
+            tree->spans[node] = (sw_span){0, (uint32_t)total, 0};
+            tree->means[node] = 0;
+            continue;
+        }
+        tree->spans[node] = (sw_span){start, start + sizes[node], 0};
+        for (uint32_t i = start; i < start + sizes[node]; i++)
+            if (tree->members[i] >= targets->n || (i > start && tree->members[i] < tree->members[i - 1]))
+                return SW_INVALID;
+        total_leaf(tree, targets, node);
+    }
+    return SW_OK;
+}

@@ -5,7 +5,7 @@ To rename a class or a field, change only its side of the table. To change what 
 
 from typing import Any
 
-VERSION = 3
+VERSION = 4
 
 Fields = dict[str, Any]
 
@@ -27,11 +27,11 @@ class Piece:
 
 PIECES = {
     # Tables and trees
-    "Cells": Piece("Cells", "x"),
     "Ensemble": Piece("Ensemble", "trees"),
     "Form": Piece("Form", "library time_type period"),
     "History": Piece("History", "n_rows n_gaps n_lone latest ranges sources"),
     "Layout": Piece("Layout", "empty kinds"),
+    "Leaves": Piece("Leaves", "values sizes steps roots"),
     "Loss": Piece("Loss", "criterion quantiles leave_one_out algorithm"),
     "Options": Piece(
         "Options",
@@ -40,11 +40,11 @@ PIECES = {
     ),
     "Partition": Piece("Partition", "lags features flags thresholds labels n_features"),
     "Ranges": Piece("Ranges", "ends reach"),
-    "Routed": Piece("Routed", "partition copies seen targets cells"),
-    "Schema": Piece("Schema", "names names_are_text kinds labels levels zones history unit by_text"),
+    "Schema": Piece("Schema", "names names_are_text kinds labels levels zones history unit by_text codes"),
     "Sharded": Piece("Sharded", "trees"),
     "Targets": Piece("Targets", "y w rows"),
     "Tree": Piece("Tree", "partition targets leaf_of copies seen"),
+    "Values": Piece("Values", "y w"),
     # Forecasts
     "Above": Piece("Above", "base limits"),
     "Affine": Piece("Affine", "base scale shift"),
@@ -70,7 +70,7 @@ PIECES = {
     "Tailed": Piece("Tailed", "base lower upper low high lattice anchors"),
     # The automatic forest
     "Additive": Piece("Additive", "basis slopes intercept"),
-    "AutoFit": Piece("AutoFit", "schema features blend importances copula", findings="choices"),
+    "AutoFit": Piece("AutoFit", "schema features blend importances copula marginal", findings="choices"),
     "Basis": Piece("Basis", "ramp_features starts stops middles is_line indicator_features codes", units="lengths"),
     "Blend": Piece("Blend", "members weights plain guide support doubt few_units tail tails"),
     "Centred": Piece("Centred", "stack held_out residuals sharpening scale", spread="factor"),
@@ -79,7 +79,7 @@ PIECES = {
     "Exponential": Piece("Exponential", "inner"),
     "Features": Piece("Features", "schema calendars"),
     "FewUnits": Piece("FewUnits", "scale padding"),
-    "Forest": Piece("Forest", "ensemble"),
+    "Forest": Piece("Forest", "partitions leaves record"),
     "Given": Piece("Given", "name model layout is_best"),
     "Inputs": Piece("Inputs", "numbers medians label_features codes", spreads="sizes"),
     "Isotonic": Piece("Isotonic", "stack curve targets held_out fold_of"),
@@ -96,25 +96,28 @@ PIECES = {
     "Rate": Piece("Rate", "stack usual factor power"),
     "RateFit": Piece(
         "RateFit",
-        "schema features exposure pricing events sizes forest sampled choices importances copula words tables",
+        "schema features exposure pricing events sizes forest sampled choices importances copula words tables marginal "
+        "one_rate",
     ),
     # Durations
     "Baseline": Piece("Baseline", "times steps powers share watched in_seconds"),
     "Curves": Piece("Curves", "baseline neighbours ratios starts"),
-    "LifeFit": Piece("LifeFit", "schema features baseline ratio held_out forest last choices importances words"),
+    "LifeFit": Piece(
+        "LifeFit", "schema features baseline ratio held_out forest last choices importances words marginal durations"
+    ),
     # Later rows
-    "Backtests": Piece("Backtests", "rows horizons centres scales by_horizon"),
+    "Backtests": Piece("Backtests", "rows horizons centres scales"),
     "Clock": Piece("Clock", "kind zone start step seasons"),
     "Effect": Piece("Effect", "centre is_log weight"),
     "Effects": Piece("Effects", "parts limits"),
     "Follower": Piece("Follower", "effects weights sizes errors sees_series"),
     "LaterFit": Piece(
         "LaterFit",
-        "schema features blend importances copula outlook state n_rows sampled fitted_labels form",
+        "schema features blend importances copula marginal outlook state n_rows sampled fitted_labels form",
         findings="choices",
     ),
     "Outlook": Piece(
-        "Outlook", "time_feature clock noise knots followers weights padding reach support backtests copula"
+        "Outlook", "time_feature clock noise knots followers weights padding reach support backtests by_horizon copula"
     ),
     "Noise": Piece("Noise", "error level power n_errors alpha trust"),
     "Recent": Piece("Recent", "series times steps y w remainders"),
@@ -154,21 +157,15 @@ PIECES = {
         "schema tree gains root_loss options selection candidates y_bounds bounds_given n_clipped delta sizes weighted",
     ),
     # Only loaded from earlier versions
-    "FirstCentre": Piece("FirstCentre", "base partitions values held_out"),
-    "FirstMember": Piece("FirstMember", "name ensemble importances centres"),
-    "FirstAutoFit": Piece(
-        "FirstAutoFit", "schema members weights limits keeps_zero blend_loss importances", report="scores"
-    ),
+    "Retired": Piece("Retired", "name fields"),
     "Shifted": Piece("Shifted", "base shift low high"),
-    "SecondCentred": Piece("SecondCentred", "stack held_out residuals sharpening scale", spread="factor"),
-    "SecondIsotonic": Piece("SecondIsotonic", "stack held_out knots quantiles"),
     "UniformTracker": Piece("UniformTracker", "level widths usual_errors drift lower upper"),
     "Anchor": Piece("Restart", "terms values step"),
     "AnchoredCentre": Piece("RestartedCentre", "centre is_log", anchor="restart"),
     "Widening": Piece("Widening", "coefficients longest power floor"),
     "SecondSeries": Piece("SecondSeries", "features sizes keys"),
     "SecondBacktests": Piece("SecondBacktests", "centres scales of_row by_centre by_horizon"),
-    "SecondAutoFit": Piece("SecondAutoFit", "schema features blend importances outlook", findings="choices"),
+    "SecondAutoFit": Piece("SecondAutoFit", "schema features blend importances marginal outlook", findings="choices"),
     "SecondOutlook": Piece(
         "SecondOutlook", "time_feature end series last_times centres weights limits widening errors backtests"
     ),

@@ -1,8 +1,9 @@
 """The base of every immutable piece of a fitted model."""
 
 import dataclasses
+import operator
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ CLASSES: dict[str, type["Stored"]] = {}
 UPGRADES: dict[int, Callable[[str, Fields], tuple[str, Fields]]] = {}
 """From the name and fields of a piece of each earlier version to those of the next. `_old/` fills it."""
 
+Record = TypeVar("Record")
 Public = TypeVar("Public", bound=Callable[..., Any])
 
 
@@ -41,6 +43,8 @@ class Stored:
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    row_fields: ClassVar[tuple[str, ...]] = ()
+    """Those that record single training rows. No forecast needs them, and they are None once they are dropped."""
 
     def __init_subclass__(cls) -> None:
         if CLASSES.setdefault(cls.__name__, cls) is not cls:
@@ -62,12 +66,39 @@ class Stored:
         name = NAME_OF_CLASS[type(self).__name__]
         return name, PIECES[name].written(self._fields())
 
+    def without_rows(self) -> Self:
+        """Return the piece with every record of single rows dropped. A piece that two others share stays shared."""
+        if "_without_rows" not in vars(self):
+            given = Stored._fields(self)
+            kept = {name: None if name in self.row_fields else _without_rows(value) for name, value in given.items()}
+            if all(kept[name] is given[name] for name in given):
+                return self
+            self._derive(_without_rows=type(self)(**kept))
+        return cast(Self, vars(self)["_without_rows"])
+
     def __reduce__(self) -> tuple[Any, ...]:
         name, fields = self._saved()
         return _restore, (name, VERSION, fields)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+
+def _without_rows(value: Any) -> Any:
+    if type(value) is tuple and value and isinstance(value[0], Stored):
+        kept = tuple(map(_without_rows, value))
+        return value if all(map(operator.is_, kept, value)) else kept
+    return value.without_rows() if isinstance(value, Stored) else value
+
+
+def recorded(value: Record | None) -> Record:
+    """Return the value of one of a piece's `row_fields`, which must not have been dropped."""
+    if value is None:
+        raise ValueError(
+            "this needs the record of the training rows, which a model leaves behind when it is saved, pickled or sent "
+            "to another process. Fit it with keep_rows=True to keep that"
+        )
+    return value
 
 
 def require(condition: Any, what: str) -> None:

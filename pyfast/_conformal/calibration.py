@@ -178,7 +178,7 @@ class Calibration(Stored):
                 [partial(score.band_intervals, band) for score, band in zip(scores, bands, strict=True)], slice(None)
             )
         forecasts = list(map(distributions_of, models))
-        if all(isinstance(own, Mixture) and len(own.ensemble.trees) == 1 for own in forecasts):
+        if all(isinstance(own, Mixture) and own.leaves.shape[1] == 1 for own in forecasts):
             # One leaf is in order already. Any other forecast is asked so often that it is worth listing its atoms.
             return select(
                 [partial(score.tail_intervals, own) for score, own in zip(scores, forecasts, strict=True)], slice(None)

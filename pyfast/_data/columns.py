@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._base.checks import as_array, is_missing, text_at_fault
+from .._base.checks import as_array, is_missing
 from .._base.native import Array, Floats
+from . import text
 from .arrow import arrow_type, chunks_of
 from .calendar import Zone, zone_of
 from .labels import NANOSECONDS, is_label, nanoseconds
@@ -88,10 +89,20 @@ def _kind_of_cell(cell: Any, name: str) -> str:
     )
 
 
+def _spelled(cell: Any, read: Callable[[str], Any], blank: Any) -> Any:
+    """Return what a cell's text spells. Any other cell stays as it is."""
+    if not isinstance(cell, str):
+        return cell
+    if text.is_blank(cell):
+        return blank
+    return cell if (value := read(cell)) is None else value
+
+
 def _floats_of_cells(cells: list[Any], name: str) -> Floats:
+    cells = [_spelled(cell, text.number_in, np.nan) for cell in cells]
     if labels := [cell for cell in cells if not isinstance(cell, Real | Decimal | np.bool_)]:
         raise ValueError(
-            f"{name} holds the text {text_at_fault(labels)!r} where numbers are expected; "
+            f"{name} holds the text {labels[0]!r} where numbers are expected; "
             "convert it, or name it in categorical_features"
         )
     try:
@@ -101,7 +112,7 @@ def _floats_of_cells(cells: list[Any], name: str) -> Floats:
 
 
 def _of_distinct(distinct: Distinct, name: str) -> Column:
-    """Text mixed with numbers has no float form, and can only be declared categorical."""
+    """Among numbers, text must spell one, unless the column is declared categorical."""
     cells = distinct.cells
     examples = {(type(cell), getattr(cell, "tzinfo", None) is None): cell for cell in cells}
     kinds = {_kind_of_cell(cell, name) for cell in examples.values()} or {EMPTY}
@@ -199,11 +210,33 @@ def without_category(column: Column, name: str) -> Column:
     return _of_distinct(column.distinct(), name) if column.is_category else column
 
 
-def as_time(column: Column, name: str) -> Column:
-    """pandas Periods are labels, except in a column that is the time. There each is the moment at which it starts."""
+def _of_spelled(column: Column, name: str, read: Callable[[Any], Any]) -> Column:
+    cells, which = column.distinct()
+    spelled = _distinct_cells([*map(read, cells)])
+    return _of_distinct(Distinct(spelled.cells, np.append(spelled.which, -1)[which]), name)
+
+
+def as_numbers(column: Column, name: str) -> Column:
+    """Return a column of text as the numbers that it spells. Its `floats` refuse any text that spells none."""
+    return _of_spelled(column, name, lambda cell: _spelled(cell, text.number_in, None))
+
+
+def as_dates(column: Column, name: str) -> Column:
+    """Return a column of ISO text as its dates. A pandas Period is the moment at which it starts."""
+
+    def read(cell: Any) -> Any:
+        date = _spelled(cell, text.date_in, None)
+        if isinstance(date, str):
+            raise ValueError(f"{name} holds the text {cell!r} where dates are expected; write it as 2024-12-31")
+        return getattr(date, "start_time", date)
+
+    return _of_spelled(column, name, read)
+
+
+def as_amounts(column: Column, name: str) -> Column:
+    """Return a column that must hold numbers or dates as those, if its categories have such a reading."""
     if column.kind != LABEL:
         return column
-    cells, which = column.distinct()
-    if not cells or not all(hasattr(cell, "start_time") for cell in cells):
-        return column
-    return _of_distinct(Distinct([cell.start_time for cell in cells], which), name)
+    cells = column.distinct().cells
+    reading = text.DATES if cells and all(hasattr(cell, "start_time") for cell in cells) else text.reading_of(cells)
+    return column if reading is None else (as_dates if reading == text.DATES else as_numbers)(column, name)

@@ -71,7 +71,7 @@ class Form(Stored):
         }
         if self.library == "array":
             is_numeric = all(np.asarray(own).dtype.kind in "if" for own in cells.values())
-            array = np.full((len(columns[time]), len(schema.kinds)), np.nan, float if is_numeric else object)
+            array = np.full((len(columns[time]), schema.n_columns), np.nan, float if is_numeric else object)
             for feature, own in cells.items():
                 array[:, feature] = list(own)
             return array

@@ -5,8 +5,6 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._base.findings import note
-
 
 def index_of(values: Any) -> Any:
     """The index of a pandas frame or Series, and None for anything else."""
@@ -19,8 +17,8 @@ def is_labelled(values: Any) -> bool:
     return nw.dependencies.is_pandas_series(values) and list(values.index) != list(range(len(values)))
 
 
-def note_reordered(index: Any, owner: str, given: dict[str, Any]) -> None:
-    """Of each argument, by name, that has the labels of `owner`'s index in another order."""
+def check_order(index: Any, owner: str, given: dict[str, Any]) -> None:
+    """Refuse any argument that has the labels of `owner`'s index in another order."""
     for name, values in given.items() if index is not None else ():
         theirs = index_of(values)
         if theirs is None or len(theirs) != len(index) or index.equals(theirs):
@@ -32,17 +30,16 @@ def note_reordered(index: Any, owner: str, given: dict[str, Any]) -> None:
             at = int(np.argmax(own_codes != their_codes))
             [expected] = index[at : at + 1].tolist()
             [found] = theirs[at : at + 1].tolist()
-            note(
-                f"{name} index",
+            raise ValueError(
                 f"{name} has the index of {owner} in another order: position {at} is {expected!r} in {owner} and "
-                f"{found!r} in {name}. Rows are paired by position; to pair them by index, select from {name} with "
-                f".loc[{owner}.index].",
+                f"{found!r} in {name}. To pair the rows by index, select from {name} with .loc[{owner}.index]; to pair "
+                "them by position, pass its .to_numpy()"
             )
 
 
-def note_unaligned(**given: Any) -> None:
-    """Of arguments that have a value for each row. The first that has an index sets the order."""
+def check_aligned(**given: Any) -> None:
+    """Do so among arguments that have a value for each row. The first that has an index sets the order."""
     for owner, values in given.items():
         if (index := index_of(values)) is not None:
-            note_reordered(index, owner, given)
+            check_order(index, owner, given)
             return

@@ -4,13 +4,16 @@ import datetime
 import enum
 import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+
+from . import text
 
 # Text, a number, or a tuple of a kind and the plain values that identify the label within that kind.
 Label = str | int | float | tuple[Any, ...]
@@ -113,8 +116,8 @@ def shown(label: Any) -> Any:
             return f"{opening}{shown(left)}, {shown(right)}{closing}"
         case ("tuple", *parts):
             return tuple(map(shown, parts))
-        case ("period" | "object", *_, text):
-            return text
+        case ("period" | "object", *_, words):
+            return words
     return label
 
 
@@ -129,7 +132,8 @@ def _as_single(number: float) -> float:
 
 
 class Codes:
-    """The place of each known label. A fraction also matches across single and double precision."""
+    """The place of each known label. A fraction also matches across single and double precision. Text also matches
+    the one label, if there is only one, that differs from it in spaces and Unicode form, or else in case too."""
 
     def __init__(self, labels: Iterable[Label | None]) -> None:
         self.exact = {label: code for code, label in enumerate(labels)}
@@ -138,12 +142,23 @@ class Codes:
             if isinstance(label, float):
                 self._by_single.setdefault(_as_single(label), []).append(label)
 
+    @cached_property
+    def _by_spelling(self) -> dict[Callable[[str], str], dict[str, int | None]]:
+        found: dict[Callable[[str], str], dict[str, int | None]] = {text.unspaced: {}, text.folded: {}}
+        for plain, codes in found.items():
+            for key, code in ((plain(label), code) for label, code in self.exact.items() if isinstance(label, str)):
+                codes[key] = None if key in codes else code
+        return found
+
     def get(self, label: Label | None, unknown: Any) -> Any:
         if label in self.exact:
             return self.exact[label]
+        if isinstance(label, str):
+            near = (codes.get(plain(label)) for plain, codes in self._by_spelling.items())
+            return next((code for code in near if code is not None), unknown)
         if isinstance(label, float):
             single = _as_single(label)
-            near = [known for known in self._by_single.get(single, ()) if single in (label, known)]
-            if len(near) == 1:
-                return self.exact[near[0]]
+            alike = [known for known in self._by_single.get(single, ()) if single in (label, known)]
+            if len(alike) == 1:
+                return self.exact[alike[0]]
         return unknown

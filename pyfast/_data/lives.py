@@ -9,7 +9,7 @@ from .._base.findings import note
 from .._base.native import Array, Floats
 from . import columns
 from .frames import Input
-from .indexes import note_unaligned
+from .indexes import check_aligned
 
 _FORMS = "y must be a table with the columns 'time' and 'event', or a record array of the event and then the time"
 
@@ -79,11 +79,14 @@ def read_lives(y: Any, n: int | None = None) -> Lives:
     if n is not None and len(table) != n:
         raise ValueError(f"y has {len(table):,} rows, but {n:,} are needed: one for each row")
     if isinstance(y, dict):
-        note_unaligned(time=y[time_name], event=y[event_name])
+        check_aligned(time=y[time_name], event=y[event_name])
     if others := [name for name in table.names or [] if name not in (time_name, event_name)]:
         note("columns of y", f"y's columns {others} are ignored. Every row is taken to be watched from time 0.")
     if str(event_name).lower().endswith("censored"):
-        note("censored", f"Column {event_name!r} of y is read as the event: true where a duration has ended.")
+        raise ValueError(
+            f"column {event_name!r} of y stands where the event should, which is true where a duration has ended. "
+            "Negate it if it marks those that are still running, and name it 'event'"
+        )
     time, time_title = _column(table, time_name, "time")
     event, event_title = _column(table, event_name, "event")
     times = _read_times(time, time_title)

@@ -8,8 +8,6 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from .._base.findings import note
-
 # Dask's steps that give a partition's rows in the order of their arrival, which differs from run to run.
 _SHUFFLE = re.compile("diskshuffle|p2pshuffle|hashjoinp2p")
 
@@ -48,10 +46,9 @@ def _beside(X: Any, tables: list[Any], name: str, values: Any) -> list[Any]:
             "from one Dask frame, or give them the same chunks"
         )
     if shuffles(parts) != shuffles(tables):
-        note(
-            f"{name} shuffle",
+        raise ValueError(
             f"X and {name} may not line up: they do not come from the same run of a merge, sort or shuffle, and Dask "
-            "orders the rows anew in each run. Pass both as columns of one Dask frame, or persist that frame first.",
+            "orders the rows anew in each run. Pass both as columns of one Dask frame, or persist that frame first"
         )
     return parts
 

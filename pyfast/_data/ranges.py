@@ -25,6 +25,14 @@ def _reach(extreme: Floats, inner: Floats, median: Floats) -> Floats:
     return np.asarray(np.clip(np.nan_to_num(growth, nan=0.0), 0, _MOST_REACH**0.5) ** 2)
 
 
+def _rounded_out(ends: Floats) -> Floats:
+    """Return the ends of each range, rounded outward at its third digit, so that neither is a row's own cell."""
+    with np.errstate(all="ignore"):
+        scale = 10 ** (2 - np.floor(np.log10(ends[1] - ends[0])))
+        rounded = np.array([np.floor(ends[0] * scale), np.ceil(ends[1] * scale)]) / scale
+    return np.where(np.isfinite(rounded), rounded, ends)
+
+
 class Strays(NamedTuple):
     """For each column of some new rows: how many are outside, how many of those are far, and the extremes of them."""
 
@@ -73,7 +81,7 @@ class Ranges(Stored):
         sample = np.sort(x[:: len(x) // _SAMPLED_ROWS + 1].T)  # gaps come last
         last = np.maximum((~np.isnan(sample)).sum(axis=1) - 1, 0)
         low, median, high = (sample[np.arange(len(sample)), last * k // 20] for k in (1, 10, 19))
-        return cls(np.where(is_watched, ends, np.nan), _reach(ends, np.array([low, high]), median))
+        return cls(np.where(is_watched, _rounded_out(ends), np.nan), _reach(ends, np.array([low, high]), median))
 
     @classmethod
     def merged(cls, parts: Sequence["Ranges"]) -> "Ranges":

@@ -1,17 +1,20 @@
 """What a model remembers of its columns, and encoding by it: labels become codes and times become seconds."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from .._base.checks import reads_as_number
-from .._base.findings import warn
+from .._base.findings import note, warn
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
-from . import columns, surprises
+from . import columns, surprises, text
 from .calendar import Zone
 from .columns import DATE, EMPTY, LABEL, NUMBER, ZONED_DATE, Column
 from .frames import Input
@@ -23,9 +26,8 @@ from .surprises import History, Tally
 UNKNOWN = -1.0
 """The code of a label that training never saw. It is not a gap, which is NaN."""
 
-_EXAMPLES = 20  # of unknown labels, kept for a warning
 
-Labels = tuple[Label, ...] | None
+Labels = tuple[Label | None, ...] | None
 Positions = Sequence[int]
 
 
@@ -56,12 +58,16 @@ class _Learned:
     n_lone: int = 0
 
 
-def _learn_column(
-    table: Input, position: int, declared: bool, keep_order: bool, is_time: bool
-) -> tuple[_Learned, Floats]:
-    column = table.column(position)
-    if is_time:
-        column = columns.as_time(column, table.title(position))
+def _note_thousands(title: str, cells: list[Any]) -> None:
+    if text.may_be_thousands(texts := text.filled(cells)):
+        example = next(each for each in texts if "." in each)
+        note(
+            f"{title} text",
+            f"{title} is text such as {example!r}, whose point may separate decimals or thousands. Convert it.",
+        )
+
+
+def _learn_column(column: Column, title: str, declared: bool, keep_order: bool) -> tuple[_Learned, Floats]:
     if column.kind != LABEL and not declared:
         return _Learned(column.kind, zone=column.zone), column.floats()
     found, distinct = labels_of(column)
@@ -71,21 +77,27 @@ def _learn_column(
     codes = distinct.per_row([place[label] for label in found])
     n_lone = int((np.bincount(codes[distinct.which >= 0].astype(np.intp)) == 1).sum())
     if not (declared or column.is_category):
-        if known and table.names is None and all(map(reads_as_number, known)):
-            raise ValueError(
-                f"{table.title(position)} holds numbers as text; convert it, or name it in categorical_features"
-            )
-        surprises.note_text_amounts(table.title(position), known)
+        surprises.note_text_amounts(title, known)
     if not declared:
-        surprises.note_free_text(table.title(position), known, n_lone)
+        surprises.note_free_text(title, known, n_lone)
     return _Learned(column.kind, None if is_ordered else known, known if is_ordered else None, n_lone=n_lone), codes
+
+
+def _numbers_of_codes(column: Column) -> Floats:
+    """Return the number that each cell is or spells, and NaN where it is only a name."""
+    distinct = column.distinct()
+    numbers = (text.number_in(cell) if isinstance(cell, str) else cell for cell in distinct.cells)
+    return distinct.per_row([number if isinstance(number, Real | Decimal) else math.nan for number in numbers])
 
 
 @dataclass(frozen=True, eq=False)
 class Schema(Stored):
     """What each training column held.
 
-    `labels` is None for a column that is not categorical. An ordered category has `levels` instead, and is split as a
+    Each column is a feature. One of `codes`, whose text may be a name or a number, is a category there, and a number in
+    a further feature after all the columns.
+
+    `labels` is None for a feature that is not categorical, and has None for each category that was not kept. An ordered category has `levels` instead, and is split as a
     number. The column `unit` is no feature, and may be absent later. Models of format version 1 have no `history`,
     match `by_text`, and take an unknown label for a gap.
     """
@@ -99,6 +111,8 @@ class Schema(Stored):
     history: History | None
     unit: int | None = None
     by_text: bool = False
+    codes: tuple[int, ...] = ()
+    column_of: Array = field(init=False)
     n_labels: Array = field(init=False)
     _codes: list[Codes | None] = field(init=False)
     _families: list[set[str]] = field(init=False)
@@ -106,20 +120,31 @@ class Schema(Stored):
     _plain: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        per_column = self.kinds, self.labels, self.levels, self.zones, self.names or self.kinds
-        require(len(set(map(len, per_column))) == 1, "columns of unequal length")
+        require(
+            len(set(map(len, (self.kinds, self.labels, self.levels, self.zones)))) == 1, "columns of unequal length"
+        )
+        require(self.names is None or len(self.names) == self.n_columns, "columns of unequal length")
+        require(set(self.codes) <= set(range(self.n_columns)), "codes of other columns")
         require(set(self.kinds) <= set(columns.KINDS), "an unknown kind of column")
         known = [self.known(feature) for feature in range(len(self.kinds))]
         latest = () if self.history is None else self.history.latest
         self._derive(
+            column_of=np.array([*range(self.n_columns), *self.codes], np.intp),
             n_labels=np.array([len(labels or ()) for labels in self.labels], np.uint32),
             _codes=[Codes(labels) if labels else None for labels in known],
-            _families=[set(map(family, labels)) for labels in known],
+            _families=[{family(label) for label in labels if label is not None} for labels in known],
             _dated={feature: date for feature, date in enumerate(latest) if date is not None},
             _plain=set(self.kinds) <= {NUMBER} and not any(known),
         )
 
-    def known(self, feature: int) -> tuple[Label, ...]:
+    @property
+    def n_columns(self) -> int:
+        return len(self.kinds) - len(self.codes)
+
+    def by_column(self, per_feature: Floats) -> Floats:
+        return np.bincount(self.column_of, per_feature).astype(np.float64)
+
+    def known(self, feature: int) -> tuple[Label | None, ...]:
         return self.labels[feature] or self.levels[feature] or ()
 
     @property
@@ -127,10 +152,11 @@ class Schema(Stored):
         return list(self._dated)
 
     def name(self, feature: int) -> str:
-        return f"x[{feature}]" if self.names is None else self.names[feature]
+        column = self.column_of[feature]
+        return f"x[{column}]" if self.names is None else self.names[column]
 
     def title(self, feature: int) -> str:
-        return f"column {feature if self.names is None else self.names[feature]!r} of X"
+        return f"column {int(self.column_of[feature]) if self.names is None else self.name(feature)!r} of X"
 
     def shown(self, feature: int, value: float) -> str:
         """An encoded number or date, for a message."""
@@ -145,14 +171,19 @@ class Schema(Stored):
         unit: int | None = None,
         time: int | None = None,
         exposure: int | None = None,
+        amounts: Collection[int] = (),
+        readings: Mapping[int, str] | None = None,
     ) -> tuple["Schema", Encoded]:
-        """The schema of a training table, and the table encoded. Text and category columns are always categorical,
-        and the `unordered` ones whatever they hold. The `time` and the `exposure` may leave their ranges."""
+        """The schema of a training table, and the table encoded. Category columns are always categorical, and the
+        `unordered` ones whatever they hold. Text has the reading that its cells suggest, unless the `readings` are
+        given. In the `time`, the `exposure` and the other `amounts` it is never a code. The first two may leave their
+        ranges."""
         n, d = table.shape
         if not (n and d):
             what = "feature(s)" if n else "rows"
             raise ValueError(f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required.")
-        if table.is_all_numbers and not categorical and not unordered and unit is None:
+        codes = dict[int, Floats]()
+        if table.is_all_numbers and not categorical and not unordered and unit is None and not readings:
             x = table.numbers(slice(None))
             learned = [_Learned(NUMBER)] * d
         else:
@@ -160,10 +191,25 @@ class Schema(Stored):
             learned = [_Learned(EMPTY)] * d
             for position in (position for position in range(d) if position != unit):
                 declared = position in categorical or position in unordered
-                learned[position], x[:, position] = _learn_column(
-                    table, position, declared, position not in unordered, position == time
-                )
-        encoded = _screened(x, table, range(d))
+                column = table.column(position)
+                title = table.title(position)
+                reading = None if readings is None else readings.get(position)
+                if column.kind == LABEL and not (declared or column.is_category) and readings is None:
+                    reading = text.reading_of(column.distinct().cells)
+                    _note_thousands(title, column.distinct().cells)
+                if position in (time, exposure) or (reading and position in amounts):
+                    column = column if declared else columns.as_amounts(column, title)
+                elif reading == text.CODES:
+                    codes[position] = _numbers_of_codes(column)
+                    declared = True
+                elif reading:
+                    column = (columns.as_dates if reading == text.DATES else columns.as_numbers)(column, title)
+                learned[position], x[:, position] = _learn_column(column, title, declared, position not in unordered)
+        if codes:
+            x = np.asfortranarray(np.column_stack([x, *codes.values()]))
+            learned += [_Learned(NUMBER)] * len(codes)
+        encoded = _screened(x, table, [*range(d), *codes])
+        d += len(codes)
         n_gaps = [0] * d if encoded.complete else np.isnan(x).sum(axis=0).tolist()
         is_plain_array = table.names is None and table.is_all_numbers and not categorical
         kinds = [
@@ -183,6 +229,7 @@ class Schema(Stored):
             zones=tuple(one.zone for one in learned),
             history=History(n, tuple(n_gaps), n_lone, tuple(latest), Ranges.learn(x, is_watched)),
             unit=unit,
+            codes=tuple(codes),
         )
         return schema, encoded
 
@@ -196,10 +243,20 @@ class Schema(Stored):
         """Those of the training rows that the user gave. Any copies follow them."""
         return slice(None if self.sources is None else self.sources.max() + 1)
 
+    def by_given_row(self, weights: csr_array) -> csr_array:
+        """Return weights on the training rows, with those of any copies added to the row that the user gave."""
+        if (sources := self.sources) is None:
+            return weights
+        return csr_array(weights @ csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources))))
+
     def match(self, table: Input, estimator: str) -> Positions:
-        """Where each training column is in a new table: by name if both have names, else by position.
+        """Where each feature's column is in a new table: by name if both have names, else by position.
         An absent unit column is at −1."""
-        d = len(self.kinds)
+        positions = self._match_columns(table, estimator)
+        return [*positions, *(positions[column] for column in self.codes)] if self.codes else positions
+
+    def _match_columns(self, table: Input, estimator: str) -> Positions:
+        d = self.n_columns
         if self.names is not None and table.names is not None:
             where = {str(name): position for position, name in enumerate(table.names)}
             if self.unit is not None:
@@ -267,31 +324,43 @@ class Schema(Stored):
         title = table.title(position)
         if codes is not None:
             return self._encode_labels(feature, codes, column, title, tally)
+        if feature >= self.n_columns:
+            return _numbers_of_codes(column)
         column = columns.without_category(column, title)
-        if kind == DATE:
-            column = columns.as_time(column, title)
-        if column.kind == kind:
+        if column.kind == LABEL and kind in (DATE, ZONED_DATE):
+            column = columns.as_dates(column, title)
+        if column.kind == kind or (column.kind, kind) == (LABEL, NUMBER):
             return column.floats()
         if column.distinct().cells:
             raise ValueError(f"{title} holds {column.kind}, but held {kind} in fitting")
         return math.nan
 
     def check_family(self, feature: int, found: Iterable[Label], title: str) -> None:
-        if strange := [label for label in found if family(label) not in self._families[feature]]:
-            example = shown(self.known(feature)[0])
+        families = self._families[feature]
+        if families and (strange := [label for label in found if family(label) not in families]):
+            example = shown(next(label for label in self.known(feature) if label is not None))
             raise ValueError(
                 f"{title} holds the label {shown(strange[0])!r}, but its labels in fitting were like {example!r}"
             )
 
+    @cached_property
+    def _spellings(self) -> dict[int, dict[Any, Label]]:
+        """For each column of codes, how each number was spelled."""
+        known = {feature: [label for label in self.known(feature) if isinstance(label, str)] for feature in self.codes}
+        return {feature: {text.number_in(label): label for label in own} for feature, own in known.items()}
+
     def _encode_labels(self, feature: int, codes: Codes, column: Column, title: str, tally: Tally) -> Floats:
         found, distinct = labels_of(column, self.by_text)
+        if feature in self.codes:
+            spellings = self._spellings[feature]
+            found = [spellings.get(label, str(label)) if family(label) == "number" else label for label in found]
         self.check_family(feature, found, title)
         places = np.array([codes.get(label, math.nan) for label in found], np.float64)
         if self.levels[feature] and column.order is not None:
             places = _between_neighbours(places, found, list(map(as_label, column.order)), codes)
         if (unknown := np.flatnonzero(np.isnan(places))).size:
             tally.unknown[feature] = int(np.isin(distinct.which, unknown).sum())
-            tally.examples[feature] = [found[k] for k in unknown[:_EXAMPLES]]
+            tally.examples[feature] = found[unknown[0]]
             places[unknown] = math.nan if self.by_text or self.levels[feature] else UNKNOWN
         return distinct.per_row(places)
 
@@ -301,8 +370,10 @@ class Schema(Stored):
         if self.history is None:
             return
         for feature in total.unknown:
-            surprises.note_unknown(self.title(feature), feature, self.known(feature), total, self.history)
+            surprises.note_unknown(self.title(feature), feature, total, self.history)
         for feature, count in total.gaps.items():
+            if feature >= self.n_columns:  # its column speaks as a category
+                continue
             unknown_levels = total.unknown.get(feature, 0) if self.levels[feature] else 0
             surprises.note_gaps(self.title(feature), feature, count - unknown_levels, total, self.history)
         surprises.note_outside(self.title, total, self.history, expects_later)

@@ -1,5 +1,6 @@
 """A table that comes in partitions: learning its columns from all of them, and dealing its rows into shards."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from .._base import checks
 from .._base.findings import gathered
 from .._base.native import Floats
+from . import lone, text
 from .columns import EMPTY
 from .frames import Input, n_rows
 from .labels import in_order
@@ -18,12 +20,15 @@ from .surprises import History
 
 
 class Survey(NamedTuple):
-    """One partition: its own schema, its rows of positive weight and their total, and what was odd in it."""
+    """One partition: its own schema, its rows of positive weight and their total, and what was odd in it. Then, by
+    feature, how many of those rows have each category; and the columns whose text may have another reading."""
 
     schema: Schema | None
     n_rows: int
     weight: float
     findings: dict[str, str]
+    counts: dict[int, Counter[Any]]
+    text_columns: set[int]
 
 
 class Piece(NamedTuple):
@@ -52,11 +57,43 @@ def read(index: int, X: Any, y: Any, sample_weight: Any) -> tuple[Input, Floats,
     return table, checks.targets(y, len(table), f"y, in partition {index},"), w
 
 
-def survey(index: int, X: Any, y: Any, sample_weight: Any, categorical_features: Any) -> Survey:
+def survey(
+    index: int, X: Any, y: Any, sample_weight: Any, categorical_features: Any, readings: dict[int, str]
+) -> Survey:
     table, _, w = read(index, X, y, sample_weight)
+    if not len(table):
+        return Survey(None, 0, 0.0, {}, {}, set())
+    declared = table.declared(categorical_features)
     with gathered() as findings:
-        schema = Schema.learn(table, table.declared(categorical_features))[0] if len(table) else None
-    return Survey(schema, int(np.count_nonzero(w)), float(w.sum()), findings)
+        schema, encoded = Schema.learn(table, declared, readings=readings)
+    counts = {}
+    for feature in range(schema.n_columns):
+        if known := schema.known(feature):
+            codes = encoded.x[w > 0, feature]
+            found = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(known))
+            counts[feature] = Counter(dict(zip(known, found.tolist(), strict=True)))
+    text_columns = {feature for feature in counts.keys() - declared if not table.column(feature).is_category}
+    return Survey(schema, int(np.count_nonzero(w)), float(w.sum()), findings, counts, text_columns)
+
+
+def _counts(surveys: Sequence[Survey], feature: int) -> Counter[Any]:
+    total = Counter[Any]()
+    for each in surveys:
+        total.update(each.counts.get(feature, ()))
+    return total
+
+
+def readings_of(surveys: Sequence[Survey]) -> dict[int, str]:
+    """Return the reading of each column of text that has one. A single partition cannot tell."""
+    found = {k: text.reading_of([*_counts(surveys, k)]) for k in set().union(*(each.text_columns for each in surveys))}
+    return {column: reading for column, reading in found.items() if reading is not None}
+
+
+def without_lone(schema: Schema, surveys: Sequence[Survey]) -> Schema:
+    totals = {feature: _counts(surveys, feature) for feature in np.flatnonzero(schema.n_labels).tolist()}
+    return lone.without_lone(
+        schema, {k: np.array([own[label] for label in schema.known(k)]) for k, own in totals.items()}
+    )
 
 
 def merged(schemas: Sequence[Schema]) -> Schema:
@@ -79,7 +116,7 @@ def merged(schemas: Sequence[Schema]) -> Schema:
             raise ValueError(f"{first.title(feature)} holds {' and '.join(sorted(found))} in different partitions")
         # An order is kept only if every partition has the same one.
         is_ordered = not is_labels and len({schema.levels[feature] for schema in filled}) == 1
-        known = in_order(label for schema in filled for label in schema.known(feature))
+        known = in_order(label for schema in filled for label in schema.known(feature) if label is not None)
         kinds.append(filled[0].kinds[feature])
         labels.append(None if is_ordered else known)
         levels.append(filled[0].levels[feature] if is_ordered else None)
@@ -102,7 +139,7 @@ def deal(
     """Shuffle a partition's rows of positive weight, and deal them round the shards from where the partition before
     left off. Shards are then equal in size, and alike however the table is sorted. Only `n_used` of them are kept."""
     table, values, w = read(index, X, y, sample_weight)
-    x = schema.encode(table, range(table.shape[1]))[0].x
+    x = schema.encode(table, schema.column_of.tolist())[0].x
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(w))
     hands = (rows[(shard - first) % n_shards :: n_shards] for shard in range(n_used))
     return [Piece(x[hand], values[hand], w[hand]) for hand in hands]

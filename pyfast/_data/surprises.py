@@ -21,7 +21,6 @@ _AMOUNT = re.compile(
     r"[-+−(]?\s*(?:[$€£¥₹]|[A-Z]{3} )?\s*[-+−]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:[eE][-+]?\d+)?"
     r"(?:\s*[%$€£¥₹]|\s[^\W\d_][\w/²³]{0,4}|\s?°[CF]|[kcm]?[gm]|[kKM])?\)?"
 )
-_IDENTIFIER = re.compile(r"(?i:(?<![a-z])(?:id|no|key)|code|name|zip)(?![a-z])|[a-z]I[dD](?![a-z])")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}"
@@ -39,12 +38,9 @@ _BENEFIT_OF_DOUBT = 0.25  # the count that training is credited with, for what i
 
 
 def note_text_amounts(title: str, labels: Sequence[Label]) -> None:
-    """Many labels that mostly look like amounts or dates. Plain digits are ordinary if they are codes of one width,
-    such as postcodes, or if the column's name says that they identify something."""
+    """Many labels that mostly look like amounts or dates. They have no one reading, or some cells have none."""
     texts = [label.strip() for label in labels if isinstance(label, str)]
     if len(texts) < _MANY_LABELS:
-        return
-    if all(map(str.isdigit, texts)) and (len(set(map(len, texts))) == 1 or _IDENTIFIER.search(title)):
         return
     sample = texts[:: len(texts) // _SAMPLED_LABELS + 1]
     for what, pattern in ("dates", _DATE), ("numbers", _AMOUNT):
@@ -89,8 +85,8 @@ def is_too_many(count: int, n_rows: int, count_in_training: int, n_training_rows
 
 @dataclass(frozen=True, eq=False)
 class History(Stored):
-    """Per training column: its gaps, its labels that only one row had, and its latest date or None. Models of format
-    version 2 have no `ranges`. If a table of counts was spelled out, `sources` has the user's row of each row."""
+    """Per training column: its gaps, its rows whose category would be unknown without them, and its latest date or
+    None. Models of format version 2 have no `ranges`. If a table of counts was spelled out, `sources` has the user's row of each row."""
 
     n_rows: int
     n_gaps: tuple[int, ...]
@@ -98,6 +94,8 @@ class History(Stored):
     latest: tuple[float | None, ...]
     ranges: Ranges | None = None
     sources: Array | None = None
+
+    row_fields = ("sources",)
 
     def __post_init__(self) -> None:
         require(self.n_rows > 0 and len(self.n_gaps) == len(self.n_lone) == len(self.latest), "an unknown history")
@@ -118,7 +116,7 @@ class Tally:
     gaps: dict[int, int] = field(default_factory=dict)
     later: dict[int, int] = field(default_factory=dict)
     unknown: dict[int, int] = field(default_factory=dict)
-    examples: dict[int, list[Label]] = field(default_factory=dict)
+    examples: dict[int, Label] = field(default_factory=dict)
     strays: Strays | None = None
 
     def count(self, x: Floats, complete: bool, dated: dict[int, float], ranges: Ranges | None) -> None:
@@ -146,34 +144,16 @@ class Tally:
                 ours[feature] = ours.get(feature, 0) + count
 
 
-def _spaced(label: Label) -> Label:
-    return " ".join(label.split()) if isinstance(label, str) else label
-
-
-def _folded(label: Label) -> Label:
-    return _spaced(label.casefold()) if isinstance(label, str) else label
-
-
-def _near_match(examples: Sequence[Label], known: Sequence[Label], is_identifier: bool) -> tuple[Label, Label] | None:
-    """A new label, and a known one that differs only in case or spaces. Case is meant in an identifier, and among many
-    labels that training already told apart by it."""
-    case_is_meant = len(known) >= _MANY_LABELS and (is_identifier or len(set(map(_folded, known))) < len(known))
-    plain = _spaced if case_is_meant else _folded
-    by_plain = {plain(label): label for label in known}
-    return next(((label, by_plain[plain(label)]) for label in examples if plain(label) in by_plain), None)
-
-
-def note_unknown(title: str, feature: int, known: Sequence[Label], tally: Tally, history: History) -> None:
-    """Labels that only one training row had say how often a new one is to be expected."""
+def note_unknown(title: str, feature: int, tally: Tally, history: History) -> None:
+    """The rarest categories of training say how often a new one is to be expected."""
     count = tally.unknown[feature]
-    examples = tally.examples[feature]
-    is_identifier = 2 * history.n_lone[feature] > history.n_rows
-    start = f"{title} has labels that training never saw, in {count:,} of {tally.n_rows:,} rows, such as"
-    if len(known) <= 1000 * tally.n_rows and (near := _near_match(examples, known, is_identifier)):
-        note(f"{title} unknown", f"{start} {near[0]!r}. Training had {near[1]!r}: match its case and spaces.")
-    elif history.is_unlikely(count, tally.n_rows, history.n_lone[feature]):
-        remedy = "Their forecasts do without this column. Check the spelling, or fit again with such rows."
-        note(f"{title} unknown", f"{start} {shown(examples[0])!r}. {remedy}")
+    if history.is_unlikely(count, tally.n_rows, history.n_lone[feature]):
+        note(
+            f"{title} unknown",
+            f"{title} has categories that training saw at most once, in {count:,} of {tally.n_rows:,} rows, such as "
+            f"{shown(tally.examples[feature])!r}. Their forecasts do without that. Check the spelling, or fit again "
+            "with such rows.",
+        )
 
 
 def note_gaps(title: str, feature: int, count: int, tally: Tally, history: History) -> None:

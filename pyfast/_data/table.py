@@ -38,23 +38,44 @@ def rescaled(w: Floats | None) -> Floats | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Targets(Stored):
-    """The targets of positive weight in ascending order. `rows` gives each one's place in the user's table,
-    followed by the places of the rows that weigh nothing."""
+class Values(Stored):
+    """Ascending values, and their positive weights unless those are all 1."""
 
     y: Floats
     w: Floats | None
-    rows: Array
     weight: float = field(init=False)
 
     def __post_init__(self) -> None:
         y = frozen(self.y, np.float64)
         w = None if self.w is None else frozen(self.w, np.float64, y.shape)
-        rows = frozen(self.rows, np.uint32)
-        require(0 < len(y) <= len(rows) and rows.max() < len(rows), "targets do not match their rows")
+        require(len(y), "no targets")
         require(np.isfinite(y[[0, -1]]).all() and (y[1:] >= y[:-1]).all(), "targets are not finite and ascending")
         require(w is None or ((w > 0) & (w < np.inf)).all(), "weights are not positive")
-        self._derive(y=y, w=w, rows=rows, weight=float(len(y) if w is None else w.sum()))
+        self._derive(y=y, w=w, weight=float(len(y) if w is None else w.sum()))
+
+    @cached_property
+    def last_tie(self) -> Array | None:
+        """For each rank, the last one with the same y; None if no two tie."""
+        if (self.y[1:] > self.y[:-1]).all():
+            return None
+        return (self.y.searchsorted(self.y, "right") - 1).astype(np.uint32)
+
+    def struct(self) -> dict[str, Any]:
+        return {"n": len(self.y), "y": pointer(self.y), "w": pointer(self.w)}
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(Values):
+    """The targets of positive weight in ascending order. `rows` gives each one's place in the user's table,
+    followed by the places of the rows that weigh nothing."""
+
+    rows: Array
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        rows = frozen(self.rows, np.uint32)
+        require(len(self.y) <= len(rows) and rows.max() < len(rows), "targets do not match their rows")
+        self._derive(rows=rows)
 
     @classmethod
     def of(cls, y: Floats, w: Floats | None) -> "Targets":
@@ -64,18 +85,14 @@ class Targets(Stored):
         kept = rows[w[rows] > 0]
         return cls(y[kept], rescaled(w[kept]), np.concatenate([kept, rows[w[rows] == 0]]))
 
-    @cached_property
-    def last_tie(self) -> Array | None:
-        """For each rank, the last one with the same y; None if no two tie."""
-        if (self.y[1:] > self.y[:-1]).all():
-            return None
-        return (self.y.searchsorted(self.y, "right") - 1).astype(np.uint32)
-
     def _fields(self) -> dict[str, Any]:
         return super()._fields() | {"rows": narrowed(self.rows)}
 
-    def struct(self) -> dict[str, Any]:
-        return {"n": len(self.y), "y": pointer(self.y), "w": pointer(self.w)}
+    def without_rows(self) -> Self:
+        raise ValueError(
+            "this model forecasts from its training rows themselves, as those of release 0.3.0 and earlier do, so it "
+            "cannot leave them behind. Fit it again, or set keep_rows=True"
+        )
 
 
 def _by_feature(cells: Floats, rows: Array) -> Floats:

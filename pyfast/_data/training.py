@@ -1,5 +1,6 @@
 """A training table, read and checked: its columns, targets and weights, and the columns that have a role."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from .._base.findings import note
 from .._base.native import Array, Floats
-from . import counts, surprises
-from .columns import DATE, DURATION, EMPTY, NUMBER, ZONED_DATE, as_time
+from . import counts, lone, surprises
+from .columns import DATE, DURATION, EMPTY, NUMBER, ZONED_DATE, as_amounts
 from .frames import Input
 from .groups import group_column
 from .holdout import HoldOut, RandomRows, WholeUnits
@@ -33,7 +34,7 @@ def read_units(table: Input, position: int, w: Floats | None = None, least: int 
 
 def read_times(table: Input, position: int, w: Floats | None = None) -> Floats:
     title = f"time_column, {table.title(position)},"
-    column = as_time(table.column(position), title)
+    column = as_amounts(table.column(position), title)
     if column.kind not in (NUMBER, DATE, ZONED_DATE, DURATION):
         raise ValueError(f"{title} holds {column.kind}; convert it to dates or numbers")
     times = column.floats()
@@ -95,7 +96,11 @@ class Training(NamedTuple):
         time_column: Any = None,
         region_column: Any = None,
         exposure_column: Any = None,
+        amounts: Collection[int] = (),
+        keys: Collection[int] = (),
     ) -> "Training":
+        """Digits are only numbers in the columns of `amounts`, and only categories in those of `keys`."""
+
         def position(key: Any, argument: str) -> int | None:
             return None if key is None else table.position(key, argument)
 
@@ -107,7 +112,7 @@ class Training(NamedTuple):
             raise ValueError(f"exposure_column, {table.title(exposure)}, cannot also be the unit")
         series = None
         units = None
-        categorical = table.declared(categorical_features)
+        categorical = table.declared(categorical_features) | set(keys)
         if time is not None:
             read_times(table, time, w)
             if time == unit or time in categorical:
@@ -119,15 +124,36 @@ class Training(NamedTuple):
         elif unit is not None:
             units = read_units(table, unit, w)
         unordered = [feature for feature in (region, series) if feature is not None]
-        schema, encoded = Schema.learn(table, categorical, unordered, unit, time, exposure)
+        schema, encoded = Schema.learn(table, categorical, unordered, unit, time, exposure, amounts)
         if exposure is not None:
             check_events(schema, exposure, encoded.x[:, exposure], y, w)
         return cls(schema, encoded, y, w, units, time, series, region, exposure)
 
+    def without_lone(self, kept: Collection[int] = (), events: Array | None = None) -> "Training":
+        """Return the table whose schema names no category of a single row or unit, except in the regions and the `kept`
+        features. In a table of counts, a row counts by its weight. Codes that are mostly lone are only numbers."""
+        schema = self.schema
+        features = [k for k in np.flatnonzero(schema.n_labels).tolist() if k not in (*kept, self.region_feature)]
+        is_counted = bool(features) and self.is_counted(events)
+        found = {}
+        for feature in features:
+            column = self.encoded.x[:, feature]
+            rows = np.flatnonzero(~np.isnan(column) & (True if self.w is None else self.w > 0))
+            codes = column[rows].astype(np.intp)
+            n_codes = int(schema.n_labels[feature])
+            found[feature] = lone.units_with(codes, n_codes, None if self.units is None else self.units[rows])
+            if is_counted:
+                found[feature] = np.bincount(codes, cast(Floats, self.w)[rows], n_codes)
+            if feature in schema.codes and 2 * (found[feature][codes] < 2).sum() > len(rows):
+                column *= 0
+                found[feature] = np.zeros(1)
+                schema = lone.as_one_category(schema, feature)
+        return self._replace(schema=lone.without_lone(schema, found)) if found else self
+
     def note_repeats(self) -> None:
         """For the estimators that could have been told of units."""
         if self.units is None and self.time_feature is None:
-            surprises.note_repeats(self.encoded.x)
+            surprises.note_repeats(self.encoded.x[:, : self.schema.n_columns])
 
     def take(self, rows: Array) -> "Training":
         w, units = (None if values is None else values[rows] for values in (self.w, self.units))

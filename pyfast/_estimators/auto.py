@@ -20,7 +20,7 @@ from .._data.columns import of_cells
 from .._data.form import Form
 from .._data.frames import Input
 from .._data.groups import group_column, read_groups
-from .._data.indexes import note_unaligned
+from .._data.indexes import check_aligned
 from .._data.training import Training
 from .._forecasts.forecast import MAX_DRAWS, Forecast
 from .._recipe.auto_fit import AutoFit, AutomaticFit  # pickles of format version 1 look for AutoFit here
@@ -28,7 +28,7 @@ from .._recipe.centres.centre import Method
 from .._recipe.centres.driver import METHODS
 from .._recipe.centres.given import given
 from .._recipe.in_no_order import fit_in_no_order
-from .._recipe.in_time import fit_in_time
+from .._recipe.in_time import codes_of_series, fit_in_time
 from .._recipe.later.table import Horizon
 from .._recipe.later_fit import LaterFit
 from .._recipe.rate_fit import RateFit
@@ -39,9 +39,8 @@ from .base import Forecaster
 _updating = threading.Lock()  # so that calls from several threads all count
 
 
-def _signs(constraints: Any, table: Input, training: Training) -> Array:
-    """`monotonic_cst` as 1, −1 or 0 for each column. Forecasts rise with the exposure anyway."""
-    schema = training.schema
+def _read_signs(constraints: Any, table: Input) -> Array:
+    """Return `monotonic_cst` as a number for each column."""
     signs = np.zeros(table.shape[1])
     if (named := table.by_name(constraints, "monotonic_cst")) is not None:
         signs[list(named)] = checks.floats("monotonic_cst", list(named.values()))
@@ -49,6 +48,13 @@ def _signs(constraints: Any, table: Input, training: Training) -> Array:
         signs = checks.floats("monotonic_cst", constraints)
         if signs.shape != (table.shape[1],):
             raise ValueError(f"monotonic_cst must be a dict, or have a value for each of the {table.shape[1]} columns")
+    return signs
+
+
+def _checked_signs(by_column: Array, training: Training) -> Array:
+    """Return 1, −1 or 0 for each feature. Forecasts rise with the exposure anyway."""
+    schema = training.schema
+    signs = by_column[schema.column_of]
     for feature in np.flatnonzero(signs).tolist():
         if signs[feature] not in (1, -1):
             raise ValueError(f"monotonic_cst must be 1, -1 or 0; got {signs[feature]:g} for {schema.title(feature)}")
@@ -165,6 +171,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         centres: Mapping[str, Any] | None = None,
         horizon: int | datetime.timedelta | np.timedelta64 | None = None,
         exposure_column: str | int | None = None,
+        keep_rows: bool = False,
     ) -> None:
         self.y_bounds = y_bounds
         self.categorical_features = categorical_features
@@ -177,6 +184,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         self.centres = centres
         self.horizon = horizon
         self.exposure_column = exposure_column
+        self.keep_rows = keep_rows
 
     @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -188,6 +196,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         self
             The fitted estimator.
         """
+        checks.flag("keep_rows", self.keep_rows)
         limits = checks.bounds(self.y_bounds)
         seed = checks.seed(self.random_state)
         horizon = read_horizon(self.horizon, self.time_column)
@@ -195,9 +204,12 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         roles = {name: getattr(self, name) for name in ("unit_column", "time_column", "exposure_column")}
         has_role = {name: key is not None for name, key in roles.items()}
         _refuse_clashes(**has_role)
-        training = self._read(table.data, y, sample_weight, **roles)
+        signs = _read_signs(self.monotonic_cst, table)
+        training = self._read(table.data, y, sample_weight, amounts=np.flatnonzero(signs).tolist(), **roles)
+        if keys := codes_of_series(training):
+            training = self._read(table.data, y, sample_weight, keys=keys, **roles)
         training.note_repeats()
-        signs = _signs(self.monotonic_cst, table, training)
+        signs = _checked_signs(signs, training)
         centres = _given_centres(self.centres, table)
         _refuse_clashes(**has_role, monotonic_cst=bool(signs.any()), centres=bool(centres))
         counted = training.y if training.w is None else training.y[training.w > 0]
@@ -251,7 +263,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
                 return self
             values = self._read_targets(np.atleast_1d(checks.floats("y", y)), len(table))
             checks.within_bounds(values, bounds)
-            note_unaligned(X=X, y=y)
+            check_aligned(X=X, y=y)
             self._fit = fit.updated(table, positions, values, bounds)
         return self
 
@@ -320,7 +332,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         It is made of up to 4,000 scenarios as `sample_jointly` draws them, and is the same at every call.
         """
         table = Input(X)
-        note_unaligned(X=X, groups=groups)
+        check_aligned(X=X, groups=groups)
         labels, codes = ([None], np.zeros(len(table), np.intp)) if groups is None else read_groups(groups, len(table))
         draws = Draws(0, draws_for(len(table), len(labels)))
         return Forecast(totals(self._joint_outcomes(table, draws), codes, len(labels), draws.size))
@@ -349,10 +361,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         They show comparable training rows. They describe the plain members only, so unlike a plain forest's weights
         they do not give the forecast.
         """
-        weights = self._fitted.row_weights(self._encode(X))
-        if (sources := self._fitted.schema.sources) is None:
-            return weights
-        return csr_array(weights @ csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources))))
+        return self._fitted.schema.by_given_row(self._fitted.row_weights(self._encode(X)))
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees that never saw it, or its unit, in training order.

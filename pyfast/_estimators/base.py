@@ -1,5 +1,6 @@
 """What the estimators share: reading training data, forecasting in blocks, and saving."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
@@ -16,7 +17,7 @@ from .._base.reference import documented
 from .._base.stored import Stored, require
 from .._base.workers import Workers
 from .._data.frames import Input
-from .._data.indexes import index_of, is_labelled, note_unaligned
+from .._data.indexes import check_aligned, index_of, is_labelled
 from .._data.schema import Encoded
 from .._data.surprises import Tally
 from .._data.training import Training
@@ -35,6 +36,11 @@ _LARGE_PREDICTION = 10_000  # rows: fewer are done before a progress bar could b
 StoredFit = TypeVar("StoredFit", bound=Stored)
 
 
+def keeps_rows(estimator: Any) -> bool:
+    """Return whether an estimator's file may hold single training rows. Those with no such parameter need them."""
+    return checks.flag("keep_rows", getattr(estimator, "keep_rows", True))
+
+
 @documented
 class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     """All that fitting learns is one immutable object, assigned last, so a failed fit changes nothing."""
@@ -47,11 +53,35 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
         if cls.__module__.startswith(__package__) and "_fit_class" in vars(cls):
             model_file.ESTIMATORS[cls.__name__] = cls
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A parameter that is newer than the pickle takes its default."""
-        parameters = inspect.signature(type(self)).parameters.values()
+    @classmethod
+    def _completed(cls, saved: dict[str, Any]) -> dict[str, Any]:
+        """Return saved parameters with any newer ones at their defaults. Releases before `keep_rows` kept them."""
+        parameters = inspect.signature(cls).parameters.values()
         defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
-        cast(Any, super()).__setstate__(defaults | state)
+        return defaults | ({"keep_rows": True} if "keep_rows" in defaults else {}) | saved
+
+    def _fit_to_send(self) -> StoredFit | None:
+        """Return the fit as a file or a pickle may hold it."""
+        fit: StoredFit | None = getattr(self, "_fit", None)
+        return fit if fit is None or keeps_rows(self) else fit.without_rows()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(cast(Any, super()).__getstate__())
+        return state | {"_fit": self._fit_to_send()} if "_fit" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        cast(Any, super()).__setstate__(self._completed(state))
+
+    def __copy__(self) -> Self:
+        """A copy stays in the user's hands, so it keeps everything."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
@@ -90,7 +120,7 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     @warns_once
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Returns R² of the predicted means."""
-        note_unaligned(X=X, y=y, sample_weight=sample_weight)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         return float(cast(Any, super()).score(X, y, sample_weight))
 
     def _plain_parameters(self) -> dict[str, Any]:
@@ -120,12 +150,14 @@ class TableEstimator(Estimator[ForecastFit]):
 
     categorical_features: Any
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, **roles: Any) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, events: Array | None = None, **roles: Any) -> Training:
+        """A table with a time keeps its lone categories until it is known which of them name series."""
         table = Input(X)
         values = self._read_targets(y, len(table))
         w = checks.weights(sample_weight, len(table))
-        note_unaligned(X=X, y=y, sample_weight=sample_weight)
-        return Training.read(table, values, w, self.categorical_features, **roles)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        training = Training.read(table, values, w, self.categorical_features, **roles)
+        return training.without_lone(events=events) if training.time_feature is None else training
 
     def _plain_parameters(self) -> dict[str, Any]:
         """A file holds no Series, and the values of one that goes by name would be read by position."""
@@ -165,7 +197,7 @@ class TableEstimator(Estimator[ForecastFit]):
         def block(rows: slice) -> Tally:
             encoded, tally = fit.schema.encode(table, positions, rows)
             where: Index = rows
-            if len(encoded.x) > _SHARED_ROWS and len(fit.trees) >= _MANY_TREES:
+            if len(encoded.x) > _SHARED_ROWS and len(fit.partitions) >= _MANY_TREES:
                 order = np.argsort(fit.neighbourhoods(encoded))
                 encoded = Encoded(encoded.x.take(order, axis=0), encoded.complete)
                 where = order + rows.start
@@ -173,7 +205,7 @@ class TableEstimator(Estimator[ForecastFit]):
             out[where] = compute(fit, encoded, where)
             return tally
 
-        step = 1 if n == 1 else _block_rows(table, max(len(fit.trees), *shape, _WORKING_CELLS))
+        step = 1 if n == 1 else _block_rows(table, max(len(fit.partitions), *shape, _WORKING_CELLS))
         if n <= min(step, _SHARED_ROWS):
             tallies = [block(slice(None))]
         else:
@@ -191,7 +223,7 @@ class TableEstimator(Estimator[ForecastFit]):
     @property
     def n_features_in_(self) -> int:
         """The number of columns seen in fitting."""
-        return len(self._fitted.schema.kinds)
+        return self._fitted.schema.n_columns
 
     @property
     def feature_names_in_(self) -> Array:

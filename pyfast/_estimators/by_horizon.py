@@ -9,6 +9,7 @@ from scipy.stats import spearmanr
 from .._base import checks
 from .._base.findings import gathered, note
 from .._base.native import Array, Floats
+from .._base.stored import recorded
 from .._conformal.sources import Source, band_of
 from .._data.frames import take_rows
 from .._forecasts import wrappers
@@ -64,7 +65,7 @@ def back_test_source(
 ) -> tuple[Source, tuple[int, ...]] | None:
     """The back-tests of the `judging` rows, in a group for each label and range of horizons; and where those ranges
     end, except the last. The estimator was fitted on the counted rows. None if it tested none of these."""
-    tests = fit.outlook.backtests
+    tests = recorded(fit.outlook.backtests)
     tested = rows.counted[tests.rows]
     trials = np.flatnonzero(np.isin(tested, judging))
     trials = trials[~np.isnan(fit.outlook.out_of_bag(trials).mean())]

@@ -88,7 +88,7 @@ class Rows:
         declared = None
         if is_ours(estimator):
             schema = wrappers.core(estimator)._fitted.schema
-            declared = [labels is not None for feature, labels in enumerate(schema.labels) if feature != schema.unit]
+            declared = [schema.labels[k] is not None for k in range(schema.n_columns) if k != schema.unit]
         tree = DistributionTreeRegressor(max_depth=depth, min_samples_leaf=least, categorical_features=declared)
         with gathered():
             return tree.fit(for_grouper(estimator, take_rows(self.X, rows), self.unit_column), self.y[rows])

@@ -22,7 +22,7 @@ from .._conformal.scores import METHODS, SIDES
 from .._conformal.sources import Source, is_ours
 from .._data.frames import Input, n_rows, take_rows
 from .._data.groups import read_groups
-from .._data.indexes import index_of, note_unaligned
+from .._data.indexes import check_aligned, index_of
 from .._forecasts import wrappers
 from .._forecasts.forecast import Forecast
 from .._recipe.later_fit import LaterFit
@@ -208,7 +208,7 @@ class ConformalRegressor(Estimator[Calibration]):
     def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any, *, is_fitted: bool) -> Rows:
         """Checks the settings and the data before any long work."""
         self._check_settings(estimator, groups)
-        note_unaligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
+        check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
         X = _readable(X, estimator)
         values = self._read_targets(y, n := n_rows(X))
         if not n:
@@ -379,7 +379,7 @@ class ConformalRegressor(Estimator[Calibration]):
         """
         fit = self._fitted
         level = checks.probability("confidence_level", self.confidence_level)
-        note_unaligned(X=X, y=y, groups=groups)
+        check_aligned(X=X, y=y, groups=groups)
         X = _readable(X, fit.estimator)
         outcomes = checks.targets(np.atleast_1d(checks.floats("y", y)), n_rows(X))
         _note_outside_bounds(outcomes, fit.y_bounds)
@@ -412,7 +412,7 @@ class ConformalRegressor(Estimator[Calibration]):
         level = self.confidence_level if confidence_level is None else confidence_level
         level = checks.probability("confidence_level", level)
         side = checks.choice("side", side, SIDES)
-        note_unaligned(X=X, groups=groups)
+        check_aligned(X=X, groups=groups)
         return fit.intervals(_readable(X, fit.estimator), level, groups, side)
 
     @warns_once

@@ -109,8 +109,7 @@ class ForestFit(Fit):
             )
 
     def aggregate(self, leaves: Array) -> Distributions:
-        mixture = Mixture(self.ensemble, leaves)
-        return mixture if self.aggregation == "mixture" else Average.of_trees(mixture)
+        return (Mixture if self.aggregation == "mixture" else Average.of_trees)(self.ensemble, leaves)
 
     def distributions(self, encoded: Encoded) -> Distributions:
         return self.aggregate(self.ensemble.apply(encoded))
@@ -251,7 +250,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of a tree's total gain, averaged over the trees that split."""
-        return shares(self._fitted.importance_sums)
+        return self._fitted.schema.by_column(shares(self._fitted.importance_sums))
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee.
@@ -278,7 +277,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         These are the mixture's weights. Under ``"quantile_average"`` they still give the means, but not the quantiles.
         """
         ensemble = self._fitted.ensemble.with_rows("predict_weights")
-        return Mixture(ensemble, ensemble.apply(self._encode(X))).row_weights()
+        return Mixture(ensemble, ensemble.apply(self._encode(X))).row_weights(ensemble.targets.rows)
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""

@@ -170,7 +170,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of a tree's total gain, averaged over the trees that split."""
-        return self._fitted.importances.copy()
+        return self._fitted.schema.by_column(self._fitted.importances)
 
     @property
     def n_outputs_(self) -> int:
@@ -204,7 +204,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
 
     def predict_weights(self, X: Any) -> csr_array:
         """Returns each training row's weight in each forecast: sparse, shape (n, training rows), rows summing to 1."""
-        return self._fitted.distributions(self._encode(X)).row_weights()
+        return self._fitted.distributions(self._encode(X)).row_weights(self._fitted.ensemble.targets.rows)
 
     def oob_distribution(self) -> JointForecast:
         """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""

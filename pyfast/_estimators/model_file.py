@@ -77,7 +77,7 @@ class _Writer:
             return {"generator": self.fields(dict(value.bit_generator.state))}
         if ESTIMATORS.get(type(value).__name__) is type(value):
             parameters = self.fields(value._plain_parameters())
-            return {"estimator": [type(value).__name__, parameters, self.value(getattr(value, "_fit", None))]}
+            return {"estimator": [type(value).__name__, parameters, self.value(value._fit_to_send())]}
         if type(value) is FrozenEstimator:
             return {"frozen": self.value(value.estimator)}
         if hasattr(value, "__array__"):
@@ -132,7 +132,8 @@ class _Reader:
                 return FrozenEstimator(self.value(content))
             case "estimator":
                 name, parameters, fit = content
-                return ESTIMATORS[name](**self.fields(parameters))._with_fit(self.value(fit))
+                estimator = ESTIMATORS[name]
+                return estimator(**estimator._completed(self.fields(parameters)))._with_fit(self.value(fit))
         require(kind in ("random_state", "generator"), f"an unknown entry {kind!r}")
         return _generator(self.fields(content), legacy=kind == "random_state")
 
@@ -175,7 +176,7 @@ def save(estimator: Any, path: FilePath) -> None:
     if target.exists() and not target.is_file():
         raise OSError(errno.EISDIR if target.is_dir() else errno.EINVAL, "Not a regular file", os.fspath(path))
     try:
-        # A model holds its training targets, so the draft is never more open than the file that it replaces.
+        # A model may hold its training targets, so the draft is never more open than the file that it replaces.
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
         with open(draft, "xb", opener=partial(os.open, mode=0o666 if mode is None else mode)) as file:
             if mode is not None:

@@ -31,7 +31,7 @@ def _keys_by_leaves(estimator: Any, X: Any, y: Floats) -> tuple[Array, Array]:
         fit = inner._fitted
         features = fit.features_of(inner._encode(table))
     trees = [tree for tree in fit.trees[:_TREES] if tree.targets is fit.trees[0].targets]
-    targets = inverse(trees[0].targets.y)
+    targets = inverse(fit.recorded_outcomes)
     trained = _keys([tree.leaf_of[: len(targets)] for tree in trees], targets)
     return trained, _keys([tree.partition.apply(features) for tree in trees], y)
 

@@ -66,7 +66,7 @@ class SingleTree(Forecaster[OneTreeFit]):
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the total gain; all zero for a tree with one leaf."""
-        return importances(self._fitted.grown())
+        return self._fitted.schema.by_column(importances(self._fitted.grown()))
 
     def apply(self, X: Any) -> Array:
         """Returns the node number of each row's leaf, shape (n,)."""

@@ -15,7 +15,7 @@ from .._base.reference import documented
 from .._base.stored import public
 from .._data.columns import DATE, ZONED_DATE
 from .._data.frames import Input
-from .._data.indexes import note_unaligned
+from .._data.indexes import check_aligned
 from .._data.lives import Lives, read_lives
 from .._data.training import Training
 from .._forecasts.forecast import Forecast
@@ -25,6 +25,7 @@ from .base import Forecaster
 
 _LEAST_ROWS_TO_TELL = 20  # among fewer, a column may be the outcome's twin by chance
 _LEAST_OF_EACH = 5  # of events and of censored rows, for the same reason
+_LEAST_STEPS = 2  # between distinct times: two times may simply be those of two kinds
 _MOST_DATES = 20  # whose pairs are tried
 
 
@@ -45,20 +46,20 @@ def _is_twin(values: Floats, has_ended: Array) -> bool:
     return any(np.array_equal(filled == filled[rows.argmax()], rows) for rows in (has_ended, ~has_ended))
 
 
-def _note_outcome_in(training: Training, lives: Lives) -> None:
+def _check_outcome_in(training: Training, lives: Lives) -> None:
     """A table of customers holds their tenure, their status and the day they left. Those are easily left in X."""
     if len(lives.times) < _LEAST_ROWS_TO_TELL:
         return
+    remedy = "Keep only the columns that are known when a duration starts"
     order = np.argsort(lives.times)
     time_moves = np.sign(np.diff(lives.times[order]))
     for title, values in _candidates(training):
-        is_event = _is_twin(values, lives.has_ended)
-        is_time = time_moves.any() and np.array_equal(np.sign(np.diff(values[order])), time_moves)
-        if is_event or is_time:
+        if time_moves.sum() >= _LEAST_STEPS and np.array_equal(np.sign(np.diff(values[order])), time_moves):
+            raise ValueError(f"{title} gives away the time of y. {remedy}")
+        if _is_twin(values, lives.has_ended):
             note(
                 f"outcome in {title}",
-                f"{title} gives away the {'event' if is_event else 'time'} of y, so the curves will be far too sure. "
-                "Keep only the columns that are known when a duration starts.",
+                f"{title} gives away the event of y, so the curves will be far too sure. {remedy}.",
             )
 
 
@@ -89,12 +90,14 @@ class SurvivalForestRegressor(Forecaster[LifeFit]):
         n_jobs: int | None = None,
         random_state: checks.RandomState = None,
         verbose: bool = False,
+        keep_rows: bool = False,
     ) -> None:
         self.categorical_features = categorical_features
         self.unit_column = unit_column
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.keep_rows = keep_rows
 
     @warns_once
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
@@ -111,15 +114,16 @@ class SurvivalForestRegressor(Forecaster[LifeFit]):
         self
             The fitted estimator.
         """
+        checks.flag("keep_rows", self.keep_rows)
         seed = checks.seed(self.random_state)
         table = Input(X)
         lives = read_lives(y, len(table))
-        note_unaligned(X=X, y=y, sample_weight=sample_weight)
-        training = self._read(table.data, lives.times, sample_weight, unit_column=self.unit_column)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        training = self._read(table.data, lives.times, sample_weight, lives.has_ended, unit_column=self.unit_column)
         if not (lives.has_ended if training.w is None else lives.has_ended[training.w > 0]).any():
             raise ValueError(f"{lives.event_title} is false in every row that has a weight, so no end can be learned")
         training.note_repeats()
-        _note_outcome_in(training, lives)
+        _check_outcome_in(training, lives)
         if training.is_counted(lives.has_ended):
             training = training.spelled_out()
             lives = lives.take(cast(Array, training.schema.sources))
@@ -128,8 +132,8 @@ class SurvivalForestRegressor(Forecaster[LifeFit]):
         return self
 
     def predict(self, X: Any, quantiles: ArrayLike | None = None) -> Floats:
-        """Returns the means restricted to the last time seen, shape (n,): a longer life counts as that long. Or the
-        `quantiles`, shape (n, levels), or (n,) for one given as a number."""
+        """Returns the means restricted to about the last time seen, shape (n,): a longer one counts as that long. Or
+        the `quantiles`, shape (n, levels), or (n,) for one given as a number."""
         return super().predict(X, quantiles)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:

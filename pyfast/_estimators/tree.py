@@ -140,7 +140,7 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         fit = self._fitted
         wanted = checks.whole("n_leaves", n_leaves, 1)
         grown = fit.grown().pruned(prune.best_splits(fit.tree.partition, fit.gains, wanted))
-        tree = Tree.of_every_row(grown.partition, fit.targets, grown.leaf_of)
+        tree = Tree.of_every_row(grown.partition, fit.tree.targets, grown.leaf_of)
         return copy.copy(self)._with_fit(
             replace(fit, tree=tree, gains=grown.gains, subtree_leaves=grown.partition.n_leaves)
         )

@@ -15,7 +15,7 @@ from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import Stored, public, require
 from .._base.text import text_table
-from .._data.indexes import note_unaligned
+from .._data.indexes import check_aligned
 from .._data.table import Targets
 from .._data.training import Training
 from .._regional.held_out import held_out_losses, ladder
@@ -182,7 +182,7 @@ class ValidatedTreeRegressor(SingleTree[ValidatedFit]):
         first = self._read(*structure, None)
         others = []
         for name, (X, y) in ("fitting", fitting), ("validation", validation):
-            note_unaligned(X=X, y=y)
+            check_aligned(X=X, y=y)
             encoded = first.schema.read(X, type(self).__name__)
             if not len(encoded.x):
                 raise ValueError(f"the {name} sample has no rows")

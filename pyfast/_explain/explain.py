@@ -121,6 +121,9 @@ def explain(
                 workers.advance()
     base = pool.evaluate(np.tile(np.arange(n, len(pool.keys))[:, None], n_features)).mean()
     in_users_order = [positions.index(position) for position in range(d)]
+    for feature, column in () if fit is None else enumerate(fit.schema.codes, fit.schema.n_columns):
+        values[:, column] += values[:, feature]
+        errors[:, column] = np.hypot(errors[:, column], errors[:, feature])
     names = tables[0].names or [
         f"x[{feature}]" if fit is None else fit.schema.name(feature) for feature in in_users_order
     ]

@@ -4,13 +4,14 @@ Each class applies one formula both to quantiles and to atoms, so the two agree 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
 from .._base.native import Array, Floats, lib, pointer
 from .._base.stored import require
+from .._trees.filled import Ensemble
 from .distributions import Atoms, Distributions, Index
 from .mixture import Mixture
 
@@ -50,13 +51,9 @@ class Average(Distributions):
         require((self.weights >= 0).all(), "weights are negative")
 
     @classmethod
-    def of_trees(cls, mixture: Mixture) -> "Average":
-        columns = np.ascontiguousarray(mixture.leaves.T)[:, :, None]
-        parts = (
-            replace(mixture, ensemble=tree, leaves=own)
-            for tree, own in zip(mixture.ensemble.singles, columns, strict=True)
-        )
-        return cls(tuple(parts), np.ones(len(columns)))
+    def of_trees(cls, ensemble: Ensemble, leaves: Array) -> "Average":
+        columns = np.ascontiguousarray(leaves.T)[:, :, None]
+        return cls(tuple(map(Mixture, ensemble.singles, columns)), np.ones(len(columns)))
 
     def __len__(self) -> int:
         return len(self.parts[0])

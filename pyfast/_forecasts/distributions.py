@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -137,6 +137,20 @@ class Distributions(Stored, ABC):
     def above(self, limits: Floats) -> "Distributions | None":
         """Each row given that it exceeds its limit, if there is a better way to that than through its atoms."""
         return None
+
+    def with_parts(self, change: Callable[["Distributions"], "Distributions"]) -> Self:
+        """Return the same, with each batch that it is made from changed."""
+
+        def changed(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(changed, value))
+            return change(value) if isinstance(value, Distributions) else value
+
+        return type(self)(**{name: changed(value) for name, value in Stored._fields(self).items()})
+
+    def detached(self) -> "Distributions":
+        """Return the same distributions, holding only what their own rows need of any model."""
+        return self.with_parts(lambda part: part.detached())
 
     def distinct(self) -> tuple["Distributions", Array]:
         """The distributions without such repeats as are easy to find, and which of them each row is."""

@@ -7,8 +7,9 @@ from .._base.native import Array, Floats
 from .._base.stored import Stored
 from .._data.frames import Input
 from .._data.schema import Encoded, Positions, Schema
-from .._data.table import Targets
+from .._data.table import Values
 from .._trees.filled import Tree
+from .._trees.partition import Partition
 from .distributions import Distributions
 from .forecast import quantiles_of
 
@@ -22,15 +23,26 @@ class Fit(Stored, ABC):
     @property
     @abstractmethod
     def trees(self) -> tuple[Tree, ...]:
-        """The trees whose leaves a forecast holds. The first is filled with the targets themselves."""
+        """The trees that hold training rows, if the model has kept any. The first holds the targets themselves."""
 
     @property
-    def targets(self) -> Targets:
+    def partitions(self) -> tuple[Partition, ...]:
+        """Those that a forecast sends each row down."""
+        return tuple(tree.partition for tree in self.trees)
+
+    @property
+    def targets(self) -> Values:
+        """The distribution of the training targets."""
         return self.trees[0].targets
 
     @property
+    def recorded_outcomes(self) -> Floats | None:
+        """Those of the rows that the first tree holds, in its order. None if they were not kept."""
+        return self.trees[0].targets.y if self.trees else None
+
+    @property
     def target_range(self) -> Floats:
-        """The least and the greatest training target."""
+        """About the least and the greatest training target."""
         return self.targets.y[[0, -1]]
 
     @property
@@ -53,7 +65,7 @@ class Fit(Stored, ABC):
 
     def neighbourhoods(self, encoded: Encoded) -> Array:
         """A number for each row, equal for rows that tend to reach the same nodes."""
-        return self.trees[0].partition.apply(self.features_of(encoded))
+        return self.partitions[0].apply(self.features_of(encoded))
 
     @abstractmethod
     def distributions(self, encoded: Encoded) -> Distributions: ...

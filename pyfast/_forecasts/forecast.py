@@ -14,7 +14,7 @@ from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import public
 from .._base.text import text_table
-from .._data.indexes import index_of, note_reordered
+from .._data.indexes import check_order, index_of
 from .._data.lives import read_amounts, read_asked_times
 from .arithmetic import Arithmetic
 from .distributions import Atoms, Distributions, Index, levels_of
@@ -51,7 +51,7 @@ def in_steps(n: int, compute: Callable[[slice], Floats], *shape: int, work: int 
 def selected(index: Any, n: int, labels: Any) -> Index:
     """The rows of a forecast that a position, slice, list or mask means. `labels` is its pandas index, or None."""
     if index_of(index) is not None and np.asarray(index).dtype == bool:
-        note_reordered(labels, "X", {"the mask": index})
+        check_order(labels, "X", {"the mask": index})
     rows = index if isinstance(index, slice) else np.atleast_1d(np.arange(n)[index])
     if not isinstance(rows, slice) and rows.ndim != 1:
         raise IndexError("a forecast has one dimension")
@@ -93,6 +93,10 @@ class Forecast:
     def _changed(self, distributions: Distributions) -> "Forecast":
         return Forecast(distributions)._of_rows(self._index)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds these distributions, and no model."""
+        return vars(self) | {"_distributions": self._distributions.detached()}
+
     def __len__(self) -> int:
         return len(self._distributions)
 
@@ -120,7 +124,7 @@ class Forecast:
     def _per_row(self, name: str, given: ArrayLike, finite: bool = True) -> Floats:
         if isinstance(given, Forecast):
             raise TypeError("two forecasts cannot be combined without their dependence: see JointForestRegressor")
-        note_reordered(self._index, "X", {name: given})
+        check_order(self._index, "X", {name: given})
         values = read_amounts(name, given, self._distributions.in_seconds)
         return checks.vector(name, values if values.ndim else np.full(len(self), values), len(self), finite=finite)
 
@@ -261,7 +265,7 @@ class Forecast:
         """
         asked = checks.floats("levels", levels)
         if asked.ndim == 2:
-            note_reordered(self._index, "X", {"levels": levels})
+            check_order(self._index, "X", {"levels": levels})
         if asked.ndim < 2:
             asked = checks.levels("levels", asked)[None]
         elif asked.ndim > 2 or len(asked) != len(self) or not asked.shape[1]:

@@ -1,8 +1,8 @@
 """Forecasts of several targets at once: each is a weighting of the training rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,13 @@ from scipy.spatial.distance import cdist
 
 from .._base import checks
 from .._base.findings import note
-from .._base.native import Floats, lib, pointer
+from .._base.native import Array, Floats, lib, pointer
 from .._base.reference import documented
 from .._base.stored import Stored, frozen, public, require
 from .._data import by_target
-from .._data.indexes import note_reordered
+from .._data.indexes import check_order
+from .._data.table import Values
+from .._trees.leaves import Leaves
 from .distributions import Atoms
 from .forecast import MAX_DRAWS, Forecast, selected
 from .maps import OfOne
@@ -36,6 +38,14 @@ class Outcomes(Stored):
         self._derive(values=frozen(self.values, np.float64, self.values.shape))
 
 
+def _detached(mixture: Mixture) -> tuple[Mixture, Array]:
+    """Return a mixture of only the training rows that it needs, numbered afresh; and their present numbers."""
+    own = mixture.detached()
+    leaves = cast(Leaves, own.ensemble)
+    numbers = Values(np.arange(len(leaves.values.y), dtype=np.float64), leaves.values.w)
+    return replace(own, ensemble=replace(leaves, values=numbers)), leaves.values.y.astype(np.intp)
+
+
 @dataclass(frozen=True, eq=False)
 class Projected(OfOne):
     """The distribution of one number for each training row, under a mixture of those rows."""
@@ -45,6 +55,10 @@ class Projected(OfOne):
 
     def __post_init__(self) -> None:
         require(self.values.shape == self.base.ensemble.targets.y.shape, "values of other rows")
+
+    def detached(self) -> "Projected":
+        base, rows = _detached(self.base)
+        return Projected(base, self.values[rows])
 
     def atoms(self) -> Atoms:
         offsets, rows, mass, _ = self.base.by_rank()
@@ -88,6 +102,14 @@ class JointForecast:
         self._index = index
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds these distributions, and no model."""
+        mixture, rows = _detached(self._mixture)
+        return vars(self) | {
+            "_mixture": mixture,
+            "_outcomes": replace(self._outcomes, values=self._outcomes.values[rows]),
+        }
+
     def __len__(self) -> int:
         return len(self._mixture)
 
@@ -123,7 +145,7 @@ class JointForecast:
         if values.shape not in ((), (self._k,), (len(self), self._k)):
             raise ValueError(f"{name} must have shape ({self._k},) or ({len(self)}, {self._k}); got {values.shape}")
         if values.ndim == 2:
-            note_reordered(self._index, "X", {name: given})
+            check_order(self._index, "X", {name: given})
         if np.isnan(values).any():
             raise ValueError(f"{name} contains NaN or a missing value")
         return np.broadcast_to(values, (len(self), self._k))

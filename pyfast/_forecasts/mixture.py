@@ -8,8 +8,12 @@ from scipy.sparse import csr_array, vstack
 
 from .._base.native import NONE, Array, Floats, check, lib, pointer, struct
 from .._base.stored import frozen, narrowed, require
-from .._trees.filled import Ensemble
+from .._data.table import Values
+from .._trees.filled import Filled
+from .._trees.leaves import Leaves
 from .distributions import Atoms, Distributions, Index
+
+_MEMBERS_PER_ATOM = 8  # that take as much room in a pickle
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +22,7 @@ class Mixture(Distributions):
     tree out. Format version 1 summed tied targets one by one, and its forecasts keep their bits by not merging them.
     """
 
-    ensemble: Ensemble
+    ensemble: Filled
     leaves: Array
     pooled: bool = False
     merges_ties: bool = True
@@ -33,13 +37,23 @@ class Mixture(Distributions):
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
         ensemble = fields["ensemble"]
         stored = fields["leaves"]
-        require(isinstance(ensemble, Ensemble), "a forecast without trees")
-        shifted = frozen(stored, np.uint32, (len(stored), len(ensemble.trees)))
-        require(
-            (shifted <= [len(tree.partition.nodes) for tree in ensemble.trees]).all(), "a row lies outside its tree"
-        )
-        fields["leaves"] = shifted + np.uint32(NONE)
+        require(isinstance(ensemble, Filled), "a forecast without trees")
+        fields["leaves"] = frozen(stored, np.uint32, (len(stored), len(ensemble.structs))) + np.uint32(NONE)
+        require(ensemble.holds(fields["leaves"]), "a row lies outside its tree")
         return cls(**fields)
+
+    def detached(self) -> "Mixture":
+        """Many rows share the leaves that they reach. For a few, it is smaller to give each a leaf of its own atoms."""
+        reached, leaves = Leaves.reached(self.ensemble, self.leaves)
+        if _MEMBERS_PER_ATOM * self.sizes().sum() >= len(reached.members) or (self.leaves == NONE).all(axis=1).any():
+            return replace(self, ensemble=reached, leaves=leaves)
+        offsets, ranks, mass, _ = self.by_rank()
+        order = np.argsort(ranks, kind="stable")
+        values = Values(self.ensemble.targets.y[ranks[order]], mass[order])
+        own = Leaves(
+            values, np.diff(offsets, prepend=0).astype(np.uint32), order.argsort().astype(np.uint32), np.zeros(1, int)
+        )
+        return Mixture(own, np.arange(1, len(self) + 1, dtype=np.uint32)[:, None])
 
     def take(self, index: Index) -> "Mixture":
         return replace(self, leaves=np.ascontiguousarray(self.leaves[index]))
@@ -95,10 +109,9 @@ class Mixture(Distributions):
         lib.sw_mix_tally(self._struct(), self._mixing, self._ties, n_values, pointer(out))
         return out
 
-    def row_weights(self) -> csr_array:
-        """The probability of each training row in each distribution, by its place in the user's table."""
+    def row_weights(self, rows: Array) -> csr_array:
+        """The probability of each training row in each distribution. `rows` are their places in the user's table."""
         apart = replace(self, merges_ties=False)
-        rows = self.ensemble.targets.rows
         blocks = [csr_array((0, len(rows)))]
         for block in apart.blocks():
             offsets, ranks, mass, _ = apart.take(block).by_rank()

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.format import Fields
 from .._base.stored import _restore, frozen, require
+from . import third_release
 
 
 def _unpack_uses(fields: Fields) -> Fields:
@@ -58,6 +59,7 @@ _STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
         "Partition": _make_room_for_a_flag,
     },
     2: {"Partition": _count_splits_back},
+    3: third_release.STEPS,
 }
 _RENAMED: dict[int, dict[str, str]] = {
     1: {"Centre": "FirstCentre", "Member": "FirstMember", "AutoFit": "FirstAutoFit"},
@@ -70,11 +72,14 @@ _RENAMED: dict[int, dict[str, str]] = {
         "Backtests": "SecondBacktests",
         "AutoFit": "SecondAutoFit",
     },
+    3: {"Routed": "Ensemble", "SecondCentred": "Centred", "FirstAutoFit": "SecondAutoFit"},
 }
 
 
 def upgrade(version: int, name: str, fields: Fields) -> tuple[str, Fields]:
     """A piece of this version, as the next one would have written it."""
+    if version == 3 and name in third_release.RETIRED:
+        return "Retired", {"name": name, "fields": fields}
     if name in _STEPS[version]:
         fields = _STEPS[version][name](dict(fields))
     return _RENAMED[version].get(name, name), fields

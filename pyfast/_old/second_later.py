@@ -22,6 +22,11 @@ from .._recipe.centres.centre import Centre, exponential
 from .._recipe.members.member import Forest
 from .._recipe.stack.weights import weighted_sum
 
+_MIGRATED = (
+    "Release 0.2.0 or an earlier one fitted this model. Its leak was removed on loading, but the losses above still "
+    "have it, and a new fit would forecast better."
+)
+
 
 def _keys(x: Floats, features: Sequence[int], sizes: Sequence[float]) -> Floats:
     """One number for each combination of labels. A gap is a label, and an unknown label gives NaN."""
@@ -183,7 +188,8 @@ def describe(outlook: SecondOutlook, schema: Schema) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class SecondAutoFit(AutoFit):
-    """`blend` forecasts rows like the training rows; and `outlook`, if there is one, those that are later."""
+    """An automatic forest of format version 1 or 2. `blend` forecasts rows like the training rows; and `outlook`,
+    if there is one, those that are later."""
 
     copula: Any = field(default=None, init=False)  # it never learned how rows depend
     outlook: SecondOutlook | None = None
@@ -225,6 +231,10 @@ class SecondAutoFit(AutoFit):
         if self.outlook is None:
             return self.blend.out_of_bag()
         return self.blend.support.apply(self.outlook.out_of_bag(), lambda: self.blend.forest.out_of_bag(slice(None)))
+
+    def notes(self) -> list[str]:
+        """Version 1 had other members, and kept no score of its centres."""
+        return [*(super().notes() if self.choices.centres else self.blend.support.notes()), _MIGRATED]
 
     def sections(self) -> list[str]:
         return super().sections() + ([] if self.outlook is None else describe(self.outlook, self.schema))

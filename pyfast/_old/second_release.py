@@ -1,7 +1,4 @@
-"""The pieces of format version 2 that today's fits do not make. They are only loaded, and forecast exactly as they did.
-
-Its automatic forests read a row's held-out centre too closely.
-"""
+"""The pieces of format version 2 that today's fits do not make. They are only loaded, and forecast exactly as they did."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,49 +9,8 @@ import numpy as np
 from .._base.native import Array, Floats
 from .._base.stored import require
 from .._conformal.tracking import Moves, Tracker
-from .._data.schema import Encoded
-from .._forecasts.distributions import Atoms, Distributions, Index
-from .._forecasts.maps import Affine, OfOne
-from .._recipe.members.centred import Centred
-from .._recipe.members.isotonic import Curve
-from .._recipe.members.member import Member
-from .._recipe.stack.stack import Stack
-from .first_release import REFIT
-
-
-@dataclass(frozen=True, eq=False)
-class SecondCentred(Centred):
-    """The last two features of its forest are the stack, and how far the centres disagree about it."""
-
-    caveat = REFIT
-
-    def forecast(self, encoded: Encoded) -> Distributions:
-        held = self.stack.predict_each(encoded)
-        centre = self.stack.combine(held)
-        disagreement = sum(weight * np.abs(own - centre) for weight, own in zip(self.stack.weights, held, strict=True))
-        residuals = self.residuals.forecast(encoded.with_columns([centre, np.asarray(disagreement)]))
-        return Affine(residuals, np.full(len(centre), self.factor * self.sharpening), centre)
-
-
-@dataclass(frozen=True, eq=False)
-class SecondIsotonic(Member):
-    """Its rows were binned by their held-out centres, and are judged by a curve that they helped to fit."""
-
-    stack: Stack
-    held_out: Floats
-    knots: Floats
-    quantiles: Floats
-
-    caveat = REFIT
-
-    def __post_init__(self) -> None:
-        Curve(self.knots, self.quantiles)
-
-    def forecast(self, encoded: Encoded) -> Distributions:
-        return Curve(self.knots, self.quantiles).at(self.stack.predict(encoded))
-
-    def out_of_bag(self, rows: Index) -> Distributions:
-        return Curve(self.knots, self.quantiles).at(self.held_out[rows])
+from .._forecasts.distributions import Atoms, Index
+from .._forecasts.maps import OfOne
 
 
 @dataclass(frozen=True, eq=False)

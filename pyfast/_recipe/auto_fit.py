@@ -9,40 +9,41 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._base.native import Array, Floats
-from .._base.stored import require
+from .._base.stored import recorded, require
 from .._data.frames import Input
 from .._data.schema import Encoded, Positions
+from .._data.table import Values
 from .._forecasts.distributions import Distributions
 from .._forecasts.fit import Fit
-from .._forecasts.mixture import Mixture
 from .._forecasts.tails import TAIL
 from .._trees.filled import Tree
+from .._trees.partition import Partition
 from .blend.blend import Blend
 from .centres.given import Given
 from .choices import Choices
 from .members.centred import Centred
-from .members.member import Forest
+from .members.member import Forest, row_weights
 from .problem.features import Features
 from .totals.rows import RowCopula
 from .totals.scores import Blocks, Draws
 
 
 class AutomaticFit(Fit):
-    """What AutoForestRegressor asks of the fit of any release."""
+    """What AutoForestRegressor asks of a fit. `marginal` is the distribution of the training targets, on their grid."""
 
     choices: Choices
     importances: Floats
+    marginal: Values
+
+    @property
+    def targets(self) -> Values:
+        return self.marginal
 
     @abstractmethod
     def out_of_bag(self) -> Distributions: ...
 
     @abstractmethod
-    def plain_mixtures(self, encoded: Encoded) -> list[tuple[float, Mixture]]: ...
-
-    def row_weights(self, encoded: Encoded) -> csr_array:
-        mixtures = self.plain_mixtures(encoded)
-        total = sum(weight for weight, _ in mixtures)
-        return reduce(add, (mixture.row_weights() * (weight / total) for weight, mixture in mixtures))
+    def row_weights(self, encoded: Encoded) -> csr_array: ...
 
     @abstractmethod
     def notes(self) -> list[str]:
@@ -62,14 +63,20 @@ class AutoFit(AutomaticFit):
     choices: Choices
     importances: Floats
     copula: RowCopula
+    marginal: Values
 
     def __post_init__(self) -> None:
         require(type(self.blend) is Blend and self.features.schema is self.schema, "an unknown blend")
+        require(isinstance(self.marginal, Values), "no targets")
 
     @property
     def trees(self) -> tuple[Tree, ...]:
+        return self.blend.forest.trees
+
+    @cached_property
+    def partitions(self) -> tuple[Partition, ...]:
         forests = [member.residuals if isinstance(member, Centred) else member for member in self.blend.members]
-        return sum((forest.ensemble.trees for forest in forests if isinstance(forest, Forest)), ())
+        return sum((forest.partitions for forest in forests if isinstance(forest, Forest)), ())
 
     @cached_property
     def given_centres(self) -> list[Given]:
@@ -82,7 +89,7 @@ class AutoFit(AutomaticFit):
         return bool(self.given_centres)
 
     def consult(self, table: Input, positions: Positions) -> dict[str, Floats]:
-        return {centre.name: centre.consult(table, positions) for centre in self.given_centres}
+        return {centre.name: centre.consult(table, positions[: self.schema.n_columns]) for centre in self.given_centres}
 
     def features_of(self, encoded: Encoded) -> Encoded:
         return self.features.of(encoded)
@@ -101,12 +108,15 @@ class AutoFit(AutomaticFit):
     def out_of_bag(self) -> Distributions:
         return self.blend.out_of_bag()
 
-    def plain_mixtures(self, encoded: Encoded) -> list[tuple[float, Mixture]]:
-        """The plain members with their shares; the better one alone if the blend has none."""
+    def row_weights(self, encoded: Encoded) -> csr_array:
+        """By the plain members with their shares, or by the better one alone if the blend has none."""
         pairs = zip(self.blend.weights.tolist(), self.blend.members, strict=True)
         plain = [(weight, member) for weight, member in pairs if weight and isinstance(member, Forest)]
         rows = self.features_of(encoded)
-        return [(weight, member.forecast(rows)) for weight, member in plain or [(1.0, self.blend.forest)]]
+        plain = plain or [(1.0, self.blend.forest)]
+        total = sum(weight for weight, _ in plain)
+        parts = (row_weights(recorded(member.record), rows) * (weight / total) for weight, member in plain)
+        return csr_array(reduce(add, parts))
 
     def notes(self) -> list[str]:
         notes = [self.choices.on_members()]
@@ -118,7 +128,6 @@ class AutoFit(AutomaticFit):
             notes.append(
                 f"To cover its held-out rows, a 90% interval is the blend's {1 - 2 * self.blend.tail:.0%} one."
             )
-        notes += {member.caveat for member in self.blend.members if member.caveat}
         return notes + self.blend.support.notes() + ([] if self.blend.tails is None else self.blend.tails.notes())
 
     def sections(self) -> list[str]:

@@ -36,7 +36,7 @@ _PART_STREAM, _SAMPLE_STREAM = 2**33, 2**33 + 1  # no named stream has these wor
 
 
 def _has_columns(training: Training, series: Series) -> bool:
-    return len(training.schema.kinds) > 1 + len(series.features)
+    return training.schema.n_columns > 1 + len(series.features)
 
 
 def _has_yearly_dates(features: Features) -> bool:
@@ -53,6 +53,17 @@ def _too_short(training: Training, time: int) -> None:
     )
 
 
+def codes_of_series(training: Training) -> list[int]:
+    """Return the columns of digits that name series. They are no numbers."""
+    schema = training.schema
+    if training.time_feature is None or not schema.codes:
+        return []
+    series = Series.learn(
+        training.weighing().encoded.x, schema.n_labels, training.time_feature, training.series_feature
+    )
+    return [column for column in schema.codes if column in schema.column_of[list(series.features)]]
+
+
 def fit_in_time(
     training: Training,
     time: int,
@@ -64,10 +75,12 @@ def fit_in_time(
 ) -> AutoFit:
     training = without_strays(training, time)
     note_if_digits_of_dates(training, time)
+    read = read_panel(training, time)
+    training = training.without_lone(kept=() if read is None else read[0].features)
     features = Features.learn(training.schema, training.weighing().encoded.x, (), for_later_rows=True)
     no_signs = np.zeros(len(training.schema.kinds))
     outlook = None
-    if (read := read_panel(training, time)) is not None:
+    if read is not None:
         series, clock, panel = read
         part = panel.part(rng.word(seed, _PART_STREAM), LEARNING_ROWS)
         hidden = series.features if len(part.ends) < len(panel.ends) else ()

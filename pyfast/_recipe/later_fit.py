@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from .._base.findings import note
 from .._base.native import Array, Floats
-from .._base.stored import require
+from .._base.stored import recorded, require
 from .._data.form import Form
 from .._data.frames import Input
 from .._data.schema import UNKNOWN, Encoded, Positions
@@ -44,14 +44,17 @@ class LaterFit(AutoFit):
     outlook: Outlook
     state: State
     n_rows: int
-    sampled: Array
+    sampled: Array | None
     fitted_labels: Array
     form: Form
+
+    row_fields = ("sampled",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(type(self.outlook) is Outlook and type(self.state) is State, "an unknown outlook")
-        require(len(self.sampled) == len(self.targets.rows), "a sample of other rows")
+        if self.trees:
+            require(len(recorded(self.sampled)) == len(self.trees[0].targets.rows), "a sample of other rows")
         require(self.fitted_labels.shape == self.schema.n_labels.shape, "labels of other columns")
 
     @property
@@ -164,7 +167,7 @@ class LaterFit(AutoFit):
         return self.form.table(self.schema, columns, time)
 
     def out_of_bag(self) -> Distributions:
-        rows = self.outlook.backtests.rows
+        rows = recorded(self.outlook.backtests).rows
         latest = np.full(self.n_rows, -1)
         np.maximum.at(latest, rows, np.arange(len(rows)))
 
@@ -175,7 +178,9 @@ class LaterFit(AutoFit):
 
     def row_weights(self, encoded: Encoded) -> csr_array:
         found = super().row_weights(encoded)
-        return csr_array((found.data, self.sampled[found.indices], found.indptr), shape=(len(encoded.x), self.n_rows))
+        return csr_array(
+            (found.data, recorded(self.sampled)[found.indices], found.indptr), shape=(len(encoded.x), self.n_rows)
+        )
 
     def sections(self) -> list[str]:
         return super().sections() + describe(self.outlook, self.state.series, self.schema)

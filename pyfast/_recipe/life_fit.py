@@ -6,13 +6,15 @@ from textwrap import fill
 import numpy as np
 
 from .._base.native import Floats
-from .._base.stored import frozen, require
+from .._base.stored import frozen, recorded, require
 from .._base.text import text_table
 from .._data.life_table import LifeTable
 from .._data.schema import Encoded
+from .._data.table import Values
 from .._forecasts.curves import Baseline, Curves
 from .._forecasts.fit import Fit
 from .._trees.filled import Tree
+from .._trees.partition import Partition
 from .choices import Choices
 from .members.member import Forest
 from .problem.features import Features
@@ -22,27 +24,49 @@ from .rates.stack import WORDS
 
 @dataclass(frozen=True, eq=False)
 class LifeFit(Fit):
-    """The forest's targets are places in the life table. `held_out` has each training row's ratio, and `last` is the
-    last time seen. `words` are for the summary."""
+    """The forest's targets are places in the life table, and `marginal` has those of all the training rows. `held_out`
+    and `durations` have each row's ratio and time. `last` is about the last time seen. `words` are for the summary."""
 
     features: Features
     baseline: Baseline
     ratio: Rate
-    held_out: Floats
+    held_out: Floats | None
     forest: Forest
     last: float
     choices: Choices
     importances: Floats
     words: str
+    marginal: Values
+    durations: Floats | None
+
+    row_fields = "held_out", "durations"
 
     def __post_init__(self) -> None:
         require(type(self.ratio) is Rate and type(self.forest) is Forest, "unknown members")
         require(type(self.baseline) is Baseline and self.features.schema is self.schema, "an unknown baseline")
-        self._derive(held_out=frozen(self.held_out, np.float64, self.targets.rows.shape))
+        require(isinstance(self.marginal, Values), "no life table")
+        for name in self.row_fields:
+            if (values := getattr(self, name)) is not None:
+                self._derive(**{name: frozen(values, np.float64, recorded(self.forest.record).targets.rows.shape)})
 
     @property
     def trees(self) -> tuple[Tree, ...]:
-        return self.forest.ensemble.trees
+        return self.forest.trees
+
+    @property
+    def partitions(self) -> tuple[Partition, ...]:
+        return self.forest.partitions
+
+    @property
+    def targets(self) -> Values:
+        return self.marginal
+
+    @property
+    def recorded_outcomes(self) -> Floats | None:
+        if self.durations is None:
+            return None
+        targets = self.trees[0].targets
+        return self.durations[targets.rows[: len(targets.y)]]
 
     @property
     def target_range(self) -> Floats:
@@ -66,7 +90,7 @@ class LifeFit(Fit):
         return self.distributions(encoded).restricted_means(self.last)
 
     def out_of_bag(self) -> Curves:
-        return Curves.of(self.baseline, self.forest.out_of_bag(slice(None)), self.held_out)
+        return Curves.of(self.baseline, self.forest.out_of_bag(slice(None)), recorded(self.held_out))
 
     def summary(self) -> str:
         choices = self.choices

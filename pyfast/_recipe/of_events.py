@@ -12,11 +12,12 @@ from .._base.workers import Workers
 from .._data.training import Training
 from .._forecasts.coverage import cautious_mean
 from .._forecasts.distributions import Distributions
+from .._trees.filled import Ensemble
 from .._trees.forest import shares
+from .._trees.grid import marginal_of
 from .blend.scored import LEVELS, Scored
 from .centres.centre import Method
 from .choices import Choices
-from .members.member import Forest
 from .problem.features import Features
 from .problem.forests import SQUARED, Habit, fine, grow_ensemble
 from .problem.problem import SCORED_ROWS, Problem
@@ -38,12 +39,12 @@ _COMPARABLE_LEAVES = 128
 _COMPARABLE_TREES = 10  # no forecast rests on them, so a few will do
 
 
-def _comparable(problem: Problem, rates: Floats) -> Forest:
+def _comparable(problem: Problem, rates: Floats) -> Ensemble:
     """It splits on the rate that is forecast. `rates` has one for each of the user's rows."""
     learning = problem.learning(problem.target.learned_as(np.log(rates[problem.target.true.rows])))
     options = replace(fine(problem).options, loss=SQUARED, min_samples_leaf=problem.leaf(_COMPARABLE_ROWS))
     options = replace(options, max_leaf_nodes=_COMPARABLE_LEAVES)
-    return Forest(grow_ensemble(learning, "comparable rows", Habit(options, 0.5, _COMPARABLE_TREES))[0])
+    return grow_ensemble(learning, "comparable rows", Habit(options, 0.5, _COMPARABLE_TREES))[0]
 
 
 class _Judged(NamedTuple):
@@ -116,6 +117,7 @@ def fit_events(
     balance = "add up to the training total" if limits[1] == np.inf else "are held back by the upper bound"
 
     importances = shares(priced.influence**2)
+    n_events = float(portfolio.w @ priced.events)
     return RateFit(
         schema=training.schema,
         features=features,
@@ -130,4 +132,6 @@ def fit_events(
         copula=RowCopula.of(scored, errors, importances),
         words=(f"The forecast is a law of events, whose means {balance}.", priced.law.words()),
         tables=(*tables_of("frequency", priced.frequency), *tables_of("size", priced.size)),
+        marginal=marginal_of(problem.target.true),
+        one_rate=(n_events / float(portfolio.w @ exposure), float(portfolio.w @ training.y) / n_events),
     )

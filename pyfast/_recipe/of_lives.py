@@ -15,6 +15,7 @@ from .._trees.forest import shares
 from .choices import Choices
 from .life_fit import LifeFit
 from .lives.cox import baseline_steps, best_fade, fit_cox, powers_of
+from .lives.on_grid import GriddedTimes, by_place, last_of
 from .lives.share import SHARES, held_out_losses
 from .members.member import Forest
 from .problem.features import Features
@@ -78,13 +79,18 @@ def fit_lives(training: Training, lives: Lives, seed: int, workers: Workers) -> 
         fade = best_fade(learned, ratios)
         scores = problem.learning(target.learned_as(learned.log_rank_scores()))
         ensemble, gains = grow_ensemble(scores, "log-rank", smooth(scores))
-        forest = Forest(ensemble)
-        losses = held_out_losses(problem, learned, forest, ratios, fade)
+        losses = held_out_losses(problem, learned, ensemble, ratios, fade)
     share = min(SHARES, key=losses.__getitem__)
 
     held_out = target.in_users_order(cox.held_out)
-    steps = baseline_steps(table, held_out, fade)
-    baseline = Baseline(table.times, steps, powers_of(table, fade), share, watched, lives.in_seconds)
+    # What the model keeps is on a grid. A subject that was censored before any event says nothing, and is left out.
+    rows = np.flatnonzero(w * table.places)
+    end = last_of(lives.times[(lives.times <= watched) & (w > 0)])
+    gridded = GriddedTimes.of(np.minimum(lives.times[rows], watched), table.has_ended[rows], end)
+    kept, subjects = gridded.life_table(w[rows])
+    steps = baseline_steps(kept, held_out[rows[subjects]], fade)
+    baseline = Baseline(kept.times, steps, powers_of(kept, fade), share, end, lives.in_seconds)
+    cells = gridded.grid.cell_of[rows.searchsorted(target.users_rows(slice(problem.n)))]
     members = ("forest", losses[SHARES[0]], 1 - share), ("Cox", losses[1], share)
     return LifeFit(
         schema=training.schema,
@@ -92,9 +98,11 @@ def fit_lives(training: Training, lives: Lives, seed: int, workers: Workers) -> 
         baseline=baseline,
         ratio=cox.rate,
         held_out=held_out,
-        forest=forest,
-        last=float(lives.times[w > 0].max()),
+        forest=Forest.of(ensemble, gridded.grid._replace(cell_of=cells)),
+        last=max(last_of(lives.times[w > 0]), end),
         choices=Choices(members, cox.scores, losses[share], 1.0, cox.settings),
         importances=features.by_column(shares(share * shares(cox.influence**2) + (1 - share) * gains)),
         words=_words(table, baseline),
+        marginal=by_place(kept),
+        durations=lives.times.copy(),
     )

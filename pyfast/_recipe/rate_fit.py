@@ -6,15 +6,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._base.native import Array, Floats
-from .._base.stored import frozen, require
+from .._base.stored import frozen, recorded, require
 from .._data.schema import Encoded
+from .._data.table import Values
 from .._data.training import check_exposures
 from .._forecasts.distributions import Distributions, Index
-from .._forecasts.mixture import Mixture
-from .._trees.filled import Tree
+from .._trees.filled import Ensemble, Tree
+from .._trees.partition import Partition
 from .auto_fit import AutomaticFit
 from .choices import Choices
-from .members.member import Forest
+from .members.member import row_weights
 from .problem.features import Features
 from .rates.portfolio import without_exposure
 from .rates.pricing import Pricing
@@ -25,31 +26,41 @@ from .totals.scores import Blocks, Draws
 @dataclass(frozen=True, eq=False)
 class RateFit(AutomaticFit):
     """`events` and `sizes` are held out, for each training row. `forest` only finds comparable rows, among the
-    `sampled` ones. `words` and `tables` are for the summary."""
+    `sampled` ones. `words` and `tables` are for the summary. `one_rate` is the events for each unit of exposure, and
+    their size, over all the training rows."""
 
     features: Features
     exposure: int | None
     pricing: Pricing
-    events: Floats
-    sizes: Floats
-    forest: Forest
-    sampled: Array
+    events: Floats | None
+    sizes: Floats | None
+    forest: Ensemble | None
+    sampled: Array | None
     choices: Choices
     importances: Floats
     copula: RowCopula
     words: tuple[str, ...]
     tables: tuple[str, ...]
+    marginal: Values
+    one_rate: tuple[float, float]
+
+    row_fields = "events", "sizes", "forest", "sampled"
 
     def __post_init__(self) -> None:
-        require(type(self.pricing) is Pricing and type(self.forest) is Forest, "unknown rates")
+        require(type(self.pricing) is Pricing and isinstance(self.marginal, Values), "unknown rates")
         require(self.features.schema is self.schema, "features of other columns")
-        require(len(self.sampled) == len(self.targets.rows), "a sample of other rows")
-        events = frozen(self.events, np.float64)
-        self._derive(events=events, sizes=frozen(self.sizes, np.float64, events.shape))
+        if self.forest is not None:
+            require(len(recorded(self.sampled)) == len(self.forest.targets.rows), "a sample of other rows")
+            events = frozen(recorded(self.events), np.float64)
+            self._derive(events=events, sizes=frozen(recorded(self.sizes), np.float64, events.shape))
 
     @property
     def trees(self) -> tuple[Tree, ...]:
-        return self.forest.ensemble.trees
+        return () if self.forest is None else self.forest.trees
+
+    @property
+    def partitions(self) -> tuple[Partition, ...]:
+        return ()
 
     def features_of(self, encoded: Encoded) -> Encoded:
         return self.features.of(encoded)  # no tree or centre reads the exposure, since it was constant in fitting
@@ -66,15 +77,12 @@ class RateFit(AutomaticFit):
         return self.copula.scores(self.features_of(rows), np.arange(len(units)), units, draws)
 
     def out_of_bag(self, rows: Index = slice(None)) -> Distributions:
-        return self.pricing.of(self.events[rows], self.sizes[rows])
-
-    def plain_mixtures(self, encoded: Encoded) -> list[tuple[float, Mixture]]:
-        return [(1.0, self.forest.forecast(self.features_of(encoded)))]
+        return self.pricing.of(recorded(self.events)[rows], recorded(self.sizes)[rows])
 
     def row_weights(self, encoded: Encoded) -> csr_array:
-        found = super().row_weights(encoded)
-        shape = len(encoded.x), len(self.events)
-        return csr_array((found.data, self.sampled[found.indices], found.indptr), shape=shape)
+        found = row_weights(recorded(self.forest), self.features_of(encoded))
+        shape = len(encoded.x), len(recorded(self.events))
+        return csr_array((found.data, recorded(self.sampled)[found.indices], found.indptr), shape=shape)
 
     def notes(self) -> list[str]:
         return list(self.words)

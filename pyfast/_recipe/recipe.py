@@ -10,6 +10,7 @@ from .._base.native import Array, Floats
 from .._base.workers import Workers
 from .._data.training import Training
 from .._trees.forest import shares
+from .._trees.grid import marginal_of
 from .auto_fit import AutoFit
 from .blend.assemble import assemble, compacted, with_caution, with_tails
 from .blend.blend import Blend
@@ -77,4 +78,5 @@ def fit_auto(
     allowed = [method for method in methods if method.obeys_signs or not problem.is_constrained]
     with one_blas_thread():
         blend, choices, importances, copula = cook(problem, allowed, limits)
-    return AutoFit(training.schema, features, blend, choices, features.by_column(importances), copula)
+    marginal = marginal_of(problem.target.true)
+    return AutoFit(training.schema, features, blend, choices, features.by_column(importances), copula, marginal)

@@ -9,7 +9,7 @@ from .._base.findings import note, warns_once
 from .._base.native import Floats
 from .._base.reference import documented
 from .._data.groups import read_groups
-from .._data.indexes import note_unaligned
+from .._data.indexes import check_aligned
 from .._data.lives import read_lives
 from .._estimators.by_horizon import later_fit_of
 from .._estimators.conformal import ConformalRegressor
@@ -42,7 +42,7 @@ def _training_targets(model: Any) -> tuple[Floats, Floats | None] | None:
 def _study_of_lives(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, level: float) -> Study:
     table = read_table(X)
     lives = read_lives(y, len(table))
-    note_unaligned(X=X, y=y)
+    check_aligned(X=X, y=y)
     forecast = wrappers.predict_distribution(model, table.data)
     lives.check_unit(forecast._distributions.in_seconds)
     if forecast._distributions.in_seconds and not lives.in_seconds:

@@ -11,7 +11,7 @@ from .._data import columns
 from .._data.calendar import local_seconds
 from .._data.frames import Input, take_rows
 from .._data.groups import group_column
-from .._data.indexes import note_unaligned
+from .._data.indexes import check_aligned
 from .._data.labels import shown
 from .._estimators.conformal import ConformalRegressor
 from .._forecasts import wrappers
@@ -41,7 +41,7 @@ def read_table(X: Any) -> Input:
 def read_rows(X: Any, y: Any) -> tuple[Input, Floats]:
     table = read_table(X)
     outcomes = checks.targets(checks.floats("y", y), len(table)).copy()
-    note_unaligned(X=X, y=y)
+    check_aligned(X=X, y=y)
     return table, outcomes
 
 
@@ -69,7 +69,7 @@ def labelled(table: Input, keys: list[int]) -> tuple[Array, list[str]]:
 
 
 def course_of(table: Input, time: int, keys: list[int]) -> Course:
-    column = columns.as_time(table.column(time), table.title(time))
+    column = columns.as_amounts(table.column(time), table.title(time))
     times: Array = column.floats()
     if column.kind in (columns.DATE, columns.ZONED_DATE):
         times = local_seconds(times, column.zone).astype(np.int64).astype("M8[s]")

@@ -1,16 +1,13 @@
 """Making fitted trees small to store, without moving any training row."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base.native import NODE, Array, Floats, lib
-from .._base.stored import Stored, frozen, narrowed, require
-from .._data.schema import Encoded
-from .._data.table import Targets
-from .filled import Ensemble, Tree
-from .partition import Partition
+from .._base.stored import narrowed
+from .filled import Ensemble
 
 _LOW_BITS = 2**32 - 1  # of a float64. What is left has six digits
 
@@ -33,19 +30,10 @@ def _by_feature(splits: Array, features: Array, n_features: int) -> list[Array]:
     return np.split(splits[order], ends[:-1])
 
 
-@dataclass(frozen=True, eq=False)
-class Cells(Stored):
-    """The training table, feature by feature, in the user's order of rows."""
+class Cells(NamedTuple):
+    """The training table, feature by feature."""
 
     x: Floats
-
-    def __post_init__(self) -> None:
-        require(self.x.ndim == 2, "cells that are no table")
-        self._derive(x=frozen(self.x, np.float64, self.x.shape))
-
-    def leaves(self, partition: Partition, rows: Array) -> Array:
-        require(self.x.shape == (partition.n_features, len(rows)), "cells of another table")
-        return partition.apply(Encoded(self.x.T), rows)
 
     def shortened(self, nodes: Array) -> Array:
         """The nodes, with each threshold rounded up to six digits, unless that would reach a training value."""
@@ -61,35 +49,10 @@ class Cells(Stored):
         return out
 
 
-@dataclass(frozen=True, eq=False)
-class Routed(Ensemble):
-    """Trees that are stored without the leaves of their training rows. Loading sends the rows down them again."""
-
-    cells: Cells
-
-    def _fields(self) -> dict[str, Any]:
-        trees = [tree._fields() for tree in self.trees]
-        of_each = {name: tuple(tree[name] for tree in trees) for name in ("partition", "copies", "seen")}
-        return of_each | {"targets": self.targets, "cells": self.cells}
-
-    @classmethod
-    def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        targets, cells = fields["targets"], fields["cells"]
-        require(type(targets) is Targets and type(cells) is Cells, "an unknown table")
-
-        def filled(partition: Partition, copies: Array, seen: Array | None) -> Tree:
-            return Tree(
-                partition, targets, cells.leaves(partition, targets.rows), copies, copies > 0 if seen is None else seen
-            )
-
-        each = zip(fields["partition"], fields["copies"], fields["seen"], strict=True)
-        return cls(tuple(filled(*own) for own in each), cells)
-
-
-def compacted(ensemble: Ensemble, cells: Cells, keeps_cells: bool) -> Ensemble:
+def compacted(ensemble: Ensemble, cells: Cells) -> Ensemble:
     nodes = [tree.partition.nodes for tree in ensemble.trees]
     shortened = np.split(cells.shortened(_joined(nodes)), np.cumsum([len(own) for own in nodes])[:-1])
     trees = tuple(
         tree.over(replace(tree.partition, nodes=own)) for tree, own in zip(ensemble.trees, shortened, strict=True)
     )
-    return Routed(trees, cells) if keeps_cells else Ensemble(trees)
+    return Ensemble(trees)

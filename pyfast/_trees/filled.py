@@ -1,5 +1,6 @@
 """Fitted trees: partitions whose leaves are filled with training targets."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +10,7 @@ import numpy as np
 from .._base.native import NONE, SPAN, Array, Floats, check, ffi, lib, pointer
 from .._base.stored import Stored, frozen, narrowed, require
 from .._data.schema import Encoded
-from .._data.table import Targets, sort_order
+from .._data.table import Targets, Values, sort_order
 from .partition import Partition, route
 
 
@@ -85,12 +86,36 @@ class Tree(Stored):
         return np.sort(self.members[self.spans["start"][node] : self.spans["stop"][node]])
 
 
+class Filled(Stored, ABC):
+    """Trees whose nodes hold ranks among one list of values, as C mixes them."""
+
+    @property
+    @abstractmethod
+    def structs(self) -> Any:
+        """An sw_tree for each."""
+
+    @property
+    @abstractmethod
+    def targets(self) -> Values: ...
+
+    @cached_property
+    def targets_struct(self) -> Any:
+        return ffi.new("sw_targets *", self.targets.struct())[0]
+
+    @abstractmethod
+    def contents(self, tree: int) -> tuple[Array, Array]:
+        """Return the spans of a tree's nodes, and the members that those index."""
+
+    @abstractmethod
+    def holds(self, leaves: Array) -> bool:
+        """Return whether each of these nodes, with a column for each tree, has members or is NONE."""
+
+
 @dataclass(frozen=True, eq=False)
-class Ensemble(Stored):
+class Ensemble(Filled):
     """Trees that share their targets."""
 
     trees: tuple[Tree, ...]
-    structs: Any = field(init=False)
 
     def __post_init__(self) -> None:
         require(self.trees and all(type(tree) is Tree for tree in self.trees), "no trees")
@@ -99,7 +124,10 @@ class Ensemble(Stored):
                 tree.targets is self.targets and tree.partition.n_features == self.n_features,
                 "trees of different tables",
             )
-        self._derive(structs=ffi.new("sw_tree[]", [tree.struct() for tree in self.trees]))
+
+    @cached_property
+    def structs(self) -> Any:
+        return ffi.new("sw_tree[]", [tree.struct() for tree in self.trees])
 
     @property
     def targets(self) -> Targets:
@@ -109,9 +137,11 @@ class Ensemble(Stored):
     def n_features(self) -> int:
         return self.trees[0].partition.n_features
 
-    @cached_property
-    def targets_struct(self) -> Any:
-        return ffi.new("sw_targets *", self.targets.struct())[0]
+    def contents(self, tree: int) -> tuple[Array, Array]:
+        return self.trees[tree].spans, self.trees[tree].members
+
+    def holds(self, leaves: Array) -> bool:
+        return bool(((leaves < [len(tree.means) for tree in self.trees]) | (leaves == NONE)).all())
 
     @cached_property
     def singles(self) -> list["Ensemble"]:
@@ -164,6 +194,9 @@ class Sharded(Ensemble):
     @property
     def targets(self) -> Targets:
         return self._targets
+
+    def contents(self, tree: int) -> tuple[Array, Array]:
+        return self.trees[tree].spans, self._members[tree]
 
     def with_rows(self, wanted: str) -> Ensemble:
         raise ValueError(f"{wanted} needs the training rows' places, which a forest grown on Dask shards does not keep")

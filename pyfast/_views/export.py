@@ -20,7 +20,7 @@ _MAX_LABELS = 8  # that fit on a line
 def _plain_labels(labels: Labels) -> list[Any] | None:
     """Dates and durations are given in seconds, as they are in a column of numbers."""
 
-    def plain(label: Label) -> Any:
+    def plain(label: Label | None) -> Any:
         if isinstance(label, tuple) and label[0] in ("date", "zoned date", "duration"):
             return label[1] / NANOSECONDS
         return as_plain(label)
@@ -38,7 +38,8 @@ def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
     ranks = [tree.ranks(node) if leaf[node] else np.empty(0, int) for node in range(len(nodes))]
     child = nodes["child"].astype(int)
     return {
-        "feature_names": None if schema.names is None else list(schema.names),
+        "feature_names": None if schema.names is None else [*map(schema.name, range(len(schema.kinds)))],
+        "column": schema.column_of.tolist(),
         "labels": [_plain_labels(labels) for labels in schema.labels],
         "levels": [_plain_labels(levels) for levels in schema.levels],
         "left": np.where(leaf, -1, child).tolist(),
@@ -72,7 +73,9 @@ def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> tuple
     codes = tree.partition.listed_codes(node)
     labels = schema.labels[feature]
     if codes is not None and labels is not None:
-        shown = some_of([as_plain(labels[code]) for code in codes], _MAX_LABELS)
+        kept = [as_plain(labels[code]) for code in codes if labels[code] is not None]
+        lone = [f"{len(codes) - len(kept):,} seen once"] if len(kept) < len(codes) else []
+        shown = ", ".join(([some_of(kept, _MAX_LABELS)] if kept else []) + lone)
         inside, outside = f"{name} in {{{shown}}}", f"{name} not in {{{shown}}}"
         is_apart = bool(test & lib.SW_UNSEEN_APART)
         if is_apart:

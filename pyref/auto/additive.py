@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..algebra import Vector, dot
 from ..forest import fences
+from ..grid import blurred
 from ..ranks import exact
 from ..table import Cell
 from .centre import Candidate, Rival
@@ -53,24 +54,22 @@ def number_columns(feature: int, cells: Sequence[Cell], with_ramps: bool, is_tim
         return columns
     low, high = fences(exact(known))
     values = [float(max(low, min(value, high))) for value in known]
-    overrun = (values[-1] - values[0]) / (1 if is_time else 4)
-    columns.append(Column(feature, "line", ramp(values, values[0] - overrun, values[-1] + overrun, pstdev(values))))
-    knots = sorted({values[k * (len(values) - 1) // 8] for k in range(9)})
+    knots = sorted({blurred(values, k * (len(values) - 1) // 8) for k in range(9)})
+    overrun = (knots[-1] - knots[0]) / (1 if is_time else 4)
+    columns.append(Column(feature, "line", ramp(values, knots[0] - overrun, knots[-1] + overrun, pstdev(values))))
     if with_ramps and not is_time and len(knots) > 2:
         columns += [Column(feature, "ramp", ramp(values, start, stop, stop - start)) for start, stop in pairwise(knots)]
     return columns
 
 
 def label_columns(problem: Problem, rows: Sequence[int], most: int) -> list[Column]:
-    """An indicator for each of the commonest labels; a gap is one. Where most rows have a label of their own, only for
-    those that several rows have. Any other label has the intercept alone."""
+    """An indicator for each of the commonest labels; a gap is one. Any other label has the intercept alone, and so has
+    one of a single row."""
     found = []
     for feature in sorted(problem.table.categorical):
         counts = Counter(problem.table.X[row][feature] for row in rows)
-        is_identifier = 2 * list(counts.values()).count(1) > len(rows)
-        least = 2 if is_identifier else 1
         labels = [*sorted(counts.keys() - {None}), None]
-        found += [(counts[label], indicator(feature, label)) for label in labels if least <= counts[label] < len(rows)]
+        found += [(counts[label], indicator(feature, label)) for label in labels if 1 < counts[label] < len(rows)]
     return [column for _, column in sorted(found, key=lambda pair: -pair[0])[:most]]
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..forecast import Distribution
 from ..forest import fences
+from ..grid import grid, on_grid, point_in_turn
 from ..ranks import exact
 from .forests import Habit, as_shares, begun, grow_ensemble, importances, smooth
 from .own_target import Curve, Scale
@@ -22,7 +23,7 @@ class Member(NamedTuple):
 
 
 def plain(problem: Problem, name: str, habit: Habit) -> Member:
-    forest = grow_ensemble(problem, problem.stream(name), habit)
+    forest = on_grid(grow_ensemble(problem, problem.stream(name), habit), problem.table)
     return Member(forest.forecast, forest.out_of_bag, importances(forest))
 
 
@@ -59,7 +60,8 @@ class Centred:
         self.scale = scale_of(problem, [held_out[row] for row in problem.rows], problem.rows)
         residuals = [y - centre for y, centre in zip(problem.table.y, held_out, strict=True)]
         remaining = problem.with_true_values(scaled(residuals, [self.scale(centre) for centre in held_out]))
-        self.forest = grow_ensemble(remaining, problem.stream("centred"), begun(remaining, smooth(remaining)))
+        grown = grow_ensemble(remaining, problem.stream("centred"), begun(remaining, smooth(remaining)))
+        self.forest = on_grid(grown, remaining.table)
 
         variance = problem.squared_error([problem.average(problem.y)] * problem.n)
         unexplained = min(1, problem.squared_error(held_out) / (variance or 1))
@@ -84,11 +86,14 @@ class Centred:
 
 
 def isotonic(problem: Problem, stacked: Stacked) -> Member:
-    """Quantiles that rise with the centre. A training row is judged by a curve without its fold."""
+    """Quantiles that rise with the centre. A training row is judged by a curve without its fold. The rows take the
+    points of their cells in turn."""
+    points_of = grid(problem.table.y)
+    y = exact([point_in_turn(points_of[float(value)], row) for row, value in enumerate(problem.table.y)])
     centres = exact(stacked.centre.held_out)
 
     def curve_of(rows: Sequence[int]) -> Curve:
-        return Curve(*([column[row] for row in rows] for column in (centres, problem.table.y, problem.table.w)))
+        return Curve(*([column[row] for row in rows] for column in (centres, y, problem.table.w)))
 
     whole = curve_of(problem.rows)
     judges = problem.judges(curve_of)

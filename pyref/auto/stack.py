@@ -11,6 +11,7 @@ from math import inf, sqrt
 from typing import Any, NamedTuple
 
 from ..algebra import Matrix, Vector, columns_of, dot, identity, solve
+from ..grid import limits
 from .centre import Candidate, Method, Rival
 from .problem import Problem, Row
 
@@ -81,8 +82,7 @@ def limited(problem: Problem, candidate: Candidate, rival: Rival) -> Candidate:
         own, others = (judging.average([*map(abs, judging.errors(each))]) for each in (candidate.held_out, rival))
         if own < others:
             return candidate
-    overrun = (max(problem.y) - min(problem.y)) / 2
-    low, high = float(min(problem.y) - overrun), float(max(problem.y) + overrun)
+    low, high = limits(problem.y, 1 / 2)
     return candidate._replace(
         predict=lambda row: max(low, min(candidate.predict(row), high)),
         held_out=[max(low, min(value, high)) for value in candidate.held_out],

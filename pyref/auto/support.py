@@ -66,8 +66,8 @@ class Support:
         # A float such as 0.1 stands for the simple fraction that rounds to it.
         simple = [value.limit_denominator(1000) for value in y]
         is_simple = all(float(near) == value for near, value in zip(simple, y, strict=True))
-        self.origin = min(simple)
         self.step = (lattice_step(simple) if is_simple else None) or 0
+        self.origin = min(simple) % self.step if self.step else 0
 
         kept = [self.confine(value) for row in quantiles for value in row]
         self.anchors = [

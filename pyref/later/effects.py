@@ -9,6 +9,7 @@ from ..algebra import Vector, dot
 from ..auto.forests import tamed_unless_explained
 from ..auto.problem import Row
 from ..forest import within_fences
+from ..grid import limits
 from .panel import Panel
 from .setting import Setting
 from .trends import Fold, Model, forward_folds, kinds_of_model
@@ -80,8 +81,7 @@ class Effects:
         logs = [False] if 2 * sum(value < 0 for value in y) > sum(value > 0 for value in y) else [False, True]
         self.scaled = {is_log: [self.scales[each.series].scaled(each.y, is_log) for each in panel] for is_log in logs}
         everything = within_fences([value for own in self.scaled.values() for value in own])
-        overrun = REACH * (max(everything) - min(everything))
-        self.limits = min(everything) - overrun, max(everything) + overrun
+        self.limits = limits(everything, REACH)
 
         self.folds = [*windows_of(panel), Fold(list(range(len(panel))), [])]
         kinds = [(models, is_log) for is_log in logs for models in self._fit(setting, self.scaled[is_log])]

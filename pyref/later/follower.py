@@ -13,6 +13,7 @@ from ..auto.problem import Problem, Row
 from ..auto.support import Support, nearest
 from ..forecast import Distribution
 from ..forest import fences
+from ..grid import on_grid
 from ..losses import Loss
 from ..ranks import exact
 from ..split import Options
@@ -162,7 +163,8 @@ class Follower:
         X = [own.features for own in self.located]
         problem, self.places = setting.problem(X, errors, trials.w, labels, trials.units())
         n_surprises = len(set(trials.surprises(self.knots.longest)))
-        self.forest = grow_ensemble(problem, problem.stream(name), habit_of(problem, n_surprises))
+        grown = grow_ensemble(problem, problem.stream(name), habit_of(problem, n_surprises))
+        self.forest = on_grid(grown, problem.table)
 
     def _before_size(self, reading: Reading) -> Located:
         """What is said of a series is free of the target's units, so that series of any size can teach each other."""

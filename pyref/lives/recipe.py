@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import exp, inf, log
+from math import exp, inf, log, nextafter
 from statistics import fmean
 
 from ..auto.chooser import Chooser
@@ -20,6 +20,7 @@ from ..auto.problem import Effort, Problem, Row
 from ..counts import spelled_out
 from ..forecast import Distribution
 from ..forest import FilledTree
+from ..grid import blurred, grid, point_in_turn, weight_classes
 from ..ranks import Number, add, exact
 from ..table import Table
 from .cox import STRETCHES, Baseline, baseline, best_fade, fit_cox
@@ -43,13 +44,39 @@ tenth of it costs little where Cox is right, and bounds his error where he is no
 LEAST_CHANCE = 1e-12  # so that one row cannot make a loss infinite
 
 
-def neighbours(trees: Sequence[FilledTree], row: Row, lives: Sequence[Life]) -> list[Life]:
+def neighbours(trees: Sequence[FilledTree], row: Row, lives_by_tree: Sequence[Sequence[Life]]) -> list[Life]:
     """The lives in a row's leaves, with pooled weights that add up to 1."""
-    weights = defaultdict[int, Fraction](Fraction)
-    for members in (tree.members(row) for tree in trees):
-        for member in members:
-            weights[member] += lives[member].weight / len(members)
-    return [lives[member]._replace(weight=weight / add(weights.values())) for member, weight in weights.items()]
+    weights = defaultdict[tuple[Number, bool], Fraction](Fraction)
+    for tree, lives in zip(trees, lives_by_tree, strict=True):
+        members = tree.members(row)
+        for time, has_ended, weight in (lives[member] for member in members):
+            weights[time, has_ended] += weight / len(members)
+    total = add(weights.values())
+    return [Life(*outcome, weight / total) for outcome, weight in weights.items()]
+
+
+def last_of(times: Sequence[Number]) -> float:
+    return blurred(sorted(map(float, times)), len(times) - 1)
+
+
+def times_on_grid(lives: Sequence[Life], watched: float) -> list[list[float]]:
+    """Return the points that stand for each subject's time. The events have one grid, and the censored times another.
+    A subject outlasts every event on the grid only if one did in the data."""
+    events = grid([life.time for life in lives if life.has_ended])
+    events = {time: [max(0, min(point, watched)) for point in points] for time, points in events.items()}
+    last_event = max(map(max, events.values()))
+    censored = (
+        {} if all(life.has_ended for life in lives) else grid([life.time for life in lives if not life.has_ended])
+    )
+    last = max(map(max, censored.values()), default=0)
+    is_open = max(censored, default=-inf) >= max(events)
+
+    def held(point: float) -> float:
+        if not is_open:
+            return min(point, nextafter(last_event, -inf))
+        return max(point, last_event) if point == last else point
+
+    return [events[float(life.time)] if life.has_ended else [*map(held, censored[float(life.time)])] for life in lives]
 
 
 def blended(near: Sequence[Life], steps: Baseline, ratio: float, share: float, above: Number = -inf) -> Distribution:
@@ -90,8 +117,11 @@ class SurvivalForest:
             table = replace(table.take(sources), w=w)
             has_ended = [has_ended[row] for row in sources]
         lives = [*map(Life, table.y, has_ended, table.w)]
-        self.last = max(life.time for life in lives if life.weight)
-        lives = coarsened(until_thin(lives), MOST_TIMES)
+        seen = [life.time for life in lives if life.weight]
+        watched = until_thin(lives)
+        end = last_of([time for time in seen if time <= max(life.time for life in watched if life.weight)])
+        self.last = max(last_of(seen), end)
+        lives = coarsened(watched, MOST_TIMES)
 
         # A life that was censored before any event says nothing. The others are put in the order of their places.
         times = event_times(lives)
@@ -105,23 +135,38 @@ class SurvivalForest:
 
         self.cox = fit_cox(problem, self.lives)
         self.fade = best_fade(problem, self.lives, self.cox.held_out)
-        self.baseline = baseline(self.lives, self.cox.held_out, self.fade)
         scores = problem.learning(log_rank_scores(self.lives))
         self.forest = grow_ensemble(scores, problem.stream("log-rank"), smooth(scores))
         self.share = self.best_share(problem)
+        self.put_on_grid([watched[row] for row in table.rows()], end)
 
         both = zip(as_shares([size**2 for size in self.cox.influence]), importances(self.forest), strict=True)
         shares = as_shares([self.share * cox + (1 - self.share) * forest for cox, forest in both])
         self.importances = self.features.by_column(shares)
 
+    def put_on_grid(self, lives: Sequence[Life], end: float) -> None:
+        """The model keeps no subject's own time. In Cox's baseline a subject is shared among its points, and the trees
+        take those in turn."""
+        points = times_on_grid(lives, end)
+        shared = [
+            (Life(time, life.has_ended, life.weight / len(own)), ratio)
+            for life, own, ratio in zip(lives, points, self.cox.held_out, strict=True)
+            for time in own
+        ]
+        self.baseline = baseline([life for life, _ in shared], [ratio for _, ratio in shared], self.fade)
+        subjects = [*zip(lives, points, weight_classes([life.weight for life in lives]), strict=True)]
+        self.lives_by_tree = [
+            [Life(point_in_turn(own, turn), life.has_ended, weight) for life, own, weight in subjects]
+            for turn in range(len(self.forest.members))
+        ]
+
     def best_share(self, problem: Problem) -> float:
         """By the held-out log score at ten times. Among all the times, a few neighbours would rule most out."""
         lives = coarsened(self.lives, STRETCHES)
         steps = baseline(lives, self.cox.held_out, self.fade)
-        near = [
-            neighbours([tree for tree in self.forest.members if row not in tree.seen], cells, lives)
-            for row, cells in enumerate(problem.table.X)
-        ]
+        unseen = ([tree for tree in self.forest.members if row not in tree.seen] for row in range(problem.n))
+        pairs = zip(unseen, problem.table.X, strict=True)
+        near = [neighbours(trees, cells, [lives] * len(trees)) for trees, cells in pairs]
 
         def loss(share: float) -> float:
             forecasts = (blended(own, steps, ratio, share) for own, ratio in zip(near, self.cox.held_out, strict=True))
@@ -133,9 +178,9 @@ class SurvivalForest:
 
     def forecast(self, row: Row, above: Number = -inf) -> Distribution:
         features = self.features.of(row)
-        near = neighbours(self.forest.members, features, self.lives)
+        near = neighbours(self.forest.members, features, self.lives_by_tree)
         return blended(near, self.baseline, self.cox.predict(features), self.share, above)
 
     def predict(self, row: Row) -> Fraction:
-        """The mean, restricted to the last time seen."""
-        return self.forecast(row).expect(lambda time: min(time, self.last))
+        """The mean, restricted to about the last time seen."""
+        return self.forecast(row).expect(lambda time: min(time, Fraction(self.last)))

@@ -18,6 +18,7 @@ from ..auto.problem import Problem, Row
 from ..auto.stack import combined
 from ..auto.tree_centres import Booster, run_together, tree_sum
 from ..auto.weights import filled_average
+from ..grid import limits
 from ..ranks import exact
 from ..split import Options
 from ..table import Table
@@ -161,7 +162,7 @@ def stack_rate(
     the least rate that a log link gave a row: held out, or among the `unseen` ones, which have no weight here."""
     found = with_log_link(problem)
     low = min(min([*own.held_out, *map(own.predict, unseen)]) for own in found.values()) / 4
-    high = float(max(problem.y) + (max(problem.y) - min(problem.y)) / 2)
+    high = limits(problem.y, 1 / 2)[1]
 
     def limited(candidate: Candidate) -> Candidate:
         return candidate._replace(

@@ -15,7 +15,7 @@ from pyfast._base.checks import MAX_COLUMNS, MAX_ROWS
 from pyfast._data import by_target, calendar, columns, form, labels
 from pyfast._data.frames import Input, without_column
 from pyfast._data.groups import read_groups
-from pyfast._data.indexes import note_reordered
+from pyfast._data.indexes import check_order
 from pyfast._data.layout import Layout
 from pyfast._data.schema import Schema
 from support.outcomes import notes, refusal
@@ -111,7 +111,7 @@ def test_labels_sort_as_numbers_then_text_then_the_rest():
 
 def test_an_index_in_another_order():
     def noted(index):
-        return notes(note_reordered, pd.Index([5, 6, 7]), "X", {"y": pd.Series(0, index)})
+        return notes(check_order, pd.Index([5, 6, 7]), "X", {"y": pd.Series(0, index)})
 
     assert "position 1 is 6 in X and 7 in y" in noted([5, 7, 6])
     assert noted([5, 7, 8]) == noted([5, 6]) == noted([5.0, 6.0, 7.0]) == ""

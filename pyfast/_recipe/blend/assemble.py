@@ -13,7 +13,7 @@ from ..._trees.compact import Cells
 from ..members.centred import Centred
 from ..members.grow import Grown
 from ..members.scale import Scale
-from ..problem.problem import TREE_ROWS, Problem
+from ..problem.problem import Problem
 from ..stack.stack import Stacked
 from .blend import Blend
 from .caution import TAILS, FewUnits, covering_tail
@@ -22,8 +22,6 @@ from .scored import FAR_LEVELS, LEVELS, Scored, mean_pinball
 from .support import Support
 from .tails import Tails
 from .weights import Mix
-
-_MOST_KEPT_FEATURES = 30  # a cell takes about as much room as a row's leaves in four trees
 
 
 def _doubt(problem: Problem, stacked: Stacked | None, scored: Scored, mix: Mix) -> Doubt:
@@ -87,9 +85,5 @@ def with_tails(blend: Blend, scored: Scored, mix: Mix) -> Blend:
 
 
 def compacted(blend: Blend, problem: Problem) -> Blend:
-    """The table is kept in place of its rows' leaves if it is the smaller, and quick to send down the trees."""
-    x = np.empty_like(problem.table.x)
-    x[:, problem.target.true.rows] = problem.table.x
-    cells = Cells(x)
-    keeps_cells = problem.d <= _MOST_KEPT_FEATURES and x.shape[1] <= TREE_ROWS
-    return replace(blend, members=tuple(member.compacted(cells, keeps_cells) for member in blend.members))
+    cells = Cells(problem.table.x)
+    return replace(blend, members=tuple(member.compacted(cells) for member in blend.members))

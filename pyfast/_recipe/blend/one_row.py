@@ -41,7 +41,7 @@ class Packed(NamedTuple):
             if type(forest) is not Forest:
                 return None
             described.append(forest.struct() | {"weight": weight, "is_centred": forest is not member})
-            widths.add(forest.ensemble.n_features)
+            widths.add(forest.n_features)
         if len(centred) > 1 or len(widths) > 1:
             return None
         structs = ffi.new("sw_member[]", described)

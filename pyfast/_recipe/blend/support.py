@@ -35,7 +35,8 @@ def find_lattice(ascending: Floats) -> Lattice | None:
     for denominator in _DENOMINATORS if _LEAST_REPEATS * len(values) <= len(ascending) else (1,):
         scaled = np.rint(values * denominator)
         if (scaled / denominator == values).all():
-            return Lattice(float(scaled[0]), float(np.gcd.reduce(np.diff(scaled).astype(np.int64))), float(denominator))
+            step = float(np.gcd.reduce(np.diff(scaled).astype(np.int64)))
+            return Lattice(float(scaled[0] % step), step, float(denominator))
     return None
 
 

@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from ..._base.native import Array, Floats, lib, pointer, struct
 from ..._base.stored import Stored, frozen, require
 from ..._data.schema import Encoded
+from ..._trees.grid import blurred
 from ..._trees.partition import rows_struct
 from ..._trees.wild import fences
 
@@ -100,12 +101,12 @@ class _Ramp(NamedTuple):
 
 def _ramps_of(feature: int, ascending: Floats, with_ramps: bool, overrun: float) -> list[_Ramp]:
     values = np.clip(ascending, *fences(ascending))
-    low, high = float(values[0]), float(values[-1])
-    if not can_be_squared(high - low):
+    if not can_be_squared(float(values[-1]) - float(values[0])):
         return []
+    knots = np.unique(blurred(values, np.arange(N_RAMPS + 1) * (len(values) - 1) // N_RAMPS))
+    low, high = float(knots[0]), float(knots[-1])
     overrun *= high - low
     ramps = [_Ramp(feature, low - overrun, high + overrun, values.mean(), values.std() or high - low, True)]
-    knots = np.unique(values[np.arange(N_RAMPS + 1) * (len(values) - 1) // N_RAMPS])
     for start, stop in pairwise(knots) if with_ramps and len(knots) > 2 else ():
         ramps.append(_Ramp(feature, start, stop, np.clip(values, start, stop).mean(), stop - start, False))
     return ramps
@@ -121,16 +122,11 @@ def by_relevance(x: Floats, y: Floats, features: Array) -> Array:
 
 
 def commonest_labels(x: Floats, features: Array, most: int) -> tuple[Array, Floats]:
-    """The features and codes of the labels that most rows have, if not all do. A gap is a label.
-
-    A label of one row counts too, unless the column is an identifier. A row that is left out of a pair learns from the
-    other one, so it would be better informed than a new row is beside a lone one.
-    """
+    """The features and codes of the labels that most rows have, if several do and not all. A gap is a label."""
     found = []
     for feature in features:
         codes, counts = np.unique(x[:, feature], return_counts=True)
-        least = 2 if 2 * (counts == 1).sum() > len(x) else 1
-        found += [(count, feature, code) for code, count in zip(codes, counts, strict=True) if least <= count < len(x)]
+        found += [(count, feature, code) for code, count in zip(codes, counts, strict=True) if 1 < count < len(x)]
     found = sorted(found, key=lambda entry: -entry[0])[:most]
     return np.array([entry[1] for entry in found], np.intp), np.array([entry[2] for entry in found], np.float64)
 

@@ -186,7 +186,7 @@ def _grow_errors(setting: Setting, trials: TimeTrials, features: Encoded, errors
     n_features = math.ceil(_FEATURE_SHARE * problem.d)
     options = Options(LEFT_OUT_CRPS, max_features=n_features, min_samples_leaf=leaf, splitter="random")
     name = "columns" if has_columns else "past"
-    return Forest(grow_ensemble(problem, name, Habit(options, share=0.5, n_trees=_N_TREES))[0])
+    return Forest.of(grow_ensemble(problem, name, Habit(options, share=0.5, n_trees=_N_TREES))[0])
 
 
 def learn_follower(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..._base.native import Array, Floats
-from ..._base.stored import Stored, require
+from ..._base.stored import Stored, recorded, require
 from ..._data.schema import Encoded
 from ..._forecasts.batches import Interleaved, grid_levels
 from ..._forecasts.blends import Average
@@ -39,7 +39,6 @@ class Backtests(Stored):
     horizons: Array
     centres: Floats
     scales: Floats
-    by_horizon: tuple[Line, ...]
 
     def __post_init__(self) -> None:
         require(self.rows.shape == self.horizons.shape == self.centres.shape[1:], "trials of unequal length")
@@ -68,8 +67,11 @@ class Outlook(Stored):
     padding: Floats | None
     reach: float
     support: Support
-    backtests: Backtests
+    backtests: Backtests | None
+    by_horizon: tuple[Line, ...]
     copula: TimeCopula
+
+    row_fields = ("backtests",)
 
     def __post_init__(self) -> None:
         require(all(type(follower) is Follower for follower in self.followers), "unknown members")
@@ -116,7 +118,7 @@ class Outlook(Stored):
 
     def out_of_bag(self, trials: Index) -> Distributions:
         """Each from the values up to its origin, and from the trees that never saw its row."""
-        tests = self.backtests
+        tests = recorded(self.backtests)
         each = zip(self.followers, tests.scales[:, trials], tests.centres[:, trials], strict=True)
         parts = [Affine(follower.errors.out_of_bag(trials), scales, centres) for follower, scales, centres in each]
         return self.blended(parts, tests.centres[:, trials], tests.scales[0, trials], tests.horizons[trials])

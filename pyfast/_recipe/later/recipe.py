@@ -82,7 +82,6 @@ def look_ahead(setting: Setting, rows: Encoded | None, support: Support) -> Outl
         horizons=horizons,
         centres=np.array([each.centres for each in located[:kept]]),
         scales=np.array([each.scales for each in located[:kept]]),
-        by_horizon=judged.by_horizon(average, reading, support),
     )
     padding = judged.padding(average)
     reach = float((np.abs(located[-1].centres - located[0].centres) / located[0].scales).max())
@@ -97,5 +96,6 @@ def look_ahead(setting: Setting, rows: Encoded | None, support: Support) -> Outl
         reach,
         support,
         backtests,
+        judged.by_horizon(average, reading, support),
         judged.copula(average, support),
     )

@@ -29,11 +29,11 @@ def describe(outlook: Outlook, series: Series, schema: Schema) -> list[str]:
         words.append("So few separate back-tests taught the spread that it is widened.")
     words.append("The weights were chosen on these back-tests, so expect somewhat less coverage.")
     header = "steps ahead, up to", "back-tests", "loss", "seasonal naive's", "coverage of 90%"
-    return [text_table(header, outlook.backtests.by_horizon), fill(" ".join(words), 80)]
+    return [text_table(header, outlook.by_horizon), fill(" ".join(words), 80)]
 
 
 def warn_unless_it_beats_naive(outlook: Outlook) -> None:
-    _, counts, ours, theirs, _ = np.transpose(outlook.backtests.by_horizon)
+    _, counts, ours, theirs, _ = np.transpose(outlook.by_horizon)
     if counts @ ours > counts @ theirs:
         warn(
             "In its back-tests this model does not beat seasonal naive, which repeats each series' last season, or its "

@@ -6,7 +6,8 @@ from ..._base.native import Array, Floats
 from ..._data.life_table import LifeTable
 from ..._forecasts.curves import Baseline
 from ..._forecasts.distributions import row_blocks
-from ..members.member import Forest
+from ..._forecasts.mixture import Mixture
+from ..._trees.filled import Ensemble
 from ..problem.problem import SCORED_ROWS, Problem
 from .cox import STRETCHES, Fade, baseline_steps, powers_of
 
@@ -27,13 +28,13 @@ def _surprises(curves: Floats, places: Array) -> Floats:
 
 
 def held_out_losses(
-    problem: Problem, lives: LifeTable, forest: Forest, ratios: Floats, fade: Fade
+    problem: Problem, lives: LifeTable, forest: Ensemble, ratios: Floats, fade: Fade
 ) -> dict[float, float]:
     """The mean surprise at each of the shares, and at 1. The lives and ratios are those of the problem's target."""
     coarse, new_places = lives.coarser(STRETCHES)
     steps, powers = baseline_steps(coarse, ratios, fade), powers_of(coarse, fade)
     scored = problem.some_rows("scored", SCORED_ROWS)
-    neighbours = forest.out_of_bag(problem.target.users_rows(scored))
+    neighbours = Mixture(forest, forest.out_of_bag(problem.target.users_rows(scored)), forest.targets.w is not None)
     moves = np.eye(2 * len(steps) + 1)[new_places]
     blocks = list(row_blocks(np.full(len(scored), len(moves))))
     tallies = np.vstack([*problem.workers.map(lambda rows: neighbours.take(rows).tally(len(moves)) @ moves, blocks)])

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._base.native import Floats
+from ..._base.stored import recorded
 from ..._data.schema import Encoded
 from ..._forecasts.distributions import Distributions, Index
 from ..._forecasts.maps import Affine
@@ -27,11 +28,13 @@ class Centred(Member):
     """
 
     stack: Stack
-    held_out: Floats
+    held_out: Floats | None
     residuals: Forest
     sharpening: float
     factor: float = 1.0
     scale: Scale = field(default_factory=Scale)
+
+    row_fields = ("held_out",)
 
     def forecast(self, encoded: Encoded) -> Distributions:
         centre = self.stack.predict(encoded)
@@ -42,15 +45,15 @@ class Centred(Member):
         return self.factor * self.sharpening * self.scale.at(centre)
 
     def out_of_bag(self, rows: Index) -> Distributions:
-        centre = self.held_out[rows]
+        centre = recorded(self.held_out)[rows]
         return Affine(self.residuals.out_of_bag(rows), self.factor * self.scale.at(centre), centre)
 
-    def compacted(self, cells: Cells, keeps_cells: bool) -> Self:
+    def compacted(self, cells: Cells) -> Self:
         stack = replace(self.stack, centres=tuple(centre.compacted(cells) for centre in self.stack.centres))
-        return replace(self, stack=stack, residuals=self.residuals.compacted(cells, keeps_cells))
+        return replace(self, stack=stack, residuals=self.residuals.compacted(cells))
 
 
-def _scaled(residuals: Floats, scales: Floats) -> Floats:
+def scaled_residuals(residuals: Floats, scales: Floats) -> Floats:
     """A wild residual says nothing of its scale. So what lies beyond the fences is measured in the greatest one, and no
     other row can be forecast a larger excess than was seen."""
     scaled = residuals / scales
@@ -64,6 +67,6 @@ def around_the_stack(problem: Problem, stacked: Stacked) -> tuple[Problem, Calla
     centre = stacked.held_out[: problem.n]
     # A scale that follows the centre could move a quantile against a constraint.
     scale = Scale() if problem.is_constrained else Scale.learn(centre, target.y, target.weights_of())
-    remaining = problem.with_true_values(_scaled(target.true.y - centre, scale.at(centre)))
+    remaining = problem.with_true_values(scaled_residuals(target.true.y - centre, scale.at(centre)))
     held_out = target.in_users_order(stacked.held_out)
     return remaining, lambda forest: Centred(stacked.stack, held_out, forest, stacked.sharpening, scale=scale)

@@ -51,7 +51,7 @@ def _begun(growing: Growing, made_of: Callable[[Ensemble, Floats], Grown]) -> Gr
 
 
 def _plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Grown:
-    return _begun(Growing(problem, name, habit(problem)), lambda ensemble, gains: Grown(Forest(ensemble), gains))
+    return _begun(Growing(problem, name, habit(problem)), lambda ensemble, gains: Grown(Forest.of(ensemble), gains))
 
 
 def _centred(problem: Problem, stacked: Stacked) -> Grown:
@@ -62,7 +62,7 @@ def _centred(problem: Problem, stacked: Stacked) -> Grown:
 
     def made_of(ensemble: Ensemble, gains: Floats) -> Grown:
         return Grown(
-            member_of(Forest(ensemble)), (1 - unexplained) * shares(stacked.influence**2) + unexplained * gains
+            member_of(Forest.of(ensemble)), (1 - unexplained) * shares(stacked.influence**2) + unexplained * gains
         )
 
     return _begun(Growing(remaining, "centred", smooth(remaining)), made_of)

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from ..._base.native import Array, Floats
-from ..._base.stored import Stored, frozen, require
+from ..._base.stored import Stored, frozen, recorded, require
 from ..._data.schema import Encoded
 from ..._data.table import Targets
 from ..._forecasts.batches import Gridded, Interleaved, grid_levels
 from ..._forecasts.distributions import Distributions, Index
+from ..._trees.grid import Grid
 from ..problem.problem import Problem
 from ..problem.trials import N_FOLDS, Trials
 from ..stack.stack import Stack
@@ -72,45 +73,60 @@ class Curve(Stored):
         return Gridded(np.maximum.accumulate(between, axis=1))
 
 
-def _curve_of(targets: Targets, held_out: Floats, ranks: Index) -> Curve:
+def _on_grid(targets: Targets) -> Targets:
+    """Return the targets with each on a point of its cell. The rows take those in turn."""
+    grid = Grid.of(targets.y)
+    y = grid.points[grid.places(np.arange(len(targets.y)), grid.cell_of)]
+    order = np.argsort(y, kind="stable")
+    rows = np.append(targets.rows[order], targets.rows[len(y) :])
+    return Targets(y[order], None if targets.w is None else targets.w[order], rows)
+
+
+def curve_of(targets: Targets, held_out: Floats, ranks: Index) -> Curve:
     rows = targets.rows[: len(targets.y)][ranks]
     return Curve.fit(held_out[rows], targets.y[ranks], np.ones(len(rows)) if targets.w is None else targets.w[ranks])
 
 
 @dataclass(frozen=True, eq=False)
 class Isotonic(Member):
-    """`held_out` and `fold_of` are in the order of the user's table. A row is judged by a curve without its fold."""
+    """The `targets` are on their grid. `held_out` and `fold_of` are in the order of the user's table. A row is judged by
+    a curve without its fold."""
 
     stack: Stack
     curve: Curve
-    targets: Targets
-    held_out: Floats
-    fold_of: Array
+    targets: Targets | None
+    held_out: Floats | None
+    fold_of: Array | None
+
+    row_fields = "targets", "held_out", "fold_of"
 
     def __post_init__(self) -> None:
-        shape = self.targets.rows.shape
-        self._derive(held_out=frozen(self.held_out, np.float64, shape), fold_of=frozen(self.fold_of, np.uint8, shape))
+        if self.targets is not None:
+            shape = self.targets.rows.shape
+            self._derive(held_out=frozen(recorded(self.held_out), np.float64, shape))
+            self._derive(fold_of=frozen(recorded(self.fold_of), np.uint8, shape))
 
     @classmethod
     def of(cls, stack: Stack, held_out: Floats, problem: Problem) -> "Isotonic":
-        targets = problem.target.true
+        targets = _on_grid(problem.target.true)
         fold_of = np.zeros(len(held_out), np.uint8)
         for number, fold in enumerate(Trials.of(problem, np.arange(problem.n)).folds):
-            fold_of[targets.rows[fold.held]] = number
-        return cls(stack, _curve_of(targets, held_out, slice(None)), targets, held_out, fold_of)
+            fold_of[problem.target.users_rows(fold.held)] = number
+        return cls(stack, curve_of(targets, held_out, slice(None)), targets, held_out, fold_of)
 
     @cached_property
     def _without_fold(self) -> list[Curve]:
-        by_rank = self.fold_of[self.targets.rows[: len(self.targets.y)]]
-        return [_curve_of(self.targets, self.held_out, np.flatnonzero(by_rank != fold)) for fold in range(N_FOLDS)]
+        targets = recorded(self.targets)
+        by_rank = recorded(self.fold_of)[targets.rows[: len(targets.y)]]
+        return [curve_of(targets, recorded(self.held_out), np.flatnonzero(by_rank != fold)) for fold in range(N_FOLDS)]
 
     def forecast(self, encoded: Encoded) -> Distributions:
         return self.curve.at(self.stack.predict(encoded))
 
     def out_of_bag(self, rows: Index) -> Distributions:
-        centre = self.held_out[rows]
+        centre = recorded(self.held_out)[rows]
 
         def judged_by(curve: Curve, some: Index) -> Distributions:
             return curve.at(centre[some])
 
-        return Interleaved.of(self.fold_of[rows], [partial(judged_by, curve) for curve in self._without_fold])
+        return Interleaved.of(recorded(self.fold_of)[rows], [partial(judged_by, curve) for curve in self._without_fold])

@@ -46,7 +46,7 @@ class Features(Stored):
     def sources(self) -> Array:
         """The user's column behind each feature."""
         added = [feature for feature, parts in self.calendars for _ in parts]
-        return np.append(np.arange(len(self.schema.kinds)), added).astype(np.intp)
+        return np.append(self.schema.column_of, added).astype(np.intp)
 
     def of(self, encoded: Encoded) -> Encoded:
         added = []

@@ -8,6 +8,7 @@ from scipy.special import kl_div
 from ..._base.native import Array, Floats
 from ..._data.table import Targets
 from ..._forecasts.distributions import Index
+from ..._trees.grid import blurred
 from ..._trees.wild import tamed
 
 
@@ -78,8 +79,8 @@ class Target:
         return self.average(deviances(self.y, predicted[: self.n]))
 
     def limits(self, overrun: float) -> tuple[float, float]:
-        """The range of `y`, widened on each side by this share of itself."""
-        least, most = float(self.y.min()), float(self.y.max())
+        """The range of `y`, blurred and then widened on each side by this share of itself."""
+        least, most = blurred(np.sort(self.y), np.array([0, self.n - 1])).tolist()
         return least - overrun * (most - least), most + overrun * (most - least)
 
     def users_rows(self, rows: Index) -> Array:

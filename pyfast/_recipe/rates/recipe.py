@@ -8,6 +8,7 @@ import numpy as np
 from ..._base.native import Array, Floats
 from ..._data.training import Training
 from ..._forecasts.maps import Lattice
+from ..._trees.grid import blurred
 from ..blend.doubt import Doubt
 from ..blend.support import find_lattice
 from ..centres.centre import Method
@@ -87,7 +88,7 @@ class Priced(NamedTuple):
             lattice=lattice_of(book.y),
             low=limits[0],
             high=limits[1],
-            longest=float(book.exposure.max()),
+            longest=float(blurred(np.sort(book.exposure), np.array([len(book.y) - 1]))[0]),
         )
 
 

@@ -10,6 +10,7 @@ from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._data.schema import Encoded
 from ..._forecasts.distributions import Distributions
+from ..._trees.grid import blurred
 from ..blend.scored import Scored
 from .scores import BIN, GROUP, ROW, WHOLE, Blocks, Draws, as_share, mixed, normal_scores, slopes_on_scores
 
@@ -35,7 +36,7 @@ def _starts(values: Floats, is_label: bool) -> Floats:
         common = codes[np.argsort(-counts, kind="stable")[:_MOST_LABELS]]
         known = np.append(common, common + 1)
     elif len(known):
-        known = np.quantile(known, np.arange(1, _NUMBER_BINS) / _NUMBER_BINS, method="higher")
+        known = blurred(np.sort(known), -(-np.arange(1, _NUMBER_BINS) * (len(known) - 1) // _NUMBER_BINS))
     return np.append(np.unique(known), np.nan)
 
 

@@ -1,0 +1,87 @@
+"""Text that has one reading: plain decimals, ISO dates, and a category that is typed in another way."""
+
+import datetime
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+DECIMALS = "decimals"
+DATES = "dates"
+CODES = "codes"
+"""Numbers that may be names, such as postcodes. They are offered as both a number and a category."""
+
+_NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"}
+_DECIMAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_LEADING_ZERO = re.compile(r"0\d")
+_UNDER_A_THOUSAND = re.compile(r"[-+]?\d{1,3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_ISO = re.compile(
+    r"\d{4}-\d\d(?P<day>-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?)?", re.ASCII
+)
+
+
+def is_blank(text: str) -> bool:
+    """Return whether this is how programs write a missing value among numbers or dates."""
+    return text.strip().lower() in _NO_VALUE
+
+
+def number_in(text: str) -> float | None:
+    """Return the number that a plain decimal spells, and None for any other text."""
+    plain = text.strip().replace("−", "-")
+    return number if _DECIMAL.fullmatch(plain) and math.isfinite(number := float(plain)) else None
+
+
+def date_in(text: str) -> datetime.datetime | None:
+    """Return the moment that an ISO 8601 month, date or time spells, and None for any other text."""
+    if (found := _ISO.fullmatch(text.strip())) is None:
+        return None
+    try:
+        return datetime.datetime.fromisoformat(found[0] if found["day"] else f"{found[0]}-01")
+    except ValueError:
+        return None
+
+
+def _all_read(texts: Sequence[str], read: Callable[[str], Any]) -> list[Any]:
+    """Return what each text spells, or nothing as soon as one spells nothing."""
+    values = []
+    for text in texts:
+        if (value := read(text)) is None:
+            return []
+        values.append(value)
+    return values
+
+
+def may_be_thousands(texts: Sequence[str]) -> bool:
+    """Return whether every point could separate thousands, as in 1.250 beside 980."""
+    pointed = [text for text in texts if not _UNDER_A_THOUSAND.fullmatch(text)]
+    return bool(pointed) and all(map(_THOUSANDS.fullmatch, pointed))
+
+
+def filled(cells: Sequence[Any]) -> list[str]:
+    """Return the texts that are not blank, without their outer spaces."""
+    return [cell.strip() for cell in cells if isinstance(cell, str) and not is_blank(cell)]
+
+
+def reading_of(cells: Sequence[Any]) -> str | None:
+    """Return how a column with these distinct cells is read, or None if they are only categories."""
+    if not all(isinstance(cell, str) for cell in cells):
+        return None
+    texts = filled(cells)
+    if numbers := _all_read(texts, number_in):
+        if may_be_thousands(texts) and not all("." in text for text in texts):
+            return None  # the two readings put the cells in different orders
+        is_spelling_meant = len(set(numbers)) < len(set(texts)) or any(map(_LEADING_ZERO.match, texts))
+        return CODES if is_spelling_meant or all(map(str.isdigit, texts)) else DECIMALS
+    return DATES if len({date.tzinfo is None for date in _all_read(texts, date_in)}) == 1 else None
+
+
+def unspaced(text: str) -> str:
+    """Return the text in one Unicode form, and without its spaces."""
+    return "".join(unicodedata.normalize("NFKC", text).split())
+
+
+def folded(text: str) -> str:
+    """Return the same without its case."""
+    return unspaced(unspaced(text).casefold())

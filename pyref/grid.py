@@ -1,0 +1,153 @@
+"""A grid: what a forest's leaves hold in place of the training targets.
+
+A forecast needs each leaf's distribution, and not the rows in it. So the targets are put into cells of at least five
+rows, as in microaggregation, and a leaf holds only the points of its rows' cells. No point is a value that one row
+alone had, and the rows of a cell cannot be told apart.
+
+Three things would make that coarse, and each has its rule.
+
+- A value that many rows share must stay exact, so it is a cell by itself.
+- A mean across a wide gap would lie where no target does, so no cell crosses one. Fewer than five rows may then be cut
+  off, as an outlier or a rare peak is. Their mean and standard deviation are rounded so coarsely that they give no
+  row away.
+- Few cells would understate the spread. So a cell that holds a notable share of its stretch has several points, which
+  are normal quantiles with its mean and variance. The trees take them in turn.
+
+None of this is differential privacy: a model that forecasts well tells much about rows like its own.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import accumulate, pairwise
+from math import floor, log2, sqrt
+from statistics import NormalDist, fmean, pstdev, stdev
+
+from .forest import Forest
+from .ranks import Number, exact, mean
+from .table import Table
+
+LEAST_ROWS = 5
+N_CELLS = 512
+WIDE_GAP = 3
+NEIGHBOURS = 10
+FINEST_SHARE = 50
+WEIGHT_CLASSES = 4
+SLACK = 1e-9  # so that a share which lies on a boundary has one side, however it was rounded
+
+Cell = list[float]
+"""The values of its rows, ascending."""
+
+
+def stretches(values: Sequence[float]) -> list[list[float]]:
+    """Cut distinct ascending values at each gap that is over three times the span of the ten values on one side of it.
+    A side needs four values to say so."""
+
+    def is_wide(k: int) -> bool:
+        sides = values[max(0, k - NEIGHBOURS) : k], values[k : k + NEIGHBOURS]
+        gap = values[k] - values[k - 1]
+        return any(len(side) >= 4 and gap > WIDE_GAP * (side[-1] - side[0]) * (1 + SLACK) for side in sides)
+
+    cuts = [k for k in range(1, len(values)) if is_wide(k)]
+    return [list(values[start:stop]) for start, stop in pairwise([0, *cuts, len(values)]) if start < stop]
+
+
+def cells_by_stretch(y: Sequence[float]) -> list[list[Cell]]:
+    """Each common value is a stretch of one cell. Any other value has a position: the mean of the share of the rows
+    before it, and the share of the stretches' lengths. A cell takes five rows, and all others within 1/512 of its first
+    position. So cells are narrow both where rows are dense and where they are sparse."""
+    counts = Counter(y)
+    common = [value for value in counts if counts[value] >= (2 if value == 0 else max(LEAST_ROWS, len(y) / N_CELLS))]
+    parts = stretches(sorted(counts.keys() - set(common)))
+    length = sum(part[-1] - part[0] for part in parts) or 1
+    found = [[[value] * counts[value]] for value in common]
+    for part in parts:
+        before = accumulate((counts[value] for value in part), initial=0)
+        position = {value: (next(before) / len(y) + (value - part[0]) / length) / 2 for value in part}
+        cells: list[Cell] = [[]]
+        for value in part:
+            if len(cells[-1]) >= LEAST_ROWS and position[value] - position[cells[-1][0]] > (1 + SLACK) / N_CELLS:
+                cells.append([])
+            cells[-1] += [value] * counts[value]
+        if len(cells) > 1 and len(cells[-1]) < LEAST_ROWS:
+            cells[-2:] = [cells[-2] + cells[-1]]
+        found.append(cells)
+    return found
+
+
+def rounded(cell: Cell, y: Sequence[float]) -> tuple[float, float]:
+    """Return the mean and the standard deviation of a cell of too few rows. A single row's is a sixteenth of its
+    distance from the next. Both are rounded to one step, which is about that large: the mean absolute deviation of all
+    the values, times a power of two."""
+    origin = fmean(y)
+    unit = fmean(abs(value - origin) for value in y) or abs(origin) or 1
+    distance = min((abs(value - cell[0]) for value in y if value != cell[0]), default=unit)
+    step = unit * 2 ** floor(log2((stdev(cell) if len(cell) > 1 else distance / 16) / unit) + SLACK)
+    return origin + step * round((fmean(cell) - origin) / step + SLACK), 1.5 * step
+
+
+def points(cell: Cell, rows_in_stretch: int, y: Sequence[float]) -> list[float]:
+    """Two for each fiftieth of the stretch that the cell holds, and at most four for each row; or else its mean."""
+    if len(cell) > 1 and cell[0] == cell[-1]:
+        return cell[:1]
+    middle, deviation = (fmean(cell), stdev(cell)) if len(cell) >= LEAST_ROWS else rounded(cell, y)
+    count = 2 * min(FINEST_SHARE * len(cell) // rows_in_stretch, 2 * len(cell))
+    normal = [NormalDist().inv_cdf((k + 0.5) / count) for k in range(count)]
+    return [middle + deviation * value / pstdev(normal) for value in normal] or [middle]
+
+
+def grid(y: Sequence[Number]) -> dict[float, list[float]]:
+    """Return the points that stand for each of these values."""
+    values = [float(value) for value in y]
+    found: dict[float, list[float]] = {}
+    for cells in cells_by_stretch(values):
+        for cell in cells:
+            found |= dict.fromkeys(cell, points(cell, sum(map(len, cells)), values))
+    return found
+
+
+def point_in_turn(own: Sequence[float], turn: int) -> float:
+    """The turns go through the lower half evenly, by the golden ratio, and every other one is the last one's mirror."""
+    place = floor((turn // 2 * (sqrt(5) - 1) / 2 + 0.5) % 1 * len(own) / 2)
+    return own[-1 - place] if turn % 2 else own[place]
+
+
+def weight_classes(w: Sequence[Fraction]) -> list[Fraction]:
+    """A weight would name its row too. So each becomes the mean of its class, and there are four classes to a doubling,
+    counted from the greatest weight."""
+    greatest = max(w)
+    classes = [floor(WEIGHT_CLASSES * log2(greatest / weight) + SLACK) for weight in w]
+    members = defaultdict(list)
+    for own, weight in zip(classes, w, strict=True):
+        members[own].append((weight, Fraction(1)))
+    return [mean(members[own]) for own in classes]
+
+
+def on_grid(forest: Forest, table: Table) -> Forest:
+    """Return a forest of this table, all of whose rows have weight, with each tree's targets on its turn's points."""
+    points_of = grid(table.y)
+    w = weight_classes(table.w)
+    trees = [
+        replace(tree, table=replace(table, y=exact([point_in_turn(points_of[float(y)], turn) for y in table.y]), w=w))
+        for turn, tree in enumerate(forest.members)
+    ]
+    return replace(forest, members=trees)
+
+
+def limits(y: Sequence[Number], overrun: float) -> tuple[float, float]:
+    """Return the blurred ends of these values, each moved outward by this share of the distance between them."""
+    ascending = sorted(map(float, y))
+    low, high = blurred(ascending, 0), blurred(ascending, len(y) - 1)
+    return low - overrun * (high - low), high + overrun * (high - low)
+
+
+def blurred(ascending: Sequence[float], rank: int) -> float:
+    """Return an order statistic that is no single row's value. One that is not tied becomes the mean of the five
+    around it. At an end it moves outward instead, by a quarter of its distance from the mean of the last five."""
+    value = ascending[rank]
+    if ascending.count(value) > 1:
+        return value
+    start = max(0, min(rank - LEAST_ROWS // 2, len(ascending) - LEAST_ROWS))
+    around = fmean(ascending[start : start + LEAST_ROWS])
+    return value + (value - around) / 4 if rank in (0, len(ascending) - 1) else around
