@@ -23,9 +23,9 @@ from ._data.schema import Encoded, Schema
 from ._data.shards import Piece
 from ._data.surprises import Tally
 from ._data.table import Table, Targets, sort_order
-from ._estimators import model_file
+from ._estimators import leaf_size, model_file
 from ._estimators.base import Forecaster
-from ._estimators.forest import AGGREGATIONS, DistributionForestRegressor, ForestFit
+from ._estimators.forest import AGGREGATIONS, DistributionForestRegressor, ForestFit, aggregation_of
 from ._forecasts.forecast import Forecast
 from ._trees.filled import Sharded
 from ._trees.forest import ForestTree, Job, grow_trees, shares
@@ -47,7 +47,10 @@ def _grow_shard(
     table = Table.of(Encoded(x, not np.isnan(x).any()), schema.n_labels, rows)
     del x
     with Workers(1 if settings["n_jobs"] is None else settings["n_jobs"]) as workers:
+        settings, chooses = leaf_size.with_leaf(settings, leaf_size.FOREST_LEAF)
         job = Job.of(settings, table, tamed(targets.y), targets.w, RandomRows(len(y)), seed, workers)
+        if chooses:
+            job = leaf_size.with_chosen_leaf(job, targets, settings["aggregation"], workers)
         return grow_trees(job, targets, indices, workers)
 
 
@@ -95,6 +98,8 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         that are given as shares, such as `max_samples`, are shares of a shard.
     client
         The Dask client to use; by default the current one, or Dask's own threads. It is not pickled or saved.
+    min_samples_leaf
+        As for `DistributionForestRegressor`. With ``"auto"``, each shard chooses its own.
     quantiles
         The pinball criterion's levels, in any order.
     n_jobs
@@ -124,7 +129,7 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         algorithm: str = "auto",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 2,
+        min_samples_leaf: float | str = "auto",
         max_features: float | str | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
@@ -206,8 +211,10 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         seed = checks.seed(self.random_state)
         shard_rows = checks.whole("shard_rows", self.shard_rows, 1, checks.MAX_ROWS)
         aggregation = checks.choice("aggregation", self.aggregation, AGGREGATIONS)
-        settings = self._settings()
-        Options.of(settings, shard_rows, 1)  # so that a bad setting is found before the table is read
+        usual, chooses = leaf_size.with_leaf(self._settings(), leaf_size.FOREST_LEAF)
+        Options.of(usual, shard_rows, 1)  # so that a bad setting is found before the table is read
+        aggregation = aggregation_of(aggregation, chooses, sample_weight is not None)
+        settings = self._settings() | {"aggregation": aggregation}
         if y is None or getattr(y, "shape", (0, 1))[1:] not in ((), (1,)):
             raise ValueError("y must be one target for each row; for several targets use JointForestRegressor")
         parts = lined_up(X, y, sample_weight)

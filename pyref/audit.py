@@ -13,11 +13,13 @@ from typing import Any
 
 from . import prune, rng
 from .categories import Ordering, orderings
+from .counts import spelled_out
+from .forest import tamed
 from .grow import grow, may_split
 from .losses import Loss
 from .ranks import Number, mean
 from .split import TOLERANCE, Offer, Options, Search
-from .table import Cell, Split, Table
+from .table import Cell, Split, Table, is_missing, label_key
 from .tree import Node, Tree, n_leaves, splits
 
 SLACK = 4 * TOLERANCE
@@ -116,6 +118,8 @@ class _Audit:
     tree: Tree
     table: Table
     options: Options
+    true: Table
+    """Leaves hold its targets. They differ from those of `table` only where outliers were winsorised."""
 
     def __post_init__(self) -> None:
         self.weight = self.table.weight(self.table.rows())
@@ -159,7 +163,7 @@ class _Audit:
             yield "its recorded gain is wrong"
 
     def _contents(self, index: int, search: Search) -> Iterator[str]:
-        sample = self.table.sample(search.rows)
+        sample = self.true.sample(search.rows)
         if abs(Fraction(self.fitted["mean"][index]) - mean(sample)) > TOLERANCE * max(abs(y) for y, _ in sample):
             yield "its mean is wrong"
         held = sorted(zip(self.fitted["values"][index], self.fitted["weights"][index], strict=True))
@@ -197,6 +201,22 @@ class _Audit:
             yield "another subtree has a lower loss, counting the cost of its leaves"
 
 
+def as_feature(cell: Cell, labels: Sequence[Cell] | None, order: Sequence[Cell] | None) -> Cell:
+    """Return a cell as the tree reads it. Codes that were mostly lone are all one category."""
+    if order and cell in order:
+        return order.index(cell)
+    if labels is None:
+        return float(cell) if isinstance(cell, str) else cell
+    return 0 if list(labels) == [None] and not is_missing(cell) else cell
+
+
+def with_lone(kept: Sequence[Cell] | None, cells: Sequence[Cell]) -> Sequence[Cell] | None:
+    """A tree has None for each category that only one row had. The table says which those were, since they are sorted."""
+    if kept is None or None not in kept:
+        return kept
+    return sorted({cell for cell in cells if not is_missing(cell)}, key=label_key)
+
+
 def audit(
     tree: Mapping[str, Any],
     X: Sequence[Sequence[Cell]],
@@ -206,22 +226,26 @@ def audit(
     """Re-derive every node of ``DistributionTreeRegressor.to_dict()`` from the data that it was fitted on.
 
     X is rows of numbers, labels and None or NaN; dates and durations are given as seconds. An ordered
-    category is given by its labels, and is split by their places in its order.
+    category is given by its labels, and is split by their places in its order. The audit takes the leaves' size as it
+    finds it, whether that was given or chosen.
     """
     if "seed" not in tree["options"]:
         raise ValueError("only a DistributionTreeRegressor can be audited: other trees are not grown on all their rows")
-    if any(len(row) != len(tree["labels"]) for row in X):
-        raise ValueError(f"each row of X needs {len(tree['labels'])} values")
-    orders = tree.get("levels") or [None] * len(tree["labels"])
-    X = [
-        [order.index(cell) if order and cell in order else cell for cell, order in zip(row, orders, strict=True)]
-        for row in X
-    ]
-    table = Table.of(
-        X, y, sample_weight, {feature for feature, labels in enumerate(tree["labels"]) if labels is not None}
-    )
+    columns = tree.get("column") or range(len(tree["labels"]))
+    if any(len(row) != max(columns) + 1 for row in X):
+        raise ValueError(f"each row of X needs {max(columns) + 1} values")
+    orders = tree.get("levels") or [None] * len(columns)
+    features = list(zip(columns, tree["labels"], orders, strict=True))
+    X = [[as_feature(row[column], labels, order) for column, labels, order in features] for row in X]
+    labels = [with_lone(kept, [row[feature] for row in X]) for feature, kept in enumerate(tree["labels"])]
+    true = Table.of(X, y, sample_weight, {feature for feature, own in enumerate(labels) if own is not None})
+    table = true
+    if tree["options"].get("is_chosen"):
+        sources, w = spelled_out(true.X, true.y, true.w)
+        true = replace(true.take(sources), w=w)
+        table = tamed(true)
     try:
-        checked = _Audit(tree, read_tree(tree), table, read_options(tree))
+        checked = _Audit(tree, read_tree({**tree, "labels": labels}), table, read_options(tree), true)
     except (ValueError, IndexError) as error:
         return Report([f"the tree is malformed: {error}"])
     return Report([*checked.nodes(), *checked.stops()])

@@ -127,13 +127,15 @@ class Forest:
         return replace(self, members=others).forecast(others[0].table.X[row]) if others else None
 
     def weights(self, row: Sequence[Cell]) -> dict[int, Fraction]:
-        """The probability that the mixture gives to each training row."""
+        """The probability that the mixture, or the pooled one, gives to each training row."""
         shares = defaultdict(list)
         for member in self.members:
             rows = member.members(row)
             for other in rows:
-                shares[other].append(member.table.w[other] / member.table.weight(rows))
-        return {other: add(parts) / len(self.members) for other, parts in shares.items()}
+                size = len(rows) if self.aggregation == "pooled" else member.table.weight(rows)
+                shares[other].append(member.table.w[other] / size)
+        total = add(share for parts in shares.values() for share in parts)
+        return {other: add(parts) / total for other, parts in shares.items()}
 
 
 def grow_forest(

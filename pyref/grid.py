@@ -4,9 +4,11 @@ A forecast needs each leaf's distribution, and not the rows in it. So the target
 rows, as in microaggregation, and a leaf holds only the points of its rows' cells. No point is a value that one row
 alone had, and the rows of a cell cannot be told apart.
 
-Three things would make that coarse, and each has its rule.
+Four things would make that coarse, and each has its rule.
 
-- A value that many rows share must stay exact, so it is a cell by itself.
+- A value that many rows share must stay exact, so it is a cell by itself, and no other cell crosses it. Where fewer
+  than five rows lie between two such values, each is rounded to quarters of the way from one to the other.
+- A target that is looked up from the columns, such as a list price, must stay exact too. There two rows are many.
 - A mean across a wide gap would lie where no target does, so no cell crosses one. Fewer than five rows may then be cut
   off, as an outlier or a rare peak is. Their mean and standard deviation are rounded so coarsely that they give no
   row away.
@@ -20,7 +22,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from math import floor, log2, sqrt
 from statistics import NormalDist, fmean, pstdev, stdev
 
@@ -34,6 +36,7 @@ WIDE_GAP = 3
 NEIGHBOURS = 10
 FINEST_SHARE = 50
 WEIGHT_CLASSES = 4
+MOST_JUDGED = 1000
 SLACK = 1e-9  # so that a share which lies on a boundary has one side, however it was rounded
 
 Cell = list[float]
@@ -53,26 +56,36 @@ def stretches(values: Sequence[float]) -> list[list[float]]:
     return [list(values[start:stop]) for start, stop in pairwise([0, *cuts, len(values)]) if start < stop]
 
 
-def cells_by_stretch(y: Sequence[float]) -> list[list[Cell]]:
-    """Each common value is a stretch of one cell. Any other value has a position: the mean of the share of the rows
-    before it, and the share of the stretches' lengths. A cell takes five rows, and all others within 1/512 of its first
-    position. So cells are narrow both where rows are dense and where they are sparse."""
-    counts = Counter(y)
-    common = [value for value in counts if counts[value] >= (2 if value == 0 else max(LEAST_ROWS, len(y) / N_CELLS))]
-    parts = stretches(sorted(counts.keys() - set(common)))
-    length = sum(part[-1] - part[0] for part in parts) or 1
-    found = [[[value] * counts[value]] for value in common]
-    for part in parts:
-        before = accumulate((counts[value] for value in part), initial=0)
-        position = {value: (next(before) / len(y) + (value - part[0]) / length) / 2 for value in part}
-        cells: list[Cell] = [[]]
-        for value in part:
-            if len(cells[-1]) >= LEAST_ROWS and position[value] - position[cells[-1][0]] > (1 + SLACK) / N_CELLS:
-                cells.append([])
-            cells[-1] += [value] * counts[value]
-        if len(cells) > 1 and len(cells[-1]) < LEAST_ROWS:
-            cells[-2:] = [cells[-2] + cells[-1]]
-        found.append(cells)
+def common_values(y: Sequence[float], is_looked_up: bool = False) -> set[float]:
+    least = 2 if is_looked_up else max(LEAST_ROWS, len(y) / N_CELLS)
+    return {value for value, count in Counter(y).items() if count >= (2 if value == 0 else least)}
+
+
+def cells_of(run: Sequence[float], counts: Counter[float], length: float) -> list[Cell]:
+    """Divide a run of distinct values. Each has a position: the mean of the share of all rows that lie before it, and
+    its distance along the run over the `length` of all stretches. A cell takes five rows, and all others within 1/512
+    of its first position. So cells are narrow both where rows are dense and where they are sparse."""
+    before = accumulate((counts[value] for value in run), initial=0)
+    position = {value: (next(before) / counts.total() + (value - run[0]) / length) / 2 for value in run}
+    cells: list[Cell] = [[]]
+    for value in run:
+        if len(cells[-1]) >= LEAST_ROWS and position[value] - position[cells[-1][0]] > (1 + SLACK) / N_CELLS:
+            cells.append([])
+        cells[-1] += [value] * counts[value]
+    if len(cells) > 1 and len(cells[-1]) < LEAST_ROWS:
+        cells[-2:] = [cells[-2] + cells[-1]]
+    return cells
+
+
+def squeezed(counts: Counter[float], common: set[float]) -> dict[float, float]:
+    """Return the point of each value that has fewer than five rows with it between two common ones."""
+    found = {}
+    for low, high in pairwise(sorted(common)):
+        between = [value for value in counts if low < value < high]
+        if sum(counts[value] for value in between) < LEAST_ROWS:
+            for value in between:
+                quarters = round(4 * (value - low) / (high - low) + SLACK)
+                found[value] = high if quarters == 4 else low + quarters * (high - low) / 4
     return found
 
 
@@ -88,7 +101,7 @@ def rounded(cell: Cell, y: Sequence[float]) -> tuple[float, float]:
 
 
 def points(cell: Cell, rows_in_stretch: int, y: Sequence[float]) -> list[float]:
-    """Two for each fiftieth of the stretch that the cell holds, and at most four for each row; or else its mean."""
+    """Two for each fiftieth that the cell holds of its stretch's rows in such cells, and at most four for each row; or else its mean."""
     if len(cell) > 1 and cell[0] == cell[-1]:
         return cell[:1]
     middle, deviation = (fmean(cell), stdev(cell)) if len(cell) >= LEAST_ROWS else rounded(cell, y)
@@ -97,14 +110,29 @@ def points(cell: Cell, rows_in_stretch: int, y: Sequence[float]) -> list[float]:
     return [middle + deviation * value / pstdev(normal) for value in normal] or [middle]
 
 
-def grid(y: Sequence[Number]) -> dict[float, list[float]]:
+def grid(y: Sequence[Number], is_looked_up: bool = False) -> dict[float, list[float]]:
     """Return the points that stand for each of these values."""
     values = [float(value) for value in y]
-    found: dict[float, list[float]] = {}
-    for cells in cells_by_stretch(values):
+    counts = Counter(values)
+    common = common_values(values, is_looked_up)
+    found = {value: [value] for value in common} | {value: [point] for value, point in squeezed(counts, common).items()}
+    parts = stretches(sorted(counts))
+    length = sum(part[-1] - part[0] for part in parts) or 1
+    for part in parts:
+        runs = [list(run) for is_placed, run in groupby(part, found.__contains__) if not is_placed]
+        cells = [cell for run in runs for cell in cells_of(run, counts, length)]
         for cell in cells:
             found |= dict.fromkeys(cell, points(cell, sum(map(len, cells)), values))
     return found
+
+
+def is_looked_up(forest: Forest, table: Table) -> bool:
+    """Return whether the out-of-bag median is the very target, for most of the rows whose value is not common."""
+    common = common_values([float(value) for value in table.y])
+    rows = [row for row in table.rows() if float(table.y[row]) not in common]
+    rows = rows[:: len(rows) // MOST_JUDGED + 1]
+    hits = [row for row in rows if (own := forest.out_of_bag(row)) and own.ppf(0.5) == table.y[row]]
+    return 2 * len(hits) > len(rows)
 
 
 def point_in_turn(own: Sequence[float], turn: int) -> float:
@@ -124,9 +152,9 @@ def weight_classes(w: Sequence[Fraction]) -> list[Fraction]:
     return [mean(members[own]) for own in classes]
 
 
-def on_grid(forest: Forest, table: Table) -> Forest:
+def on_grid(forest: Forest, table: Table, may_be_looked_up: bool = False) -> Forest:
     """Return a forest of this table, all of whose rows have weight, with each tree's targets on its turn's points."""
-    points_of = grid(table.y)
+    points_of = grid(table.y, may_be_looked_up and is_looked_up(forest, table))
     w = weight_classes(table.w)
     trees = [
         replace(tree, table=replace(table, y=exact([point_in_turn(points_of[float(y)], turn) for y in table.y]), w=w))

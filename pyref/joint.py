@@ -71,7 +71,7 @@ def grow_joint_forest(table: Table, Y: Sequence[Point], options: Options, n_tree
             sum(a * b for a, b in zip(weights, point, strict=True)) for point in zip(*standardised, strict=True)
         ]
         trees.append(grow_member(table, table.rows(), options, stream, size, splitting=exact(projected)))
-    return Forest(trees)
+    return Forest(trees, "pooled")
 
 
 def joint_forecast(forest: Forest, Y: Sequence[Point], row: Sequence[Cell]) -> JointDistribution:

@@ -130,10 +130,13 @@ PIECES = {
     # Calibration
     "Calibration": Piece(
         "Calibration",
-        "estimator method y_bounds sources labels grouper unit expects_later tracker by_text trained_on horizons",
+        "estimator method y_bounds sources labels grouper unit expects_later tracker by_text trained_on horizons "
+        "digest",
     ),
+    "Digest": Piece("Digest", "positions start ends"),
     "Positions": Piece("Positions", "levels offsets cumulative total"),
     "Recalibrated": Piece("Recalibrated", "base positions"),
+    "SortedScores": Piece("SortedScores", "estimator scale tails groups scores masses"),
     "Source": Piece("Source", "estimator scale forecasts y groups masses"),
     "Tracker": Piece(
         "Tracker",
@@ -143,15 +146,15 @@ PIECES = {
     # The other fits and results
     "Allocation": Piece("Allocation", "leaves bound objective marginal_gains"),
     "Candidates": Piece("Candidates", "n_leaves loss penalty n_empty_leaves"),
-    "ForestFit": Piece("ForestFit", "schema ensemble aggregation importance_sums seed checksum"),
-    "JointFit": Piece("JointFit", "schema ensemble outcomes is_vector importances"),
+    "ForestFit": Piece("ForestFit", "schema ensemble aggregation importance_sums seed checksum min_samples_leaf"),
+    "JointFit": Piece("JointFit", "schema ensemble outcomes is_vector importances pooled"),
     "Rates": Piece("Rates", "probability difficulty exponent noise r_squared quality"),
     "RegionalFit": Piece(
         "RegionalFit", "schema tree gains root_loss options regions rates rule oracle proportional realised"
     ),
     "Selection": Piece("Selection", "index epsilon oracle_slack regret_bound"),
     "SingleFit": Piece("SingleFit", "schema tree gains root_loss options"),
-    "TreeFit": Piece("TreeFit", "schema tree gains root_loss options seed subtree_leaves"),
+    "TreeFit": Piece("TreeFit", "schema tree gains root_loss options seed subtree_leaves is_chosen"),
     "ValidatedFit": Piece(
         "ValidatedFit",
         "schema tree gains root_loss options selection candidates y_bounds bounds_given n_clipped delta sizes weighted",

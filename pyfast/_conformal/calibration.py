@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.findings import gathered, note, warn
 from .._base.native import Array, Floats
-from .._base.stored import Stored, require
+from .._base.stored import Stored, frozen, require
 from .._base.text import some_of
 from .._data.frames import ReadOnce, n_rows, take_rows, without_column
 from .._data.groups import read_groups
@@ -20,8 +20,10 @@ from .._forecasts.distributions import Distributions, Index, row_blocks
 from .._forecasts.forecast import Forecast
 from .._forecasts.maps import Confined
 from .._forecasts.mixture import Mixture
+from .._trees.grid import blurred
 from .recalibrated import Positions, Recalibrated
 from .scores import METHODS, Score
+from .sorted_scores import SortedScores, rounded_up
 from .sources import Source, band_of, distributions_of, is_ours
 from .thresholds import across_folds, allowance
 from .tracking import Moves, Tracker
@@ -55,18 +57,32 @@ def for_grouper(estimator: Any, X: Any, unit: UnitColumn | None) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
+class Digest(Stored):
+    """Where the calibration outcomes fell in their forecasts, the state before any update, and about their range."""
+
+    positions: Positions
+    start: Tracker
+    ends: Floats
+
+    def __post_init__(self) -> None:
+        require(type(self.positions) is Positions and type(self.start) is Tracker, "an unknown digest")
+        self._derive(ends=frozen(self.ends, np.float64, (2,)))
+
+
+@dataclass(frozen=True, eq=False)
 class Calibration(Stored):
     """There is one source, whose model is `estimator`; or one for each fold, and `estimator` has seen every row.
 
     `labels` is None without groups. `grouper` is the tree whose leaves are the labels, if they were learned.
     `trained_on` are the training targets of another library's model that was fitted here, which does not keep them.
     If it was calibrated by horizon, `horizons` are where the ranges end, and each label has a group for each range.
+    If the sources are only sorted scores, `digest` has what else was learned from their rows.
     """
 
     estimator: Any
     method: str
     y_bounds: tuple[float, float]
-    sources: tuple[Source, ...]
+    sources: tuple[Source | SortedScores, ...]
     labels: tuple[Any, ...] | None
     grouper: Any
     unit: UnitColumn | None = None
@@ -75,10 +91,12 @@ class Calibration(Stored):
     by_text: bool = False
     trained_on: Floats | None = None
     horizons: tuple[int, ...] | None = None
+    digest: Digest | None = None
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, "an unknown method")
-        require(self.sources and all(type(source) is Source for source in self.sources), "no scores")
+        kind = Source if self.digest is None else SortedScores
+        require(self.sources and all(type(source) is kind for source in self.sources), "no scores")
         require(all(source.groups.max() < self.n_groups for source in self.sources), "a row lies outside the groups")
 
     @property
@@ -100,11 +118,32 @@ class Calibration(Stored):
     @property
     def target_range(self) -> Floats:
         """The least and the greatest outcome that calibrated."""
-        outcomes = np.concatenate([source.y for source in self.sources])
-        return np.array([outcomes.min(), outcomes.max()])
+        return (
+            self._outcomes[[self._outcomes.argmin(), self._outcomes.argmax()]]
+            if self.digest is None
+            else self.digest.ends
+        )
 
-    def score(self, source: Source, level: float, side: str = "both") -> Score:
-        return Score(self.method, level, side, source.scale)
+    @property
+    def _rows(self) -> list[Source]:
+        return [source for source in self.sources if isinstance(source, Source)]
+
+    @property
+    def _outcomes(self) -> Floats:
+        return np.concatenate([source.y for source in self._rows])
+
+    def digested(self, level: float) -> "Calibration":
+        """Return the calibration without its rows' outcomes and forecasts. `level` is the usual one."""
+        positions = self._positions
+        offsets = np.sign(positions.offsets) * rounded_up(np.abs(positions.offsets))
+        ends = blurred(np.sort(self._outcomes), np.array([0, len(self._outcomes) - 1]))
+        digest = Digest(replace(positions, offsets=offsets), self._fresh_tracker(level), ends)
+        return replace(
+            self, sources=tuple(SortedScores.of(each, self.method, level) for each in self._rows), digest=digest
+        )
+
+    def score(self, source: Source | SortedScores, level: float, side: str = "both") -> Score:
+        return source.score(self.method, level, side)
 
     def call(self, function: Callable[..., Any], X: Any, *arguments: Any) -> Any:
         """function(estimator, X as it takes it, ...). Later rows are no surprise if they were declared."""
@@ -128,7 +167,7 @@ class Calibration(Stored):
         known = Codes(self.labels or (None,))
         firsts = np.array([known.get(label, self.n_groups) for label in labels], np.intp) * self._n_ranges
         places = np.minimum(firsts[codes] + self._ranges_of(X), self.n_groups)
-        totals = np.rint(sum(np.bincount(one.groups, one.masses, self.n_groups + 1) for one in self.sources))
+        totals = np.rint(sum(one.totals(self.n_groups + 1) for one in self.sources))
         if n and (short := np.unique(codes[allowance(totals[places], level) < 0])).size:
             names = some_of([shown(labels[k]) for k in short], 10)
             cause = (
@@ -226,10 +265,11 @@ class Calibration(Stored):
         return np.asarray(places - places % self._n_ranges)
 
     def _fresh_tracker(self, level: float) -> Tracker:
-        own = np.vstack([source.own_intervals(self.score(source, level), self.n_groups) for source in self.sources])
-        outcomes = np.concatenate([source.y for source in self.sources])
+        if self.digest is not None:
+            return self.digest.start
+        own = np.vstack([source.own_intervals(self.score(source, level), self.n_groups) for source in self._rows])
         places = np.concatenate([source.groups for source in self.sources])
-        return Tracker.start(level, own, outcomes, places, self.n_groups, self.sources[0].scale)
+        return Tracker.start(level, own, self._outcomes, places, self.n_groups, self.sources[0].scale)
 
     def updated(self, intervals: Floats, places: Array, y: Floats, level: float, drifts: bool) -> "Calibration":
         """After the outcomes of some rows, given what `static_intervals` says of them."""
@@ -243,7 +283,7 @@ class Calibration(Stored):
 
     @cached_property
     def _positions(self) -> Positions:
-        return Positions.of(self.sources)
+        return Positions.of(self._rows) if self.digest is None else self.digest.positions
 
     def calibrated(self, X: Any) -> Distributions:
         base = self.call(lambda estimator, rows: distributions_of(wrappers.unwrap(estimator, rows)), X)

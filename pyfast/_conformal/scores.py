@@ -24,19 +24,22 @@ def _moved(ends: Floats, offsets: Floats) -> Floats:
 @dataclass(frozen=True)
 class Score:
     """One method at one confidence level. A one-sided score looks only at its own end. `scale` is the range of the
-    training targets."""
+    training targets. A band leaves out `tail` at each end, by default as much as the level does."""
 
     method: str
     level: float
     side: str
     scale: float
+    tail: float | None = None
+
+    @property
+    def usual_tail(self) -> float:
+        return (1 - self.level) / (2 if self.side == "both" else 1)
 
     @property
     def neutral(self) -> float:
         """The threshold that gives the model's own interval."""
-        if self.method != "distributional":
-            return 0.0
-        return -(1 - self.level) / (2 if self.side == "both" else 1)
+        return -self.usual_tail if self.method == "distributional" else 0.0
 
     def _of_side(self, lower: Floats, upper: Floats) -> Floats:
         return {"lower": lower, "upper": upper, "both": np.maximum(lower, upper)}[self.side]
@@ -52,6 +55,8 @@ class Score:
 
     def band_levels(self) -> Floats:
         low, high = checks.central_levels(self.level) if self.side == "both" else (1 - self.level, self.level)
+        if self.tail is not None:
+            low, high = self.tail, 1 - self.tail
         return np.array([low, 0.5, high] if self.method == "cqr_m" else [low, high])
 
     def _lengths(self, band: Floats) -> Floats:

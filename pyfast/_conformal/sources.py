@@ -88,6 +88,13 @@ class Source(Stored):
         moved._ranked.update(self._ranked)
         return moved
 
+    def score(self, method: str, level: float, side: str) -> Score:
+        return Score(method, level, side, self.scale)
+
+    def totals(self, n_groups: int) -> Floats:
+        """Return each group's number of rows, or of units."""
+        return np.bincount(self.groups, self.masses, n_groups).astype(np.float64)
+
     def _rows(self) -> Unwrapped:
         return Unwrapped(wrappers.core(self.estimator), self.forecasts, wrappers.inverse_of(self.estimator))
 

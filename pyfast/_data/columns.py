@@ -233,6 +233,13 @@ def as_dates(column: Column, name: str) -> Column:
     return _of_spelled(column, name, read)
 
 
+def as_read(column: Column, name: str) -> Column:
+    """Return a column of text as the numbers or dates that are its one reading. Any other stays as it is."""
+    if column.kind != LABEL or column.is_category or text.reading_of(column.distinct().cells) in (None, text.CODES):
+        return column
+    return as_amounts(column, name)
+
+
 def as_amounts(column: Column, name: str) -> Column:
     """Return a column that must hold numbers or dates as those, if its categories have such a reading."""
     if column.kind != LABEL:

@@ -16,7 +16,9 @@ from .._conformal.sources import Source, is_ours, unit_masses
 from .._data.frames import take_rows
 from .._data.groups import Groups, read_groups
 from .._data.holdout import Fold, HoldOut, RandomRows, WholeUnits, latest_rows
+from .._data.table import Targets
 from .._forecasts import wrappers
+from .._trees.filled import Tree
 from .tree import DistributionTreeRegressor
 
 _ROWS_PER_MISS = 5  # a learned group aims at this many calibration rows for each one that its interval may miss
@@ -91,7 +93,13 @@ class Rows:
             declared = [schema.labels[k] is not None for k in range(schema.n_columns) if k != schema.unit]
         tree = DistributionTreeRegressor(max_depth=depth, min_samples_leaf=least, categorical_features=declared)
         with gathered():
-            return tree.fit(for_grouper(estimator, take_rows(self.X, rows), self.unit_column), self.y[rows])
+            tree.fit(for_grouper(estimator, take_rows(self.X, rows), self.unit_column), self.y[rows])
+        # Only its splits are needed, so one made-up row takes the place of the training rows.
+        partition = tree._fitted.tree.partition
+        emptied = Tree.of_every_row(
+            partition, Targets.of(np.zeros(1), None), partition.is_leaf().argmax(keepdims=True).astype(np.uint32)
+        )
+        return tree._with_fit(replace(tree._fitted, tree=emptied))
 
     def grouped_by(self, grouper: Any, estimator: Any, rows: Array) -> "Rows":
         """With the leaves of these rows as their groups."""

@@ -28,12 +28,12 @@ from .._forecasts.forecast import Forecast
 from .._recipe.later_fit import LaterFit
 from .._trees.grow import count_or_share
 from .auto import AutoForestRegressor
-from .base import Estimator, Forecaster
+from .base import Estimator, Forecaster, keeps_rows
 from .by_horizon import are_repeats, back_test_source, later_fit_of, moved_on, note_if_drifting
 from .calibrating import Rows
 from .forest import DistributionForestRegressor
 from .roles import Roles, innermost, role_key
-from .seen_rows import note_seen_rows
+from .seen_rows import check_unseen
 from .survival import SurvivalForestRegressor
 
 _DIVISION_STREAM = 2**32  # no tree of the default forest uses it
@@ -57,6 +57,14 @@ def _declared_bounds(estimator: Any) -> tuple[float, float]:
     given = checks.bounds(inner.y_bounds if isinstance(inner, Forecaster) and hasattr(inner, "y_bounds") else None)
     low, high = wrappers.inverse_of(estimator)(np.array(given))
     return float(low), float(high)
+
+
+def _check_unseen(estimator: Any, rows: Rows, held: Array, trained_on: Floats | None = None) -> None:
+    remedy = (
+        "It forecasts those too well, so the intervals would cover far too seldom. Calibrate on rows that it has not "
+        "seen, or give ConformalRegressor an unfitted estimator to split them"
+    )
+    check_unseen(wrappers.unwrap(estimator, take_rows(rows.X, held)), rows.y[held], remedy, trained_on)
 
 
 def _note_outside_bounds(outcomes: Floats, limits: tuple[float, float]) -> None:
@@ -83,6 +91,7 @@ class ConformalRegressor(Estimator[Calibration]):
         ``predict_quantiles(X, levels)``, and any plain regressor. It may be
         inside a Pipeline, a search, a FrozenEstimator or a TransformedTargetRegressor.
     method
+        ``"auto"`` is ``"distributional"`` for one of this library's estimators, and ``"cqr"`` for any other.
         ``"cqr"`` moves both ends of the central interval by one amount; ``"cqr_r"`` in proportion to its width;
         ``"cqr_m"`` in proportion to each end's distance from the median. ``"distributional"`` moves the levels.
     confidence_level
@@ -130,7 +139,7 @@ class ConformalRegressor(Estimator[Calibration]):
         self,
         estimator: Any = None,
         *,
-        method: str = "cqr",
+        method: str = "auto",
         confidence_level: float = 0.9,
         calibration: str = "split",
         calibration_size: float = 0.25,
@@ -172,7 +181,7 @@ class ConformalRegressor(Estimator[Calibration]):
                 setattr(inner, role, getattr(self, role))
 
     def _check_settings(self, estimator: Any, groups: Any) -> None:
-        checks.choice("method", self.method, METHODS)
+        checks.choice("method", self.method, ("auto", *METHODS))
         checks.probability("confidence_level", self.confidence_level)
         how = checks.choice("calibration", self.calibration, ("split", "oob", "cross"))
         inner = innermost(estimator)
@@ -233,6 +242,11 @@ class ConformalRegressor(Estimator[Calibration]):
         low, high = _declared_bounds(estimator)
         return low if low <= y.min() else -np.inf, high if high >= y.max() else np.inf
 
+    def _method_for(self, estimator: Any) -> str:
+        if self.method != "auto":
+            return self.method
+        return "distributional" if is_ours(estimator) else "cqr"
+
     def _finish(
         self,
         estimator: Any,
@@ -244,7 +258,7 @@ class ConformalRegressor(Estimator[Calibration]):
     ) -> Self:
         fit = Calibration(
             estimator=estimator,
-            method=self.method,
+            method=self._method_for(estimator),
             y_bounds=self._bounds(estimator, rows.y),
             sources=tuple(sources),
             labels=None if rows.groups is None else tuple(rows.groups.labels),
@@ -256,7 +270,7 @@ class ConformalRegressor(Estimator[Calibration]):
         )
         for source in sources:  # so that a faulty estimator is found now
             source.ranked(fit.score(source, float(self.confidence_level)), fit.n_groups)
-        self._fit = fit
+        self._fit = fit if keeps_rows(wrappers.core(estimator)) else fit.digested(float(self.confidence_level))
         return self
 
     def _finish_after(
@@ -321,7 +335,7 @@ class ConformalRegressor(Estimator[Calibration]):
             grouper = rows.learn_groups(estimator, kept, self.group_depth, self.confidence_level, len(held))
             rows = rows.grouped_by(grouper, estimator, held)
         if _is_frozen(estimator):
-            note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held])
+            _check_unseen(estimator, rows, held)
         if self.calibration == "oob":
             source = rows.out_of_bag_source(estimator)
         else:
@@ -356,7 +370,7 @@ class ConformalRegressor(Estimator[Calibration]):
                 grouper = rows.learn_groups(estimator, growing, self.group_depth, self.confidence_level, len(held))
             rows = rows.grouped_by(grouper, estimator, held)
         trained_on = None if prefit else self._fitted.trained_on
-        note_seen_rows(estimator, take_rows(rows.X, held), rows.y[held], trained_on)
+        _check_unseen(estimator, rows, held, trained_on)
         source = rows.source(estimator, held, 1.0 if prefit else self._fitted.sources[0].scale)
         return self._finish_after(estimator, rows, rows.counted, source, grouper, trained_on)
 

@@ -17,7 +17,7 @@ from .._base.reference import documented
 from .._base.stored import frozen, public, require
 from .._data.schema import Encoded, Schema
 from .._data.table import Table, Targets
-from .._forecasts.blends import Average
+from .._forecasts.blends import aggregated
 from .._forecasts.coverage import AIM, Coverage, cautious_mean
 from .._forecasts.distributions import Distributions
 from .._forecasts.fit import Fit
@@ -27,6 +27,7 @@ from .._trees.filled import Ensemble, Sharded, Tree
 from .._trees.forest import Job, grow_trees, shares
 from .._trees.losses import DEFAULT_LEVELS
 from .._trees.wild import tamed
+from . import leaf_size
 from .base import Forecaster
 
 AGGREGATIONS = ("mixture", "quantile_average")
@@ -48,10 +49,11 @@ class ForestFit(Fit):
     importance_sums: Floats
     seed: int
     checksum: int  # of the training data, so that a warm start can tell that it is the same
+    min_samples_leaf: int | None = None  # not known before format version 4, or over shards
 
     def __post_init__(self) -> None:
         require(self.ensemble.n_features == len(self.schema.kinds), "the trees do not match the columns")
-        require(self.aggregation in AGGREGATIONS, "an unknown aggregation")
+        require(self.aggregation in (*AGGREGATIONS, "pooled"), "an unknown aggregation")
         self._derive(importance_sums=frozen(self.importance_sums, np.float64, (self.ensemble.n_features,)))
 
     @property
@@ -109,10 +111,15 @@ class ForestFit(Fit):
             )
 
     def aggregate(self, leaves: Array) -> Distributions:
-        return (Mixture if self.aggregation == "mixture" else Average.of_trees)(self.ensemble, leaves)
+        return aggregated(self.ensemble, leaves, self.aggregation)
 
     def distributions(self, encoded: Encoded) -> Distributions:
         return self.aggregate(self.ensemble.apply(encoded))
+
+
+def aggregation_of(asked: str, is_chosen: bool, has_weights: bool) -> str:
+    """Return how leaves are combined. Unless the user asked for a textbook forest, small ones must not cancel weights."""
+    return "pooled" if is_chosen and has_weights and asked == "mixture" else asked
 
 
 def _checksum(table: Table, targets: Targets, units: Array | None) -> int:
@@ -130,6 +137,10 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
 
     Parameters
     ----------
+    min_samples_leaf
+        The fewest rows in a leaf: a count, or a share of the rows. With ``"auto"`` and no other stopping rule,
+        out-of-bag rows choose it, a table of counts is spelled out, and leaves are pooled before weights apply. Beside
+        another rule it is 2.
     warm_start
         Keep the trees of the last fit, which must have been on the same data, and add up to `n_estimators`.
     quantiles
@@ -157,7 +168,7 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         algorithm: str = "auto",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 2,
+        min_samples_leaf: float | str = "auto",
         max_features: float | str | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
@@ -213,7 +224,8 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the forest. Weights are frequencies within a tree; rows are drawn without regard to them.
 
-        Small leaves cancel uneven weights. If that leaves the weighted total clearly a tenth off, it warns.
+        Small leaves of a given size cancel uneven weights. If that leaves the weighted total clearly a tenth off, it
+        warns.
 
         Returns
         -------
@@ -224,7 +236,11 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         aggregation = checks.choice("aggregation", self.aggregation, AGGREGATIONS)
         training = self._read(X, y, sample_weight, unit_column=self.unit_column)
         training.note_repeats()
-        training.note_counts()
+        settings, chooses = leaf_size.with_leaf(vars(self), leaf_size.FOREST_LEAF)
+        if not chooses:
+            training.note_counts()
+        elif training.is_counted():
+            training = training.spelled_out()
         targets, table = training.ranked(in_place=True)
         checksum = _checksum(table, targets, training.units)
         if earlier := self._earlier_fit(count, training.schema, checksum):
@@ -237,12 +253,15 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
             sums = np.zeros(table.shape[0])
             seed = checks.seed(self.random_state)
         with self._workers() as workers:
+            job = Job.of(settings, table, tamed(targets.y), targets.w, training.holdout(targets), seed, workers)
+            aggregation = aggregation_of(aggregation, chooses, targets.w is not None)
+            if chooses:
+                job = leaf_size.with_chosen_leaf(job, targets, aggregation, workers)
             workers.stage("Growing", count - len(trees), "tree")
-            job = Job.of(vars(self), table, tamed(targets.y), targets.w, training.holdout(targets), seed, workers)
             members = grow_trees(job, targets, range(len(trees), count), workers)
         ensemble = Ensemble(trees + tuple(member.tree for member in members))
         sums = sum((member.importances for member in members), sums)
-        fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum)
+        fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum, job.options.min_samples_leaf)
         fit.note_if_unbalanced()
         self._fit = fit
         return self
@@ -251,6 +270,13 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
     def feature_importances_(self) -> Floats:
         """Each feature's share of a tree's total gain, averaged over the trees that split."""
         return self._fitted.schema.by_column(shares(self._fitted.importance_sums))
+
+    @property
+    def min_samples_leaf_(self) -> int:
+        """The fewest rows that a leaf of the latest trees may have, as given or as chosen."""
+        if (size := self._fitted.min_samples_leaf) is None:
+            raise AttributeError("this forest did not record its leaves' size")
+        return size
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee.
@@ -276,10 +302,12 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
 
         These are the mixture's weights. Under ``"quantile_average"`` they still give the means, but not the quantiles.
         """
-        ensemble = self._fitted.ensemble.with_rows("predict_weights")
-        return Mixture(ensemble, ensemble.apply(self._encode(X))).row_weights(ensemble.targets.rows)
+        fit = self._fitted
+        ensemble = fit.ensemble.with_rows("predict_weights")
+        mixture = Mixture(ensemble, ensemble.apply(self._encode(X)), fit.aggregation == "pooled")
+        return fit.schema.by_given_row(mixture.row_weights(ensemble.targets.rows))
 
     def oob_distribution(self) -> Forecast:
         """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""
         fit = self._fitted
-        return Forecast(fit.aggregate(fit.ensemble.with_rows("oob_distribution").out_of_bag()))
+        return Forecast(fit.aggregate(fit.ensemble.with_rows("oob_distribution").out_of_bag(fit.schema.given_rows)))

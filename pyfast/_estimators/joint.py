@@ -33,6 +33,7 @@ class JointFit(Fit):
     outcomes: Outcomes
     is_vector: bool  # whether the one target came as a vector, as its predictions then do
     importances: Floats
+    pooled: bool = False  # so that small leaves do not cancel uneven weights, as they did before format version 4
 
     def __post_init__(self) -> None:
         require(self.ensemble.n_features == len(self.schema.kinds), "the trees do not match the columns")
@@ -44,7 +45,7 @@ class JointFit(Fit):
         return self.ensemble.trees
 
     def distributions(self, encoded: Encoded) -> Mixture:
-        return Mixture(self.ensemble, self.ensemble.apply(encoded))
+        return Mixture(self.ensemble, self.ensemble.apply(encoded), self.pooled)
 
     def forecast(self, encoded: Encoded) -> JointForecast:
         return JointForecast(self.distributions(encoded), self.outcomes)
@@ -133,7 +134,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
 
     @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the forest. Weights are frequencies within a tree; rows are drawn without regard to them.
+        """Grow the forest. Weights are frequencies. Rows are drawn without regard to them, and leaves are pooled.
 
         Parameters
         ----------
@@ -162,9 +163,9 @@ class JointForestRegressor(TableEstimator[JointFit]):
                 JointJob(job, standardised(outcomes.values)), targets, range(count), workers, grow_projected
             )
         trees, importances = zip(*grown, strict=True)
-        self._fit = JointFit(
-            training.schema, Ensemble(trees), outcomes, training.y.ndim == 1, shares(np.sum(importances, axis=0))
-        )
+        gains = shares(np.sum(importances, axis=0))
+        pooled = targets.w is not None
+        self._fit = JointFit(training.schema, Ensemble(trees), outcomes, training.y.ndim == 1, gains, pooled)
         return self
 
     @property
@@ -209,4 +210,4 @@ class JointForestRegressor(TableEstimator[JointFit]):
     def oob_distribution(self) -> JointForecast:
         """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""
         fit = self._fitted
-        return JointForecast(Mixture(fit.ensemble, fit.ensemble.out_of_bag()), fit.outcomes)
+        return JointForecast(Mixture(fit.ensemble, fit.ensemble.out_of_bag(), fit.pooled), fit.outcomes)

@@ -18,17 +18,22 @@ from .._trees.filled import Tree
 from .._trees.forest import growth_seed
 from .._trees.grow import Options, Sample, grow_alone
 from .._trees.losses import DEFAULT_LEVELS
-from .._trees.wild import note_if_stunted
+from .._trees.wild import note_if_stunted, tamed
+from . import leaf_size
 from .single import SingleFit, SingleTree
 
 
 @dataclass(frozen=True, eq=False)
 class TreeFit(SingleFit):
+    """If the leaves' size `is_chosen`, a table of counts was spelled out, and splits saw winsorised targets."""
+
     seed: int
     subtree_leaves: int | None = None
+    is_chosen: bool = False
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"seed": self.seed, "subtree_leaves": self.subtree_leaves}
+        own = {"seed": self.seed, "subtree_leaves": self.subtree_leaves, "is_chosen": self.is_chosen}
+        return super().settings() | own
 
 
 @public
@@ -40,6 +45,10 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
     ----------
     quantiles
         The pinball criterion's levels, in any order.
+    min_samples_leaf
+        The fewest rows in a leaf: a count, or a share of the rows. With ``"auto"`` and no other stopping rule, held-out
+        rows choose it, a table of counts is spelled out, and splits are chosen with any outlier winsorised. Beside
+        another rule it is 10.
     random_state
         Seeds the random splitter and the draws of features.
 
@@ -63,7 +72,7 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
         algorithm: str = "auto",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 10,
+        min_samples_leaf: float | str = "auto",
         max_features: float | str | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
@@ -100,17 +109,31 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
             The fitted estimator.
         """
         training = self._read(X, y, sample_weight)
+        settings, chooses = leaf_size.with_leaf(vars(self), leaf_size.TREE_LEAF)
+        if chooses and training.is_counted():
+            training = training.spelled_out()
         targets, table = training.ranked(in_place=True)
-        options = Options.of(vars(self), len(targets.y), table.shape[0])
+        options = Options.of(settings, len(targets.y), table.shape[0])
+        sample = Sample.whole(targets)
         seed = growth_seed(checks.seed(self.random_state))
         with self._workers() as workers:
+            if chooses:
+                table = options.prepare(table, workers)
+                options = replace(options, min_samples_leaf=leaf_size.of_tree(table, targets, options, workers))
+                sample = replace(sample, y=tamed(targets.y))
             workers.stage("Growing", 1, "tree")
-            grown = grow_alone(table, Sample.whole(targets), options, seed, workers)
-            note_if_stunted(table, targets, grown, options, workers)
+            grown = grow_alone(table, sample, options, seed, workers)
+            if not chooses:
+                note_if_stunted(table, targets, grown, options, workers)
             workers.advance()
         tree = Tree.of_every_row(grown.partition, targets, grown.leaf_of)
-        self._fit = TreeFit(training.schema, tree, grown.gains, grown.root_loss, options, seed)
+        self._fit = TreeFit(training.schema, tree, grown.gains, grown.root_loss, options, seed, is_chosen=chooses)
         return self
+
+    @property
+    def min_samples_leaf_(self) -> int:
+        """The fewest rows that a leaf may have, as given or as chosen."""
+        return self._fitted.options.min_samples_leaf
 
     def cost_complexity_pruning_path(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Bunch:
         """Grow an unpruned tree on this data, leaving the estimator as it is, and describe its pruning.
@@ -121,7 +144,8 @@ class DistributionTreeRegressor(SingleTree[TreeFit]):
             ``ccp_alphas``, the ascending costs at which the best subtree changes, and at each its ``impurities`` (the
             growth loss per unit of weight) and ``n_leaves``.
         """
-        fit = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+        size = leaf_size.with_leaf(vars(self), leaf_size.TREE_LEAF)[0]["min_samples_leaf"]  # as beside a ccp_alpha
+        fit = clone(self).set_params(ccp_alpha=0.0, min_samples_leaf=size).fit(X, y, sample_weight)._fitted
         strength = prune.strengths(fit.tree.partition, fit.gains)
         costs, gains, splits = prune.path(strength, fit.gains)
         weight = fit.targets.weight

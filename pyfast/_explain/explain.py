@@ -30,7 +30,8 @@ MAX_BACKGROUND = 100_000  # each costs many forecasts for every row explained
 def _is_sum_of_trees(fit: Any, quantity: Quantity) -> bool:
     if not isinstance(fit, ForestFit | SingleFit) or quantity.quantile is not None or quantity.width is not None:
         return False
-    return quantity.above is None or isinstance(fit, SingleFit) or fit.aggregation == "mixture"
+    aggregation = "mixture" if isinstance(fit, SingleFit) else fit.aggregation
+    return aggregation == "mixture" or (aggregation == "quantile_average" and quantity.above is None)
 
 
 def _used_features(fit: Any, d: int) -> Array:
@@ -55,8 +56,9 @@ def explain(
 ) -> Explanation:
     """Shapley contributions of each column to each row's mean, or to another quantity of its forecast.
 
-    They are exact for a tree's or a plain forest's mean and probabilities, and wherever a row differs from the
-    background in at most 8 columns. Otherwise they are sampled, with standard errors. They always add up. Threads and
+    They are exact for a tree's or a plain forest's mean and probabilities, unless its leaves are pooled; and wherever
+    a row differs from the background in at most 8 columns.
+    Otherwise they are sampled, with standard errors. They always add up. Threads and
     progress follow the estimator's `n_jobs` and `verbose`.
 
     Parameters

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._base.findings import gathered
 from .._base.native import Floats
-from .._data.columns import LABEL
+from .._data.columns import LABEL, as_read
 from .._data.frames import Input
 from .._data.groups import group_column
 from .._forecasts import wrappers
-from .pool import cells_of, mixed_table
+from .pool import mixed_table
 
 _MOST_ROWS = 200  # that are averaged: the curve hardly changes with more
 _MOST_LABELS = 20  # that fit along an axis
@@ -36,9 +36,11 @@ def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
     position = table.position(key, "column")
     schema = getattr(getattr(model, "_fit", None), "schema", None)
     column = table.column(position)
-    is_labels = column.kind == LABEL
+    is_labels = False
     if schema is not None:
-        is_labels |= schema.labels[list(schema.match(table, type(model).__name__)).index(position)] is not None
+        is_labels = schema.labels[list(schema.match(table, type(model).__name__)).index(position)] is not None
+    column = column if is_labels else as_read(column, table.title(position))
+    is_labels |= column.kind == LABEL
     labels, codes = group_column(column)
     first_rows, counts = np.unique(codes, return_index=True, return_counts=True)[1:]
     if labels in ([], [None]):
@@ -53,7 +55,8 @@ def sweep_column(model: Any, X: Any, key: Any, levels: Floats) -> Sweep:
     source[:, position] = first_rows[chosen].repeat(len(rows))
     with gathered():
         quantiles = wrappers.predict_quantiles(model, mixed_table(table, source), levels.tolist())
-    cells = cells_of(Input({"cells": table.native_column(position)}))[first_rows[chosen], 0]
+    distinct = column.distinct()
+    cells = [distinct.cells[k] for k in distinct.which[first_rows[chosen]]]
     values = ["(missing)" if labels[k] is None else cell for k, cell in zip(chosen, cells, strict=True)]
     if column.order is not None:
         places = [column.order.index(v) if v in column.order else len(column.order) for v in values]

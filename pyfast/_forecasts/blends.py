@@ -108,6 +108,13 @@ class Average(Distributions):
         return self._fold(read, merge)
 
 
+def aggregated(ensemble: Ensemble, leaves: Array, aggregation: str) -> Distributions:
+    """Return a forest's forecasts: the "mixture" of each row's leaves, their "pooled" one, or their "quantile_average"."""
+    if aggregation == "quantile_average":
+        return Average.of_trees(ensemble, leaves)
+    return Mixture(ensemble, leaves, aggregation == "pooled")
+
+
 def anchored(values: Floats, guide: Floats, anchors: Floats) -> Floats:
     """Each value stays on its guide's side of each anchor."""
     for anchor in anchors:

@@ -72,6 +72,12 @@ class RateFit(AutomaticFit):
             self.pricing.note_if_far(exposure, self.schema.title(self.exposure))
         return self.pricing.forecast(self.features_of(rows), exposure)
 
+    def at_one_rate(self, encoded: Encoded) -> Distributions:
+        """Return the forecasts that know only the exposure. Their spread allows for all that the columns do to a rate."""
+        _, exposure = without_exposure(encoded, self.exposure)
+        rate, size = self.one_rate
+        return self.pricing.of(rate * exposure, np.full(len(exposure), size), lean=np.ones(len(exposure)))
+
     def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
         rows, _ = without_exposure(encoded, self.exposure)
         return self.copula.scores(self.features_of(rows), np.arange(len(units)), units, draws)

@@ -35,7 +35,7 @@ def _naive_loss(panel: Panel, known: Panel, new: Array, clock: Clock) -> Floats:
     numbers = np.full(len(panel.ends), -1)
     numbers[panel.series[np.isin(panel.rows, known.rows)]] = known.series
     series = numbers[panel.series[new]]
-    naive = seasonal_naive_crps(past, clock, np.maximum(series, 0), panel.steps[new], panel.y[new])
+    naive = seasonal_naive_crps(past, clock, past.ask(np.maximum(series, 0), panel.steps[new]), panel.y[new])
     return np.where(series < 0, constant_crps(known.y, None, panel.y[new]), naive)
 
 

@@ -1,11 +1,17 @@
-"""The losses of two forecasts that anyone could make."""
+"""The losses of forecasts that anyone could make."""
 
 import numpy as np
 from scipy.stats import norm
 
-from .._base.native import Array, Floats
+from .._base.findings import gathered
+from .._base.native import Floats
+from .._forecasts.fit import Fit
+from .._forecasts.forecast import Forecast
+from .._forecasts.wrappers import Unwrapped
 from .._recipe.later.clock import Clock
-from .._recipe.later.past import SEASONAL_NAIVE, Past
+from .._recipe.later.past import SEASONAL_NAIVE, Past, Questions
+from .._recipe.later_fit import LATER, LaterFit
+from .._recipe.rate_fit import RateFit
 
 
 def constant_crps(values: Floats, w: Floats | None, y: Floats) -> Floats:
@@ -24,10 +30,9 @@ def constant_crps(values: Floats, w: Floats | None, y: Floats) -> Floats:
     return np.maximum(mean_distance(y - middle) - mass @ mean_distance(ascending) / 2, 0)
 
 
-def seasonal_naive_crps(past: Past, clock: Clock, series: Array, steps: Array, y: Floats) -> Floats:
+def seasonal_naive_crps(past: Past, clock: Clock, questions: Questions, y: Floats) -> Floats:
     """It repeats each series' last season, or its last value. Its errors are normal, with the usual size of that
     series' changes over a season, and add up from one season to the next."""
-    questions = past.ask(series, steps)
     guesses = past.guess(questions, clock)
     cycles = np.ceil(questions.horizons / (clock.seasons[0] if clock.seasons else 1))
     usual = np.where(guesses.short_change > 0, guesses.short_change, guesses.error)
@@ -36,3 +41,25 @@ def seasonal_naive_crps(past: Past, clock: Clock, series: Array, steps: Array, y
     z = errors / np.where(deviation > 0, deviation, 1)
     of_normal = deviation * (z * (2 * norm.cdf(z) - 1) + 2 * norm.pdf(z) - 1 / np.sqrt(np.pi))
     return np.where(deviation > 0, of_normal, np.abs(errors))
+
+
+def baseline_of(model: Unwrapped, y: Floats) -> tuple[str, Floats]:
+    """Return the name of the simplest forecast that knows what this model was told of the rows, and its loss on each.
+    Another library's model does not keep its targets, so its constant forecast is that of these outcomes."""
+    estimator, X, inverse = model
+    fit = getattr(estimator, "_fit", None)
+    if not isinstance(fit, Fit):
+        return "the constant forecast", constant_crps(y, None, y)
+    losses = constant_crps(inverse(fit.targets.y), fit.targets.w, y)
+    with gathered():  # the model's own forecast says whatever is unfamiliar
+        if isinstance(fit, RateFit) and fit.exposure is not None:
+            forecast = Forecast(fit.at_one_rate(estimator._encode(X)))
+            return "one rate times the exposure", inverse.of_forecast(forecast).crps(y)
+        if isinstance(fit, LaterFit):
+            kinds, questions = fit.ask(estimator._encode(X))
+            later = np.flatnonzero(kinds == LATER)
+            panel = fit.state.recent.panel
+            past = panel.past(inverse(panel.y))
+            losses[later] = seasonal_naive_crps(past, fit.outlook.clock, questions.take(later), y[later])
+            return "seasonal naive" if len(later) else "the constant forecast", losses
+    return "the constant forecast", losses

@@ -6,37 +6,26 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.findings import note, warns_once
-from .._base.native import Floats
 from .._base.reference import documented
 from .._data.groups import read_groups
 from .._data.indexes import check_aligned
 from .._data.lives import read_lives
 from .._estimators.by_horizon import later_fit_of
-from .._estimators.conformal import ConformalRegressor
+from .._estimators.seen_rows import check_unseen
 from .._estimators.survival import SurvivalForestRegressor
 from .._forecasts import wrappers
-from .._forecasts.fit import Fit
-from .baselines import constant_crps
+from .baselines import baseline_of
 from .lives import JudgedLives, LifeStudy
 from .outcomes import judge
-from .reading import course_of, labelled, layers_of, positions_of, read_rows, read_table, setting_of
+from .reading import course_of, innermost, labelled, positions_of, read_rows, read_table, setting_of
 from .report import Report
 from .segments import Judged
 from .study import Study
 
-
-def _training_targets(model: Any) -> tuple[Floats, Floats | None] | None:
-    """And their weights, if the model keeps them."""
-    layers = list(layers_of(model))
-    fit = getattr(layers[-1], "_fit", None)
-    if not isinstance(fit, Fit):
-        return None
-    values = fit.targets.y
-    for outermost in reversed(
-        [model, *(layer.estimator_ for layer in layers if isinstance(layer, ConformalRegressor))]
-    ):
-        values = wrappers.inverse_of(outermost)(values)
-    return values, fit.targets.w
+_REMEDY = (
+    "It forecasts those too well, so a report would flatter it. Evaluate on rows that it has not seen, or use backtest "
+    "for series, or a forest's oob_distribution"
+)
 
 
 def _study_of_lives(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, level: float) -> Study:
@@ -44,6 +33,7 @@ def _study_of_lives(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, 
     lives = read_lives(y, len(table))
     check_aligned(X=X, y=y)
     forecast = wrappers.predict_distribution(model, table.data)
+    check_unseen(innermost(model, table.data), lives.times, _REMEDY)
     lives.check_unit(forecast._distributions.in_seconds)
     if forecast._distributions.in_seconds and not lives.in_seconds:
         note("seconds", "This model was fitted on timedeltas, so the times of y are read as seconds.")
@@ -59,10 +49,12 @@ def _study_of_lives(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, 
 def evaluate(
     model: Any, X: Any, y: ArrayLike, *, confidence_level: float = 0.9, groups: ArrayLike | None = None
 ) -> Report:
-    """Returns a report of a fitted model on rows that it has not seen.
+    """Returns a report of a fitted model on rows that it has not seen. Rows that it was fitted on are refused.
 
     The baseline is the constant forecast: the distribution of the training targets, or of these outcomes if the model
-    does not keep those. A `ConformalRegressor` around one of this library's models is judged by its calibrated
+    does not keep those. With an exposure it is one rate times that, and for later rows seasonal naive.
+
+    A `ConformalRegressor` around one of this library's models is judged by its calibrated
     intervals; the loss and the reliability plot are of its `predict_distribution`, which calibration does not change.
 
     For a `SurvivalForestRegressor`, y has the times and the events. The loss, under the key ``crps``, is then the
@@ -83,8 +75,10 @@ def evaluate(
     if groups is not None:
         read_groups(groups, len(table))
     judged = judge(model, table.data, outcomes, level, groups)
-    baseline = constant_crps(*(_training_targets(model) or (outcomes, None)), outcomes)
-    inner = list(layers_of(model))[-1]
+    unwrapped = innermost(model, table.data)
+    check_unseen(unwrapped, outcomes, _REMEDY)
+    baseline_name, baseline = baseline_of(unwrapped, outcomes)
+    inner = unwrapped.estimator
 
     keys = [setting_of(model, "unit_column")]
     if (fit := later_fit_of(inner)) is not None:
@@ -97,4 +91,4 @@ def evaluate(
     units = [labelled(table, positions)[0]] if positions else []
     scored = Judged(judged, baseline, units if course is None else course.clusterings(), level)
     title = f"{type(inner).__name__} on new rows"
-    return Report(Study(title, "the constant forecast", scored, table, frozenset(positions), course))
+    return Report(Study(title, baseline_name, scored, table, frozenset(positions), course))

@@ -1,12 +1,14 @@
 """Reading a report's rows, and what a model says of their columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._base import checks
 from .._base.native import Array, Floats
+from .._conformal.calibration import for_estimator
 from .._data import columns
 from .._data.calendar import local_seconds
 from .._data.frames import Input, take_rows
@@ -24,6 +26,17 @@ def layers_of(model: Any) -> Iterator[Any]:
     if isinstance(inner := found[-1], ConformalRegressor):
         estimator = inner.estimator_ if inner.__sklearn_is_fitted__() else inner.estimator
         yield from () if estimator is None else layers_of(estimator)
+
+
+def innermost(model: Any, X: Any) -> wrappers.Unwrapped:
+    """Return the fitted model inside any wrappers and calibrations, X as it reaches that, and the way back."""
+    outer = wrappers.unwrap(model, X)
+    if not isinstance(outer.estimator, ConformalRegressor):
+        return outer
+    calibration = outer.estimator._fitted
+    inner = innermost(calibration.estimator, for_estimator(outer.X, calibration.unit))
+    inverse = replace(inner.inverse, transformers=outer.inverse.transformers + inner.inverse.transformers)
+    return inner._replace(inverse=inverse if inner.inverse.transformers else outer.inverse)
 
 
 def setting_of(model: Any, name: str) -> Any:

@@ -11,10 +11,13 @@ from .._data.calendar import local_seconds
 from .._data.columns import Column
 from .._data.groups import group_column
 from .._data.labels import shown
+from .._data.lone import units_with
 from .._forecasts.coverage import widths
 from .outcomes import Outcomes
 
 _MOST_VALUES = 12  # a number or a date with more is cut into ranges
+_LEAST_ROWS = 10  # in a segment that a report shows
+_LEAST_UNITS = 3  # the same, since each of two could work out the other
 _N_RANGES = 8  # enough to show a curve, while each keeps rows enough to judge
 
 
@@ -23,6 +26,34 @@ class Segments(NamedTuple):
 
     labels: list[Any]
     codes: Array
+
+
+class Pooled(NamedTuple):
+    """The label of so many small segments together."""
+
+    n_segments: int
+
+    def __str__(self) -> str:
+        return f"{self.n_segments:,} small segments"
+
+
+def pooled(segments: Segments, units: Array | None) -> Segments:
+    """Return the segments with the small ones as one, since a segment's scores tell the outcomes of a few rows, and its
+    label may name them. If that one is small too, it takes in the next smallest."""
+    count = len(segments.labels)
+    rows = np.bincount(segments.codes, minlength=count)
+    sizes = rows / _LEAST_ROWS
+    if units is not None:
+        sizes = np.minimum(sizes, units_with(segments.codes, count, units) / _LEAST_UNITS)
+    is_small = sizes < 1
+    if not is_small.any():
+        return segments
+    in_pool = is_small[segments.codes]
+    if in_pool.sum() < _LEAST_ROWS or (units is not None and len(np.unique(units[in_pool])) < _LEAST_UNITS):
+        is_small[np.where(is_small, np.inf, rows).argmin()] = True
+    kept = np.flatnonzero(~is_small)
+    codes = np.where(is_small, len(kept), np.cumsum(~is_small) - 1)[segments.codes]
+    return Segments([*(segments.labels[k] for k in kept), Pooled(int(is_small.sum()))], codes)
 
 
 def _in_words(value: float, column: Column) -> str:

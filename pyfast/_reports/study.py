@@ -8,8 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._base.native import Array, Floats
+from .._data.columns import as_read
 from .._data.frames import Input
-from .segments import Judged, Segments, segments_of
+from .segments import Judged, Segments, pooled, segments_of
 
 FALSE_ALARM = 0.05  # the chance that a right model has any finding at all
 _N_STRETCHES = 4  # of the judged time, so that one series is more than one outcome
@@ -85,7 +86,19 @@ class Study:
             return key, self.added[key]
         position = self.table.position(key, "by")
         name = position if self.table.names is None else self.table.names[position]
-        return name, segments_of(self.table.column(position), position in self.keys)
+        column = self.table.column(position)
+        if position in self.keys:
+            return name, segments_of(column, names_rows=True)
+        return name, segments_of(as_read(column, self.table.title(position)))
+
+    def _shown(self, key: Any) -> tuple[Hashable, Segments]:
+        """Return a column's segments as a report may show them. Series are named, whatever their size. A unit never is,
+        since its segment is small."""
+        name, segments = self.segments(key)
+        if self.course is not None and (key in self.added or key in self.keys):
+            return name, segments
+        has_units = self.course is None and self.judged.clusterings
+        return name, pooled(segments, self.judged.clusterings[0].numbers if has_units else None)
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -94,8 +107,8 @@ class Study:
 
     @cached_property
     def columns(self) -> list[Breakdown]:
-        """Those that divide the rows at all. One with a label for most rows is no more than their name."""
-        named = (self.segments(key) for key in [*self.added, *range(min(self.table.shape[1], _MOST_COLUMNS))])
+        """Those that divide the rows at all. A label for most rows is no more than their name."""
+        named = (self._shown(key) for key in [*self.added, *range(min(self.table.shape[1], _MOST_COLUMNS))])
         useful = [(name, own) for name, own in named if 1 < len(own.labels) <= len(self.table) / 2]
         scored = [(name, own, self.judged.scores(own.codes)) for name, own in useful]
         return [Breakdown(name, own.labels, each, self.judged.chances(each, own.codes)) for name, own, each in scored]

@@ -2,9 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +23,14 @@ _SLACK = 1e-9  # so that a share which lies on a boundary has one side, however 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def _stretch_starts(values: Floats) -> Array:
-    """Return where distinct ascending values are cut at wide gaps, with 0 and their number."""
+def is_common(values: Floats, counts: Array, is_looked_up: bool = False) -> Array:
+    """Return whether each of some distinct values has so many rows that it stays exact."""
+    least = 2 if is_looked_up else max(LEAST_ROWS, counts.sum() / N_CELLS)
+    return np.asarray(counts >= np.where(values == 0, 2, least))
+
+
+def _stretches(values: Floats) -> Array:
+    """Return a number for each of some distinct ascending values, which rises after each wide gap."""
     after = np.arange(1, len(values))
     is_wide = np.zeros(len(after), bool)
     below = np.maximum(after - NEIGHBOURS, 0), after - 1
@@ -34,21 +38,48 @@ def _stretch_starts(values: Floats) -> Array:
     for first, last in below, above:
         spans = values[last] - values[first]
         is_wide |= (last - first + 1 >= _LEAST_SIDE) & (np.diff(values) > WIDE_GAP * spans * (1 + _SLACK))
-    return np.unique([0, *after[is_wide], len(values)])
+    return np.append(0, is_wide.cumsum())
 
 
-def _cell_starts(values: Floats, counts: Array, n: int) -> Iterator[tuple[int, int]]:
-    """Yield the first of each cell's distinct values, and the rows in its stretch. They are some of n rows."""
-    cuts = _stretch_starts(values)
-    length = float((values[cuts[1:] - 1] - values[cuts[:-1]]).sum()) or 1
+def _placed(values: Floats, counts: Array, common: Array) -> Floats:
+    """Return the point of each common value, and of those that have too few rows between two; NaN for the others."""
+    points = np.where(common, values, np.nan)
+    n_below = common.cumsum()
+    is_few = np.bincount(n_below, counts * ~common)[n_below] < LEAST_ROWS
+    squeezed = np.flatnonzero(~common & is_few & (n_below > 0) & (n_below < n_below[-1]))
+    low, high = values[common][n_below[squeezed] + np.array([[-1], [0]])]
+    quarters = np.rint(4 * (values[squeezed] - low) / (high - low) + _SLACK)
+    points[squeezed] = np.where(quarters == 4, high, low + quarters * (high - low) / 4)
+    return points
+
+
+def _cell_starts(values: Floats, counts: Array, stretches: Array, is_placed: Array) -> Array:
+    """Return the first of each cell's distinct values. One that is placed already is a cell by itself."""
+    within = np.append(0, np.diff(values) * (np.diff(stretches) == 0)).cumsum()
     before = np.append(0, counts.cumsum())
-    positions = (before[:-1] / n + (values - values[cuts[:-1]].repeat(np.diff(cuts))) / length) / 2
-    for first, stop in pairwise(cuts.tolist()):
-        start = first
-        while start == first or before[stop] - before[start] >= LEAST_ROWS:
-            yield start, int(before[stop] - before[first])
+    positions = (before[:-1] / before[-1] + within / (within[-1] or 1)) / 2
+    runs = np.flatnonzero(np.append(True, (np.diff(stretches) > 0) | is_placed[1:] | is_placed[:-1]))
+    stops = np.append(runs[1:], len(values))
+    is_long = (before[stops] - before[runs] >= 2 * LEAST_ROWS) & ~is_placed[runs]
+    starts = runs.tolist()
+    for start, stop in zip(runs[is_long].tolist(), stops[is_long].tolist(), strict=True):
+        while True:
             full = bisect_left(before, before[start] + LEAST_ROWS, start, stop)
             start = bisect_right(positions, positions[start] + (1 + _SLACK) / N_CELLS, full, stop)
+            if before[stop] - before[start] < LEAST_ROWS:
+                break
+            starts.append(start)
+    return np.sort(starts)
+
+
+def _rounded(y: Floats, means: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """Return the means and the standard deviations of cells of too few rows, rounded to steps about as large as their
+    spreads. An infinite spread is that of a table of one row."""
+    origin = y.mean()
+    unit = np.abs(y - origin).mean() or abs(origin) or 1
+    ratios = np.nan_to_num(spreads / unit, posinf=1 / _LONE_PARTS)
+    steps = unit * 2 ** np.floor(np.log2(np.maximum(ratios, 1e-200)) + _SLACK)
+    return origin + steps * np.rint((means - origin) / steps + _SLACK), 1.5 * steps
 
 
 @cache
@@ -66,35 +97,29 @@ class Grid(NamedTuple):
     points: Floats
 
     @classmethod
-    def of(cls, y: Floats) -> "Grid":
+    def of(cls, y: Floats, is_looked_up: bool = False) -> "Grid":
         values, value_of, counts = np.unique(y, return_inverse=True, return_counts=True)
-        is_common = counts >= np.where(values == 0, 2, max(LEAST_ROWS, len(y) / N_CELLS))
-        others = np.flatnonzero(~is_common)
-        found = np.array([*_cell_starts(values[others], counts[others], len(y))], np.intp).reshape(-1, 2)
-        cell_of = len(found) + np.cumsum(is_common) - 1
-        cell_of[others] = found[:, 0].searchsorted(np.arange(len(others)), "right") - 1
-        firsts = np.append(others[found[:, 0]], np.flatnonzero(is_common))
+        stretches = _stretches(values)
+        placed = _placed(values, counts, is_common(values, counts, is_looked_up))
+        is_placed = ~np.isnan(placed)
+        firsts = _cell_starts(values, counts, stretches, is_placed)
+        cell_of = firsts.searchsorted(np.arange(len(values)), "right") - 1
 
-        n_rows = np.bincount(cell_of, counts).astype(np.intp)
+        n_rows = np.add.reduceat(counts, firsts)
         offsets = values - values[firsts][cell_of]  # so that equal values average exactly
-        means = np.bincount(cell_of, counts * offsets) / n_rows
-        squares = np.bincount(cell_of, counts * (offsets - means[cell_of]) ** 2)
+        means = np.add.reduceat(counts * offsets, firsts) / n_rows
+        squares = np.add.reduceat(counts * (offsets - means[cell_of]) ** 2, firsts)
         deviations = np.sqrt(squares / np.maximum(n_rows - 1, 1))
-        means += values[firsts]
+        means += np.where(is_placed, placed, values)[firsts]
 
-        is_tied = (n_rows > 1) & (n_rows == counts[firsts])
-        few = np.flatnonzero((n_rows < LEAST_ROWS) & ~is_tied)
-        origin = y.mean()
-        unit = np.abs(y - origin).mean() or abs(origin) or 1
+        is_point = is_placed[firsts] | ((n_rows > 1) & (n_rows == counts[firsts]))
+        few = (n_rows < LEAST_ROWS) & ~is_point
         gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-        distances = np.nan_to_num(np.minimum(gaps[:-1], gaps[1:])[firsts[few]], posinf=unit)
-        spreads = np.where(deviations[few] > 0, deviations[few], distances / _LONE_PARTS)
-        steps = unit * 2 ** np.floor(np.log2(np.maximum(spreads / unit, 1e-200)) + _SLACK)
-        means[few] = origin + steps * np.rint((means[few] - origin) / steps + _SLACK)
-        deviations[few] = 1.5 * steps
+        spreads = np.where(n_rows > 1, deviations, np.minimum(gaps[:-1], gaps[1:])[firsts] / _LONE_PARTS)
+        means[few], deviations[few] = _rounded(y, means[few], spreads[few])
 
-        in_stretch = np.append(found[:, 1], counts[is_common])
-        sizes = np.where(is_tied, 1, np.maximum(2 * np.minimum(FINEST_SHARE * n_rows // in_stretch, 2 * n_rows), 1))
+        in_stretch = np.maximum(np.bincount(stretches, counts * ~is_placed), 1).astype(np.intp)[stretches[firsts]]
+        sizes = np.where(is_point, 1, np.maximum(2 * np.minimum(FINEST_SHARE * n_rows // in_stretch, 2 * n_rows), 1))
         normal = np.concatenate([*map(_normal_points, sizes.tolist())])
         return cls(cell_of[value_of], sizes, means.repeat(sizes) + deviations.repeat(sizes) * normal)
 

@@ -56,9 +56,10 @@ class Leaves(Filled):
         weights = None
         if ensemble.targets.w is not None:
             grid, weights = grid.by_weight(ensemble.targets.w)
-        order = np.argsort(grid.points, kind="stable")
-        rank_of = order.argsort()
-        values = Values(grid.points[order], None if weights is None else weights[order])
+        pairs = np.column_stack([grid.points, np.ones(len(grid.points)) if weights is None else weights])
+        distinct, rank_of = np.unique(pairs, axis=0, return_inverse=True)
+        rank_of = rank_of.ravel()
+        values = Values(distinct[:, 0], None if weights is None else distinct[:, 1])
         return cls.of(ensemble, values, (rank_of[grid.places(t)][grid.cell_of] for t in range(len(ensemble.trees))))
 
     @classmethod

@@ -38,7 +38,7 @@ def within_fences(values: Floats) -> Floats:
 
 
 def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Options, workers: Workers) -> None:
-    """A single tree stays exact. But say so if a large leaf could not split, and would without its wild targets."""
+    """A tree of a given size stays exact. But say so if a large leaf could not split, and would without its wild targets."""
     clipped = tamed(targets.y)
     leaf_of = grown.leaf_of[: len(targets.y)]
     wild = np.flatnonzero(clipped != targets.y)
@@ -60,5 +60,5 @@ def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Optio
             "wild targets",
             f"{len(wild):,} of the targets in y lie far from the others, such as {targets.y[worst]:g} at position "
             f"{targets.rows[worst]}, and they stop the tree's growth: one leaf holds {len(rows):,} of {len(leaf_of):,} "
-            "rows. Correct them, or use a forest, which clips them when it chooses splits.",
+            "rows. Correct them, or give the tree no size, so that they are clipped while splits are chosen.",
         )

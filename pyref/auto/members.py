@@ -23,7 +23,7 @@ class Member(NamedTuple):
 
 
 def plain(problem: Problem, name: str, habit: Habit) -> Member:
-    forest = on_grid(grow_ensemble(problem, problem.stream(name), habit), problem.table)
+    forest = on_grid(grow_ensemble(problem, problem.stream(name), habit), problem.table, may_be_looked_up=True)
     return Member(forest.forecast, forest.out_of_bag, importances(forest))
 
 

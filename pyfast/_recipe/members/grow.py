@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.native import Floats
+from ..._forecasts.mixture import Mixture
 from ..._trees.filled import Ensemble
 from ..._trees.forest import shares
+from ..._trees.grid import Grid, is_common
 from ..problem.forests import Growing, Habit, fine, sharp, smooth
 from ..problem.problem import Problem
 from ..stack.stack import Stacked
@@ -26,6 +28,7 @@ WORDS = {
 _SHARP_MARGIN = 1.1  # times the best member's loss: a fine forest that is further behind has no use for a sharp one
 _NEXT_TO_NOTHING = 0.02  # of the targets' mean absolute deviation: about a twentieth of a constant forecast's loss
 
+_MOST_JUDGED = 1000  # rows, that tell whether a target is looked up
 FIRST_TREES = 40  # of each forest: enough to be judged by, and for a member that has a small say
 SMALL_TABLE = 2000  # rows, up to which trees cost so little that every forest has all of its own
 _FINISHED = "fine", "smooth"  # sharp trees differ little, and a centre leaves little to its forest
@@ -50,8 +53,24 @@ def _begun(growing: Growing, made_of: Callable[[Ensemble, Floats], Grown]) -> Gr
     return first._replace(finish=whole) if growing.name in _FINISHED else first
 
 
+def _is_looked_up(ensemble: Ensemble) -> bool:
+    """Return whether the out-of-bag median is the very target, for most of the rows whose value is not common."""
+    targets = ensemble.targets
+    values, value_of, counts = np.unique(targets.y, return_inverse=True, return_counts=True)
+    ranks = np.flatnonzero(~is_common(values, counts)[value_of])
+    ranks = ranks[:: len(ranks) // _MOST_JUDGED + 1]
+    tied = ranks[counts[value_of[ranks]] > 1]
+    if 2 * len(tied) <= len(ranks):
+        return False
+    medians = Mixture(ensemble, ensemble.out_of_bag(targets.rows[tied]), targets.w is not None).ppf(np.array([[0.5]]))
+    return bool(2 * (medians[:, 0] == targets.y[tied]).sum() > len(ranks))
+
+
 def _plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Grown:
-    return _begun(Growing(problem, name, habit(problem)), lambda ensemble, gains: Grown(Forest.of(ensemble), gains))
+    def made_of(ensemble: Ensemble, gains: Floats) -> Grown:
+        return Grown(Forest.of(ensemble, Grid.of(ensemble.targets.y, _is_looked_up(ensemble))), gains)
+
+    return _begun(Growing(problem, name, habit(problem)), made_of)
 
 
 def _centred(problem: Problem, stacked: Stacked) -> Grown:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, gammaincc, gammainccinv
 from scipy.stats import nbinom
 
 from ..._base.native import Floats
@@ -11,6 +11,26 @@ from ..._forecasts.events import BEYOND, MASSES, Laws
 from .spread import knots_for, likeliest
 
 LASTING_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)  # of the extra variance. It all lasts, unless exposures show otherwise
+# SciPy's negative binomial quantile stalls on far larger parameters than these, and then aborts the interpreter.
+LARGE_COUNT = 2.0**22  # of the mean plus the dispersion, from which a single event hardly shows
+_LEAST_ODDS = 1e-7  # by which the variance exceeds Poisson's
+_MOST_SHAPE = 1e14  # at which the standard deviation is a ten-millionth of the mean
+
+
+def _tails_of_counts(means: Floats, odds: Floats, beyond: Floats) -> tuple[Floats, Floats]:
+    """Return the counts that are passed with these chances, and what the outcomes beyond each add to the mean."""
+    r = means / odds
+    p = 1 / (1 + odds)
+    starts = np.maximum(nbinom.isf(np.minimum(beyond, 1 - 1e-12), r, p), 1)
+    # The counts above k add up to the mean, times the chance that the law with r + 1 reaches k.
+    return starts, means * nbinom.sf(starts - 1, r + 1, p) + starts * (beyond - nbinom.sf(starts, r, p))
+
+
+def _tails_of_gamma(means: Floats, odds: Floats, beyond: Floats) -> tuple[Floats, Floats]:
+    """Return the same for the gamma distribution with that mean and variance, which large counts tend to."""
+    shapes = np.minimum(means / (1 + odds), _MOST_SHAPE)
+    starts = gammainccinv(shapes, np.minimum(beyond, 1 - 1e-12))
+    return np.maximum(starts * means / shapes, 1), means * gammaincc(shapes + 1, starts)
 
 
 class Counts(NamedTuple):
@@ -53,14 +73,13 @@ class Counts(NamedTuple):
     def laws(self, expected: Floats, most: float) -> Laws:
         """Around these means, and with no count above `most`."""
         means = knots_for(expected)[:, None]
-        odds = self._odds(means)
-        r = means / odds
-        p = 1 / (1 + odds)
-        chances = -np.expm1(-r * np.log1p(odds))
+        odds = np.maximum(self._odds(means), _LEAST_ODDS)
+        chances = -np.expm1(-means / odds * np.log1p(odds))
         beyond = chances * BEYOND[:-1]
-        starts = np.maximum(nbinom.isf(np.minimum(beyond, 1 - 1e-12), r, p), 1)
-        # The counts above k add up to the mean, times the chance that the law with r + 1 reaches k.
-        sums = means * nbinom.sf(starts - 1, r + 1, p) + starts * (beyond - nbinom.sf(starts, r, p))
+        starts, sums = np.empty((2, *beyond.shape))
+        is_large = (means + odds)[:, 0] > LARGE_COUNT
+        for rows, tails in (~is_large, _tails_of_counts), (is_large, _tails_of_gamma):
+            starts[rows], sums[rows] = tails(means[rows], odds[rows], beyond[rows])
         cells = -np.diff(sums, append=0) / (chances * MASSES)
         stops = np.column_stack([starts[:, 1:], np.full(len(means), np.inf)])
         return Laws.of(chances[:, 0], np.minimum(np.clip(cells, starts, stops), most))

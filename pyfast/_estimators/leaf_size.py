@@ -1,0 +1,139 @@
+"""The leaf size of a tree or a forest whose user gave none. `pyref/leaf_size.py` has the rule."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base import checks, rng
+from .._base.native import Array, Floats
+from .._base.workers import Workers
+from .._data.holdout import HoldOut, RandomRows
+from .._data.table import Table, Targets
+from .._forecasts.blends import aggregated
+from .._forecasts.coverage import AIM, Coverage
+from .._trees.filled import Ensemble, Tree
+from .._trees.forest import Job, grow_trees
+from .._trees.grow import Options, Sample, grow_alone
+from .._trees.losses import pinball_losses
+from .._trees.wild import tamed
+
+# What "auto" means beside another stopping rule.
+TREE_LEAF = 10
+FOREST_LEAF = 2
+
+_NO_STOPPING_RULE = {
+    "max_depth": None,
+    "max_leaf_nodes": None,
+    "min_samples_split": 2,
+    "min_impurity_decrease": 0,
+    "ccp_alpha": 0,
+}
+_LEVELS = np.arange(1, 20)[None] / 20
+_SHORTFALL = 0.05  # of coverage that is borne: a leaf needs about twenty rows to come so near
+_FAR_BEHIND = 2  # times the least loss
+_WELL_PAST = 3  # times the best size, where the search ends
+_NEAR_TIE = 1e-9
+_N_FOLDS = 5
+_ROWS_FOR_FOLDS = 20_000  # beyond them, one fold is enough
+_MOST_ROWS = 100_000  # that a single tree's folds divide
+_N_TREES = 50  # so that a row has about twenty that never saw it
+_MOST_DRAWN = 30_000  # by one of those
+_MOST_JUDGED = 5000  # rows, which know a coverage within half a point
+_SEARCH_STREAM = 2**32 + 1  # no tree uses it
+
+
+def with_leaf(given: Mapping[str, Any], usual: int) -> tuple[dict[str, Any], bool]:
+    """Return an estimator's parameters with the usual size for "auto", and whether a size is still to be chosen."""
+    if not isinstance(given["min_samples_leaf"], str):
+        return dict(given), False
+    checks.choice("min_samples_leaf, unless it is a number,", given["min_samples_leaf"], ("auto",))
+    is_open = all(np.array_equal(given[name], unset) for name, unset in _NO_STOPPING_RULE.items())
+    return {**given, "min_samples_leaf": usual}, is_open
+
+
+class _Verdict(NamedTuple):
+    loss: float
+    coverage: float
+    covers: bool
+
+
+def _judge(ensemble: Ensemble, aggregation: str, ranks: Array, holdout: HoldOut) -> _Verdict | None:
+    """Return the verdict on these rows' forecasts by the trees that never saw them, if there are any."""
+    targets = ensemble.targets
+    quantiles = aggregated(ensemble, ensemble.out_of_bag(targets.rows[ranks]), aggregation).ppf(_LEVELS)
+    is_known = ~np.isnan(quantiles[:, 0])
+    if not is_known.any():
+        return None
+    ranks = ranks[is_known]
+    quantiles = quantiles[is_known]
+    y = tamed(targets.y)[ranks]
+    w: Floats = np.ones(len(ranks)) if targets.w is None else targets.w[ranks]
+    found = Coverage.of(quantiles[:, [0, -1]], y, w, holdout.units_of(ranks))
+    loss = float(np.average(pinball_losses(y, quantiles, _LEVELS).mean(axis=1), weights=w))
+    return _Verdict(loss, found.share, found.share >= AIM - max(found.standard_error, _SHORTFALL) - _NEAR_TIE)
+
+
+def _best_of(verdicts: Mapping[int, _Verdict]) -> int:
+    least = min(verdict.loss for verdict in verdicts.values())
+    near = {size: verdict for size, verdict in verdicts.items() if verdict.loss <= _FAR_BEHIND * least}
+    covering = {size: verdict.loss for size, verdict in near.items() if verdict.covers}
+    costs = covering or {size: max(1 - verdict.coverage, 0) for size, verdict in near.items()}
+    return next(size for size, cost in costs.items() if cost <= min(costs.values()) * (1 + _NEAR_TIE))
+
+
+def _search(size: int, factor: int, verdict_on: Callable[[int], _Verdict | None], n_rows: int) -> int:
+    """Return the best of the sizes from this one on."""
+    verdicts = dict[int, _Verdict]()
+    while (verdict := verdict_on(size)) is not None:
+        verdicts[size] = verdict
+        best = _best_of(verdicts)
+        is_far_behind = verdict.loss > _FAR_BEHIND * min(each.loss for each in verdicts.values())
+        if (verdicts[best].covers and size >= _WELL_PAST * best) or is_far_behind or 2 * size > n_rows:
+            return best
+        size *= factor
+    return size
+
+
+def of_tree(table: Table, targets: Targets, options: Options, workers: Workers) -> int:
+    n = len(targets.y)
+    holdout = RandomRows(n)
+    rows = np.flatnonzero(holdout.draw(_SEARCH_STREAM, min(n, _MOST_ROWS)))
+    folds = RandomRows(len(rows)).folds(_SEARCH_STREAM, min(_N_FOLDS, n)) if n > 1 else []
+    folds = folds[: 1 if n > _ROWS_FOR_FOLDS else None]
+    y = tamed(targets.y)
+
+    def tree_of(kept: Array, size: int) -> Tree:
+        grown = grow_alone(table, Sample.of(kept, y, targets.w), replace(options, min_samples_leaf=size), 0, workers)
+        is_kept = np.zeros(len(targets.rows), bool)
+        is_kept[kept] = True
+        return Tree(grown.partition, targets, grown.leaf_of, is_kept.view(np.uint8), is_kept)
+
+    def verdict_on(size: int) -> _Verdict | None:
+        if not folds:
+            return None
+        trees = Ensemble(tuple(tree_of(rows[fold.kept], size) for fold in folds))
+        return _judge(trees, "mixture", rows[np.concatenate([fold.held for fold in folds])], holdout)
+
+    workers.stage("Choosing the leaves' size", None, "tree")
+    return _search(TREE_LEAF // 2, 2, verdict_on, len(rows))
+
+
+def _with_size(job: Job, size: int) -> Job:
+    return replace(job, options=replace(job.options, min_samples_leaf=size))
+
+
+def with_chosen_leaf(job: Job, targets: Targets, aggregation: str, workers: Workers) -> Job:
+    """The choice does not depend on the forest's own number of trees, so that a warm start makes the same choice."""
+    n = len(targets.y)
+    seed = rng.word(job.seed, _SEARCH_STREAM)
+    pilot = replace(job, seed=seed, size=min(job.size, max(1, 4 * n // 5), _MOST_DRAWN))
+    ranks = np.flatnonzero(RandomRows(n).draw(seed, min(n, _MOST_JUDGED)))
+
+    def verdict_on(size: int) -> _Verdict | None:
+        grown = grow_trees(_with_size(pilot, size), targets, range(_N_TREES), workers)
+        return _judge(Ensemble(tuple(each.tree for each in grown)), aggregation, ranks, job.holdout)
+
+    workers.stage("Choosing the leaves' size", None, "tree")
+    return _with_size(job, _search(FOREST_LEAF, 3, verdict_on, pilot.size))

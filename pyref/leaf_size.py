@@ -1,0 +1,113 @@
+"""The leaf size of a tree or a forest whose user gave none.
+
+Small leaves follow the columns closely, but a leaf of m rows holds a new outcome at most (m − 1)/(m + 1) of the time.
+So sizes are tried from the smallest up, and judged on held-out rows. The best has the least pinball loss among those
+whose 90% intervals cover. A size with over twice the least loss is never taken for its coverage.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from statistics import fmean
+from typing import NamedTuple
+
+from . import holdout, rng
+from .auto.caution import standard_error
+from .forecast import Distribution
+from .forest import FilledTree, grow_forest, tamed
+from .grow import grow
+from .split import Options
+from .table import Table
+
+LEVELS = [Fraction(k, 20) for k in range(1, 20)]
+N_FOLDS = 5
+N_TREES = 50
+SEARCH_STREAM = 2**32 + 1
+
+
+class Verdict(NamedTuple):
+    """It `covers` if its `coverage` is within five points of 90%, or within a standard error."""
+
+    loss: float
+    coverage: float
+    covers: bool
+
+
+def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Sequence[Hashable]) -> Verdict | None:
+    """Return the verdict on some rows' held-out forecasts, if any has one. Outliers among the outcomes are winsorised."""
+    y = tamed(table).y
+    quantiles = {row: [own.ppf(level) for level in LEVELS] for row, own in forecasts.items() if own}
+    if not quantiles:
+        return None
+    w = [float(table.w[row]) for row in quantiles]
+    errors = [[y[row] - value for value in own] for row, own in quantiles.items()]
+    losses = [
+        fmean(max(level * error, (level - 1) * error) for level, error in zip(LEVELS, own, strict=True))
+        for own in errors
+    ]
+    coverage = fmean([own[-1] <= 0 <= own[0] for own in errors], w)
+    error = standard_error(w, [units[row] for row in quantiles])
+    return Verdict(fmean(losses, w), coverage, coverage >= 0.9 - max(error, 0.05) - 1e-9)
+
+
+def best_of(verdicts: Mapping[int, Verdict]) -> int:
+    """The smallest size wins a near tie."""
+    least = min(verdict.loss for verdict in verdicts.values())
+    near = {size: verdict for size, verdict in verdicts.items() if verdict.loss <= 2 * least}
+    covering = {size: verdict.loss for size, verdict in near.items() if verdict.covers}
+    costs = covering or {size: 1 - verdict.coverage for size, verdict in near.items()}
+    return next(size for size, cost in costs.items() if cost <= min(costs.values()) * (1 + 1e-9))
+
+
+def search(sizes: Iterable[int], verdict_on: Callable[[int], Verdict | None], n_rows: int) -> int:
+    """Return the best size. The search ends at three times that if it covers, at twice the least loss, or at a size
+    that leaves `n_rows` no room for a split."""
+    verdicts: dict[int, Verdict] = {}
+    for size in sizes:
+        if (verdict := verdict_on(size)) is None:
+            return size
+        verdicts[size] = verdict
+        best = best_of(verdicts)
+        is_far_behind = verdict.loss > 2 * min(each.loss for each in verdicts.values())
+        if (verdicts[best].covers and size >= 3 * best) or is_far_behind or 2 * size > n_rows:
+            break
+    return best
+
+
+def of_tree(table: Table, options: Options) -> int:
+    """Try 5, 10, 20 and so on, by five folds. Their seed is fixed, so that a tree needs none. This is the rule for up
+    to 20,000 rows; a larger table is judged by one fold, of at most 100,000 of its rows."""
+    rows = table.rows()
+    folds = holdout.folds(SEARCH_STREAM, rows, None, min(N_FOLDS, len(rows))) if len(rows) > 1 else []
+
+    def verdict_on(size: int) -> Verdict | None:
+        forecasts: dict[int, Distribution] = {}
+        for held in folds:
+            kept = [row for row in rows if row not in held]
+            tree = FilledTree(grow(tamed(table), kept, replace(options, min_samples_leaf=size), 0), table, kept)
+            forecasts |= {row: tree.forecast(table.X[row]) for row in held}
+        return judge(table, forecasts, range(len(table.y)))
+
+    return search((5 * 2**k for k in range(32)), verdict_on, len(rows))
+
+
+def of_forest(
+    table: Table,
+    options: Options,
+    size: int,
+    seed: int,
+    aggregation: str = "mixture",
+    units: holdout.Units = None,
+    **manner: bool,
+) -> int:
+    """Try 2, 6, 18 and so on, by the out-of-bag forecasts of 50 trees, each of which draws at most four fifths of the
+    rows. This is the rule for up to 5,000 rows; a larger table is judged by so many, and a tree draws up to 30,000."""
+    rows = table.rows()
+    size = min(size, max(1, 4 * len(rows) // 5))
+
+    def verdict_on(leaf: int) -> Verdict | None:
+        settings = replace(options, min_samples_leaf=leaf), N_TREES, size, rng.word(seed, SEARCH_STREAM)
+        forest = grow_forest(table, *settings, aggregation=aggregation, units=units, **manner)
+        return judge(table, {row: forest.out_of_bag(row) for row in rows}, units or range(len(table.y)))
+
+    return search((2 * 3**k for k in range(32)), verdict_on, size)

@@ -1,0 +1,101 @@
+"""The grid that leaves hold: pyfast's equals pyref's, and it keeps what it claims to."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyfast._data.table import Values
+from pyfast._trees.grid import Grid, blurred, marginal_of
+from pyref import grid as reference
+from pyref.ranks import exact
+
+KINDS = {
+    "normal": lambda random, n: random.normal(size=n),
+    "heavy": lambda random, n: random.pareto(0.8, n),
+    "rounded": lambda random, n: random.normal(0, 0.03 * n + 1, n).round(),
+    "counts": lambda random, n: random.poisson(random.lognormal(0, 1, n)).astype(float),
+    "mostly zero": lambda random, n: random.lognormal(3, 1, n) * (random.random(n) < 0.1),
+    "two modes": lambda random, n: random.normal(size=n) + 1000 * (random.random(n) < 0.3),
+    "peaks": lambda random, n: random.normal(size=n) + np.append(np.zeros(n), [500, 500, 500, 1e6])[-n:],
+}
+samples = st.tuples(
+    st.sampled_from(list(KINDS)), st.sampled_from([1, 2, 3, 7, 12, 40, 150, 900]), st.integers(0, 2**31)
+)
+
+
+def sample(kind, n, seed):
+    return KINDS[kind](np.random.default_rng(seed), n)
+
+
+def points_by_row(grid):
+    owners, points = grid.each_point(grid.cell_of)
+    return np.split(points, np.flatnonzero(np.diff(owners)) + 1)
+
+
+@given(samples, st.booleans())
+def test_the_points_of_each_row_and_its_turns(drawn, is_looked_up):
+    y = sample(*drawn)
+    grid = Grid.of(y, is_looked_up)
+    expected = reference.grid(y.tolist(), is_looked_up)
+    for value, points in zip(y, points_by_row(grid), strict=True):
+        assert points == pytest.approx(expected[value], rel=1e-9, abs=1e-9)
+    for turn in 0, 1, 6, 99:
+        taken = [reference.point_in_turn(expected[value], turn) for value in y]
+        assert grid.points[grid.places(turn, grid.cell_of)] == pytest.approx(taken, rel=1e-9, abs=1e-9)
+
+
+def test_a_large_table_has_cells_of_more_than_five_rows():
+    y = sample("heavy", 6000, 0)
+    grid, expected = Grid.of(y), reference.grid(y.tolist())
+    assert 200 < len(grid.sizes) < 600
+    assert np.concatenate(points_by_row(grid)) == pytest.approx([point for value in y for point in expected[value]])
+
+
+@given(samples)
+def test_weights_become_the_means_of_their_classes(drawn):
+    y = sample(*drawn)
+    w = np.random.default_rng(drawn[2]).lognormal(0, 2, len(y))
+    grid, weights = Grid.of(y).by_weight(w)
+    found = weights[grid.places(0, grid.cell_of)]
+    assert found == pytest.approx([float(weight) for weight in reference.weight_classes(exact(w.tolist()))])
+    assert (np.abs(np.log2(found / w)) < 1 / 4).all()
+
+
+@given(samples)
+def test_blurred_order_statistics(drawn):
+    y = np.sort(sample(*drawn))
+    found = blurred(y, np.arange(len(y)))
+    assert found == pytest.approx([reference.blurred(y.tolist(), rank) for rank in range(len(y))], abs=1e-9)
+    assert found[0] <= y[0]
+    assert found[-1] >= y[-1]
+
+
+@pytest.mark.parametrize("kind", ["normal", "heavy", "mostly zero", "two modes", "peaks"])
+@pytest.mark.parametrize("n", [2, 9, 60, 2000])
+def test_no_point_is_the_value_of_one_row(kind, n):
+    y = sample(kind, n, n)
+    values, counts = np.unique(y, return_counts=True)
+    assert not np.isin(values[(counts == 1) & (values != 0)], Grid.of(y).points).any()
+
+
+@pytest.mark.parametrize("n", [5, 12, 60, 2000])
+def test_cells_have_five_rows_and_keep_the_mean_and_the_spread(n):
+    y = np.sort(sample("normal", n, 1))
+    assert np.bincount(Grid.of(y).cell_of).min() >= 5
+    marginal = marginal_of(Values(y, None))
+    mean = np.average(marginal.y, weights=marginal.w)
+    assert mean == pytest.approx(y.mean())
+    assert 0.995 < np.average((marginal.y - mean) ** 2, weights=marginal.w) / y.var() < 1.26
+
+
+def test_an_outlier_a_peak_and_a_gap_move_no_other_row():
+    y = sample("peaks", 400, 0) + 100 * (np.arange(400) < 200)
+    errors = [np.abs(points - value).max() for value, points in zip(y, points_by_row(Grid.of(y)), strict=True)]
+    assert max(errors[:-1]) < 10  # a cell across a gap would move a row by a fifth of it, or more
+    assert 0 < errors[-1] < 0.2 * y[-1]
+
+
+def test_the_grid_follows_a_change_of_unit():
+    y = sample("peaks", 100, 0)
+    assert Grid.of(1.8 * y + 32).points == pytest.approx(1.8 * Grid.of(y).points + 32)
