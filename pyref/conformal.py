@@ -8,7 +8,7 @@ probability at least γ, and the interval is every outcome whose score would be.
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from math import inf
+from math import ceil, frexp, inf, ldexp
 from operator import neg
 
 from .forecast import Distribution
@@ -25,6 +25,13 @@ def conformal_quantile(scores: Sequence[Number], confidence_level: Number) -> Nu
     if not 0 < confidence_level < 1:
         raise ValueError("confidence_level must lie strictly between 0 and 1")
     return [*sorted(scores), inf][rank(confidence_level, len(scores) + 1) - 1]
+
+
+def rounded_up(score: float) -> float:
+    """Return a score with eleven bits, as it is kept beside a model that holds no row. It can then not be matched to a
+    row's forecast. No score falls, so neither does a threshold, and every guarantee below still holds."""
+    fraction, exponent = frexp(score)
+    return ldexp(ceil(fraction * 2**11), exponent - 11)
 
 
 def masses_by_unit(units: Sequence[Hashable]) -> list[Fraction]:

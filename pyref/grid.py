@@ -19,12 +19,12 @@ None of this is differential privacy: a model that forecasts well tells much abo
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, groupby, pairwise
 from math import floor, log2, sqrt
-from statistics import NormalDist, fmean, pstdev, stdev
+from statistics import NormalDist, fmean, pstdev
 
 from .forest import Forest
 from .ranks import Number, exact, mean
@@ -89,32 +89,59 @@ def squeezed(counts: Counter[float], common: set[float]) -> dict[float, float]:
     return found
 
 
-def rounded(cell: Cell, y: Sequence[float]) -> tuple[float, float]:
-    """Return the mean and the standard deviation of a cell of too few rows. A single row's is a sixteenth of its
-    distance from the next. Both are rounded to one step, which is about that large: the mean absolute deviation of all
-    the values, times a power of two."""
+def is_frequency_table(y: Sequence[float], w: Sequence[Number]) -> bool:
+    """Return whether the weights are whole, and most values are one step from the next, as in a life table. A value then
+    counts by its weight, and is no secret."""
+    steps = [high - low for low, high in pairwise(sorted(set(y)))]
+    return all(weight % 1 == 0 for weight in w) and 2 * sum(step < min(steps) * (1 + SLACK) for step in steps) > len(
+        steps
+    )
+
+
+def moments(cell: Cell, weights: Mapping[float, float], y: Sequence[float]) -> tuple[float, float]:
+    """Return a cell's weighted mean and standard deviation.
+
+    They would give its rows away if there are fewer than five, or if one has nine tenths of the weight. Then both are
+    rounded to one step, about as large as the deviation: the mean absolute deviation of all the values, times a power
+    of two. With one such row, the deviation is at least a sixteenth of the cell's least distance from a value.
+    """
+    own = {value: weights[value] for value in cell}
+    middle = fmean(own.keys(), [*own.values()])
+    deviation = sqrt(
+        fmean([(value - middle) ** 2 for value in own], [*own.values()]) * len(cell) / max(len(cell) - 1, 1)
+    )
+    is_ruled = any(cell.count(value) == 1 and weight > 0.9 * sum(own.values()) for value, weight in own.items())
+    if len(cell) >= LEAST_ROWS and not is_ruled:
+        return middle, deviation
     origin = fmean(y)
     unit = fmean(abs(value - origin) for value in y) or abs(origin) or 1
-    distance = min((abs(value - cell[0]) for value in y if value != cell[0]), default=unit)
-    step = unit * 2 ** floor(log2((stdev(cell) if len(cell) > 1 else distance / 16) / unit) + SLACK)
-    return origin + step * round((fmean(cell) - origin) / step + SLACK), 1.5 * step
+    if is_ruled:
+        distance = min((abs(other - value) for other in y for value in own if other != value), default=unit)
+        deviation = max(deviation, distance / 16)
+    step = unit * 2 ** floor(log2(deviation / unit) + SLACK)
+    return origin + step * round((middle - origin) / step + SLACK), 1.5 * step
 
 
-def points(cell: Cell, rows_in_stretch: int, y: Sequence[float]) -> list[float]:
-    """Two for each fiftieth that the cell holds of its stretch's rows in such cells, and at most four for each row; or else its mean."""
-    if len(cell) > 1 and cell[0] == cell[-1]:
-        return cell[:1]
-    middle, deviation = (fmean(cell), stdev(cell)) if len(cell) >= LEAST_ROWS else rounded(cell, y)
+def points(cell: Cell, rows_in_stretch: int, middle: float, deviation: float) -> list[float]:
+    """Return two for each fiftieth that the cell has of the rows in its stretch's cells, but at most four for each
+    row; or else its mean."""
     count = 2 * min(FINEST_SHARE * len(cell) // rows_in_stretch, 2 * len(cell))
     normal = [NormalDist().inv_cdf((k + 0.5) / count) for k in range(count)]
     return [middle + deviation * value / pstdev(normal) for value in normal] or [middle]
 
 
-def grid(y: Sequence[Number], is_looked_up: bool = False) -> dict[float, list[float]]:
-    """Return the points that stand for each of these values."""
+def grid(
+    y: Sequence[Number], w: Sequence[Number], is_looked_up: bool = False, among: Sequence[Number] = ()
+) -> dict[float, list[float]]:
+    """Return the points that stand for each of these values, which may lie `among` others of their column."""
     values = [float(value) for value in y]
     counts = Counter(values)
+    weights = defaultdict[float, float](float)
+    for value, weight in zip(values, w, strict=True):
+        weights[value] += float(weight)
     common = common_values(values, is_looked_up)
+    if is_frequency_table([*map(float, among or y)], w):
+        common |= {value for value, weight in weights.items() if weight >= LEAST_ROWS}
     found = {value: [value] for value in common} | {value: [point] for value, point in squeezed(counts, common).items()}
     parts = stretches(sorted(counts))
     length = sum(part[-1] - part[0] for part in parts) or 1
@@ -122,7 +149,9 @@ def grid(y: Sequence[Number], is_looked_up: bool = False) -> dict[float, list[fl
         runs = [list(run) for is_placed, run in groupby(part, found.__contains__) if not is_placed]
         cells = [cell for run in runs for cell in cells_of(run, counts, length)]
         for cell in cells:
-            found |= dict.fromkeys(cell, points(cell, sum(map(len, cells)), values))
+            is_tied = len(cell) > 1 and cell[0] == cell[-1]
+            own = cell[:1] if is_tied else points(cell, sum(map(len, cells)), *moments(cell, weights, values))
+            found |= dict.fromkeys(cell, own)
     return found
 
 
@@ -154,7 +183,7 @@ def weight_classes(w: Sequence[Fraction]) -> list[Fraction]:
 
 def on_grid(forest: Forest, table: Table, may_be_looked_up: bool = False) -> Forest:
     """Return a forest of this table, all of whose rows have weight, with each tree's targets on its turn's points."""
-    points_of = grid(table.y, may_be_looked_up and is_looked_up(forest, table))
+    points_of = grid(table.y, table.w, may_be_looked_up and is_looked_up(forest, table))
     w = weight_classes(table.w)
     trees = [
         replace(tree, table=replace(table, y=exact([point_in_turn(points_of[float(y)], turn) for y in table.y]), w=w))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from . import holdout, rng
 from .auto.caution import standard_error
 from .forecast import Distribution
-from .forest import FilledTree, grow_forest, tamed
+from .forest import FilledTree, fences, grow_forest, tamed
 from .grow import grow
 from .split import Options
 from .table import Table
@@ -26,7 +26,7 @@ SEARCH_STREAM = 2**32 + 1
 
 
 class Verdict(NamedTuple):
-    """It `covers` if its `coverage` is within five points of 90%, or within a standard error."""
+    """It `covers` if its `coverage` is within four points of 90%, or within a standard error."""
 
     loss: float
     coverage: float
@@ -34,9 +34,12 @@ class Verdict(NamedTuple):
 
 
 def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Sequence[Hashable]) -> Verdict | None:
-    """Return the verdict on some rows' held-out forecasts, if any has one. Outliers among the outcomes are winsorised."""
+    """Return the verdict on some rows' held-out forecasts, if any has one. Outliers are winsorised."""
     y = tamed(table).y
-    quantiles = {row: [own.ppf(level) for level in LEVELS] for row, own in forecasts.items() if own}
+    low, high = fences([table.y[row] for row in table.rows()])
+    quantiles = {
+        row: [max(low, min(own.ppf(level), high)) for level in LEVELS] for row, own in forecasts.items() if own
+    }
     if not quantiles:
         return None
     w = [float(table.w[row]) for row in quantiles]
@@ -47,7 +50,7 @@ def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Seq
     ]
     coverage = fmean([own[-1] <= 0 <= own[0] for own in errors], w)
     error = standard_error(w, [units[row] for row in quantiles])
-    return Verdict(fmean(losses, w), coverage, coverage >= 0.9 - max(error, 0.05) - 1e-9)
+    return Verdict(fmean(losses, w), coverage, coverage >= 0.9 - max(error, 0.04) - 1e-9)
 
 
 def best_of(verdicts: Mapping[int, Verdict]) -> int:
@@ -98,7 +101,8 @@ def of_forest(
     seed: int,
     aggregation: str = "mixture",
     units: holdout.Units = None,
-    **manner: bool,
+    bootstrap: bool = False,
+    honest: bool = False,
 ) -> int:
     """Try 2, 6, 18 and so on, by the out-of-bag forecasts of 50 trees, each of which draws at most four fifths of the
     rows. This is the rule for up to 5,000 rows; a larger table is judged by so many, and a tree draws up to 30,000."""
@@ -107,7 +111,7 @@ def of_forest(
 
     def verdict_on(leaf: int) -> Verdict | None:
         settings = replace(options, min_samples_leaf=leaf), N_TREES, size, rng.word(seed, SEARCH_STREAM)
-        forest = grow_forest(table, *settings, aggregation=aggregation, units=units, **manner)
+        forest = grow_forest(table, *settings, aggregation=aggregation, units=units, bootstrap=bootstrap, honest=honest)
         return judge(table, {row: forest.out_of_bag(row) for row in rows}, units or range(len(table.y)))
 
     return search((2 * 3**k for k in range(32)), verdict_on, size)

@@ -35,7 +35,7 @@ from .counts import spelled_out
 from .forecast import Distribution
 from .ranks import Number
 from .rates.recipe import Book, Events, is_count, is_rare
-from .table import Cell, Table
+from .table import Cell, Table, as_known, kept_categories
 
 QUICK_METHODS: dict[str, Method] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
 """They are also the ones that can obey a constraint."""
@@ -162,7 +162,7 @@ class AutoForest:
             table = replace(table.take(sources), w=w)
             exposure = exposure and [exposure[row] for row in sources]
         self.features = Features(table, signs, for_later_rows=is_in_time)
-        labels = {column: {row[column] for row in table.X} for column in table.categorical}
+        labels = self.categories = kept_categories(table, units)
 
         # From here on the rows are those with weight and exposure.
         rows = [row for row in sorted(table.rows()) if exposure is None or exposure[row]]
@@ -190,5 +190,5 @@ class AutoForest:
         self.importances = self.features.by_column(importances)
 
     def forecast(self, row: Row, exposure: float = 1) -> Distribution:
-        features = self.features.of(row)
+        features = self.features.of(as_known(row, self.categories))
         return self.blend.forecast(features) if self.events is None else self.events.forecast(features, exposure)

@@ -1,7 +1,8 @@
 """Training data, and the rule that sends a row left or right."""
 
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -64,6 +65,28 @@ class Table:
 
     def weight(self, rows: Iterable[int]) -> Fraction:
         return add(self.w[row] for row in rows)
+
+
+UNSEEN = object()
+"""A category that no model knows."""
+
+
+def kept_categories(table: Table, units: Sequence[Hashable] | None = None) -> dict[int, set[Cell]]:
+    """Return, for each categorical feature, the categories that a fitted model keeps: those that several rows with weight
+    have, or with units several units. Any other teaches nothing, and may be a person's name."""
+    kept = {}
+    for feature in table.categorical:
+        holders = {(table.X[row][feature], row if units is None else units[row]) for row in table.rows()}
+        kept[feature] = {cell for cell, count in Counter(cell for cell, _ in holders).items() if count > 1}
+    return kept
+
+
+def as_known(row: Sequence[Cell], kept: Mapping[int, Collection[Cell]]) -> list[Cell]:
+    """Return a new row as a fitted model reads it."""
+    return [
+        cell if feature not in kept or is_missing(cell) or cell in kept[feature] else UNSEEN
+        for feature, cell in enumerate(row)
+    ]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Stored:
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
-    row_fields: ClassVar[tuple[str, ...]] = ()
+    _row_fields: ClassVar[tuple[str, ...]] = ()
     """Those that record single training rows. No forecast needs them, and they are None once they are dropped."""
 
     def __init_subclass__(cls) -> None:
@@ -66,15 +66,17 @@ class Stored:
         name = NAME_OF_CLASS[type(self).__name__]
         return name, PIECES[name].written(self._fields())
 
-    def without_rows(self) -> Self:
+    def _without_rows(self) -> Self:
         """Return the piece with every record of single rows dropped. A piece that two others share stays shared."""
-        if "_without_rows" not in vars(self):
+        if "_rowless" not in vars(self):
             given = Stored._fields(self)
-            kept = {name: None if name in self.row_fields else _without_rows(value) for name, value in given.items()}
+            kept = {
+                name: None if name in self._row_fields else _each_without_rows(value) for name, value in given.items()
+            }
             if all(kept[name] is given[name] for name in given):
                 return self
-            self._derive(_without_rows=type(self)(**kept))
-        return cast(Self, vars(self)["_without_rows"])
+            self._derive(_rowless=type(self)(**kept))
+        return cast(Self, vars(self)["_rowless"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         name, fields = self._saved()
@@ -84,15 +86,15 @@ class Stored:
         return self
 
 
-def _without_rows(value: Any) -> Any:
+def _each_without_rows(value: Any) -> Any:
     if type(value) is tuple and value and isinstance(value[0], Stored):
-        kept = tuple(map(_without_rows, value))
+        kept = tuple(map(_each_without_rows, value))
         return value if all(map(operator.is_, kept, value)) else kept
-    return value.without_rows() if isinstance(value, Stored) else value
+    return value._without_rows() if isinstance(value, Stored) else value
 
 
 def recorded(value: Record | None) -> Record:
-    """Return the value of one of a piece's `row_fields`, which must not have been dropped."""
+    """Return the value of one of a piece's `_row_fields`, which must not have been dropped."""
     if value is None:
         raise ValueError(
             "this needs the record of the training rows, which a model leaves behind when it is saved, pickled or sent "

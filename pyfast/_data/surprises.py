@@ -95,7 +95,7 @@ class History(Stored):
     ranges: Ranges | None = None
     sources: Array | None = None
 
-    row_fields = ("sources",)
+    _row_fields = ("sources",)
 
     def __post_init__(self) -> None:
         require(self.n_rows > 0 and len(self.n_gaps) == len(self.n_lone) == len(self.latest), "an unknown history")

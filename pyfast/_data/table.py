@@ -88,7 +88,7 @@ class Targets(Values):
     def _fields(self) -> dict[str, Any]:
         return super()._fields() | {"rows": narrowed(self.rows)}
 
-    def without_rows(self) -> Self:
+    def _without_rows(self) -> Self:
         raise ValueError(
             "this model forecasts from its training rows themselves, as those of release 0.3.0 and earlier do, so it "
             "cannot leave them behind. Fit it again, or set keep_rows=True"

@@ -63,7 +63,7 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     def _fit_to_send(self) -> StoredFit | None:
         """Return the fit as a file or a pickle may hold it."""
         fit: StoredFit | None = getattr(self, "_fit", None)
-        return fit if fit is None or keeps_rows(self) else fit.without_rows()
+        return fit if fit is None or keeps_rows(self) else fit._without_rows()
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(cast(Any, super()).__getstate__())

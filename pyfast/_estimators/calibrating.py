@@ -97,7 +97,7 @@ class Rows:
         # Only its splits are needed, so one made-up row takes the place of the training rows.
         partition = tree._fitted.tree.partition
         emptied = Tree.of_every_row(
-            partition, Targets.of(np.zeros(1), None), partition.is_leaf().argmax(keepdims=True).astype(np.uint32)
+            partition, Targets.of(np.zeros(1), None), np.flatnonzero(partition.is_leaf())[:1].astype(np.uint32)
         )
         return tree._with_fit(replace(tree._fitted, tree=emptied))
 

@@ -17,13 +17,13 @@ from .._trees.filled import Ensemble, Tree
 from .._trees.forest import Job, grow_trees
 from .._trees.grow import Options, Sample, grow_alone
 from .._trees.losses import pinball_losses
-from .._trees.wild import tamed
+from .._trees.wild import fences, tamed
 
 # What "auto" means beside another stopping rule.
 TREE_LEAF = 10
 FOREST_LEAF = 2
 
-_NO_STOPPING_RULE = {
+_NO_STOPPING_RULE: dict[str, Any] = {
     "max_depth": None,
     "max_leaf_nodes": None,
     "min_samples_split": 2,
@@ -31,7 +31,7 @@ _NO_STOPPING_RULE = {
     "ccp_alpha": 0,
 }
 _LEVELS = np.arange(1, 20)[None] / 20
-_SHORTFALL = 0.05  # of coverage that is borne: a leaf needs about twenty rows to come so near
+_SHORTFALL = 0.04  # of coverage that is borne: a single leaf needs about forty rows to come so near
 _FAR_BEHIND = 2  # times the least loss
 _WELL_PAST = 3  # times the best size, where the search ends
 _NEAR_TIE = 1e-9
@@ -67,7 +67,7 @@ def _judge(ensemble: Ensemble, aggregation: str, ranks: Array, holdout: HoldOut)
     if not is_known.any():
         return None
     ranks = ranks[is_known]
-    quantiles = quantiles[is_known]
+    quantiles = np.clip(quantiles[is_known], *fences(targets.y))
     y = tamed(targets.y)[ranks]
     w: Floats = np.ones(len(ranks)) if targets.w is None else targets.w[ranks]
     found = Coverage.of(quantiles[:, [0, -1]], y, w, holdout.units_of(ranks))

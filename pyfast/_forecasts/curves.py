@@ -85,6 +85,9 @@ class Curves(Distributions):
         neighbours = self.neighbours.take(index)
         return replace(self, neighbours=neighbours, ratios=self.ratios[index], starts=self.starts[index])
 
+    def detached(self) -> Self:
+        return replace(self, neighbours=self.neighbours.of_own_leaves())
+
     def sizes(self) -> Array:
         return np.full(len(self), len(self.baseline.times) + 1)
 

@@ -42,11 +42,17 @@ class Mixture(Distributions):
         require(ensemble.holds(fields["leaves"]), "a row lies outside its tree")
         return cls(**fields)
 
+    def of_own_leaves(self) -> "Mixture":
+        """Return the same to the bit, holding only the leaves that its rows reach."""
+        reached, leaves = Leaves.reached(self.ensemble, self.leaves)
+        return replace(self, ensemble=reached, leaves=leaves)
+
     def detached(self) -> "Mixture":
         """Many rows share the leaves that they reach. For a few, it is smaller to give each a leaf of its own atoms."""
-        reached, leaves = Leaves.reached(self.ensemble, self.leaves)
-        if _MEMBERS_PER_ATOM * self.sizes().sum() >= len(reached.members) or (self.leaves == NONE).all(axis=1).any():
-            return replace(self, ensemble=reached, leaves=leaves)
+        shared = self.of_own_leaves()
+        n_members = len(shared.ensemble.contents(0)[1])
+        if _MEMBERS_PER_ATOM * self.sizes().sum() >= n_members or (self.leaves == NONE).all(axis=1).any():
+            return shared
         offsets, ranks, mass, _ = self.by_rank()
         order = np.argsort(ranks, kind="stable")
         values = Values(self.ensemble.targets.y[ranks[order]], mass[order])

@@ -48,7 +48,7 @@ class LaterFit(AutoFit):
     fitted_labels: Array
     form: Form
 
-    row_fields = ("sampled",)
+    _row_fields = ("sampled",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

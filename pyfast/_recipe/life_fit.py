@@ -39,13 +39,13 @@ class LifeFit(Fit):
     marginal: Values
     durations: Floats | None
 
-    row_fields = "held_out", "durations"
+    _row_fields = "held_out", "durations"
 
     def __post_init__(self) -> None:
         require(type(self.ratio) is Rate and type(self.forest) is Forest, "unknown members")
         require(type(self.baseline) is Baseline and self.features.schema is self.schema, "an unknown baseline")
         require(isinstance(self.marginal, Values), "no life table")
-        for name in self.row_fields:
+        for name in self._row_fields:
             if (values := getattr(self, name)) is not None:
                 self._derive(**{name: frozen(values, np.float64, recorded(self.forest.record).targets.rows.shape)})
 

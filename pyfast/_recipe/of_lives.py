@@ -86,7 +86,7 @@ def fit_lives(training: Training, lives: Lives, seed: int, workers: Workers) -> 
     # What the model keeps is on a grid. A subject that was censored before any event says nothing, and is left out.
     rows = np.flatnonzero(w * table.places)
     end = last_of(lives.times[(lives.times <= watched) & (w > 0)])
-    gridded = GriddedTimes.of(np.minimum(lives.times[rows], watched), table.has_ended[rows], end)
+    gridded = GriddedTimes.of(np.minimum(lives.times[rows], watched), table.has_ended[rows], w[rows], end)
     kept, subjects = gridded.life_table(w[rows])
     steps = baseline_steps(kept, held_out[rows[subjects]], fade)
     baseline = Baseline(kept.times, steps, powers_of(kept, fade), share, end, lives.in_seconds)

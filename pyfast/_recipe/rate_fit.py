@@ -44,7 +44,7 @@ class RateFit(AutomaticFit):
     marginal: Values
     one_rate: tuple[float, float]
 
-    row_fields = "events", "sizes", "forest", "sampled"
+    _row_fields = "events", "sizes", "forest", "sampled"
 
     def __post_init__(self) -> None:
         require(type(self.pricing) is Pricing and isinstance(self.marginal, Values), "unknown rates")

@@ -19,6 +19,7 @@ FINEST_SHARE = 50  # a cell with less than one in so many of its stretch's rows 
 WEIGHT_CLASSES = 4  # to a doubling, so that a weight moves by a tenth at most
 _LEAST_SIDE = 4  # values, that show how far apart their like are
 _LONE_PARTS = 16  # of a single row's distance from the next value, which stands for its standard deviation
+_RULING_SHARE = 0.9  # of a cell's weight, beyond which its mean would all but be one row's value
 _SLACK = 1e-9  # so that a share which lies on a boundary has one side, however it was rounded
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -27,6 +28,12 @@ def is_common(values: Floats, counts: Array, is_looked_up: bool = False) -> Arra
     """Return whether each of some distinct values has so many rows that it stays exact."""
     least = 2 if is_looked_up else max(LEAST_ROWS, counts.sum() / N_CELLS)
     return np.asarray(counts >= np.where(values == 0, 2, least))
+
+
+def _is_frequency_table(values: Floats, w: Floats) -> bool:
+    """Return whether the weights are whole, and most of these distinct values are one step from the next."""
+    steps = np.diff(values)
+    return bool(len(steps) and not (w % 1).any() and 2 * (steps < steps.min() * (1 + _SLACK)).sum() > len(steps))
 
 
 def _stretches(values: Floats) -> Array:
@@ -97,25 +104,34 @@ class Grid(NamedTuple):
     points: Floats
 
     @classmethod
-    def of(cls, y: Floats, is_looked_up: bool = False) -> "Grid":
+    def of(cls, y: Floats, w: Floats | None, is_looked_up: bool = False, among: Floats | None = None) -> "Grid":
+        """If y is only a part of a column, the whole one that it lies `among` shows whether the steps are even."""
         values, value_of, counts = np.unique(y, return_inverse=True, return_counts=True)
+        w = np.ones(len(y)) if w is None else w
+        weights = np.bincount(value_of, w)
+        common = is_common(values, counts, is_looked_up)
+        if _is_frequency_table(values if among is None else np.unique(among), w):
+            common |= weights >= LEAST_ROWS
         stretches = _stretches(values)
-        placed = _placed(values, counts, is_common(values, counts, is_looked_up))
+        placed = _placed(values, counts, common)
         is_placed = ~np.isnan(placed)
         firsts = _cell_starts(values, counts, stretches, is_placed)
         cell_of = firsts.searchsorted(np.arange(len(values)), "right") - 1
 
         n_rows = np.add.reduceat(counts, firsts)
+        shares = weights / np.add.reduceat(weights, firsts)[cell_of]
         offsets = values - values[firsts][cell_of]  # so that equal values average exactly
-        means = np.add.reduceat(counts * offsets, firsts) / n_rows
-        squares = np.add.reduceat(counts * (offsets - means[cell_of]) ** 2, firsts)
-        deviations = np.sqrt(squares / np.maximum(n_rows - 1, 1))
+        means = np.add.reduceat(shares * offsets, firsts)
+        variances = np.add.reduceat(shares * (offsets - means[cell_of]) ** 2, firsts)
+        deviations = np.sqrt(variances * n_rows / np.maximum(n_rows - 1, 1))
         means += np.where(is_placed, placed, values)[firsts]
 
         is_point = is_placed[firsts] | ((n_rows > 1) & (n_rows == counts[firsts]))
-        few = (n_rows < LEAST_ROWS) & ~is_point
+        is_ruled = np.maximum.reduceat(shares * (counts == 1), firsts) > _RULING_SHARE
+        few = ((n_rows < LEAST_ROWS) | is_ruled) & ~is_point
         gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-        spreads = np.where(n_rows > 1, deviations, np.minimum(gaps[:-1], gaps[1:])[firsts] / _LONE_PARTS)
+        distances = np.minimum.reduceat(np.minimum(gaps[:-1], gaps[1:]), firsts)
+        spreads = np.where(is_ruled, np.maximum(deviations, distances / _LONE_PARTS), deviations)
         means[few], deviations[few] = _rounded(y, means[few], spreads[few])
 
         in_stretch = np.maximum(np.bincount(stretches, counts * ~is_placed), 1).astype(np.intp)[stretches[firsts]]
@@ -148,7 +164,7 @@ class Grid(NamedTuple):
 
 def marginal_of(targets: Values) -> Values:
     """Return the distribution of these targets, on their grid."""
-    grid = Grid.of(targets.y)
+    grid = Grid.of(targets.y, targets.w)
     shares = np.maximum(np.bincount(grid.cell_of, targets.w) / grid.sizes, np.finfo(np.float64).tiny)
     order = np.argsort(grid.points, kind="stable")
     return Values(grid.points[order], shares.repeat(grid.sizes)[order])

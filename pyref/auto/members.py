@@ -88,7 +88,7 @@ class Centred:
 def isotonic(problem: Problem, stacked: Stacked) -> Member:
     """Quantiles that rise with the centre. A training row is judged by a curve without its fold. The rows take the
     points of their cells in turn."""
-    points_of = grid(problem.table.y)
+    points_of = grid(problem.table.y, problem.table.w)
     y = exact([point_in_turn(points_of[float(value)], row) for row, value in enumerate(problem.table.y)])
     centres = exact(stacked.centre.held_out)
 

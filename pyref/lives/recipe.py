@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import exp, inf, log, nextafter
+from math import ceil, exp, floor, gcd, inf, log, nextafter
 from statistics import fmean
 
 from ..auto.chooser import Chooser
@@ -20,9 +20,9 @@ from ..auto.problem import Effort, Problem, Row
 from ..counts import spelled_out
 from ..forecast import Distribution
 from ..forest import FilledTree
-from ..grid import blurred, grid, point_in_turn, weight_classes
+from ..grid import SLACK, blurred, grid, point_in_turn, weight_classes
 from ..ranks import Number, add, exact
-from ..table import Table
+from ..table import Table, as_known, kept_categories
 from .cox import STRETCHES, Baseline, baseline, best_fade, fit_cox
 from .table import (
     MOST_TIMES,
@@ -56,18 +56,24 @@ def neighbours(trees: Sequence[FilledTree], row: Row, lives_by_tree: Sequence[Se
 
 
 def last_of(times: Sequence[Number]) -> float:
-    return blurred(sorted(map(float, times)), len(times) - 1)
+    last = blurred(sorted(map(float, times)), len(times) - 1)
+    return last if any(time % 1 for time in times) else ceil(last)
 
 
 def times_on_grid(lives: Sequence[Life], watched: float) -> list[list[float]]:
     """Return the points that stand for each subject's time. The events have one grid, and the censored times another.
     A subject outlasts every event on the grid only if one did in the data."""
-    events = grid([life.time for life in lives if life.has_ended])
-    events = {time: [max(0, min(point, watched)) for point in points] for time, points in events.items()}
+
+    def grid_of(has_ended: bool) -> dict[float, list[float]]:
+        own = [life for life in lives if life.has_ended == has_ended]
+        times = [life.time for life in lives]
+        found = grid([life.time for life in own], [life.weight for life in own], among=times)
+        step = 0 if any(time % 1 for time in times) else gcd(*map(int, times))  # whole days stay whole
+        return {time: [step * floor(at / step + 0.5 + SLACK) if step else at for at in found[time]] for time in found}
+
+    events = {time: [max(0, min(point, watched)) for point in points] for time, points in grid_of(True).items()}
     last_event = max(map(max, events.values()))
-    censored = (
-        {} if all(life.has_ended for life in lives) else grid([life.time for life in lives if not life.has_ended])
-    )
+    censored = grid_of(False)
     last = max(map(max, censored.values()), default=0)
     is_open = max(censored, default=-inf) >= max(events)
 
@@ -128,6 +134,7 @@ class SurvivalForest:
         places = [place(life, times) for life in lives]
         weights = [life.weight * (own > 0) for life, own in zip(lives, places, strict=True)]
         self.features = Features(table, {})
+        self.categories = kept_categories(replace(table, w=[life.weight for life in lives]), units)
         X = [*map(self.features.of, table.X)]
         table = replace(table, X=X, y=exact(places), w=weights, categorical=self.features.categorical)
         problem = Problem.of(table, units or range(len(lives)), {}, seed, effort or Effort(), chooser or Chooser())
@@ -177,7 +184,7 @@ class SurvivalForest:
         return share
 
     def forecast(self, row: Row, above: Number = -inf) -> Distribution:
-        features = self.features.of(row)
+        features = self.features.of(as_known(row, self.categories))
         near = neighbours(self.forest.members, features, self.lives_by_tree)
         return blended(near, self.baseline, self.cox.predict(features), self.share, above)
 

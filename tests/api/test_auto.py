@@ -50,7 +50,8 @@ def test_few_rows_and_a_constant_target(n):
     X, y = numbers(n)
     assert np.isfinite(auto().fit(X, y).predict_quantiles(X, LEVELS)).all()
     constant = auto().fit(X, np.full(n, 0.1))
-    assert {*constant.predict_quantiles(X, LEVELS).flat, *constant.predict(X)} == {0.1}
+    found = {*constant.predict_quantiles(X, LEVELS).flat, *constant.predict(X)}
+    assert found == {0.1} if n > 1 else 0.05 < min(found) < 0.1 < max(found) < 0.15  # one row is no certainty
 
 
 def test_the_recipe_for_large_tables(monkeypatch):

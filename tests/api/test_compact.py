@@ -5,9 +5,8 @@ import pickle
 import numpy as np
 import pytest
 
-import pyfast
 from pyfast._data.schema import Encoded
-from pyfast._trees.compact import Cells, Routed, compacted
+from pyfast._trees.compact import Cells, compacted
 from support.data import forest
 
 
@@ -17,7 +16,7 @@ def test_no_training_row_moves_however_close_the_values(splitter):
     x = np.column_stack([random.normal(size=300), 1e9 + random.integers(0, 50, 300), -1 - random.random(300) / 1e7])
     x[::9, 0] = np.nan
     ensemble = forest(min_samples_leaf=1, splitter=splitter).fit(x, random.random(300))._fitted.ensemble
-    small = pickle.loads(pickle.dumps(compacted(ensemble, Cells(x.T.copy()), keeps_cells=True)))
+    small = pickle.loads(pickle.dumps(compacted(ensemble, Cells(x.T.copy()))))
     assert np.array_equal(small.apply(Encoded(x)), ensemble.apply(Encoded(x)))
     assert np.array_equal(small.out_of_bag(), ensemble.out_of_bag())
     before, after = (np.concatenate([tree.partition.nodes for tree in own.trees]) for own in (ensemble, small))
@@ -25,14 +24,3 @@ def test_no_training_row_moves_however_close_the_values(splitter):
     assert after["threshold"] == pytest.approx(before["threshold"], rel=1e-6)
     is_spread = (before["threshold"] < 9) & (before["test"] % 4 == 0)
     assert (after["threshold"][is_spread].view(np.int64) % 2**32 == 0).mean() > 0.9
-
-
-@pytest.mark.parametrize(("width", "keeps_cells"), [(3, True), (31, False)])
-def test_only_a_narrow_table_is_kept_and_its_model_loads_whole(width, keeps_cells, tmp_path):
-    random = np.random.default_rng(0)
-    x = random.random((60, width))
-    model = pyfast.AutoForestRegressor(random_state=0).fit(x, x[:, 0] + random.random(60), np.arange(60) % 7 > 0)
-    model.save(tmp_path / "model")
-    loaded = pyfast.load(tmp_path / "model")
-    assert isinstance(loaded._fitted.blend.forest.ensemble, Routed) == keeps_cells
-    assert np.array_equal(loaded.oob_distribution().ppf([0.2, 0.8]), model.oob_distribution().ppf([0.2, 0.8]))

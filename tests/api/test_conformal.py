@@ -69,8 +69,9 @@ def test_each_labelled_group_is_covered_and_an_unseen_one_is_infinite():
 @pytest.mark.parametrize("prefit", [False, True])
 def test_learned_groups_widen_where_the_spread_is(prefit):
     target, flat = np.where(X[:, 2] > 0.5, 5, 1) * (y - 4 * X[:, 0]), DistributionTreeRegressor(max_depth=0)
-    model = conformal(flat.fit(X, target), group_depth=1, prefit=prefit).fit(X, target)
-    for each in model, clone(model).set_params(prefit=False).fit(X, target).conformalize(X, target):
+    fitting, new = (X[:600], target[:600]), (X[600:], target[600:])
+    model = conformal(flat.fit(*fitting), group_depth=1, prefit=prefit).fit(*new)
+    for each in model, clone(model).set_params(prefit=False).fit(*fitting).conformalize(*new):
         [[calm], [wild]] = np.diff(each.predict_interval([[0.5, 0.5, 0.1], [0.5, 0.5, 0.9]]))
         assert wild > 4 * calm
 

@@ -37,12 +37,16 @@ def test_rates():
 def test_lives(tmp_path):
     ends = [(group, t, True, 300 * p * (1 - p) ** (t - 1)) for group, p in RISKS.items() for t in (1, 2, 3)]
     table = counted([*ends, *((group, 3, False, 300 * (1 - p) ** 3) for group, p in RISKS.items())], "time", "event")
-    model = pyfast.SurvivalForestRegressor(random_state=0).fit(table[["group"]], table[["time", "event"]], table["n"])
+    model = pyfast.SurvivalForestRegressor(random_state=0, keep_rows=True).fit(
+        table[["group"]], table[["time", "event"]], table["n"]
+    )
     assert_allclose(model.predict_distribution(GROUPS).sf(2), [(1 - p) ** 2 for p in RISKS.values()], atol=0.02)
     model.save(tmp_path / "model")
     assert len(pyfast.load(tmp_path / "model").oob_distribution()) == len(table)
 
 
-def test_a_plain_forest_warns():
+def test_a_plain_forest_of_a_given_size_warns():
     with pytest.warns(pyfast.DataWarning, match="seem to be counts"):
-        pyfast.DistributionForestRegressor(2).fit(YES_OR_NO[["group"]], YES_OR_NO["y"], YES_OR_NO["n"])
+        pyfast.DistributionForestRegressor(2, min_samples_leaf=2).fit(
+            YES_OR_NO[["group"]], YES_OR_NO["y"], YES_OR_NO["n"]
+        )

@@ -62,7 +62,7 @@ def test_columns_of_a_merged_frame_stay_together(on_cluster):
         model = fit(table)
         assert model.score(rows.drop(columns="y"), rows["y"]) > 0.85
         assert model.score(features, table["y"]) == pytest.approx(model.score(rows.drop(columns="y"), rows["y"]))
-        with pytest.warns(pyfast.DataWarning, match="X and y may not line up"):
+        with pytest.raises(ValueError, match="X and y may not line up"):
             DaskForestRegressor(1).fit(features, table["y"].to_dask_array())
         with pytest.warns(pyfast.DataWarning, match="predictions may not line up"):
             model.predict(features)

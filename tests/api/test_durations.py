@@ -59,7 +59,9 @@ def test_curves_and_the_rest_of_a_life_follow_the_truth(model):
     assert np.abs(forecast.curves(TIMES) - truth).mean() < 0.025
     so_far = np.linspace(0, 0.5, len(NEW))
     assert np.abs((forecast.given_above(so_far) - so_far).curves(TIMES) - truth).mean() < 0.035
-    assert_allclose(model.predict(NEW), forecast.expect(lambda time: np.minimum(time, Y["time"].max())))
+    last = model._fitted.last
+    assert Y["time"].max() < last < 1.05 * Y["time"].max()
+    assert_allclose(model.predict(NEW), forecast.expect(lambda time: np.minimum(time, last)))
 
 
 def test_those_of_high_risk_who_last_long_are_not_given_their_early_risk():
@@ -177,14 +179,10 @@ def test_bad_outcomes_are_named(y, cause):
 @pytest.mark.parametrize(
     ("X", "y", "cause"),
     [
-        (FEW.assign(months=12 * FEW_Y["time"]), FEW_Y, "'months' of X gives away the time"),
         (FEW.assign(left=np.where(FEW_Y["event"], "yes", "no")), FEW_Y, "'left' of X gives away the event"),
         (FEW, FEW_Y.assign(event=FEW_Y["time"].rank() < 4), "true in only 3 of the rows"),
         (FEW.assign(left=START.where(FEW_Y["event"])), FEW_Y, "'left' of X gives away the event"),
-        (FEW.assign(start=START, seen=START + pd.to_timedelta(FEW_Y["time"], "D")), FEW_Y, "'seen' of X, gives away"),
         (FEW, FEW_Y.assign(entry=0.1), r"columns \['entry'\] are ignored"),
-        (FEW, records(FEW_Y, ["censored", "days"]), "'censored' of y is read as the event"),
-        (FEW, {"time": FEW_Y["time"], "event": FEW_Y["event"][::-1]}, "in another order"),
     ],
 )
 def test_doubtful_tables_draw_a_warning(X, y, cause):
@@ -194,6 +192,27 @@ def test_doubtful_tables_draw_a_warning(X, y, cause):
 
 def test_the_weights_of_the_members_add_up(model):
     assert model.weights_["forest"] == pytest.approx(1 - model.weights_["Cox"])
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "cause"),
+    [
+        (FEW.assign(months=12 * FEW_Y["time"]), FEW_Y, "'months' of X gives away the time"),
+        (FEW.assign(start=START, seen=START + pd.to_timedelta(FEW_Y["time"], "D")), FEW_Y, "'seen' of X, gives away"),
+        (FEW, records(FEW_Y, ["censored", "days"]), "'censored' of y stands where the event should"),
+        (FEW, {"time": FEW_Y["time"], "event": FEW_Y["event"][::-1]}, "in another order"),
+    ],
+)
+def test_tables_that_cannot_be_meant_are_refused(X, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        survival().fit(X, y)
+
+
+def test_a_life_table_is_exact_however_few_its_rows():
+    y = {"time": [1, 2, 3, 3], "event": [1, 1, 1, 0]}
+    assert_allclose(
+        curves(survival().fit([[0]] * 4, y, [100, 200, 300, 400]), [[0]], [1, 2, 3]), [[0.9, 0.7, 0.4]], atol=0.02
+    )
 
 
 def test_weights_count_rows_and_zero_drops_them(small):
@@ -217,8 +236,9 @@ def test_thinning_out_the_censored_rows_leaves_the_curves_right(monkeypatch):
     monkeypatch.setattr(portfolio, "LEAST_QUIET", 10)
     rare = Y.assign(event=Y["event"] & (Y.index % 8 == 0))
     model = survival(unit_column="unit").fit(X.assign(unit=X.index // 2), rare)
-    assert len(model._fitted.targets.y) < 0.6 * len(X)
-    assert pyfast.evaluate(model, X.assign(unit=-1 - X.index), rare).scores["balance"] == pytest.approx(1, abs=0.12)
+    assert len(model._fitted.recorded_outcomes) < 0.6 * len(X)
+    restored = pickle.loads(pickle.dumps(model))  # which can be judged on the same rows
+    assert pyfast.evaluate(restored, X.assign(unit=-1 - X.index), rare).scores["balance"] == pytest.approx(1, abs=0.12)
     assert not np.isnan(model.oob_distribution().sf(0.5)).any()
 
 

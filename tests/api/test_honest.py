@@ -115,7 +115,7 @@ def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
 def test_a_tree_of_back_test_errors_sees_all_of_a_rows_errors_or_none():
     X, y = numbers(200)
     outlook = auto(time_column=3).fit(np.column_stack([X, np.arange(200)]), y)._fitted.outlook
-    for tree in outlook.followers[0].errors.ensemble.trees[:5]:
+    for tree in outlook.followers[0].errors.trees[:5]:
         rows = outlook.backtests.rows[tree.targets.rows]
         assert len(set(rows)) < len(rows)
         assert not set(rows[tree.seen]) & set(rows[~tree.seen])
@@ -182,8 +182,8 @@ def test_a_plain_forest_says_when_its_intervals_are_far_too_narrow():
     assert metrics.coverage(z, model.set_params(min_samples_leaf=20).fit(X, y).predict_interval(Z)) > 0.85
 
 
-def test_the_summary_of_an_automatic_forest_of_the_second_release_says_to_refit():
-    assert "fit it again" in " ".join(load(FOLDER / "v2" / "auto-monotone.scorewood").summary().split())
+def test_the_summary_of_an_automatic_forest_of_the_second_release_says_that_it_was_migrated():
+    assert "leak was removed on loading" in " ".join(load(FOLDER / "v2" / "auto-monotone.scorewood").summary().split())
 
 
 def test_a_wild_residual_at_a_small_scale_is_not_magnified_at_a_large_one():

@@ -52,7 +52,7 @@ def test_one_wild_target_hardly_changes_an_ensemble_and_stays_in_it(name):
     assert widths[1] < 1.2 * widths[0]
     assert spoiled.predict_quantiles(Z, 1).max() > 10_000
     with pytest.warns(DataWarning, match="999,?999"):
-        DistributionTreeRegressor().fit(Z, np.where(wild, 999_999, z))
+        DistributionTreeRegressor(min_samples_leaf=10).fit(Z, np.where(wild, 999_999, z))
 
 
 def test_counts_stay_whole_and_a_cap_keeps_its_mass():
@@ -68,7 +68,7 @@ def test_counts_stay_whole_and_a_cap_keeps_its_mass():
 def test_ordinary_data_raises_no_warning_and_a_surprise_raises_one(name):
     model = ESTIMATORS[name]()
     assert warnings_of(lambda: model.fit(X, y).predict_interval(X, 0.5)) == []
-    [message] = warnings_of(lambda: model.predict_interval(X.assign(city=X["city"].str.upper()), 0.5))
+    [message] = warnings_of(lambda: model.predict_interval(X.assign(city=X["city"] + " East"), 0.5))
     assert "'city'" in message
 
 
@@ -76,11 +76,7 @@ def test_ordinary_data_raises_no_warning_and_a_surprise_raises_one(name):
     ("call", "cause"),
     [
         (lambda: forest().fit(X.assign(price=[f"${k},000" for k in range(240)]), y), "'price'.*numbers"),
-        (lambda: forest().fit(X.assign(when=X["when"].astype(str)), y), "'when'.*dates"),
-        (
-            lambda: forest().fit(X, pd.Series(y, np.arange(len(y))[::-1])),
-            r"another order: position 0 is 0 in X and \d+ in y",
-        ),
+        (lambda: forest().fit(X.assign(when=X["when"].dt.strftime("%d/%m/%Y")), y), "'when'.*dates"),
         (lambda: forest().fit(X, y).predict(X.assign(new=None)), "'new'"),
         (lambda: forest().fit(X, y).predict(X.assign(when=X["when"] + pd.Timedelta(days=900))), "time_column"),
         (lambda: forest().fit(np.repeat(numbers(60)[0], 4, axis=0), y), "unit_column"),
@@ -195,12 +191,12 @@ def test_identifiers_that_differ_only_in_case_raise_no_alarm(repeats):
 
 @pytest.mark.parametrize("name", ["tree", "forest", "auto", "validated", "regional"])
 @pytest.mark.parametrize("target", [y, np.round(y)], ids=["continuous", "tied"])
-def test_calibrating_on_training_rows_is_pointed_out(name, target):
+def test_calibrating_on_training_rows_is_refused(name, target):
     model = ESTIMATORS[name]().fit(X[:160], target[:160])
     calibrated = ConformalRegressor(model, prefit=True)
     assert warnings_of(lambda: calibrated.fit(X[160:], target[160:])) == []
     if target is y or name in ("forest", "auto"):  # a few large leaves cannot tell tied rows apart
-        with pytest.warns(DataWarning, match="rows that the estimator was fitted on"):
+        with pytest.raises(ValueError, match="rows that the model was fitted on.*Calibrate on"):
             calibrated.fit(X[:160], target[:160])
 
 
@@ -212,7 +208,7 @@ def test_training_rows_are_noticed_through_wrappers_and_after_a_fit():
         lambda: ConformalRegressor(forest()).fit(Z, z).conformalize(Z, z),
         lambda: ConformalRegressor(LinearRegression()).fit(Z, z).conformalize(Z, z),
     ):
-        with pytest.warns(DataWarning, match="rows that the estimator was fitted on"):
+        with pytest.raises(ValueError, match="rows that the model was fitted on.*Calibrate on"):
             call()
 
 

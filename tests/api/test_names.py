@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pyfast
-from pyfast import AutoForestRegressor, ConformalRegressor, DataWarning, metrics, plot
+from pyfast import AutoForestRegressor, ConformalRegressor, metrics, plot
 from support.data import forest, numbers
 
 pytestmark = pytest.mark.filterwarnings("error::pyfast.DataWarning")
@@ -59,12 +59,11 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_a_reordered_index_is_pointed_out_and_no_other(name):
+def test_a_reordered_index_is_refused_and_no_other(name):
     CALLS[name](lambda values: values)
     CALLS[name](lambda values: values.reset_index(drop=True))
-    with pytest.warns(DataWarning, match="in another order") as found:
+    with pytest.raises(ValueError, match="in another order"):
         CALLS[name](lambda values: values.sort_index())
-    assert [each.category for each in found].count(DataWarning) == 1
 
 
 @pytest.mark.parametrize("columns", [["a", "b", "c"], [2, 0, 1]], ids=["text", "integers"])
@@ -115,5 +114,5 @@ def test_a_series_is_saved_by_name_inside_another_estimator_too(tmp_path):
 )
 def test_indexes_of_any_type_are_compared(own, other):
     forecast = MODEL.predict_distribution(X[:3].set_axis(own))
-    with pytest.warns(DataWarning, match="in another order"):
+    with pytest.raises(ValueError, match="in another order"):
         forecast * pd.Series([1, 2, 3], other)

@@ -42,7 +42,9 @@ def test_models_answer_the_same_and_refit(old):
 
 def test_forecasts_scorers_and_structures(old):
     model = old["models"]["conformal-auto"]
-    assert np.array_equal(old["forecast"].ppf([0.1, 0.9]), model.predict_quantiles(X[::6], [0.1, 0.9]))
+    assert old["forecast"].mean() == pytest.approx(old["behaviour"]["conformal-auto"]["means"], rel=1e-12)
+    if old["version"] > 2:
+        assert np.array_equal(old["forecast"].ppf([0.1, 0.9]), model.predict_quantiles(X[::6], [0.1, 0.9]))
     metrics = pyfast.metrics
     scorers = metrics.crps_scorer, metrics.make_pinball_scorer([0.2]), metrics.make_interval_scorer(0.6)
     assert [scorer(model, X, y) for scorer in old["scorers"]] == [scorer(model, X, y) for scorer in scorers]
@@ -59,14 +61,17 @@ def test_the_rare_pieces_answer_the_same(old):
 def test_a_blend_of_the_first_release_that_keeps_zero():
     old = pickle.loads(gzip.decompress(earlier_releases.path_of(1).read_bytes()))
     for found, expected in zip(earlier_releases.answers_of_amounts(old["model"]), old["answers"], strict=True):
-        np.testing.assert_allclose(found, expected, rtol=1e-12)
+        assert (found[expected == 0] == 0).mean() > 0.9
+        assert np.abs(found - expected).mean() < 0.1 * expected.std()  # it has lost its leak
 
 
 @pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
 def test_a_panel_and_a_divided_forecast_of_the_second_release():
     old = pickle.loads(gzip.decompress(earlier_releases.path_of(2).read_bytes()))
-    for found, expected in zip(earlier_releases.answers_of_panel(old["model"]), old["answers"], strict=True):
-        np.testing.assert_allclose(found, expected, rtol=1e-12)
+    asked, tested = earlier_releases.answers_of_panel(old["model"])
+    np.testing.assert_allclose(asked[2:], old["answers"][0][2:], rtol=1e-12)
+    np.testing.assert_allclose(asked[:2], old["answers"][0][:2], rtol=0.1)  # those in the past have lost their leak
+    np.testing.assert_allclose(tested, old["answers"][1], rtol=1e-12)
     assert old["model"].summary().split("\n\n")[-3:] == old["summary"].split("\n\n")[-3:]
     assert old["divided"].ppf([0, 1]).tolist() == [[1, 2], [-1, -0.5]]
     assert old["divided"].atoms(0)[0].tolist() == [1, 2]
@@ -96,7 +101,7 @@ def test_two_stored_classes_cannot_share_a_name():
 def test_the_format_names_every_stored_class_and_field():
     concrete = {name: each for name, each in CLASSES.items() if is_dataclass(each) and not isabstract(each)}
     assert concrete.keys() == NAME_OF_CLASS.keys()
-    packed_otherwise = {"Partition", "Routed", "TreeSum"}
+    packed_otherwise = {"Leaves", "Partition", "TreeSum"}
     for name in concrete.keys() - packed_otherwise:
         in_code = {field.name for field in fields(concrete[name]) if field.init}
         assert set(PIECES[NAME_OF_CLASS[name]].in_code.values()) == in_code

@@ -45,7 +45,7 @@ def explained(n, d):
 
 
 def lasting(seconds):
-    lives = {"time": pd.to_timedelta(np.linspace(seconds / 30, seconds, 30), unit="s"), "event": [True] * 30}
+    lives = {"time": pd.to_timedelta(np.linspace(seconds / 6, seconds, 6).repeat(5), unit="s"), "event": [True] * 30}
     model = pyfast.SurvivalForestRegressor(random_state=0).fit(np.zeros((30, 1)), lives)
     return model.predict_distribution([[0]])
 

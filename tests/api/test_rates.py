@@ -250,13 +250,16 @@ def test_refusals(options, rows, y, cause):
         auto(**options).fit(rows, y)
 
 
-def test_a_plain_forest_warns_if_its_leaves_cancel_the_weights():
+def test_a_plain_forest_warns_if_leaves_of_a_given_size_cancel_the_weights():
     random = np.random.default_rng(0)
     rows = random.random((len(X), 8))
     years = np.minimum(random.exponential(1, len(X)), 1)  # a policy ends with its first claim
     rates = (years < 1) / years
     with pytest.warns(pyfast.DataWarning, match="small leaves cancel uneven weights"):
-        pyfast.DistributionForestRegressor(30, random_state=0).fit(rows, rates, years)
+        pyfast.DistributionForestRegressor(30, min_samples_leaf=2, random_state=0).fit(rows, rates, years)
     with warnings.catch_warnings(action="error"):
-        pyfast.DistributionForestRegressor(30, random_state=0).fit(rows, random.poisson(0.3, len(X)), years)
+        pyfast.DistributionForestRegressor(30, min_samples_leaf=2, random_state=0).fit(
+            rows, random.poisson(0.3, len(X)), years
+        )
+        pyfast.DistributionForestRegressor(30, random_state=0).fit(rows, rates, years)
         pyfast.DistributionForestRegressor(30, min_samples_leaf=200, random_state=0).fit(rows, rates, years)

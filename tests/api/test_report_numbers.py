@@ -29,7 +29,9 @@ def test_seasonal_naive_is_normal_around_the_last_season(step, cycles, scatter):
     past = Past(np.array([12]), steps, values, np.full(12 * bool(scatter), scatter, float))
     law = norm(values[8 + step % 4], np.sqrt(np.pi / 2 * (4 * cycles + scatter**2)))
     expected = quad(lambda t: law.cdf(t) ** 2, -50, 9)[0] + quad(lambda t: law.sf(t) ** 2, 9, 50)[0]
-    found = seasonal_naive_crps(past, Clock(PLAIN, None, 0, 1, (4,)), np.array([0]), np.array([step]), np.array([9.0]))
+    found = seasonal_naive_crps(
+        past, Clock(PLAIN, None, 0, 1, (4,)), past.ask(np.array([0]), np.array([step])), np.array([9.0])
+    )
     assert found == pytest.approx([expected])
 
 

@@ -61,8 +61,11 @@ def test_the_rows_given_as_repeats_are_repeats():
     ("column", "value", "expected"),
     [
         ("size", np.nan, "'size' of X is missing (NaN or None) in 3,000 of 9,000 rows, but was in 2 of 90 in training"),
-        ("town", "Lima", "'town' of X has labels that training never saw, in 3,000 of 9,000 rows, such as 'Lima'"),
-        ("town", "oslo ", "such as 'oslo '. Training had 'Oslo'"),
+        (
+            "town",
+            "Lima",
+            "'town' of X has categories that training saw at most once, in 3,000 of 9,000 rows, such as 'Lima'",
+        ),
         ("day", pd.Timestamp("2030"), "which ends at 2020-03-30T00:00:00, in 3,000 of 9,000 rows"),
     ],
 )

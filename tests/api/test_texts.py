@@ -68,9 +68,9 @@ def shops(n_shops=4, n_days=40):
 
 def of_rows():
     X, y = frame(700)
-    X["a column with a name of very many letters"] = [f"label {k % 41}" for k in range(700)]
+    X["a column with a name of very many letters"] = [f"label {k % 31}" for k in range(700)]
     model = forest(min_samples_leaf=20).fit(X[:300], y[:300])
-    return pyfast.evaluate(model, X[300:], y[300:] + 9 * (np.arange(300, 700) % 41 < 6), confidence_level=0.8)
+    return pyfast.evaluate(model, X[300:], y[300:] + 9 * (np.arange(300, 700) % 31 < 5), confidence_level=0.8)
 
 
 def of_lives(factor):

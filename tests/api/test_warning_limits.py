@@ -61,9 +61,8 @@ def test_many_rows_just_outside_are_odd_and_a_few_are_not():
         ([f"${k}" for k in range(19)], None),
         ([f"${k}" for k in range(16)] + [*"abcd"], "numbers, such as '$0' (but not 'a')"),
         ([f"${k}" for k in range(15)] + [*"abcde"], None),
-        ([f"2020-01-{k + 1:02}" for k in range(20)], "dates"),
-        ([f"{k:05}" for k in range(20)], None),
-        ([f"{k}" for k in range(20)], "numbers"),
+        ([f"{k + 1:02}/01/2020" for k in range(20)], "dates"),
+        ([f"{k}" for k in range(19)] + ["many"], "numbers, such as '0' (but not 'many')"),
     ],
 )
 def test_text_that_looks_like_amounts(texts, what):
@@ -129,7 +128,7 @@ def test_the_wild_target_that_is_named_is_the_farthest():
     x = np.arange(600.0)[:, None]
     y = 1e6 + (x[:, 0] > 300)
     y[[100, 400]] = 1e6 + 1e9, 1e6 - 1.001e9
-    found = notes(pyfast.DistributionTreeRegressor("squared_error").fit, x, y)
+    found = notes(pyfast.DistributionTreeRegressor("squared_error", min_samples_leaf=10).fit, x, y)
     assert "2 of the targets in y lie far from the others, such as -1e+09 at position 400" in found
 
 

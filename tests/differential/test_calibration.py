@@ -96,7 +96,9 @@ def test_the_threshold_of_units(rows, level):
 def prefit():
     """A calibrated model, pyref's forecaster, and the calibration outcomes, some of them outside every forecast."""
     outcomes = [value + 40 * (k % 13 == 0) - 50 * (k % 17 == 1) for k, value in enumerate(y[40:])]
-    model = ConformalRegressor(forest().fit(X[:40], y[:40]), prefit=True, confidence_level=0.7).fit(X[40:], outcomes)
+    model = ConformalRegressor(forest().fit(X[:40], y[:40]), method="cqr", prefit=True, confidence_level=0.7).fit(
+        X[40:], outcomes
+    )
     return model, ref_fit(Table.of(X[:40], y[:40])), exact(outcomes)
 
 
@@ -138,7 +140,9 @@ def test_what_updates_start_from(n):
 @pytest.mark.parametrize(("level", "n_groups"), [(0.5, 4), (0.75, 2), (0.9, 1)])
 def test_a_learned_group_has_five_rows_for_each_miss(level, n_groups):
     x = np.arange(100)[:, None]
-    model = ConformalRegressor(forest(), confidence_level=level, calibration_size=50, group_depth=2, random_state=SEED)
+    model = ConformalRegressor(
+        forest(), method="cqr", confidence_level=level, calibration_size=50, group_depth=2, random_state=SEED
+    )
     method, table = Method("cqr", level), Table.of(x.tolist(), x[:, 0].tolist())
     expected = calibration.by_split(method, ref_fit, table, 50, SEED, 2)
     assert len(expected.thresholds) == n_groups
@@ -160,7 +164,9 @@ def test_the_threshold_across_folds_is_that_of_all_their_values(folds):
 
 
 def test_updates_of_points_that_are_never_negative():
-    model = ConformalRegressor(forest().fit(X, [2] * 70), prefit=True, confidence_level=0.7).fit(X[:9], [2] * 9)
+    model = ConformalRegressor(forest().fit(X, [2] * 70), method="cqr", prefit=True, confidence_level=0.7).fit(
+        X[:9], [2] * 9
+    )
     point, outcomes = (Fraction(2), Fraction(2)), [2.01, 0.001, 0.002, 0, 0.0004, 0.0001]
     tracker = tracking.Tracker.start(Fraction(3, 10), [point] * 9, exact([2] * 9), scale=Fraction(1))
     for outcome in exact(outcomes):

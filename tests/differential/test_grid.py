@@ -33,11 +33,19 @@ def points_by_row(grid):
     return np.split(points, np.flatnonzero(np.diff(owners)) + 1)
 
 
-@given(samples, st.booleans())
-def test_the_points_of_each_row_and_its_turns(drawn, is_looked_up):
+WEIGHTS = {
+    "none": lambda random, n: np.ones(n),
+    "whole": lambda random, n: random.integers(1, 9, n).astype(float),
+    "uneven": lambda random, n: random.lognormal(0, 3, n),
+}
+
+
+@given(samples, st.sampled_from(list(WEIGHTS)), st.booleans())
+def test_the_points_of_each_row_and_its_turns(drawn, weights, is_looked_up):
     y = sample(*drawn)
-    grid = Grid.of(y, is_looked_up)
-    expected = reference.grid(y.tolist(), is_looked_up)
+    w = WEIGHTS[weights](np.random.default_rng(drawn[2] + 1), len(y))
+    grid = Grid.of(y, w, is_looked_up)
+    expected = reference.grid(y.tolist(), w.tolist(), is_looked_up)
     for value, points in zip(y, points_by_row(grid), strict=True):
         assert points == pytest.approx(expected[value], rel=1e-9, abs=1e-9)
     for turn in 0, 1, 6, 99:
@@ -47,7 +55,7 @@ def test_the_points_of_each_row_and_its_turns(drawn, is_looked_up):
 
 def test_a_large_table_has_cells_of_more_than_five_rows():
     y = sample("heavy", 6000, 0)
-    grid, expected = Grid.of(y), reference.grid(y.tolist())
+    grid, expected = Grid.of(y, None), reference.grid(y.tolist(), [1] * len(y))
     assert 200 < len(grid.sizes) < 600
     assert np.concatenate(points_by_row(grid)) == pytest.approx([point for value in y for point in expected[value]])
 
@@ -56,7 +64,7 @@ def test_a_large_table_has_cells_of_more_than_five_rows():
 def test_weights_become_the_means_of_their_classes(drawn):
     y = sample(*drawn)
     w = np.random.default_rng(drawn[2]).lognormal(0, 2, len(y))
-    grid, weights = Grid.of(y).by_weight(w)
+    grid, weights = Grid.of(y, w).by_weight(w)
     found = weights[grid.places(0, grid.cell_of)]
     assert found == pytest.approx([float(weight) for weight in reference.weight_classes(exact(w.tolist()))])
     assert (np.abs(np.log2(found / w)) < 1 / 4).all()
@@ -76,13 +84,13 @@ def test_blurred_order_statistics(drawn):
 def test_no_point_is_the_value_of_one_row(kind, n):
     y = sample(kind, n, n)
     values, counts = np.unique(y, return_counts=True)
-    assert not np.isin(values[(counts == 1) & (values != 0)], Grid.of(y).points).any()
+    assert not np.isin(values[(counts == 1) & (values != 0)], Grid.of(y, None).points).any()
 
 
 @pytest.mark.parametrize("n", [5, 12, 60, 2000])
 def test_cells_have_five_rows_and_keep_the_mean_and_the_spread(n):
     y = np.sort(sample("normal", n, 1))
-    assert np.bincount(Grid.of(y).cell_of).min() >= 5
+    assert np.bincount(Grid.of(y, None).cell_of).min() >= 5
     marginal = marginal_of(Values(y, None))
     mean = np.average(marginal.y, weights=marginal.w)
     assert mean == pytest.approx(y.mean())
@@ -91,11 +99,27 @@ def test_cells_have_five_rows_and_keep_the_mean_and_the_spread(n):
 
 def test_an_outlier_a_peak_and_a_gap_move_no_other_row():
     y = sample("peaks", 400, 0) + 100 * (np.arange(400) < 200)
-    errors = [np.abs(points - value).max() for value, points in zip(y, points_by_row(Grid.of(y)), strict=True)]
+    errors = [np.abs(points - value).max() for value, points in zip(y, points_by_row(Grid.of(y, None)), strict=True)]
     assert max(errors[:-1]) < 10  # a cell across a gap would move a row by a fifth of it, or more
     assert 0 < errors[-1] < 0.2 * y[-1]
 
 
 def test_the_grid_follows_a_change_of_unit():
     y = sample("peaks", 100, 0)
-    assert Grid.of(1.8 * y + 32).points == pytest.approx(1.8 * Grid.of(y).points + 32)
+    assert Grid.of(1.8 * y + 32, None).points == pytest.approx(1.8 * Grid.of(y, None).points + 32)
+
+
+def test_uneven_weights_keep_their_mean_and_a_ruling_row_its_secret():
+    y = np.sort(sample("normal", 20, 0))
+    w = np.where(np.arange(20) % 5, 1.0, 20.5)
+    marginal = marginal_of(Values(y, w))
+    assert np.average(marginal.y, weights=marginal.w) == pytest.approx(np.average(y, weights=w))
+    ruled = Grid.of(y, np.where(np.arange(20) == 7, 1e25, 1.5))
+    assert 1e-6 < abs(points_by_row(ruled)[7].mean() - y[7]) < 0.1
+
+
+def test_a_table_of_frequencies_stays_exact_but_a_survey_does_not():
+    w = np.array([90.0, 40, 9, 12, 30, 7])
+    assert Grid.of(np.arange(6.0), w).points.tolist() == [0, 1, 2, 3, 4, 5]
+    salaries = np.array([31_870.0, 40_233, 44_019, 52_500, 57_941, 66_380])
+    assert not np.isin(salaries, Grid.of(salaries, w).points).any()

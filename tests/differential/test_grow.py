@@ -33,7 +33,7 @@ def on_every_path(data, growth, seed=0):
 def assert_identical(data, growth, seed=0):
     expected = expected_tree(data, growth, seed)
     for tree in on_every_path(data, growth, seed):
-        assert_same_tree(tree, expected)
+        assert_same_tree(tree, expected, data.X)
     return tree, expected
 
 

@@ -65,7 +65,7 @@ def test_the_calendar_follows_the_local_clock(zone):
 @s.examples(0.3)
 def test_dealing_shards(sizes, n_shards):
     parts = np.split(np.arange(float(sum(sizes))), np.cumsum(sizes)[:-1])
-    schema = shards.survey(0, parts[0][:, None], parts[0], None, None).schema
+    schema = shards.survey(0, parts[0][:, None], parts[0], None, None, {}).schema
     hands = [shards.deal(0, y[:, None], y, None, schema, int(y[0]), n_shards, n_shards, 4) for y in parts]
     expected = holdout.deal_shards([np.random.default_rng(4).permutation(y).tolist() for y in parts], n_shards)
     assert [[y for hand in hands for y in hand[shard].y] for shard in range(n_shards)] == expected

@@ -270,7 +270,7 @@ def test_the_limits_of_a_centre_and_the_targets_that_it_explains():
     slow = ref_problem_of(np.zeros((5, 1)), true).learning(tamed)
     assert fast.explained_by(np.array(predicted)).y.tolist() == ref_stack.explained(slow, predicted).y
     held = ref_stack.limited(slow, Candidate(None, predicted, []), None).held_out
-    assert fast.limits(stack.OVERRUN) == (min(held), max(held))
+    assert fast.limits(stack.OVERRUN) == close([min(held), max(held)])
 
 
 @pytest.mark.parametrize("n_models", [2, 3, 5])

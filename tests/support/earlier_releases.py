@@ -45,6 +45,21 @@ def answers_of_panel(model):
     return [forecast.ppf(LEVELS), model.oob_distribution()[::7].ppf(LEVELS)]
 
 
+def few_cells(n, seed):
+    """Six kinds of row, whose noise has a standard deviation of 1. Column b may be constrained to rise."""
+    random = np.random.RandomState(seed)
+    X = pd.DataFrame({"a": random.choice(list("uvw"), n), "b": random.randint(0, 2, n)})
+    return X, 1.0 * (X["a"] == "u").to_numpy() + X["b"].to_numpy() + random.normal(size=n)
+
+
+def save_leaky_model(version):
+    """Release 0.2.0 read a row's own target from its held-out centre, on a table such as this."""
+    model = pyfast.ConformalRegressor(pyfast.AutoForestRegressor(random_state=0), random_state=0)
+    model.fit(*few_cells(800, 0)).save(path_of(version).with_name("few-cells.scorewood"))
+    X, y = few_cells(3000, 1)
+    print("It covers", pyfast.metrics.coverage(y, model.estimator_.predict_interval(X)))
+
+
 def of_first_release():
     model = pyfast.AutoForestRegressor(random_state=0).fit(*amounts())
     return {"model": model, "answers": answers_of_amounts(model)}
@@ -57,5 +72,6 @@ def of_second_release():
 
 
 if __name__ == "__main__":
+    save_leaky_model(sys.argv[1])
     content = {"1": of_first_release, "2": of_second_release}[sys.argv[1]]()
     path_of(sys.argv[1]).write_bytes(gzip.compress(pickle.dumps(content, protocol=5), mtime=0))

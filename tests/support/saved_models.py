@@ -13,6 +13,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -68,7 +69,12 @@ def models(version=VERSION):
         "conformal-cross": pyfast.ConformalRegressor(forest, calibration="cross", cv=3, random_state=0),
     }
     third = {"auto-events": auto(exposure_column="years"), "survival": pyfast.SurvivalForestRegressor(random_state=0)}
-    return first_models() | (second if version > 1 else {}) | (third if version > 2 else {})
+    fourth = {
+        "auto-with-rows": auto(monotonic_cst={"size": 1}, keep_rows=True),
+        "conformal-units": pyfast.ConformalRegressor(auto(), method="cqr", unit_column="when", random_state=0),
+    }
+    added = [first_models(), second, third, fourth][:version]
+    return {name: model for each in added for name, model in each.items()}
 
 
 def fit(model):
@@ -96,6 +102,7 @@ def rare_models():
     forest = pyfast.DistributionForestRegressor(4, random_state=0)
     law = Pipeline([("waves", FunctionTransformer(np.sin)), ("line", LinearRegression())])
     return {
+        "digits": clone(forest).fit(np.column_stack([X[:, :2], (i % 9).astype(str)]), wave),
         "kernel": auto().fit(X, wave),
         "own centre": auto(centres={"law": law}).fit(X, np.sin(X).sum(axis=1) + i % 7 / 99),
         "whole costs": auto(exposure_column=2).fit(X, (i % 3 == 0) * (50.0 + 10 * (i % 7))),
@@ -151,6 +158,8 @@ def assert_behaves(model, expected, version=1):
     """Forecasts must have the same bits. Scores and shares may be summed in another order, and from version 2 a centre
     may take an exponential, whose last bit depends on the platform."""
     found = behaviour(model)
+    if version < 3 and "summary table" in expected:  # its leak is gone, and test_migration.py has its forecasts
+        expected = {key: expected[key] for key in ("class", "names", "importances", "summary table")}
     for key, value in expected.items():
         has_centres = version > 1 and "summary table" in expected and key.endswith(("intervals", "means"))
         if key in ("crps", "importances") or has_centres:

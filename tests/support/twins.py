@@ -13,13 +13,13 @@ from pyfast._data.table import Targets
 from pyfast._recipe.problem.problem import Problem
 from pyfast._recipe.problem.target import Target
 from pyfast._recipe.problem.trials import Trials
-from pyref.audit import read_tree
+from pyref.audit import read_tree, with_lone
 from pyref.auto import problem as ref_problem
 from pyref.forecast import Distribution, exact_if_finite
 from pyref.losses import Loss
 from pyref.ranks import exact
 from pyref.split import Options
-from pyref.table import Table
+from pyref.table import UNSEEN, Table, as_known, kept_categories
 
 LEVELS = [0, 0.07, 0.25, 1 / 3, 0.5, 0.7, 0.9, 1]
 
@@ -43,13 +43,19 @@ def fitted(estimator, data):
 
 
 def queries(data):
-    """A few training rows, then rows that are missing, new, and between the training values."""
+    """A few training rows, with a new category for any that is not kept; then rows that are missing, new, and between
+    the training values."""
     d = len(data.X[0])
-    return [*data.X[:4], [np.nan] * d, [99.0] * d, [1.5] * d]
+    kept = kept_categories(ref_table(data))
+    known = [[99.0 if cell is UNSEEN else cell for cell in as_known(row, kept)] for row in data.X[:4]]
+    return [*known, [np.nan] * d, [99.0] * d, [1.5] * d]
 
 
-def assert_same_tree(estimator, expected):
-    tree = read_tree(estimator.to_dict())
+def assert_same_tree(estimator, expected, X=()):
+    """X names the categories that the estimator did not keep."""
+    described = estimator.to_dict()
+    labels = [with_lone(kept, [row[k] for row in X]) for k, kept in enumerate(described["labels"])]
+    tree = read_tree(described | {"labels": labels})
     assert [replace(node, gain=0) for node in tree] == [replace(node, gain=0) for node in expected]
     assert [node.gain for node in tree] == close([node.gain for node in expected])
 

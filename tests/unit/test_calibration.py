@@ -17,6 +17,7 @@ from pyfast._conformal.tracking import Tracker
 from pyfast._estimators import by_horizon, seen_rows
 from pyfast._estimators.conformal import _note_outside_bounds
 from pyfast._forecasts.batches import Gridded
+from pyfast._forecasts.wrappers import Inverse, Unwrapped
 from support.data import forest, numbers
 from support.outcomes import notes, refusal
 
@@ -158,10 +159,10 @@ def test_outcomes_on_a_bound_are_inside_it():
 def seen_noted(n_seen, n_new, n_trained=2000, n_pairs=0):
     trained = np.append(np.arange(n_trained - n_pairs), np.arange(1000, 1000 + n_pairs)).astype(float)
     outcomes = np.append(np.arange(n_seen), -1.0 - np.arange(n_new))
-    return notes(seen_rows.note_seen_rows, object(), None, outcomes, trained)
+    return refusal(seen_rows.check_unseen, Unwrapped(object(), None, Inverse(())), outcomes, "", trained)
 
 
-def test_seen_rows_are_noted_beyond_a_fiftieth_and_beyond_what_ties_explain():
-    assert "About 5 of the 200" in seen_noted(5, 195)
+def test_seen_rows_are_refused_beyond_a_fiftieth_and_beyond_what_ties_explain():
+    assert "about 5 of the 200" in seen_noted(5, 195)
     assert seen_noted(4, 196) == seen_noted(5, 195, n_pairs=2) == ""
     assert [bool(seen_noted(count, 0, n_pairs=300)) for count in (10, 60)] == [False, True]

@@ -34,9 +34,13 @@ X, y = numbers(40)
 def test_signs_by_column():
     given = Input({"x": [1, 2], "word": ["a", "b"], "years": [1, 2]})
     training = Training.read(given, np.ones(2), None, None, exposure_column="years")
-    assert auto._signs({"x": -1, "years": 1}, given, training).tolist() == [-1, 0, 0]
-    assert "rise with an exposure" in refusal(auto._signs, {"years": -1}, given, training)
-    assert "has no direction" in refusal(auto._signs, {"word": 1}, given, training)
+
+    def signs(constraints):
+        return auto._checked_signs(auto._read_signs(constraints, given), training)
+
+    assert signs({"x": -1, "years": 1}).tolist() == [-1, 0, 0]
+    assert "rise with an exposure" in refusal(signs, {"years": -1})
+    assert "has no direction" in refusal(signs, {"word": 1})
     assert auto.read_horizon(1, "day").steps == 1
     for centre in LinearRegression, "text":
         assert "must be a regressor" in refusal(auto._given_centres, {"own": centre}, given)
@@ -213,7 +217,7 @@ def test_a_rate_is_fitted_to_an_exact_power_law():
 def given_away(column, n=20, n_ended=10):
     lives = Lives(np.arange(n) % 7 + 1.0, np.arange(n) < n_ended, False, "")
     training = Training.read(Input(column(lives)), lives.times, None, None)
-    return notes(survival._note_outcome_in, training, lives)
+    return notes(survival._check_outcome_in, training, lives)
 
 
 def test_a_column_that_gives_the_outcome_away():
@@ -226,7 +230,7 @@ def test_a_column_that_gives_the_outcome_away():
 
     assert "gives away the event" in given_away(day_left, n_ended=5)
     assert given_away(day_left, n_ended=4) == given_away(day_left, n_ended=16) == given_away(day_left, n=19) == ""
-    assert "with column 'left' of X, gives away the time" in given_away(two_dates)
+    assert "with column 'left' of X, gives away the time" in refusal(given_away, two_dates)
     lives = {"time": [1, 2], "event": [True, False]}
     assert "false in every row" in refusal(pyfast.SurvivalForestRegressor().fit, X[:2], lives, [0, 1])
     assert not refusal(pyfast.SurvivalForestRegressor().fit, X[:2], lives, [0.5, 1])

@@ -190,9 +190,9 @@ def test_questions_that_come_far_too_soon_or_after_the_data():
 
 
 def test_only_a_shift_keeps_durations_in_their_unit():
-    lives = {"time": np.arange(1, 9).astype("m8[s]"), "event": np.arange(8) < 6}
+    lives = {"time": np.arange(1, 9).repeat(5).astype("m8[s]"), "event": np.arange(40) < 30}
     model = SurvivalForestRegressor(random_state=0)
-    assert notes(model.fit, np.zeros((8, 1)), lives)
+    model.fit(np.zeros((40, 1)), lives)
     own = model.predict_distribution([[0], [0]])
     changed = own + 1, own * [1, 2], own / [1, 2], own * 2 + 1, even([1]) + 1
     assert [each._distributions.in_seconds for each in changed] == [True, False, False, False, False]

@@ -1,7 +1,6 @@
 """The rules of the automatic recipe that only large, lopsided or odd tables meet."""
 
 from dataclasses import replace
-from functools import partial
 from math import inf, nan
 from types import SimpleNamespace
 
@@ -24,7 +23,7 @@ from pyfast._recipe.centres.centre import Candidate, Method
 from pyfast._recipe.centres.kernel_model import Inputs
 from pyfast._recipe.centres.tree_sum import TreeSum
 from pyfast._recipe.members import centred, grow
-from pyfast._recipe.members.member import Forest
+from pyfast._recipe.members.member import Forest, row_weights
 from pyfast._recipe.problem import problem as problems
 from pyfast._recipe.rates import doubts, portfolio, recipe
 from pyfast._recipe.rates.counts import Counts
@@ -238,12 +237,11 @@ def test_totals_add_each_groups_draws_across_blocks():
 
 
 def test_the_row_weights_of_a_blend_are_those_of_its_plain_members():
-    members = [Forest(forest(random_state=seed).fit(X, y)._fitted.ensemble) for seed in (0, 1)]
-    first, second = (member.forecast(Encoded(X)).row_weights().toarray() for member in members)
+    members = [Forest.of(forest(random_state=seed).fit(X, y)._fitted.ensemble) for seed in (0, 1)]
+    first, second = (row_weights(member.record, Encoded(X)).toarray() for member in members)
     for shares, expected in ([0.1, 0.3, 0.6], first / 4 + 3 * second / 4), ([0, 0, 1], second):
         blend = SimpleNamespace(weights=np.array(shares), members=[*members, "centred"], forest=members[1])
         fit = SimpleNamespace(blend=blend, features_of=lambda rows: rows)
-        fit.plain_mixtures = partial(AutoFit.plain_mixtures, fit)
         assert AutoFit.row_weights(fit, Encoded(X)).toarray() == pytest.approx(expected)
 
 
@@ -257,7 +255,7 @@ def test_the_range_of_durations_runs_from_the_first_event_to_the_last_time_seen(
 def test_a_wild_residual_is_measured_in_the_greatest_scale():
     residuals = np.append(np.linspace(-1, 1, 99), 1e9)
     scales = np.append(np.tile([1.0, 4.0], 50)[1:], 1)
-    assert centred._scaled(residuals, scales)[-1] == pytest.approx(1e9 / 4, rel=1e-4)
+    assert centred.scaled_residuals(residuals, scales)[-1] == pytest.approx(1e9 / 4, rel=1e-4)
 
 
 def test_the_scored_rows_are_covered_by_their_outermost_quantiles():

@@ -114,7 +114,7 @@ def test_dates_are_labelled_in_their_own_zone(zone, hour):
 
 def test_the_seen_curve_is_drawn_in_the_same_unit_of_time_as_the_forecast():
     spells = pd.DataFrame({"time": pd.to_timedelta(np.arange(1, 41), "D"), "event": np.arange(40) % 4 > 0})
-    rows = np.arange(40.0)[:, None]
+    rows = np.arange(40.0)[:, None] // 3
     forecast = pyfast.SurvivalForestRegressor(random_state=0).fit(rows, spells).predict_distribution(rows)
     ax = plot.survival_curves(forecast, spells)
     assert ax.get_xlabel() == "time, in days"

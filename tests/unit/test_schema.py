@@ -46,11 +46,6 @@ def test_periods_are_dates_in_the_time_column_alone():
     assert encoded(schema, pd.DataFrame({"time": months, "other": months}))[0].x.tolist() == [[0, 0], [31 * 86_400, 1]]
 
 
-def test_numbers_as_text_are_refused_only_where_a_whole_array_became_text():
-    assert "numbers as text" in refusal(learned, [["1"], ["2"]])
-    assert refusal(learned, [["1"], ["a"]]) == refusal(learned, {"a": ["1", "2"]}) == ""
-
-
 def test_a_column_with_no_values_stays_a_number_only_in_a_plain_array():
     X = np.array([[nan, 1], [nan, 2]])
     assert learned(X).kinds[0] == "numbers"
@@ -198,9 +193,6 @@ def test_text_that_looks_like_amounts():
     amounts, words = [f"${k}" for k in range(16)], ["one", "two", "three", "four", "five"]
     assert "most look like numbers" in noted(amounts + words[:4])
     assert noted(amounts[1:] + words) == ""
-    digits = [str(k) for k in range(5, 25)]
-    assert "most look like numbers" in noted(digits)
-    assert noted(digits, "column 'zip' of X") == noted([str(k) for k in range(10, 30)]) == ""
     assert "most look like numbers" in noted([str(k) for k in range(10, 30)] + ["$1"])
     # Of 499 labels all are read, and of 500 every other one.
     alternating = ["word" if k % 2 else f"${k}" for k in range(500)]
@@ -210,20 +202,6 @@ def test_text_that_looks_like_amounts():
 def test_free_text_needs_half_of_its_labels_to_be_lone():
     texts = [f"one two three {k}" for k in range(20)]
     assert [bool(notes(surprises.note_free_text, "a", texts, n_lone)) for n_lone in (9, 10)] == [False, True]
-
-
-@pytest.mark.parametrize(
-    ("n_known", "n_lone", "both_cases", "is_noted"),
-    [
-        *((19, 19, True, True), (20, 11, False, False), (20, 10, False, True), (20, 0, True, False)),
-        *((1000, 0, False, True), (1001, 0, False, False)),
-    ],
-)
-def test_a_label_in_another_case(n_known, n_lone, both_cases, is_noted):
-    known = ["a", "b", "B" if both_cases else "c", *(f"k{k}" for k in range(n_known - 3))]
-    tally = Tally(1, unknown={0: 1}, examples={0: ["A"]})
-    found = notes(surprises.note_unknown, "it", 0, known, tally, History(20, (0,), (n_lone,), (None,)))
-    assert ("match its case" in found) == is_noted
 
 
 def outside(n_outside, n_far, n_rows, expects_later=False, n_training=1000):

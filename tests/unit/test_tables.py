@@ -18,7 +18,7 @@ from pyfast._data.groups import read_groups
 from pyfast._data.indexes import check_order
 from pyfast._data.layout import Layout
 from pyfast._data.schema import Schema
-from support.outcomes import notes, refusal
+from support.outcomes import refusal
 
 HOUR = 3600
 
@@ -81,8 +81,8 @@ def test_the_kind_of_a_series():
 
 def test_periods_are_times_only_if_every_cell_is_one():
     month = pd.Period("1970-02")
-    assert columns.as_time(columns.of_cells([month], "a"), "a").floats().tolist() == [31 * calendar.DAY]
-    assert columns.as_time(columns.of_cells([month, "x"], "a"), "a").kind == columns.LABEL
+    assert columns.as_amounts(columns.of_cells([month], "a"), "a").floats().tolist() == [31 * calendar.DAY]
+    assert columns.as_amounts(columns.of_cells([month, "x"], "a"), "a").kind == columns.LABEL
 
 
 def test_zones():
@@ -111,7 +111,7 @@ def test_labels_sort_as_numbers_then_text_then_the_rest():
 
 def test_an_index_in_another_order():
     def noted(index):
-        return notes(check_order, pd.Index([5, 6, 7]), "X", {"y": pd.Series(0, index)})
+        return refusal(check_order, pd.Index([5, 6, 7]), "X", {"y": pd.Series(0, index)})
 
     assert "position 1 is 6 in X and 7 in y" in noted([5, 7, 6])
     assert noted([5, 7, 8]) == noted([5, 6]) == noted([5.0, 6.0, 7.0]) == ""

@@ -71,7 +71,7 @@ class Outlook(Stored):
     by_horizon: tuple[Line, ...]
     copula: TimeCopula
 
-    row_fields = ("backtests",)
+    _row_fields = ("backtests",)
 
     def __post_init__(self) -> None:
         require(all(type(follower) is Follower for follower in self.followers), "unknown members")

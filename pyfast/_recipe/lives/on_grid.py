@@ -9,10 +9,23 @@ from ..._data.life_table import LifeTable
 from ..._data.table import Values
 from ..._trees.grid import Grid, blurred
 
+_EXACT_INTEGERS = 2**53
+_HALF = 0.5 + 1e-9  # so that a point between two steps has one side, however it was rounded
+
 
 def last_of(times: Floats) -> float:
-    """Return about the greatest of these times, and no less."""
-    return float(blurred(np.sort(times), np.array([len(times) - 1]))[0])
+    """Return about the greatest of these times, and no less. It is whole if they are."""
+    last = float(blurred(np.sort(times), np.array([len(times) - 1]))[0])
+    return last if (times % 1).any() else float(np.ceil(last))
+
+
+def _grid_of(times: Floats, is_own: Array, w: Floats) -> Grid:
+    """Return the grid of some of the times. If all are whole, as days are, its points keep their common step."""
+    grid = Grid.of(times[is_own], w[is_own], among=times)
+    if (times % 1).any() or not 0 < times.max() < _EXACT_INTEGERS:
+        return grid
+    step = np.gcd.reduce(times.astype(np.int64))
+    return grid._replace(points=step * np.floor(grid.points / step + _HALF))
 
 
 class GriddedTimes(NamedTuple):
@@ -22,17 +35,17 @@ class GriddedTimes(NamedTuple):
     times: Floats
 
     @classmethod
-    def of(cls, times: Floats, has_ended: Array, watched: float) -> "GriddedTimes":
+    def of(cls, times: Floats, has_ended: Array, w: Floats, watched: float) -> "GriddedTimes":
         """The events have one grid, and the censored times another. A subject outlasts every event on the grid only if
         one did in the data."""
-        events = Grid.of(times[has_ended])
+        events = _grid_of(times, has_ended, w)
         event_points = np.clip(events.points, 0, watched)
         distinct = np.unique(event_points)
         grid = Grid(np.zeros(len(times), np.intp), events.sizes, 2.0 * distinct.searchsorted(event_points) + 1)
         grid.cell_of[has_ended] = events.cell_of
         if has_ended.all():
             return cls(grid, distinct)
-        censored = Grid.of(times[~has_ended])
+        censored = _grid_of(times, ~has_ended, w)
         passed = distinct.searchsorted(censored.points, "right")
         if times[~has_ended].max() >= times[has_ended].max():
             passed[censored.points.argmax()] = len(distinct)

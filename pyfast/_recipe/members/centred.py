@@ -34,7 +34,7 @@ class Centred(Member):
     factor: float = 1.0
     scale: Scale = field(default_factory=Scale)
 
-    row_fields = ("held_out",)
+    _row_fields = ("held_out",)
 
     def forecast(self, encoded: Encoded) -> Distributions:
         centre = self.stack.predict(encoded)

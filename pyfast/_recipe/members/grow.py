@@ -68,7 +68,9 @@ def _is_looked_up(ensemble: Ensemble) -> bool:
 
 def _plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Grown:
     def made_of(ensemble: Ensemble, gains: Floats) -> Grown:
-        return Grown(Forest.of(ensemble, Grid.of(ensemble.targets.y, _is_looked_up(ensemble))), gains)
+        return Grown(
+            Forest.of(ensemble, Grid.of(ensemble.targets.y, ensemble.targets.w, _is_looked_up(ensemble))), gains
+        )
 
     return _begun(Growing(problem, name, habit(problem)), made_of)
 

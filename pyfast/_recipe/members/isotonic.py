@@ -75,7 +75,7 @@ class Curve(Stored):
 
 def _on_grid(targets: Targets) -> Targets:
     """Return the targets with each on a point of its cell. The rows take those in turn."""
-    grid = Grid.of(targets.y)
+    grid = Grid.of(targets.y, targets.w)
     y = grid.points[grid.places(np.arange(len(targets.y)), grid.cell_of)]
     order = np.argsort(y, kind="stable")
     rows = np.append(targets.rows[order], targets.rows[len(y) :])
@@ -98,7 +98,7 @@ class Isotonic(Member):
     held_out: Floats | None
     fold_of: Array | None
 
-    row_fields = "targets", "held_out", "fold_of"
+    _row_fields = "targets", "held_out", "fold_of"
 
     def __post_init__(self) -> None:
         if self.targets is not None:

@@ -48,7 +48,7 @@ class Forest(Member):
     record: Ensemble | None
     _structs: Any = field(init=False)
 
-    row_fields = ("record",)
+    _row_fields = ("record",)
 
     def __post_init__(self) -> None:
         partitions = self.partitions
@@ -65,7 +65,7 @@ class Forest(Member):
     @classmethod
     def of(cls, ensemble: Ensemble, grid: Grid | None = None) -> "Forest":
         """On a grid with a cell for each of the ensemble's targets; by default the grid of those."""
-        leaves = Leaves.on_grid(ensemble, Grid.of(ensemble.targets.y) if grid is None else grid)
+        leaves = Leaves.on_grid(ensemble, Grid.of(ensemble.targets.y, ensemble.targets.w) if grid is None else grid)
         return cls(tuple(tree.partition for tree in ensemble.trees), leaves, ensemble)
 
     @property
