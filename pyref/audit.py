@@ -211,7 +211,7 @@ def as_feature(cell: Cell, labels: Sequence[Cell] | None, order: Sequence[Cell] 
 
 
 def with_lone(kept: Sequence[Cell] | None, cells: Sequence[Cell]) -> Sequence[Cell] | None:
-    """A tree has None for each category that only one row had. The table says which those were, since they are sorted."""
+    """A tree has None for each category that only one row had. The table says which, since they are sorted."""
     if kept is None or None not in kept:
         return kept
     return sorted({cell for cell in cells if not is_missing(cell)}, key=label_key)

@@ -90,8 +90,8 @@ def squeezed(counts: Counter[float], common: set[float]) -> dict[float, float]:
 
 
 def is_frequency_table(y: Sequence[float], w: Sequence[Number]) -> bool:
-    """Return whether the weights are whole, and most values are one step from the next, as in a life table. A value then
-    counts by its weight, and is no secret."""
+    """Return whether the weights are whole, and most values are one step from the next, as in a life table. A value
+    then counts by its weight, and is no secret."""
     steps = [high - low for low, high in pairwise(sorted(set(y)))]
     return all(weight % 1 == 0 for weight in w) and 2 * sum(step < min(steps) * (1 + SLACK) for step in steps) > len(
         steps

@@ -1,8 +1,8 @@
 """The leaf size of a tree or a forest whose user gave none.
 
 Small leaves follow the columns closely, but a leaf of m rows holds a new outcome at most (m − 1)/(m + 1) of the time.
-So sizes are tried from the smallest up, and judged on held-out rows. The best has the least pinball loss among those
-whose 90% intervals cover. A size with over twice the least loss is never taken for its coverage.
+So sizes are tried from the smallest up, and judged on held-out rows. The best has the least cost. That is its pinball
+loss, doubled for every four points by which its 90% intervals fall short.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -26,11 +26,13 @@ SEARCH_STREAM = 2**32 + 1
 
 
 class Verdict(NamedTuple):
-    """It `covers` if its `coverage` is within four points of 90%, or within a standard error."""
+    """The `shortfall` of coverage is that beyond four points from 90%, and beyond a standard error."""
 
     loss: float
-    coverage: float
-    covers: bool
+    shortfall: float
+
+    def cost(self) -> float:
+        return float(self.loss * 2 ** (self.shortfall / 0.04))
 
 
 def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Sequence[Hashable]) -> Verdict | None:
@@ -50,29 +52,25 @@ def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Seq
     ]
     coverage = fmean([own[-1] <= 0 <= own[0] for own in errors], w)
     error = standard_error(w, [units[row] for row in quantiles])
-    return Verdict(fmean(losses, w), coverage, coverage >= 0.9 - max(error, 0.04) - 1e-9)
+    return Verdict(fmean(losses, w), max(0, 0.9 - max(error, 0.04) - coverage))
 
 
 def best_of(verdicts: Mapping[int, Verdict]) -> int:
     """The smallest size wins a near tie."""
-    least = min(verdict.loss for verdict in verdicts.values())
-    near = {size: verdict for size, verdict in verdicts.items() if verdict.loss <= 2 * least}
-    covering = {size: verdict.loss for size, verdict in near.items() if verdict.covers}
-    costs = covering or {size: 1 - verdict.coverage for size, verdict in near.items()}
-    return next(size for size, cost in costs.items() if cost <= min(costs.values()) * (1 + 1e-9))
+    least = min(verdict.cost() for verdict in verdicts.values())
+    return next(size for size, verdict in verdicts.items() if verdict.cost() <= least * (1 + 1e-9))
 
 
 def search(sizes: Iterable[int], verdict_on: Callable[[int], Verdict | None], n_rows: int) -> int:
-    """Return the best size. The search ends at three times that if it covers, at twice the least loss, or at a size
-    that leaves `n_rows` no room for a split."""
+    """Return the best size. The search ends at three times that, once a loss alone is as high as its cost, or at a
+    size that leaves `n_rows` no room for a split."""
     verdicts: dict[int, Verdict] = {}
     for size in sizes:
         if (verdict := verdict_on(size)) is None:
             return size
         verdicts[size] = verdict
         best = best_of(verdicts)
-        is_far_behind = verdict.loss > 2 * min(each.loss for each in verdicts.values())
-        if (verdicts[best].covers and size >= 3 * best) or is_far_behind or 2 * size > n_rows:
+        if (size >= 3 * best and verdict.loss >= verdicts[best].cost() * (1 - 1e-9)) or 2 * size > n_rows:
             break
     return best
 

@@ -9,7 +9,7 @@ Totals over an exposure follow `pyref/rates/recipe.py` instead. So do counts, an
 forecasts them better.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
@@ -123,11 +123,12 @@ def may_be_events(table: Table) -> bool:
 
 def beats(events: Events, book: Book, blend: Blend) -> bool:
     """By the held-out CRPS. Where events are common a forest can show their whole law, and must be beaten by two
-    standard errors."""
+    standard errors. The greatest gain counts as the second greatest, so that no outlier decides."""
     places = [place for place in range(len(book.y)) if blend.has_out_of_bag(place)]
     rows = [book.table.rows()[place] for place in places]
     pairs = zip(rows, blend.out_of_bag(places), strict=True)
     worse = [float(events.priced.out_of_bag(row).crps(book.y[row]) - own.crps(book.y[row])) for row, own in pairs]
+    worse = [max(own, *sorted(worse)[:2]) for own in worse]
     w = [book.w[row] for row in rows]
     units = [book.units[row] for row in rows]
     return bool(rows) and cautious_mean(worse, w, units, 0 if is_rare(book.table) else 2) < 0
@@ -152,6 +153,7 @@ class AutoForest:
         centres: Mapping[str, Fit] | None = None,
         exposure: Sequence[float] | None = None,
         is_in_time: bool = False,
+        names_series: Collection[int] = (),
         effort: Effort | None = None,
         chooser: Chooser | None = None,
     ) -> None:
@@ -163,6 +165,7 @@ class AutoForest:
             exposure = exposure and [exposure[row] for row in sources]
         self.features = Features(table, signs, for_later_rows=is_in_time)
         labels = self.categories = kept_categories(table, units)
+        labels |= {feature: {row[feature] for row in table.X} for feature in labels if feature in names_series}
 
         # From here on the rows are those with weight and exposure.
         rows = [row for row in sorted(table.rows()) if exposure is None or exposure[row]]

@@ -72,8 +72,8 @@ UNSEEN = object()
 
 
 def kept_categories(table: Table, units: Sequence[Hashable] | None = None) -> dict[int, set[Cell]]:
-    """Return, for each categorical feature, the categories that a fitted model keeps: those that several rows with weight
-    have, or with units several units. Any other teaches nothing, and may be a person's name."""
+    """Return, for each categorical feature, the categories that a fitted model keeps: those that several rows with
+    weight have, or with units several units. Any other teaches nothing, and may be a person's name."""
     kept = {}
     for feature in table.categorical:
         holders = {(table.X[row][feature], row if units is None else units[row]) for row in table.rows()}

@@ -8,7 +8,7 @@ import numpy as np
 from .._base import checks
 from .._base.findings import warn
 from .._base.native import Array, Floats
-from .._base.stored import Stored
+from .._base.stored import Stored, require
 from .._forecasts.distributions import Atoms
 from .._forecasts.forecast import Forecast
 from .._forecasts.maps import OfOne
@@ -24,6 +24,9 @@ class Positions(Stored):
     offsets: Floats
     cumulative: Floats
     total: float
+
+    def __post_init__(self) -> None:
+        require(len(self.levels) == len(self.offsets) == len(self.cumulative) > 0, "positions of unequal number")
 
     @classmethod
     def of(cls, sources: Sequence[Source]) -> "Positions":

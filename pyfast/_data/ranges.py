@@ -26,8 +26,8 @@ def _reach(extreme: Floats, inner: Floats, median: Floats) -> Floats:
 
 
 def _rounded_out(ends: Floats) -> Floats:
-    """Return the ends of each range, rounded outward so that neither is a row's own cell: at the third digit of the range,
-    or of the end itself if that is finer."""
+    """Return the ends of each range, rounded outward so that neither is a row's own cell: at the third digit of the
+    range, or of the end itself if that is finer."""
     with np.errstate(all="ignore"):
         scale = 10 ** (2 - np.floor(np.log10(np.minimum(ends[1] - ends[0], np.abs(ends)))))
         rounded = np.array([np.floor(ends[0] * scale[0]), np.ceil(ends[1] * scale[1])]) / scale

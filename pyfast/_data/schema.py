@@ -97,9 +97,9 @@ class Schema(Stored):
     Each column is a feature. One of `codes`, whose text may be a name or a number, is a category there, and a number in
     a further feature after all the columns.
 
-    `labels` is None for a feature that is not categorical, and has None for each category that was not kept. An ordered category has `levels` instead, and is split as a
-    number. The column `unit` is no feature, and may be absent later. Models of format version 1 have no `history`,
-    match `by_text`, and take an unknown label for a gap.
+    `labels` is None for a feature that is not categorical, and has None for each category that was not kept. An ordered
+    category has `levels` instead, and is split as a number. The column `unit` is no feature, and may be absent later.
+    Models of format version 1 have no `history`, match `by_text`, and take an unknown label for a gap.
     """
 
     names: tuple[str, ...] | None

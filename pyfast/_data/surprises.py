@@ -86,7 +86,8 @@ def is_too_many(count: int, n_rows: int, count_in_training: int, n_training_rows
 @dataclass(frozen=True, eq=False)
 class History(Stored):
     """Per training column: its gaps, its rows whose category would be unknown without them, and its latest date or
-    None. Models of format version 2 have no `ranges`. If a table of counts was spelled out, `sources` has the user's row of each row."""
+    None. Models of format version 2 have no `ranges`. If a table of counts was spelled out, `sources` has the user's
+    row of each row."""
 
     n_rows: int
     n_gaps: tuple[int, ...]

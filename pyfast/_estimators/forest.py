@@ -118,7 +118,7 @@ class ForestFit(Fit):
 
 
 def aggregation_of(asked: str, is_chosen: bool, has_weights: bool) -> str:
-    """Return how leaves are combined. Unless the user asked for a textbook forest, small ones must not cancel weights."""
+    """Return how leaves are combined. Unless the user gave their size, small ones must not cancel weights."""
     return "pooled" if is_chosen and has_weights and asked == "mixture" else asked
 
 

@@ -32,7 +32,6 @@ _NO_STOPPING_RULE: dict[str, Any] = {
 }
 _LEVELS = np.arange(1, 20)[None] / 20
 _SHORTFALL = 0.04  # of coverage that is borne: a single leaf needs about forty rows to come so near
-_FAR_BEHIND = 2  # times the least loss
 _WELL_PAST = 3  # times the best size, where the search ends
 _NEAR_TIE = 1e-9
 _N_FOLDS = 5
@@ -55,8 +54,7 @@ def with_leaf(given: Mapping[str, Any], usual: int) -> tuple[dict[str, Any], boo
 
 class _Verdict(NamedTuple):
     loss: float
-    coverage: float
-    covers: bool
+    cost: float
 
 
 def _judge(ensemble: Ensemble, aggregation: str, ranks: Array, holdout: HoldOut) -> _Verdict | None:
@@ -72,15 +70,13 @@ def _judge(ensemble: Ensemble, aggregation: str, ranks: Array, holdout: HoldOut)
     w: Floats = np.ones(len(ranks)) if targets.w is None else targets.w[ranks]
     found = Coverage.of(quantiles[:, [0, -1]], y, w, holdout.units_of(ranks))
     loss = float(np.average(pinball_losses(y, quantiles, _LEVELS).mean(axis=1), weights=w))
-    return _Verdict(loss, found.share, found.share >= AIM - max(found.standard_error, _SHORTFALL) - _NEAR_TIE)
+    shortfall = max(0, AIM - max(found.standard_error, _SHORTFALL) - found.share)
+    return _Verdict(loss, loss * 2 ** (shortfall / _SHORTFALL))
 
 
 def _best_of(verdicts: Mapping[int, _Verdict]) -> int:
-    least = min(verdict.loss for verdict in verdicts.values())
-    near = {size: verdict for size, verdict in verdicts.items() if verdict.loss <= _FAR_BEHIND * least}
-    covering = {size: verdict.loss for size, verdict in near.items() if verdict.covers}
-    costs = covering or {size: max(1 - verdict.coverage, 0) for size, verdict in near.items()}
-    return next(size for size, cost in costs.items() if cost <= min(costs.values()) * (1 + _NEAR_TIE))
+    least = min(verdict.cost for verdict in verdicts.values())
+    return next(size for size, verdict in verdicts.items() if verdict.cost <= least * (1 + _NEAR_TIE))
 
 
 def _search(size: int, factor: int, verdict_on: Callable[[int], _Verdict | None], n_rows: int) -> int:
@@ -89,8 +85,8 @@ def _search(size: int, factor: int, verdict_on: Callable[[int], _Verdict | None]
     while (verdict := verdict_on(size)) is not None:
         verdicts[size] = verdict
         best = _best_of(verdicts)
-        is_far_behind = verdict.loss > _FAR_BEHIND * min(each.loss for each in verdicts.values())
-        if (verdicts[best].covers and size >= _WELL_PAST * best) or is_far_behind or 2 * size > n_rows:
+        is_beaten = verdict.loss >= verdicts[best].cost * (1 - _NEAR_TIE)
+        if (is_beaten and size >= _WELL_PAST * best) or 2 * size > n_rows:
             return best
         size *= factor
     return size

@@ -53,5 +53,6 @@ def check_unseen(model: Unwrapped, y: Floats, remedy: str, trained_on: Floats | 
     too_few_new = is_too_many(int((counts == 1).sum()), len(training_keys), n_new + 1, len(y))
     if n_seen > _LEAST_SHARE * len(y) and (too_many_seen or too_few_new):
         raise ValueError(
-            f"about {len(y) - n_new:,} of the {len(y):,} rows of X and y are rows that the model was fitted on. {remedy}"
+            f"about {len(y) - n_new:,} of the {len(y):,} rows of X and y are rows that the model was fitted on. "
+            + remedy
         )

@@ -109,7 +109,7 @@ class Average(Distributions):
 
 
 def aggregated(ensemble: Ensemble, leaves: Array, aggregation: str) -> Distributions:
-    """Return a forest's forecasts: the "mixture" of each row's leaves, their "pooled" one, or their "quantile_average"."""
+    """Return a forest's forecasts: the "mixture" of each row's leaves, their "pooled" one or "quantile_average"."""
     if aggregation == "quantile_average":
         return Average.of_trees(ensemble, leaves)
     return Mixture(ensemble, leaves, aggregation == "pooled")

@@ -1,4 +1,4 @@
-"""The pieces of format version 2 that today's fits do not make. They are only loaded, and forecast exactly as they did."""
+"""The pieces of format version 2 that today's fits do not make. They are only loaded, and forecast as they did."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

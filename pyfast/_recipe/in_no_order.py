@@ -53,7 +53,8 @@ def better_of(blended: AutoFit, training: Training, signs: Array, seed: int, wor
     own = of_events.out_of_bag(rows).crps(training.y[rows])
     w = np.ones(len(rows)) if training.w is None else training.w[rows]
     units = rows if training.units is None else training.units[rows]
-    if not len(rows) or not cautious_mean(own - theirs, w, units, 0 if is_rare(training) else CLEARLY) < 0:
+    worse = np.maximum(own - theirs, np.sort(own - theirs)[:2].max(initial=-np.inf))  # so that no outlier decides
+    if not len(rows) or not cautious_mean(worse, w, units, 0 if is_rare(training) else CLEARLY) < 0:
         return blended
 
     for topic, message in found.items():

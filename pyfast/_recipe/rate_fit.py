@@ -73,7 +73,7 @@ class RateFit(AutomaticFit):
         return self.pricing.forecast(self.features_of(rows), exposure)
 
     def at_one_rate(self, encoded: Encoded) -> Distributions:
-        """Return the forecasts that know only the exposure. Their spread allows for all that the columns do to a rate."""
+        """Return the forecasts that know only the exposure. Their spread allows for what the columns do to a rate."""
         _, exposure = without_exposure(encoded, self.exposure)
         rate, size = self.one_rate
         return self.pricing.of(rate * exposure, np.full(len(exposure), size), lean=np.ones(len(exposure)))

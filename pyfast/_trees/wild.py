@@ -38,7 +38,7 @@ def within_fences(values: Floats) -> Floats:
 
 
 def note_if_stunted(table: Table, targets: Targets, grown: Grown, options: Options, workers: Workers) -> None:
-    """A tree of a given size stays exact. But say so if a large leaf could not split, and would without its wild targets."""
+    """A tree of a given size stays exact. But say so if a large leaf could not split, and would but for outliers."""
     clipped = tamed(targets.y)
     leaf_of = grown.leaf_of[: len(targets.y)]
     wild = np.flatnonzero(clipped != targets.y)

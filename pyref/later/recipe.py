@@ -200,6 +200,7 @@ class LaterForest:
             setting.seed,
             limits=self.limits,
             is_in_time=True,
+            names_series=self.named_by,
             effort=setting.effort,
             chooser=setting.chooser,
         )

@@ -55,9 +55,15 @@ def neighbours(trees: Sequence[FilledTree], row: Row, lives_by_tree: Sequence[Se
     return [Life(*outcome, weight / total) for outcome, weight in weights.items()]
 
 
+def step_of(times: Sequence[Number]) -> int:
+    """Whole days stay whole, also in seconds. Other times have no step."""
+    return 0 if any(time % 1 for time in times) else gcd(*map(int, times))
+
+
 def last_of(times: Sequence[Number]) -> float:
     last = blurred(sorted(map(float, times)), len(times) - 1)
-    return last if any(time % 1 for time in times) else ceil(last)
+    step = step_of(times)
+    return step * ceil(last / step - SLACK) if step else last
 
 
 def times_on_grid(lives: Sequence[Life], watched: float) -> list[list[float]]:
@@ -68,7 +74,7 @@ def times_on_grid(lives: Sequence[Life], watched: float) -> list[list[float]]:
         own = [life for life in lives if life.has_ended == has_ended]
         times = [life.time for life in lives]
         found = grid([life.time for life in own], [life.weight for life in own], among=times)
-        step = 0 if any(time % 1 for time in times) else gcd(*map(int, times))  # whole days stay whole
+        step = step_of(times)
         return {time: [step * floor(at / step + 0.5 + SLACK) if step else at for at in found[time]] for time in found}
 
     events = {time: [max(0, min(point, watched)) for point in points] for time, points in grid_of(True).items()}

@@ -93,11 +93,11 @@ def rounded(forecast: Distribution, step: Fraction) -> Distribution:
     return Distribution([atom for atom in sample if atom[1]])
 
 
-def likeliest(forms: Sequence[Form], loss: Callable[[Form, float], float]) -> tuple[Form, float]:
+def likeliest(forms: Sequence[Form], loss: Callable[[Form, float], float], scale: float = 1) -> tuple[Form, float]:
     """The form and the spread with the least negative log-likelihood. Any form but the first must gain 2."""
 
     def search(form: Form) -> float:
-        low, high = -16.0, 12.0
+        low, high = -16.0, 12 + log(max(scale, 1))
         while high - low > 1e-6:
             left, right = low + 0.45 * (high - low), high - 0.45 * (high - low)
             low, high = (low, right) if loss(form, exp(left)) <= loss(form, exp(right)) else (left, high)
@@ -127,7 +127,7 @@ class Counts(NamedTuple):
         def loss(share: float, extra: float) -> float:
             return float(-dot(w, [*map(of(share, extra).log_chance, y, expected)]))
 
-        return of(*likeliest((1, 0.75, 0.5, 0.25, 0), loss))
+        return of(*likeliest((1, 0.75, 0.5, 0.25, 0), loss, fmean(expected, w)))
 
     def log_chance(self, y: float, mean: float) -> float:
         odds = self.clustered + self.lasting * mean

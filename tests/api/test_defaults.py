@@ -71,20 +71,20 @@ def test_one_outlier_does_not_stop_a_tree_and_the_audit_follows():
 def test_small_leaves_do_not_cancel_weights():
     """The columns need small leaves, and say nothing of the weights."""
     random = np.random.default_rng(0)
-    X = random.random((2000, 1))
+    X, new = random.random((2, 2000, 1))
     is_light = random.random(2000) < 0.5
-    y, w = 2000 * X[:, 0] + 10 * is_light, np.where(is_light, 1, 9.5)
+    y, w = 200 * X[:, 0] + 10 * is_light, np.where(is_light, 1, 9.5)
     shards = da.from_array(X, 1000), da.from_array(y, 1000), da.from_array(w, 1000)
     for model in (
         forest(n_estimators=50).fit(X, y, w),
         pyfast.JointForestRegressor(50, random_state=0).fit(X, y, w),
         DaskForestRegressor(50, random_state=0).fit(*shards),
     ):
-        assert (model.predict(X) - 2000 * X[:, 0]).mean() == pytest.approx(10 / 10.5, abs=0.9)
+        assert (model.predict(new) - 200 * new[:, 0]).mean() == pytest.approx(10 / 10.5, abs=0.9)  # unweighted, 5
     model = forest().fit(X, y, w)
     assert_allclose(model.predict_weights(X[:9]) @ y, model.predict(X[:9]))
     explained = pyfast.explain(model, X[:3], X[3:9])
-    assert_allclose(explained.base + explained.values.sum(axis=1), model.predict(X[:3]))
+    assert_allclose(explained.base_value + explained.values.sum(axis=1), model.predict(X[:3]))
 
 
 @pytest.mark.parametrize("model", [DistributionTreeRegressor(), forest()])

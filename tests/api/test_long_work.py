@@ -52,7 +52,7 @@ def in_new_process(script):
         import numpy as np, pyfast
         X = np.random.default_rng(0).random((1_000_000, 3))
         y = X.sum(axis=1)
-        model = pyfast.DistributionTreeRegressor("pinball").fit(X[:100], y[:100])
+        model = pyfast.DistributionTreeRegressor("pinball", min_samples_leaf=10).fit(X[:100], y[:100])
         before = model.predict(X[:100])
     """
     end = "assert np.array_equal(model.predict(X[:100]), before)"

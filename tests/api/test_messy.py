@@ -196,7 +196,7 @@ def test_calibrating_on_training_rows_is_refused(name, target):
     calibrated = ConformalRegressor(model, prefit=True)
     assert warnings_of(lambda: calibrated.fit(X[160:], target[160:])) == []
     if target is y or name in ("forest", "auto"):  # a few large leaves cannot tell tied rows apart
-        with pytest.raises(ValueError, match="rows that the model was fitted on.*Calibrate on"):
+        with pytest.raises(ValueError, match=r"rows that the model was fitted on.*Calibrate on"):
             calibrated.fit(X[:160], target[:160])
 
 
@@ -208,7 +208,7 @@ def test_training_rows_are_noticed_through_wrappers_and_after_a_fit():
         lambda: ConformalRegressor(forest()).fit(Z, z).conformalize(Z, z),
         lambda: ConformalRegressor(LinearRegression()).fit(Z, z).conformalize(Z, z),
     ):
-        with pytest.raises(ValueError, match="rows that the model was fitted on.*Calibrate on"):
+        with pytest.raises(ValueError, match=r"rows that the model was fitted on.*Calibrate on"):
             call()
 
 

@@ -78,7 +78,7 @@ def test_a_model_holds_no_cell_target_or_name_and_forecasts_the_same(name, tmp_p
     for sent in pyfast.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
         numbers, lengths = contents(sent)
         assert not np.isin(np.concatenate([y, X["height"], X["years"]]), numbers).any()
-        assert N not in lengths or name == "out of bag"  # whose scores are as many as the rows
+        assert N not in lengths or name in ("cross", "out of bag")  # whose scores are as many as the rows
         assert b"person" not in pickle.dumps(sent)
         assert (b"team 1" in pickle.dumps(sent)) == (name not in ("units", "out of bag"))
         assert_array_equal(sent.predict_interval(NEW), model.predict_interval(NEW))

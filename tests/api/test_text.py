@@ -117,7 +117,7 @@ def test_digits_are_one_column_to_their_user(tmp_path):
         assert model.feature_importances_ == pytest.approx([0.9, 0.1], abs=0.1)
         assert_array_equal(pyfast.load(tmp_path / "model").predict(X.astype({"size": int})), model.predict(X))
         explained = pyfast.explain(model, X[:4], X[4:9])
-        assert_allclose(explained.base + explained.values.sum(axis=1), model.predict(X[:4]))
+        assert_allclose(explained.base_value + explained.values.sum(axis=1), model.predict(X[:4]))
     tree = DistributionTreeRegressor(max_depth=3).fit(X, y)
     assert pyref.audit(tree.to_dict(), X.to_numpy().tolist(), y.tolist()).ok
     rising = AutoForestRegressor(monotonic_cst={"size": 1}, random_state=0).fit(X, y)

@@ -10,22 +10,27 @@ from ..._data.table import Values
 from ..._trees.grid import Grid, blurred
 
 _EXACT_INTEGERS = 2**53
-_HALF = 0.5 + 1e-9  # so that a point between two steps has one side, however it was rounded
+_SLACK = 1e-9  # so that a point between two steps has one side, however it was rounded
+
+
+def _step_of(times: Floats) -> float:
+    """Return the common step of whole times, as days are, and 0 for others."""
+    is_whole = not (times % 1).any() and times.max() < _EXACT_INTEGERS
+    return float(np.gcd.reduce(times.astype(np.int64))) if is_whole else 0
 
 
 def last_of(times: Floats) -> float:
-    """Return about the greatest of these times, and no less. It is whole if they are."""
+    """Return about the greatest of these times, and no less. It keeps their common step."""
     last = float(blurred(np.sort(times), np.array([len(times) - 1]))[0])
-    return last if (times % 1).any() else float(np.ceil(last))
+    step = _step_of(times)
+    return float(step * np.ceil(last / step - _SLACK)) if step else last
 
 
 def _grid_of(times: Floats, is_own: Array, w: Floats) -> Grid:
-    """Return the grid of some of the times. If all are whole, as days are, its points keep their common step."""
+    """Return the grid of some of the times. Its points keep their common step."""
     grid = Grid.of(times[is_own], w[is_own], among=times)
-    if (times % 1).any() or not 0 < times.max() < _EXACT_INTEGERS:
-        return grid
-    step = np.gcd.reduce(times.astype(np.int64))
-    return grid._replace(points=step * np.floor(grid.points / step + _HALF))
+    step = _step_of(times)
+    return grid._replace(points=step * np.floor(grid.points / step + 0.5 + _SLACK)) if step else grid
 
 
 class GriddedTimes(NamedTuple):

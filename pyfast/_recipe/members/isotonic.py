@@ -89,8 +89,8 @@ def curve_of(targets: Targets, held_out: Floats, ranks: Index) -> Curve:
 
 @dataclass(frozen=True, eq=False)
 class Isotonic(Member):
-    """The `targets` are on their grid. `held_out` and `fold_of` are in the order of the user's table. A row is judged by
-    a curve without its fold."""
+    """The `targets` are on their grid. `held_out` and `fold_of` are in the order of the user's table. A row is judged
+    by a curve without its fold."""
 
     stack: Stack
     curve: Curve

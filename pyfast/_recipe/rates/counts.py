@@ -52,7 +52,7 @@ class Counts(NamedTuple):
         def loss(share: float, extra: float) -> float:
             return -float(w @ of(share, extra).log_chances(y, expected))
 
-        return of(*likeliest(LASTING_SHARES, loss))
+        return of(*likeliest(LASTING_SHARES, loss, usual))
 
     def less_sure(self, variance: float) -> "Counts":
         """If the rate is multiplied by something unknown, with a mean of 1 and this variance."""
@@ -68,7 +68,7 @@ class Counts(NamedTuple):
     def log_chances(self, y: Floats, expected: Floats) -> Floats:
         odds = self._odds(expected)
         r = expected / odds
-        return np.asarray(y * np.log(odds) - (r + y) * np.log1p(odds) - betaln(r, y + 1) - np.log(r + y))
+        return np.asarray(-y * np.log1p(1 / odds) - r * np.log1p(odds) - betaln(r, y + 1) - np.log(r + y))
 
     def laws(self, expected: Floats, most: float) -> Laws:
         """Around these means, and with no count above `most`."""

@@ -24,12 +24,13 @@ def knots_for(expected: Floats) -> Floats:
     return np.asarray(2 ** (np.arange(KNOTS_PER_DOUBLING * first, KNOTS_PER_DOUBLING * last + 1) / KNOTS_PER_DOUBLING))
 
 
-def likeliest(forms: Sequence[Form], loss: Callable[[Form, float], float]) -> tuple[Form, float]:
+def likeliest(forms: Sequence[Form], loss: Callable[[Form, float], float], scale: float = 1) -> tuple[Form, float]:
     """The form and the spread with the least loss, which is a negative log-likelihood. The first form is the usual
-    one, and another must be clearly better."""
+    one, and another must be clearly better. The widest spread that is searched grows with the `scale`."""
+    bounds = LOG_SPREADS[0], LOG_SPREADS[1] + np.log(max(scale, 1))
 
     def search(form: Form) -> tuple[float, float]:
-        found = minimize_scalar(lambda logarithm: loss(form, np.exp(logarithm)), bounds=LOG_SPREADS, method="bounded")
+        found = minimize_scalar(lambda logarithm: loss(form, np.exp(logarithm)), bounds=bounds, method="bounded")
         return float(found.fun) + WORTH_A_FORM * (form != forms[0]), float(np.exp(found.x))
 
     losses, spreads = zip(*map(search, forms), strict=True)
