@@ -73,9 +73,9 @@ def unseen() -> None:
 
 def defaults(folder: Path | None) -> None:
     changes: dict[Any, dict[str, list[Any]]] = {
-        pyfast.DistributionTreeRegressor: {"min_samples_leaf": [3, 5, 10, 20, 40]},
+        pyfast.DistributionTreeRegressor: {"min_samples_leaf": [5, 10, 20, 40]},
         pyfast.DistributionForestRegressor: {
-            "min_samples_leaf": [2, 3, 5, 10],
+            "min_samples_leaf": [2, 5, 10],
             "max_samples": [0.4, 0.6, 0.8],
             "max_features": [0.5],
             "leave_one_out": [False],

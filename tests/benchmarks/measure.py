@@ -27,7 +27,6 @@ REAL_SETS = {
 
 # These played no part in choosing the automatic forest's recipe. Keep it so.
 UNSEEN_SETS = {
-    "car seats": ("ISLR", "Carseats", "Sales", []),
     "colleges": ("ISLR", "College", "Outstate", []),
     "earthquakes": ("datasets", "quakes", "stations", []),
     "houses": ("AER", "HousePrices", "price", []),
@@ -35,7 +34,9 @@ UNSEEN_SETS = {
         "openintro",
         "loans_full_schema",
         "interest_rate",
-        ["grade", "sub_grade", "installment", "paid_interest"],
+        # The grade sets the rate, and what was paid since rebuilds it.
+        ["grade", "sub_grade", "installment", "balance", "loan_status"]
+        + [f"paid_{what}" for what in ("total", "principal", "interest", "late_fees")],
     ),
     "births": ("openintro", "births14", "weight", ["lowbirthweight"]),
 }

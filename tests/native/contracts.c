@@ -102,6 +102,24 @@ static void damaged_trees(void)
     FILLING_REFUSES(uint8_t, copies, 0);
 }
 
+#define LISTING_REFUSES(type, place, value) WITH(type, place, value, sw_fill_lists(&tree, &targets, sizes), SW_INVALID)
+
+static void listed_leaves(void)
+{
+    uint32_t members[] = {0, 1, 1}, sizes[] = {0, 2, 1};
+    uint8_t ascending[3];
+    sw_span spans[3];
+    double means[3], cumulative[3], points[] = {2, 6}, weights[] = {3, 1};
+    sw_tree tree = {3, 0, NULL, NULL, spans, means, members, cumulative, ascending};
+    sw_targets targets = {2, points, weights};
+    CHECK(sw_fill_lists(&tree, &targets, sizes) == SW_OK);
+    CHECK(spans[0].weight == 0 && spans[1].weight == 4 && means[1] == 3 && means[2] == 6);
+    LISTING_REFUSES(uint32_t, members[2], 2);
+    LISTING_REFUSES(uint32_t, sizes[0], SW_NONE);
+    members[0] = 1;
+    LISTING_REFUSES(uint32_t, members[1], 0);
+}
+
 /* Inputs whose only risk is undefined behaviour, which the sanitizers watch for. */
 static void extremes(void)
 {
@@ -159,6 +177,7 @@ int main(void)
     for (uint32_t f = 0; f < FEATURES; f++) CHECK(sw_sort_column(x + f * ROWS, ROWS, order + f * ROWS) == SW_OK);
     arguments();
     damaged_trees();
+    listed_leaves();
     extremes();
     hosts();
     printf("ok: vector code %s\n", sw_has_vector_code() ? "on" : "off");
