@@ -19,11 +19,11 @@ None of this is differential privacy: a model that forecasts well tells much abo
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, groupby, pairwise
-from math import floor, log2, sqrt
+from math import copysign, floor, log2, sqrt
 from statistics import NormalDist, fmean, pstdev
 
 from .forest import Forest
@@ -98,12 +98,22 @@ def is_frequency_table(y: Sequence[float], w: Sequence[Number]) -> bool:
     )
 
 
+def unit_of(y: Sequence[float]) -> float:
+    origin = fmean(y)
+    return fmean(abs(value - origin) for value in y) or abs(origin) or 1
+
+
+def coarse_step(y: Sequence[float], most: float) -> float:
+    """Return their mean absolute deviation, times the greatest power of two that keeps it within `most`."""
+    return float(unit_of(y) * 2 ** floor(log2(most / unit_of(y)) + SLACK))
+
+
 def moments(cell: Cell, weights: Mapping[float, float], y: Sequence[float]) -> tuple[float, float]:
     """Return a cell's weighted mean and standard deviation.
 
     They would give its rows away if there are fewer than five, or if one has nine tenths of the weight. Then both are
-    rounded to one step, about as large as the deviation: the mean absolute deviation of all the values, times a power
-    of two. With one such row, the deviation is at least a sixteenth of the cell's least distance from a value.
+    rounded to one coarse step, about as large as the deviation. With one such row, the deviation is at least a
+    sixteenth of the cell's least distance from a value.
     """
     own = {value: weights[value] for value in cell}
     middle = fmean(own.keys(), [*own.values()])
@@ -114,11 +124,10 @@ def moments(cell: Cell, weights: Mapping[float, float], y: Sequence[float]) -> t
     if len(cell) >= LEAST_ROWS and not is_ruled:
         return middle, deviation
     origin = fmean(y)
-    unit = fmean(abs(value - origin) for value in y) or abs(origin) or 1
     if is_ruled:
-        distance = min((abs(other - value) for other in y for value in own if other != value), default=unit)
+        distance = min((abs(other - value) for other in y for value in own if other != value), default=unit_of(y))
         deviation = max(deviation, distance / 16)
-    step = unit * 2 ** floor(log2(deviation / unit) + SLACK)
+    step = coarse_step(y, deviation)
     return origin + step * round((middle - origin) / step + SLACK), 1.5 * step
 
 
@@ -131,16 +140,21 @@ def points(cell: Cell, rows_in_stretch: int, middle: float, deviation: float) ->
 
 
 def grid(
-    y: Sequence[Number], w: Sequence[Number], is_looked_up: bool = False, among: Sequence[Number] = ()
+    y: Sequence[Number],
+    w: Sequence[Number],
+    is_looked_up: bool = False,
+    among: Sequence[Number] = (),
+    units: Sequence[Hashable] = (),
 ) -> dict[float, list[float]]:
-    """Return the points that stand for each of these values, which may lie `among` others of their column."""
+    """Return the points that stand for each of these values, which may lie `among` others of their column. The rows
+    of one unit that share a value count as one, since it is that unit's own."""
     values = [float(value) for value in y]
-    counts = Counter(values)
+    counts = Counter(value for value, _ in set(zip(values, units or range(len(y)), strict=True)))
     weights = defaultdict[float, float](float)
     for value, weight in zip(values, w, strict=True):
         weights[value] += float(weight)
-    common = common_values(values, is_looked_up)
-    if is_frequency_table([*map(float, among or y)], w):
+    common = common_values([*counts.elements()], is_looked_up)
+    if counts.total() == len(y) and is_frequency_table([*map(float, among or y)], w):
         common |= {value for value, weight in weights.items() if weight >= LEAST_ROWS}
     found = {value: [value] for value in common} | {value: [point] for value, point in squeezed(counts, common).items()}
     parts = stretches(sorted(counts))
@@ -172,18 +186,22 @@ def point_in_turn(own: Sequence[float], turn: int) -> float:
 
 def weight_classes(w: Sequence[Fraction]) -> list[Fraction]:
     """A weight would name its row too. So each becomes the mean of its class, and there are four classes to a doubling,
-    counted from the greatest weight."""
+    counted from the greatest weight. One that is alone in its class is rounded as finely, counted from the mean."""
     greatest = max(w)
     classes = [floor(WEIGHT_CLASSES * log2(greatest / weight) + SLACK) for weight in w]
     members = defaultdict(list)
     for own, weight in zip(classes, w, strict=True):
         members[own].append((weight, Fraction(1)))
-    return [mean(members[own]) for own in classes]
+
+    def rounded(weight: Fraction) -> Fraction:
+        return Fraction(fmean(w) * 2 ** (round(WEIGHT_CLASSES * log2(weight / fmean(w)) + SLACK) / WEIGHT_CLASSES))
+
+    return [mean(members[own]) if members[own][1:] else rounded(members[own][0][0]) for own in classes]
 
 
-def on_grid(forest: Forest, table: Table, may_be_looked_up: bool = False) -> Forest:
+def on_grid(forest: Forest, table: Table, may_be_looked_up: bool = False, units: Sequence[Hashable] = ()) -> Forest:
     """Return a forest of this table, all of whose rows have weight, with each tree's targets on its turn's points."""
-    points_of = grid(table.y, table.w, may_be_looked_up and is_looked_up(forest, table))
+    points_of = grid(table.y, table.w, may_be_looked_up and is_looked_up(forest, table), units=units)
     w = weight_classes(table.w)
     trees = [
         replace(tree, table=replace(table, y=exact([point_in_turn(points_of[float(y)], turn) for y in table.y]), w=w))
@@ -201,10 +219,13 @@ def limits(y: Sequence[Number], overrun: float) -> tuple[float, float]:
 
 def blurred(ascending: Sequence[float], rank: int) -> float:
     """Return an order statistic that is no single row's value. One that is not tied becomes the mean of the five
-    around it. At an end it moves outward instead, by a quarter of its distance from the mean of the last five."""
+    around it. At an end it is rounded outward instead, by at most half its distance from that mean."""
     value = ascending[rank]
     if ascending.count(value) > 1:
         return value
     start = max(0, min(rank - LEAST_ROWS // 2, len(ascending) - LEAST_ROWS))
     around = fmean(ascending[start : start + LEAST_ROWS])
-    return value + (value - around) / 4 if rank in (0, len(ascending) - 1) else around
+    if 0 < rank < len(ascending) - 1 or around == value:
+        return around
+    step = copysign(coarse_step(ascending, abs(value - around) / 2), value - around)
+    return fmean(ascending) + step * (floor((value - fmean(ascending)) / step + SLACK) + 1)

@@ -56,7 +56,8 @@ def direction(stream: int, k: int) -> list[float]:
 
 
 def grow_joint_forest(table: Table, Y: Sequence[Point], options: Options, n_trees: int, size: int, seed: int) -> Forest:
-    """The targets of `table` are ignored. Each target is clipped and standardised, so its unit does not matter."""
+    """The targets of `table` are ignored. Each target is clipped and standardised, so its unit does not matter.
+    Where no size of leaf is given, `leaf_size.of_forest` chooses one for the first tree's projection."""
     table = replace(table, y=exact(range(len(Y))))
     standardised = []
     for column in zip(*Y, strict=True):

@@ -8,6 +8,7 @@ loss, doubled for every four points by which its 90% intervals fall short.
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from math import isqrt
 from statistics import fmean
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ N_TREES = 50
 SEARCH_STREAM = 2**32 + 1
 
 
-class Verdict(NamedTuple):
+class Scores(NamedTuple):
     """The `shortfall` of coverage is that beyond four points from 90%, and beyond a standard error."""
 
     loss: float
@@ -35,8 +36,8 @@ class Verdict(NamedTuple):
         return float(self.loss * 2 ** (self.shortfall / 0.04))
 
 
-def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Sequence[Hashable]) -> Verdict | None:
-    """Return the verdict on some rows' held-out forecasts, if any has one. Outliers are winsorised."""
+def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Sequence[Hashable]) -> Scores | None:
+    """Return the scores of some rows' held-out forecasts, if any has one. Outliers are winsorised."""
     y = tamed(table).y
     low, high = fences([table.y[row] for row in table.rows()])
     quantiles = {
@@ -52,27 +53,31 @@ def judge(table: Table, forecasts: Mapping[int, Distribution | None], units: Seq
     ]
     coverage = fmean([own[-1] <= 0 <= own[0] for own in errors], w)
     error = standard_error(w, [units[row] for row in quantiles])
-    return Verdict(fmean(losses, w), max(0, 0.9 - max(error, 0.04) - coverage))
+    return Scores(fmean(losses, w), max(0, 0.9 - max(error, 0.04) - coverage))
 
 
-def best_of(verdicts: Mapping[int, Verdict]) -> int:
+def best_of(tried: Mapping[int, Scores]) -> int:
     """The smallest size wins a near tie."""
-    least = min(verdict.cost() for verdict in verdicts.values())
-    return next(size for size, verdict in verdicts.items() if verdict.cost() <= least * (1 + 1e-9))
+    least = min(scores.cost() for scores in tried.values())
+    return min(size for size, scores in tried.items() if scores.cost() <= least * (1 + 1e-9))
 
 
-def search(sizes: Iterable[int], verdict_on: Callable[[int], Verdict | None], n_rows: int) -> int:
+def search(sizes: Iterable[int], scores_of: Callable[[int], Scores | None], n_rows: int) -> int:
     """Return the best size. The search ends at three times that, once a loss alone is as high as its cost, or at a
-    size that leaves `n_rows` no room for a split."""
-    verdicts: dict[int, Verdict] = {}
+    size that leaves `n_rows` no room for a split. If the size below the best lost only by its coverage, one between
+    them is tried too."""
+    tried: dict[int, Scores] = {}
     for size in sizes:
-        if (verdict := verdict_on(size)) is None:
+        if (scores := scores_of(size)) is None:
             return size
-        verdicts[size] = verdict
-        best = best_of(verdicts)
-        if (size >= 3 * best and verdict.loss >= verdicts[best].cost() * (1 - 1e-9)) or 2 * size > n_rows:
+        tried[size] = scores
+        best = best_of(tried)
+        if (size >= 3 * best and scores.loss >= tried[best].cost() * (1 - 1e-9)) or 2 * size > n_rows:
             break
-    return best
+    smaller = max((size for size in tried if size < best), default=best)
+    if tried[smaller].loss < tried[best].loss * (1 - 1e-9) and (scores := scores_of(isqrt(smaller * best))):
+        tried[isqrt(smaller * best)] = scores
+    return best_of(tried)
 
 
 def of_tree(table: Table, options: Options) -> int:
@@ -81,7 +86,7 @@ def of_tree(table: Table, options: Options) -> int:
     rows = table.rows()
     folds = holdout.folds(SEARCH_STREAM, rows, None, min(N_FOLDS, len(rows))) if len(rows) > 1 else []
 
-    def verdict_on(size: int) -> Verdict | None:
+    def scores_of(size: int) -> Scores | None:
         forecasts: dict[int, Distribution] = {}
         for held in folds:
             kept = [row for row in rows if row not in held]
@@ -89,7 +94,7 @@ def of_tree(table: Table, options: Options) -> int:
             forecasts |= {row: tree.forecast(table.X[row]) for row in held}
         return judge(table, forecasts, range(len(table.y)))
 
-    return search((5 * 2**k for k in range(32)), verdict_on, len(rows))
+    return search((5 * 2**k for k in range(32)), scores_of, len(rows))
 
 
 def of_forest(
@@ -107,9 +112,9 @@ def of_forest(
     rows = table.rows()
     size = min(size, max(1, 4 * len(rows) // 5))
 
-    def verdict_on(leaf: int) -> Verdict | None:
+    def scores_of(leaf: int) -> Scores | None:
         settings = replace(options, min_samples_leaf=leaf), N_TREES, size, rng.word(seed, SEARCH_STREAM)
         forest = grow_forest(table, *settings, aggregation=aggregation, units=units, bootstrap=bootstrap, honest=honest)
         return judge(table, {row: forest.out_of_bag(row) for row in rows}, units or range(len(table.y)))
 
-    return search((2 * 3**k for k in range(32)), verdict_on, size)
+    return search((2 * 3**k for k in range(32)), scores_of, size)

@@ -98,7 +98,7 @@ def cook(
     guide = "isotonic" if "isotonic" in members else better
     doubt = Doubt(problem, centre, labels)
     doubt.test(problem, scored, quantiles, scored.quantiles[better])
-    support = Support(problem.table.y, limits, quantiles, scored.y)
+    support = Support(problem.y_by_unit, limits, quantiles, scored.y)
 
     # The last word on the spread can only widen it.
     blend = Blend(members, weights, better, guide, support, doubt).with_caution(problem, scored, quantiles)

@@ -29,7 +29,8 @@ PIECES = {
     # Tables and trees
     "Ensemble": Piece("Ensemble", "trees"),
     "Form": Piece("Form", "library time_type period"),
-    "History": Piece("History", "n_rows n_gaps n_lone latest ranges sources"),
+    "History": Piece("History", "n_rows n_gaps n_lone latest ranges sources sketch"),
+    "Sketch": Piece("Sketch", "sums chance"),
     "Layout": Piece("Layout", "empty kinds"),
     "Leaves": Piece("Leaves", "values sizes steps roots"),
     "Loss": Piece("Loss", "criterion quantiles leave_one_out algorithm"),

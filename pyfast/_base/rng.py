@@ -33,7 +33,7 @@ def deal(seed: int, rows: Array, sizes: list[int]) -> list[Array]:
     return [*parts, rows]
 
 
-def _words(seeds: Array, indexes: Array) -> Array:
+def words(seeds: Array, indexes: Array) -> Array:
     """`word`, for arrays of unsigned 64-bit numbers."""
     z = seeds + (indexes + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -44,6 +44,6 @@ def _words(seeds: Array, indexes: Array) -> Array:
 def normals(seed: int, keys: Array, size: int) -> Floats:
     """Standard normal draws: a row for each key, which is the same wherever that key comes."""
     distinct, which = np.unique(keys, return_inverse=True)
-    streams = _words(np.array([seed], np.uint64), distinct.astype(np.uint64))
-    words = _words(streams[:, None], np.arange(size, dtype=np.uint64))
-    return np.asarray(ndtri(((words >> np.uint64(12)) + 0.5) / 2**52)[which])
+    streams = words(np.array([seed], np.uint64), distinct.astype(np.uint64))
+    drawn = words(streams[:, None], np.arange(size, dtype=np.uint64))
+    return np.asarray(ndtri(((drawn >> np.uint64(12)) + 0.5) / 2**52)[which])

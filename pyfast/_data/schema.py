@@ -325,8 +325,12 @@ class Schema(Stored):
         if codes is not None:
             return self._encode_labels(feature, codes, column, title, tally)
         if feature >= self.n_columns:
-            return _numbers_of_codes(column)
+            numbers = _numbers_of_codes(column)
+            self._note_doubtful_text(feature, column, numbers, title)
+            return numbers
         column = columns.without_category(column, title)
+        if (column.kind, kind) == (LABEL, NUMBER):
+            self._note_doubtful_text(feature, column, column.floats(), title)
         if column.kind == LABEL and kind in (DATE, ZONED_DATE):
             column = columns.as_dates(column, title)
         if column.kind == kind or (column.kind, kind) == (LABEL, NUMBER):
@@ -334,6 +338,18 @@ class Schema(Stored):
         if column.distinct().cells:
             raise ValueError(f"{title} holds {column.kind}, but held {kind} in fitting")
         return math.nan
+
+    def _note_doubtful_text(self, feature: int, column: Column, numbers: Floats, title: str) -> None:
+        """Note text that is no number among digits, or that is in the range of training only if read as thousands."""
+        cells = column.distinct().cells
+        if words := [each for each in text.filled(cells) if text.number_in(each) is None]:
+            note(
+                f"{title} text",
+                f"{title} held only digits in fitting, so {words[0]!r} is taken for an unseen category. If it is an "
+                "amount, write it as plain digits.",
+            )
+        elif self.history and self.history.ranges and (numbers < self.history.ranges.ends[0, feature]).any():
+            _note_thousands(title, cells)
 
     def check_family(self, feature: int, found: Iterable[Label], title: str) -> None:
         families = self._families[feature]
@@ -358,7 +374,8 @@ class Schema(Stored):
         places = np.array([codes.get(label, math.nan) for label in found], np.float64)
         if self.levels[feature] and column.order is not None:
             places = _between_neighbours(places, found, list(map(as_label, column.order)), codes)
-        if (unknown := np.flatnonzero(np.isnan(places))).size:
+        is_blank = [feature in self.codes and isinstance(label, str) and text.is_blank(label) for label in found]
+        if (unknown := np.flatnonzero(np.isnan(places) & ~np.array(is_blank, bool))).size:
             tally.unknown[feature] = int(np.isin(distinct.which, unknown).sum())
             tally.examples[feature] = found[unknown[0]]
             places[unknown] = math.nan if self.by_text or self.levels[feature] else UNKNOWN

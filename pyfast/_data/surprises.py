@@ -13,6 +13,7 @@ from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require
 from .labels import Label, shown
 from .ranges import Ranges, Strays
+from .sketch import Sketch
 
 _MANY_LABELS = 20  # fewer are an ordinary category, whatever they look like
 _SAMPLED_LABELS = 500  # enough to know a share within a few points
@@ -87,7 +88,7 @@ def is_too_many(count: int, n_rows: int, count_in_training: int, n_training_rows
 class History(Stored):
     """Per training column: its gaps, its rows whose category would be unknown without them, and its latest date or
     None. Models of format version 2 have no `ranges`. If a table of counts was spelled out, `sources` has the user's
-    row of each row."""
+    row of each row. A model that drops its rows has a `sketch` of their targets."""
 
     n_rows: int
     n_gaps: tuple[int, ...]
@@ -95,12 +96,14 @@ class History(Stored):
     latest: tuple[float | None, ...]
     ranges: Ranges | None = None
     sources: Array | None = None
+    sketch: Sketch | None = None
 
     _row_fields = ("sources",)
 
     def __post_init__(self) -> None:
         require(self.n_rows > 0 and len(self.n_gaps) == len(self.n_lone) == len(self.latest), "an unknown history")
         require(self.ranges is None or self.ranges.ends.shape[1] == len(self.latest), "ranges of other columns")
+        require(self.sketch is None or type(self.sketch) is Sketch, "an unknown sketch")
         if self.sources is not None:
             sources = frozen(self.sources, np.int64)
             require(len(sources) and 0 <= sources.min() <= sources.max() < len(sources), "copies of other rows")

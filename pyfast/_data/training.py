@@ -14,6 +14,7 @@ from .frames import Input
 from .groups import group_column
 from .holdout import HoldOut, RandomRows, WholeUnits
 from .schema import Encoded, Schema
+from .sketch import Sketch
 from .table import Table, TableView, Targets
 
 LEAST_UNITS = 5  # one for each fold
@@ -175,6 +176,11 @@ class Training(NamedTuple):
         return self.take(sources)._replace(
             schema=replace(self.schema, history=history), w=None if (shares == 1).all() else shares
         )
+
+    def with_sketch(self) -> "Training":
+        """For a model that drops its rows, and must still notice them."""
+        history = replace(cast(surprises.History, self.schema.history), sketch=Sketch.of(self.weighing().y))
+        return self._replace(schema=replace(self.schema, history=history))
 
     def note_counts(self) -> None:
         """For the fits that cannot spell a table out."""

@@ -208,6 +208,7 @@ class AutoForestRegressor(Forecaster[AutomaticFit]):
         training = self._read(table.data, y, sample_weight, amounts=np.flatnonzero(signs).tolist(), **roles)
         if keys := codes_of_series(training):
             training = self._read(table.data, y, sample_weight, keys=keys, **roles)
+        training = training.with_sketch()
         training.note_repeats()
         signs = _checked_signs(signs, training)
         centres = _given_centres(self.centres, table)

@@ -13,6 +13,7 @@ from .._base.findings import gathered
 from .._base.native import Array, Floats
 from .._conformal.calibration import UnitColumn, for_grouper
 from .._conformal.sources import Source, is_ours, unit_masses
+from .._data import lone
 from .._data.frames import take_rows
 from .._data.groups import Groups, read_groups
 from .._data.holdout import Fold, HoldOut, RandomRows, WholeUnits, latest_rows
@@ -80,8 +81,24 @@ class Rows:
         for depth, layer in enumerate(layers):
             if together is not None and _splits_by_groups(layer):
                 arguments[wrappers.fit_argument("groups", layers[:depth])] = together[rows]
-        estimator.fit(take_rows(self.X, rows), self.y[rows], **arguments)
+        X = take_rows(self.X, rows)
+        estimator.fit(X, self.y[rows], **arguments)
+        if self.units is not None and isinstance(wrappers.core(estimator), DistributionTreeRegressor):
+            self._forget_lone(*wrappers.unwrap(estimator, X)[:2], rows)
         return estimator
+
+    def _forget_lone(self, tree: DistributionTreeRegressor, X: Any, rows: Array) -> None:
+        """A single tree cannot be told of units, so it has kept the categories that only one of them had."""
+        if self.units is not None:
+            with gathered():
+                x = tree._encode(X).x
+            schema = tree._fitted.schema
+            counts = {}
+            for feature in np.flatnonzero(schema.n_labels).tolist():
+                is_known = (x[:, feature] >= 0) & (x[:, feature] < schema.n_labels[feature])
+                codes = x[is_known, feature].astype(np.intp)
+                counts[feature] = lone.units_with(codes, schema.n_labels[feature], self.units[rows][is_known])
+            tree._fit = replace(tree._fitted, schema=lone.without_lone(schema, counts))
 
     def learn_groups(
         self, estimator: Any, rows: Array, depth: int, level: float, n_held: int
@@ -93,7 +110,8 @@ class Rows:
             declared = [schema.labels[k] is not None for k in range(schema.n_columns) if k != schema.unit]
         tree = DistributionTreeRegressor(max_depth=depth, min_samples_leaf=least, categorical_features=declared)
         with gathered():
-            tree.fit(for_grouper(estimator, take_rows(self.X, rows), self.unit_column), self.y[rows])
+            tree.fit(X := for_grouper(estimator, take_rows(self.X, rows), self.unit_column), self.y[rows])
+        self._forget_lone(tree, X, rows)
         # Only its splits are needed, so one made-up row takes the place of the training rows.
         partition = tree._fitted.tree.partition
         emptied = Tree.of_every_row(

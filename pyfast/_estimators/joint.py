@@ -12,19 +12,32 @@ from .._base.findings import warns_once
 from .._base.native import Floats
 from .._base.reference import documented
 from .._base.stored import frozen, public, require
+from .._base.workers import Workers
 from .._data import by_target
 from .._data.indexes import index_of
 from .._data.schema import Encoded
 from .._data.table import Table, Targets
+from .._data.training import Training
 from .._forecasts.fit import Fit
 from .._forecasts.joint import JointForecast, Outcomes
 from .._forecasts.mixture import Mixture
 from .._trees.filled import Ensemble, Tree
 from .._trees.forest import Job, grow_trees, shares
-from .._trees.projections import JointJob, grow_projected, standardised
+from .._trees.projections import JointJob, grow_projected, projection, standardised
+from .._trees.wild import tamed
+from . import leaf_size
 from .base import TableEstimator
 
 MAX_TARGETS = 1000  # more suggests a transposed y, and each row's covariance grows with its square
+_USUAL_LEAF = 3  # what "auto" means beside another stopping rule
+
+
+def _leaf_for(training: Training, settings: dict[str, Any], seed: int, workers: Workers) -> int:
+    """Return the size that a plain forest chooses for a table of one target."""
+    targets, table = training.ranked()
+    job = Job.of(settings, table, tamed(targets.y), targets.w, training.holdout(targets), seed, workers)
+    aggregation = "mixture" if targets.w is None else "pooled"
+    return leaf_size.with_chosen_leaf(job, targets, aggregation, workers).options.min_samples_leaf
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +71,13 @@ class JointForestRegressor(TableEstimator[JointFit]):
 
     Each tree grows by the CRPS of one random projection of the standardised targets, and its leaves hold whole rows.
 
+    Parameters
+    ----------
+    min_samples_leaf
+        The fewest rows in a leaf: a count, or a share of the rows. With ``"auto"`` and no other stopping rule, it is
+        what a plain forest chooses for the first tree's projection, and a table of counts is spelled out. Beside
+        another rule it is 3.
+
     Examples
     --------
     >>> import pyfast
@@ -79,7 +99,7 @@ class JointForestRegressor(TableEstimator[JointFit]):
         algorithm: str = "auto",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 3,
+        min_samples_leaf: float | str = "auto",
         max_features: float | str | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
@@ -149,19 +169,26 @@ class JointForestRegressor(TableEstimator[JointFit]):
         count = checks.whole("n_estimators", self.n_estimators, 1, checks.MAX_TREES)
         training = self._read(X, y, sample_weight, unit_column=self.unit_column)
         training.note_repeats()
+        settings, chooses = leaf_size.with_leaf(vars(self) | {"criterion": "crps", "quantiles": None}, _USUAL_LEAF)
+        if not chooses:
+            training.note_counts()
+        elif training.is_counted():
+            training = training.spelled_out()
         # The leaves hold row numbers in place of targets, counting the rows that have any weight.
         weighs = np.ones(len(training.y), bool) if training.w is None else training.w > 0
         targets = Targets.of(np.cumsum(weighs, dtype=np.float64) - 1, training.w)
         outcomes = Outcomes(training.y[weighs].reshape(len(targets.y), -1), by_target.names_of(y))
         table = Table.of(training.encoded, training.schema.n_labels, targets.rows)
-        settings = vars(self) | {"criterion": "crps", "quantiles": None}
+        standard = standardised(outcomes.values)
         seed = checks.seed(self.random_state)
         with self._workers() as workers:
+            if chooses:
+                projected = np.zeros(len(weighs))
+                projected[weighs] = projection(standard, seed, 0)
+                settings["min_samples_leaf"] = _leaf_for(training._replace(y=projected), settings, seed, workers)
             workers.stage("Growing", count, "tree")
             job = Job.of(settings, table, targets.y, targets.w, training.holdout(targets), seed, workers)
-            grown = grow_trees(
-                JointJob(job, standardised(outcomes.values)), targets, range(count), workers, grow_projected
-            )
+            grown = grow_trees(JointJob(job, standard), targets, range(count), workers, grow_projected)
         trees, importances = zip(*grown, strict=True)
         gains = shares(np.sum(importances, axis=0))
         pooled = targets.w is not None
@@ -205,9 +232,11 @@ class JointForestRegressor(TableEstimator[JointFit]):
 
     def predict_weights(self, X: Any) -> csr_array:
         """Returns each training row's weight in each forecast: sparse, shape (n, training rows), rows summing to 1."""
-        return self._fitted.distributions(self._encode(X)).row_weights(self._fitted.ensemble.targets.rows)
+        fit = self._fitted
+        return fit.schema.by_given_row(fit.distributions(self._encode(X)).row_weights(fit.ensemble.targets.rows))
 
     def oob_distribution(self) -> JointForecast:
         """Returns each training row's forecast from the trees that never saw it; NaN if there are none."""
         fit = self._fitted
-        return JointForecast(Mixture(fit.ensemble, fit.ensemble.out_of_bag(), fit.pooled), fit.outcomes)
+        leaves = fit.ensemble.out_of_bag(fit.schema.given_rows)
+        return JointForecast(Mixture(fit.ensemble, leaves, fit.pooled), fit.outcomes)

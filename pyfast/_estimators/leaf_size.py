@@ -1,5 +1,6 @@
 """The leaf size of a tree or a forest whose user gave none. `pyref/leaf_size.py` has the rule."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ _NO_STOPPING_RULE: dict[str, Any] = {
     "ccp_alpha": 0,
 }
 _LEVELS = np.arange(1, 20)[None] / 20
-_SHORTFALL = 0.04  # of coverage that is borne: a single leaf needs about forty rows to come so near
+_SHORTFALL = 0.04  # of coverage that costs nothing, and each further one that doubles the cost
 _WELL_PAST = 3  # times the best size, where the search ends
 _NEAR_TIE = 1e-9
 _N_FOLDS = 5
@@ -52,13 +53,13 @@ def with_leaf(given: Mapping[str, Any], usual: int) -> tuple[dict[str, Any], boo
     return {**given, "min_samples_leaf": usual}, is_open
 
 
-class _Verdict(NamedTuple):
+class _Scores(NamedTuple):
     loss: float
     cost: float
 
 
-def _judge(ensemble: Ensemble, aggregation: str, ranks: Array, holdout: HoldOut) -> _Verdict | None:
-    """Return the verdict on these rows' forecasts by the trees that never saw them, if there are any."""
+def _judge(ensemble: Ensemble, aggregation: str, ranks: Array, holdout: HoldOut) -> _Scores | None:
+    """Return the scores of these rows' forecasts by the trees that never saw them, if there are any."""
     targets = ensemble.targets
     quantiles = aggregated(ensemble, ensemble.out_of_bag(targets.rows[ranks]), aggregation).ppf(_LEVELS)
     is_known = ~np.isnan(quantiles[:, 0])
@@ -71,23 +72,27 @@ def _judge(ensemble: Ensemble, aggregation: str, ranks: Array, holdout: HoldOut)
     found = Coverage.of(quantiles[:, [0, -1]], y, w, holdout.units_of(ranks))
     loss = float(np.average(pinball_losses(y, quantiles, _LEVELS).mean(axis=1), weights=w))
     shortfall = max(0, AIM - max(found.standard_error, _SHORTFALL) - found.share)
-    return _Verdict(loss, loss * 2 ** (shortfall / _SHORTFALL))
+    return _Scores(loss, loss * 2 ** (shortfall / _SHORTFALL))
 
 
-def _best_of(verdicts: Mapping[int, _Verdict]) -> int:
-    least = min(verdict.cost for verdict in verdicts.values())
-    return next(size for size, verdict in verdicts.items() if verdict.cost <= least * (1 + _NEAR_TIE))
+def _best_of(tried: Mapping[int, _Scores]) -> int:
+    least = min(scores.cost for scores in tried.values())
+    return min(size for size, scores in tried.items() if scores.cost <= least * (1 + _NEAR_TIE))
 
 
-def _search(size: int, factor: int, verdict_on: Callable[[int], _Verdict | None], n_rows: int) -> int:
+def _search(size: int, factor: int, scores_of: Callable[[int], _Scores | None], n_rows: int) -> int:
     """Return the best of the sizes from this one on."""
-    verdicts = dict[int, _Verdict]()
-    while (verdict := verdict_on(size)) is not None:
-        verdicts[size] = verdict
-        best = _best_of(verdicts)
-        is_beaten = verdict.loss >= verdicts[best].cost * (1 - _NEAR_TIE)
+    tried = dict[int, _Scores]()
+    while (scores := scores_of(size)) is not None:
+        tried[size] = scores
+        best = _best_of(tried)
+        is_beaten = scores.loss >= tried[best].cost * (1 - _NEAR_TIE)
         if (is_beaten and size >= _WELL_PAST * best) or 2 * size > n_rows:
-            return best
+            smaller = best // factor
+            is_for_coverage = smaller in tried and tried[smaller].loss < tried[best].loss * (1 - _NEAR_TIE)
+            if is_for_coverage and (scores := scores_of(between := math.isqrt(smaller * best))) is not None:
+                tried[between] = scores
+            return _best_of(tried)
         size *= factor
     return size
 
@@ -106,14 +111,14 @@ def of_tree(table: Table, targets: Targets, options: Options, workers: Workers) 
         is_kept[kept] = True
         return Tree(grown.partition, targets, grown.leaf_of, is_kept.view(np.uint8), is_kept)
 
-    def verdict_on(size: int) -> _Verdict | None:
+    def scores_of(size: int) -> _Scores | None:
         if not folds:
             return None
         trees = Ensemble(tuple(tree_of(rows[fold.kept], size) for fold in folds))
         return _judge(trees, "mixture", rows[np.concatenate([fold.held for fold in folds])], holdout)
 
     workers.stage("Choosing the leaves' size", None, "tree")
-    return _search(TREE_LEAF // 2, 2, verdict_on, len(rows))
+    return _search(TREE_LEAF // 2, 2, scores_of, len(rows))
 
 
 def _with_size(job: Job, size: int) -> Job:
@@ -127,9 +132,9 @@ def with_chosen_leaf(job: Job, targets: Targets, aggregation: str, workers: Work
     pilot = replace(job, seed=seed, size=min(job.size, max(1, 4 * n // 5), _MOST_DRAWN))
     ranks = np.flatnonzero(RandomRows(n).draw(seed, min(n, _MOST_JUDGED)))
 
-    def verdict_on(size: int) -> _Verdict | None:
+    def scores_of(size: int) -> _Scores | None:
         grown = grow_trees(_with_size(pilot, size), targets, range(_N_TREES), workers)
         return _judge(Ensemble(tuple(each.tree for each in grown)), aggregation, ranks, job.holdout)
 
     workers.stage("Choosing the leaves' size", None, "tree")
-    return _with_size(job, _search(FOREST_LEAF, 3, verdict_on, pilot.size))
+    return _with_size(job, _search(FOREST_LEAF, 3, scores_of, pilot.size))

@@ -122,6 +122,7 @@ class SurvivalForestRegressor(Forecaster[LifeFit]):
         training = self._read(table.data, lives.times, sample_weight, lives.has_ended, unit_column=self.unit_column)
         if not (lives.has_ended if training.w is None else lives.has_ended[training.w > 0]).any():
             raise ValueError(f"{lives.event_title} is false in every row that has a weight, so no end can be learned")
+        training = training.with_sketch()
         training.note_repeats()
         _check_outcome_in(training, lives)
         if training.is_counted(lives.has_ended):

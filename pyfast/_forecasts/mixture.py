@@ -75,7 +75,7 @@ class Mixture(Distributions):
 
     @property
     def _ties(self) -> Any:
-        return pointer(self.ensemble.targets.last_tie if self.merges_ties else None, "uint32_t")
+        return pointer(self.ensemble.last_tie if self.merges_ties else None, "uint32_t")
 
     def _struct(self) -> Any:
         trees = self.ensemble.structs

@@ -132,6 +132,6 @@ def fit_events(
         copula=RowCopula.of(scored, errors, importances),
         words=(f"The forecast is a law of events, whose means {balance}.", priced.law.words()),
         tables=(*tables_of("frequency", priced.frequency), *tables_of("size", priced.size)),
-        marginal=marginal_of(problem.target.true),
+        marginal=marginal_of(problem.target.true, problem.units),
         one_rate=(n_events / float(portfolio.w @ exposure), float(portfolio.w @ training.y) / n_events),
     )

@@ -48,6 +48,7 @@ class RateFit(AutomaticFit):
 
     def __post_init__(self) -> None:
         require(type(self.pricing) is Pricing and isinstance(self.marginal, Values), "unknown rates")
+        require(len(self.one_rate) == 2, "an unknown baseline")
         require(self.features.schema is self.schema, "features of other columns")
         if self.forest is not None:
             require(len(recorded(self.sampled)) == len(self.forest.targets.rows), "a sample of other rows")

@@ -78,5 +78,5 @@ def fit_auto(
     allowed = [method for method in methods if method.obeys_signs or not problem.is_constrained]
     with one_blas_thread():
         blend, choices, importances, copula = cook(problem, allowed, limits)
-    marginal = marginal_of(problem.target.true)
+    marginal = marginal_of(problem.target.true, problem.units)
     return AutoFit(training.schema, features, blend, choices, features.by_column(importances), copula, marginal)

@@ -49,7 +49,7 @@ def _study_of_lives(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, 
 def evaluate(
     model: Any, X: Any, y: ArrayLike, *, confidence_level: float = 0.9, groups: ArrayLike | None = None
 ) -> Report:
-    """Returns a report of a fitted model on rows that it has not seen. Rows that it was fitted on are refused.
+    """Returns a report of a fitted model on rows that it has not seen. Any that it recognises are refused.
 
     The baseline is the constant forecast: the distribution of the training targets, or of these outcomes if the model
     does not keep those. With an exposure it is one rate times that, and for later rows seasonal naive.

@@ -98,6 +98,11 @@ class Filled(Stored, ABC):
     @abstractmethod
     def targets(self) -> Values: ...
 
+    @property
+    def last_tie(self) -> Array | None:
+        """For each rank, the last one with the same value; None if it would not help to skip equal members."""
+        return self.targets.last_tie
+
     @cached_property
     def targets_struct(self) -> Any:
         return ffi.new("sw_targets *", self.targets.struct())[0]

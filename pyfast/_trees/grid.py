@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._base.native import Array, Floats
+from .._data.lone import units_with
 from .._data.table import Values
 
 LEAST_ROWS = 5  # in a cell
@@ -79,13 +80,18 @@ def _cell_starts(values: Floats, counts: Array, stretches: Array, is_placed: Arr
     return np.sort(starts)
 
 
-def _rounded(y: Floats, means: Floats, spreads: Floats) -> tuple[Floats, Floats]:
-    """Return the means and the standard deviations of cells of too few rows, rounded to steps about as large as their
-    spreads. An infinite spread is that of a table of one row."""
-    origin = y.mean()
+def _coarse_steps(y: Floats, spreads: Floats) -> tuple[float, Floats]:
+    """Return an origin, and for each spread a step of at least half of it. All the values share in both. An infinite
+    spread is that of a table of one row."""
+    origin = float(y.mean())
     unit = np.abs(y - origin).mean() or abs(origin) or 1
     ratios = np.nan_to_num(spreads / unit, posinf=1 / _LONE_PARTS)
-    steps = unit * 2 ** np.floor(np.log2(np.maximum(ratios, 1e-200)) + _SLACK)
+    return origin, unit * 2 ** np.floor(np.log2(np.maximum(ratios, 1e-200)) + _SLACK)
+
+
+def _rounded(y: Floats, means: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """Return the means and the standard deviations of cells of too few rows, rounded to such steps."""
+    origin, steps = _coarse_steps(y, spreads)
     return origin + steps * np.rint((means - origin) / steps + _SLACK), 1.5 * steps
 
 
@@ -104,13 +110,22 @@ class Grid(NamedTuple):
     points: Floats
 
     @classmethod
-    def of(cls, y: Floats, w: Floats | None, is_looked_up: bool = False, among: Floats | None = None) -> "Grid":
-        """If y is only a part of a column, the whole one that it lies `among` shows whether the steps are even."""
+    def of(
+        cls,
+        y: Floats,
+        w: Floats | None,
+        is_looked_up: bool = False,
+        among: Floats | None = None,
+        units: Array | None = None,
+    ) -> "Grid":
+        """If y is only a part of a column, the whole one that it lies `among` shows whether the steps are even. The
+        rows of one of the `units` that share a value count as one."""
         values, value_of, counts = np.unique(y, return_inverse=True, return_counts=True)
         w = np.ones(len(y)) if w is None else w
         weights = np.bincount(value_of, w)
+        counts = counts if units is None else units_with(value_of, len(values), units)
         common = is_common(values, counts, is_looked_up)
-        if _is_frequency_table(values if among is None else np.unique(among), w):
+        if counts.sum() == len(y) and _is_frequency_table(values if among is None else np.unique(among), w):
             common |= weights >= LEAST_ROWS
         stretches = _stretches(values)
         placed = _placed(values, counts, common)
@@ -156,15 +171,17 @@ class Grid(NamedTuple):
         logarithms = np.log2(w.max()) - np.log2(w)
         classes = np.unique(np.floor(WEIGHT_CLASSES * logarithms + _SLACK), return_inverse=True)[1]
         weights = np.bincount(classes, w) / np.bincount(classes)
+        rounded = w.mean() * 2 ** (np.rint(WEIGHT_CLASSES * np.log2(weights / w.mean()) + _SLACK) / WEIGHT_CLASSES)
+        weights = np.where(np.bincount(classes) > 1, weights, rounded)
         pairs, cell_of = np.unique(self.cell_of * len(weights) + classes, return_inverse=True)
         cells, pair_classes = np.divmod(pairs, len(weights))
         owners, points = self.each_point(cells)
         return Grid(cell_of, self.sizes[cells], points), weights[pair_classes[owners]]
 
 
-def marginal_of(targets: Values) -> Values:
+def marginal_of(targets: Values, units: Array | None = None) -> Values:
     """Return the distribution of these targets, on their grid."""
-    grid = Grid.of(targets.y, targets.w)
+    grid = Grid.of(targets.y, targets.w, units=units)
     shares = np.maximum(np.bincount(grid.cell_of, targets.w) / grid.sizes, np.finfo(np.float64).tiny)
     order = np.argsort(grid.points, kind="stable")
     return Values(grid.points[order], shares.repeat(grid.sizes)[order])
@@ -177,5 +194,12 @@ def blurred(ascending: Floats, ranks: Array) -> Floats:
     starts = np.clip(ranks - LEAST_ROWS // 2, 0, max(n - LEAST_ROWS, 0))
     around = (ascending[starts[:, None] + np.arange(min(n, LEAST_ROWS))] / min(n, LEAST_ROWS)).sum(axis=1)
     is_tied = ascending.searchsorted(values, "right") - ascending.searchsorted(values) > 1
-    moved = np.where((ranks == 0) | (ranks == n - 1), values + (values - around) / 4, around)
-    return np.where(is_tied, values, moved)
+    is_end = ((ranks == 0) | (ranks == n - 1)) & ~is_tied
+    if is_end.any():
+        ends = values[is_end]
+        origin, steps = _coarse_steps(ascending, np.abs(ends - around[is_end]) / 2)
+        outward = np.sign(ends - around[is_end])
+        counts = np.floor(outward * (ends - origin) / steps + _SLACK) + 1
+        moved = outward * np.maximum(outward * origin + steps * counts, outward * ends)  # however that was rounded
+        around[is_end] = np.where(outward == 0, ends, moved)
+    return np.where(is_tied, values, around)

@@ -14,6 +14,7 @@ from .._data.table import Values
 from .filled import Ensemble, Filled
 from .grid import Grid
 
+_REPEATS = 2  # of each value in one leaf, from which it pays to skip them
 _LOW_BITS = np.uint64(32)  # of a key that sorts members by their node, and then by their rank
 
 
@@ -35,7 +36,8 @@ class Leaves(Filled):
 
     def __post_init__(self) -> None:
         require(isinstance(self.values, Values), "leaves without values")
-        sizes, members = frozen(self.sizes, np.uint32), frozen(self.members, np.uint32)
+        sizes = frozen(self.sizes, np.uint32)
+        members = frozen(self.members, np.uint32)
         roots = frozen(self.roots, np.int64)
         require(len(roots) and 0 <= roots.min() <= roots.max() < len(sizes), "a root outside the leaves")
         require(sizes.sum(dtype=np.int64) == len(members) <= 4 * MAX_ROWS, "leaves of other members")
@@ -131,6 +133,13 @@ class Leaves(Filled):
     @property
     def targets(self) -> Values:
         return self.values
+
+    @cached_property
+    def last_tie(self) -> Array | None:
+        """A large leaf holds each of few points many times."""
+        if self.values.last_tie is None and self.sizes.max() > _REPEATS * len(self.values.y):
+            return np.arange(len(self.values.y), dtype=np.uint32)
+        return self.values.last_tie
 
     def contents(self, tree: int) -> tuple[Array, Array]:
         return self._arrays["spans"][self.roots[tree] :], self.members

@@ -47,7 +47,10 @@ class JointJob(Shipped):
         return self.job.is_brief
 
 
+def projection(targets: Floats, seed: int, index: int) -> Floats:
+    """Return the standardised targets along this tree's direction."""
+    return np.asarray(sum(weight * y for weight, y in zip(direction(seed, index, len(targets)), targets, strict=True)))
+
+
 def grow_projected(joint: JointJob, index: int, cancel: Array) -> Draw:
-    weights = direction(joint.job.seed, index, len(joint.targets))
-    projection = sum(weight * y for weight, y in zip(weights, joint.targets, strict=True))
-    return draw_and_grow(joint.job, index, cancel, np.asarray(projection))
+    return draw_and_grow(joint.job, index, cancel, projection(joint.targets, joint.job.seed, index))

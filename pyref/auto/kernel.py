@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import holdout, rng
 from ..algebra import Matrix, Vector, columns_of, dot, eigenpairs, identity, solve
+from ..grid import blurred
 from ..ranks import Number
 from ..table import Cell
 from .additive import Column, by_relevance, label_columns, numbers_of
@@ -35,7 +36,8 @@ def number_input(ascending: Sequence[float]) -> Callable[[Cell], float]:
     """Measured from the median, in thirds of the range that holds nine tenths of the values. A gap is the median."""
     tail = len(ascending) // 20
     size = (ascending[-1 - tail] - ascending[tail] or ascending[-1] - ascending[0]) / 3
-    return lambda cell: 0.0 if cell is None else soft_clip((cell - ascending[len(ascending) // 2]) / size)
+    middle = blurred(ascending, len(ascending) // 2)
+    return lambda cell: 0.0 if cell is None else soft_clip((cell - middle) / size)
 
 
 def learn_inputs(problem: Problem, fitting: Sequence[int]) -> list[Column]:

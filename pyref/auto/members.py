@@ -23,7 +23,9 @@ class Member(NamedTuple):
 
 
 def plain(problem: Problem, name: str, habit: Habit) -> Member:
-    forest = on_grid(grow_ensemble(problem, problem.stream(name), habit), problem.table, may_be_looked_up=True)
+    forest = on_grid(
+        grow_ensemble(problem, problem.stream(name), habit), problem.table, may_be_looked_up=True, units=problem.units
+    )
     return Member(forest.forecast, forest.out_of_bag, importances(forest))
 
 
@@ -88,7 +90,7 @@ class Centred:
 def isotonic(problem: Problem, stacked: Stacked) -> Member:
     """Quantiles that rise with the centre. A training row is judged by a curve without its fold. The rows take the
     points of their cells in turn."""
-    points_of = grid(problem.table.y, problem.table.w)
+    points_of = grid(problem.table.y, problem.table.w, units=problem.units)
     y = exact([point_in_turn(points_of[float(value)], row) for row, value in enumerate(problem.table.y)])
     centres = exact(stacked.centre.held_out)
 

@@ -49,6 +49,11 @@ class Problem:
         return cls(ordered, ordered.y, [units[row] for row in table.rows()], *settings)
 
     @property
+    def y_by_unit(self) -> list[Fraction]:
+        """The true targets, ascending, with each unit's counted once: a value that one unit repeats is no atom."""
+        return sorted(value for value, _ in set(zip(self.table.y, self.units, strict=True)))
+
+    @property
     def rows(self) -> list[int]:
         return self.table.rows()
 

@@ -164,7 +164,7 @@ class Tails:
         self, problem: Problem, rows: Sequence[int], forecasts: Sequence[Distribution], support: Support
     ) -> None:
         self.support = support
-        self.anchors = [Fraction(atom) for atom in atoms(problem.table.y)]
+        self.anchors = [Fraction(atom) for atom in atoms(problem.y_by_unit)]
         self.sides = {
             sign: Side(
                 y=[sign * float(problem.table.y[row]) for row in rows],

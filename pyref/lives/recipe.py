@@ -75,9 +75,12 @@ def times_on_grid(lives: Sequence[Life], watched: float) -> list[list[float]]:
         times = [life.time for life in lives]
         found = grid([life.time for life in own], [life.weight for life in own], among=times)
         step = step_of(times)
-        return {time: [step * floor(at / step + 0.5 + SLACK) if step else at for at in found[time]] for time in found}
+        found = {time: [step * floor(at / step + 0.5 + SLACK) if step else at for at in found[time]] for time in found}
+        positive = [at for points in found.values() for at in points if at > 0]
+        least = 0 if 0 in found else step or min([fmean(times), *positive]) / 2  # positive times stay so
+        return {time: [max(at, least) for at in found[time]] for time in found}
 
-    events = {time: [max(0, min(point, watched)) for point in points] for time, points in grid_of(True).items()}
+    events = {time: [min(point, watched) for point in points] for time, points in grid_of(True).items()}
     last_event = max(map(max, events.values()))
     censored = grid_of(False)
     last = max(map(max, censored.values()), default=0)

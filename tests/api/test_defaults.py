@@ -97,6 +97,20 @@ def test_a_table_of_counts_is_spelled_out(model):
         assert len(model.oob_distribution()) == model.predict_weights(X).shape[1] == 5
 
 
+def test_a_table_of_counts_is_spelled_out_for_several_targets():
+    X, y, w = [["a"], ["a"], ["b"], ["b"]], np.array([1, 0, 1, 0]), [57, 3, 10, 40]
+    model = pyfast.JointForestRegressor(30, random_state=0).fit(X, np.column_stack([y, 2 * y]), w)
+    assert_allclose(model.predict([["a"], ["b"]]), [[0.95, 1.9], [0.2, 0.4]], atol=0.05)
+    assert len(model.oob_distribution()) == model.predict_weights(X).shape[1] == 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_few_positive_durations_never_end_at_zero(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.random((30, 1)), {"time": random.lognormal(0, 1.5, 30), "event": random.random(30) < 0.7}
+    assert not pyfast.SurvivalForestRegressor(random_state=0).fit(X, y).predict_distribution(X).cdf(0).any()
+
+
 def test_a_forest_of_few_units_covers():
     random = np.random.default_rng(0)
     unit = np.arange(320).repeat(30)
@@ -104,6 +118,8 @@ def test_a_forest_of_few_units_covers():
     y = random.normal(size=320)[unit] + 0.3 * random.normal(size=len(unit))
     model = DistributionForestRegressor(unit_column=0, random_state=0).fit(X[:600], y[:600])
     assert coverage(y[600:], model.predict_interval(X[600:])) > 0.78
+    joint = pyfast.JointForestRegressor(unit_column=0, random_state=0).fit(X[:600], y[:600, None])
+    assert coverage(y[600:], joint.predict_quantiles(X[600:], [0.05, 0.95])[:, 0]) > 0.78
 
 
 def test_the_default_calibration_follows_each_rows_size():

@@ -237,8 +237,8 @@ def test_thinning_out_the_censored_rows_leaves_the_curves_right(monkeypatch):
     rare = Y.assign(event=Y["event"] & (Y.index % 8 == 0))
     model = survival(unit_column="unit").fit(X.assign(unit=X.index // 2), rare)
     assert len(model._fitted.recorded_outcomes) < 0.6 * len(X)
-    restored = pickle.loads(pickle.dumps(model))  # which can be judged on the same rows
-    assert pyfast.evaluate(restored, X.assign(unit=-1 - X.index), rare).scores["balance"] == pytest.approx(1, abs=0.12)
+    again = rare.assign(time=rare["time"] * 1.00001)  # which are not taken for training rows
+    assert pyfast.evaluate(model, X.assign(unit=-1 - X.index), again).scores["balance"] == pytest.approx(1, abs=0.12)
     assert not np.isnan(model.oob_distribution().sf(0.5)).any()
 
 

@@ -113,7 +113,6 @@ def test_the_record_stays_with_the_fitted_model_and_its_copies(options):
     for call in sent.oob_distribution, partial(sent.predict_weights, NEW):
         with pytest.raises(ValueError, match="keep_rows"):
             call()
-    assert pyfast.evaluate(sent, X, y).scores["rows"] == N  # it cannot know them
     for kept in copy.deepcopy(model), copy.copy(model), pickle.loads(pickle.dumps(model.set_params(keep_rows=True))):
         assert_array_equal(kept.oob_distribution().mean(), model.oob_distribution().mean())
         assert (kept.predict_weights(NEW) != model.predict_weights(NEW)).nnz == 0
@@ -189,3 +188,16 @@ def test_a_report_names_no_unit_and_pools_small_segments(tmp_path):
         assert not re.search(r"team \d|rare|one team", page)
         assert "3 small segments" in page
     assert "team 7" in report.by("team")["team"]
+
+
+@pytest.mark.parametrize("options", [{}, {"monotonic_cst": {"years": 1}}])
+def test_a_target_that_one_unit_had_in_all_its_rows_is_not_kept(options):
+    table = X.assign(team=np.arange(N) // 8, years=np.arange(N) // 8)
+    own = np.asarray(y)[np.arange(N) // 8] + 1000 * table["years"].to_numpy()
+    assert not np.isin(own, contents(auto(unit_column="team", **options).fit(table, own))[0]).any()
+
+
+@pytest.mark.parametrize("estimator", [pyfast.DistributionTreeRegressor(), auto()])
+def test_a_calibration_keeps_no_category_of_one_unit(estimator):
+    table = X.assign(team=np.arange(N) // 4, nickname=[f"dear {row // 4}" for row in range(N)])
+    assert b"dear" not in pickle.dumps(calibrated(estimator, unit_column="team", group_depth=1).fit(table, y))

@@ -157,6 +157,7 @@ UNCHECKED_LENGTHS = {
     "LaterFit": {"importances"},
     "LifeFit": {"importances"},
     "Loss": {"quantiles"},
+    "Sketch": {"sums"},
     "Outlook": {"padding", "by_horizon"},
     "Padded": {"padding"},
     "RateFit": {"importances", "words", "tables"},

@@ -171,3 +171,14 @@ def test_a_category_typed_otherwise_is_the_one_that_it_matches(typed, expected):
     assert tree.predict({"town": [typed]}) == expected
     with pytest.warns(DataWarning, match="such as 'ab'"):
         tree.predict({"town": ["ab"]})
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_request_with_two_readings_gets_a_message(as_text):
+    area = np.random.default_rng(0).integers(500, 5000, 300)
+    model = pyfast.DistributionTreeRegressor().fit({"area": area.astype(str) if as_text else area}, area)
+    with pytest.warns(pyfast.DataWarning, match="decimals or thousands"):
+        model.predict([{"area": "3.500"}])
+    with pytest.warns(pyfast.DataWarning, match="'3,500'") if as_text else pytest.raises(ValueError, match="'3,500'"):
+        model.predict([{"area": "3,500"}])
+    assert model.predict([{"area": "3500"}]) == pytest.approx(3500, rel=0.1)

@@ -84,7 +84,9 @@ def test_a_joint_forest(weighted):
     random = np.random.default_rng(1)
     X, w = random.random((24, 2)), np.append(0, random.choice([1.0, 2.0], 23)) if weighted else None
     Y = random.standard_normal((24, 3)) * [1, 10, 1] + 4 * X[:, :1]
-    model = JointForestRegressor(5, leave_one_out=False, max_samples=16, random_state=3).fit(X, Y, w)
+    model = JointForestRegressor(5, min_samples_leaf=3, leave_one_out=False, max_samples=16, random_state=3).fit(
+        X, Y, w
+    )
     table = Table.of(X.tolist(), [0] * 24, None if w is None else w.tolist())
     forest = joint.grow_joint_forest(table, Y.tolist(), Options(min_samples_leaf=3), 5, 16, 3)
     found, expected = model.predict_distribution(X[:4]), [joint.joint_forecast(forest, Y, row) for row in X[:4]]

@@ -123,3 +123,27 @@ def test_a_table_of_frequencies_stays_exact_but_a_survey_does_not():
     assert Grid.of(np.arange(6.0), w).points.tolist() == [0, 1, 2, 3, 4, 5]
     salaries = np.array([31_870.0, 40_233, 44_019, 52_500, 57_941, 66_380])
     assert not np.isin(salaries, Grid.of(salaries, w).points).any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_greatest_value_does_not_follow_from_its_blurred_self_and_the_mean_of_its_cell(seed):
+    y = np.sort(np.random.default_rng(seed).lognormal(size=200))
+    found = []
+    for shift in np.linspace(0, (y[-1] - y[-2]) / 100, 9):  # the five greatest keep their sum
+        other = y + np.append(np.zeros(198), [shift, -shift])
+        found.append(blurred(other, np.array([199]))[0])
+    assert len(np.unique(np.round(found, 9))) <= 2
+
+
+def test_no_weight_is_that_of_one_row():
+    w = np.random.default_rng(0).lognormal(0, 2, 200)
+    assert not np.isin(w, Grid.of(np.arange(200.0), w).by_weight(w)[1]).any()
+
+
+@given(samples, st.integers(1, 9))
+def test_the_rows_of_a_unit_that_share_a_value_count_as_one(drawn, copies):
+    y = np.append(sample(*drawn), 0.25).repeat(copies)
+    units = np.arange(len(y)) // (2 * copies)
+    grid = Grid.of(y, None, units=units)
+    expected = reference.grid(y.tolist(), [1] * len(y), units=units.tolist())
+    assert grid.each_point(grid.cell_of)[1] == pytest.approx([at for value in y for at in expected[value]], abs=1e-9)

@@ -3,6 +3,7 @@ is too slow to meet many of them."""
 
 import datetime
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from types import SimpleNamespace
 
@@ -155,7 +156,8 @@ def test_the_columns_of_the_additive_centre(time):
         columns = ref_additive.learn_basis(problem, problem.rows, time)
         rows = np.vstack([X, np.full(8, -9), np.full(8, 1.1), np.full(8, 9), np.full(8, np.nan)])
         expected = [[own(None if np.isnan(row[k]) else row[k]) for row in rows] for k, _, own in columns]
-        assert np.array(sorted(found.design(rows).T.round(9).tolist())) == close(sorted(np.round(expected, 9).tolist()))
+        in_order = partial(sorted, key=lambda column: np.round(column, 6).tolist())
+        assert np.array(in_order(found.design(rows).T.tolist())) == close(in_order(expected))
 
 
 def test_the_order_of_relevance():

@@ -48,7 +48,7 @@ def assemble(
         weights=np.array([mix.weights[name] for name in kept]),
         plain=kept.index(scored.plain),
         guide=kept.index(scored.guide),
-        support=Support.learn(problem.target.true.y, limits, mix.quantiles, scored.y),
+        support=Support.learn(problem.y_by_unit, limits, mix.quantiles, scored.y),
         doubt=_doubt(problem, stacked, scored, mix),
     )
 

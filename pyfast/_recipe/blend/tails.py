@@ -133,7 +133,7 @@ class Tails(Stored):
     def learn(cls, quantiles: Floats, scored: Scored, support: Support) -> "Tails":
         """From the scored rows' quantiles at the far levels."""
         problem = scored.problem
-        atoms = find_atoms(problem.target.true.y)
+        atoms = find_atoms(problem.y_by_unit)
         upper = _Side(
             y=problem.target.true.y[scored.rows],
             w=scored.w,

@@ -15,6 +15,7 @@ from scipy.linalg import cho_factor, cho_solve, eigh
 from ..._base.native import Array, Floats, check, lib, pointer, struct
 from ..._base.stored import Stored, frozen, require
 from ..._data.schema import Encoded
+from ..._trees.grid import blurred
 from .basis import can_be_squared, commonest_labels, indicators
 from .centre import Centre
 
@@ -40,6 +41,10 @@ class Inputs(Stored):
     label_features: Array
     codes: Floats
 
+    def __post_init__(self) -> None:
+        require(len(self.numbers) == len(self.medians) == len(self.sizes), "scales of other columns")
+        require(len(self.label_features) == len(self.codes), "codes of other columns")
+
     @classmethod
     def learn(cls, x: Floats, numbers: Array, labels: Array) -> "Inputs":
         found = []
@@ -47,7 +52,8 @@ class Inputs(Stored):
             values = np.sort(x[~np.isnan(x[:, feature]), feature])
             if len(values) and can_be_squared(values[-1] / 2 - values[0] / 2):
                 tail = len(values) // _TAIL_PARTS
-                low, median, high = values[[tail, len(values) // 2, -1 - tail]]
+                low, high = values[[tail, -1 - tail]]
+                median = blurred(values, np.array([len(values) // 2]))[0]
                 found.append((feature, median, (high - low or values[-1] - values[0]) / _SIZES_BETWEEN))
         features, medians, sizes = np.reshape(found, (-1, 3)).T.copy()
         return cls(features.astype(np.intp), medians, sizes, *commonest_labels(x, labels, _MOST_LABELS))

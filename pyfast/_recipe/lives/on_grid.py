@@ -27,10 +27,12 @@ def last_of(times: Floats) -> float:
 
 
 def _grid_of(times: Floats, is_own: Array, w: Floats) -> Grid:
-    """Return the grid of some of the times. Its points keep their common step."""
+    """Return the grid of some of the times. Its points keep their common step, and are positive if they are."""
     grid = Grid.of(times[is_own], w[is_own], among=times)
     step = _step_of(times)
-    return grid._replace(points=step * np.floor(grid.points / step + 0.5 + _SLACK)) if step else grid
+    points = step * np.floor(grid.points / step + 0.5 + _SLACK) if step else grid.points
+    least = step or points[points > 0].min(initial=times.mean()) / 2
+    return grid._replace(points=np.maximum(points, least if times[is_own].all() else 0))
 
 
 class GriddedTimes(NamedTuple):
@@ -44,7 +46,7 @@ class GriddedTimes(NamedTuple):
         """The events have one grid, and the censored times another. A subject outlasts every event on the grid only if
         one did in the data."""
         events = _grid_of(times, has_ended, w)
-        event_points = np.clip(events.points, 0, watched)
+        event_points = np.minimum(events.points, watched)
         distinct = np.unique(event_points)
         grid = Grid(np.zeros(len(times), np.intp), events.sizes, 2.0 * distinct.searchsorted(event_points) + 1)
         grid.cell_of[has_ended] = events.cell_of

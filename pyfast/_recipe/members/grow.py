@@ -68,9 +68,8 @@ def _is_looked_up(ensemble: Ensemble) -> bool:
 
 def _plain(problem: Problem, name: str, habit: Callable[[Problem], Habit]) -> Grown:
     def made_of(ensemble: Ensemble, gains: Floats) -> Grown:
-        return Grown(
-            Forest.of(ensemble, Grid.of(ensemble.targets.y, ensemble.targets.w, _is_looked_up(ensemble))), gains
-        )
+        grid = Grid.of(ensemble.targets.y, ensemble.targets.w, _is_looked_up(ensemble), units=problem.units)
+        return Grown(Forest.of(ensemble, grid), gains)
 
     return _begun(Growing(problem, name, habit(problem)), made_of)
 

@@ -73,9 +73,9 @@ class Curve(Stored):
         return Gridded(np.maximum.accumulate(between, axis=1))
 
 
-def _on_grid(targets: Targets) -> Targets:
+def _on_grid(targets: Targets, units: Array) -> Targets:
     """Return the targets with each on a point of its cell. The rows take those in turn."""
-    grid = Grid.of(targets.y, targets.w)
+    grid = Grid.of(targets.y, targets.w, units=units)
     y = grid.points[grid.places(np.arange(len(targets.y)), grid.cell_of)]
     order = np.argsort(y, kind="stable")
     rows = np.append(targets.rows[order], targets.rows[len(y) :])
@@ -108,7 +108,7 @@ class Isotonic(Member):
 
     @classmethod
     def of(cls, stack: Stack, held_out: Floats, problem: Problem) -> "Isotonic":
-        targets = _on_grid(problem.target.true)
+        targets = _on_grid(problem.target.true, problem.units)
         fold_of = np.zeros(len(held_out), np.uint8)
         for number, fold in enumerate(Trials.of(problem, np.arange(problem.n)).folds):
             fold_of[problem.target.users_rows(fold.held)] = number

@@ -61,6 +61,18 @@ class Problem:
         """Numbered from 0, with none left out. A row with no unit is its own."""
         return np.unique(self.holdout.units_of(rows), return_inverse=True)[1]
 
+    @property
+    def units(self) -> Array:
+        """The unit of each row that has weight."""
+        return self.holdout.units_of(np.arange(self.n))
+
+    @property
+    def y_by_unit(self) -> Floats:
+        """The true targets, ascending, with each unit's counted once: a value that one unit repeats is no atom."""
+        y = self.target.true.y
+        order = np.lexsort((self.units, y))
+        return np.asarray(y[np.append(True, (np.diff(y) != 0) | (np.diff(self.units[order]) != 0))])
+
     def some_rows(self, name: str, most: int) -> Array:
         """All the rows, or a random part of about this size that keeps units whole."""
         if self.n <= most:
