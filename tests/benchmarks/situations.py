@@ -86,12 +86,13 @@ def drifting_series() -> Rows:
     X, y = np.column_stack([dates.weekday, dates.dayofyear]), days["births"].to_numpy(float)
     first, second = slice(730), slice(730, 1095)
     weeks = [slice(at, at + 7) for at in range(1095, len(y), 7)]
-    for name in "no update", "update":
+    for name, method in ("no update", "auto"), ("update", "auto"), ("update, cqr", "cqr"):
         start, intervals = time.perf_counter(), []
-        model = pyfast.ConformalRegressor(forest().fit(X[first], y[first]), prefit=True).fit(X[second], y[second])
+        model = pyfast.ConformalRegressor(forest().fit(X[first], y[first]), method=method, prefit=True)
+        model.fit(X[second], y[second])
         for week in weeks:
             intervals.append(model.predict_interval(X[week]))
-            if name == "update":
+            if name != "no update":
                 model.update(X[week], y[week])
         yield name, *judged(y[1095:], np.vstack(intervals), start)
     start, intervals = time.perf_counter(), []

@@ -98,5 +98,8 @@ def main() -> None:
     table(header, ((name, *ratios) for name, ratios in found.items()))
     X, y = synthetic(10_000)
     Y = y[:, None] + np.random.default_rng(1).standard_normal((len(y), 1000))
-    times = seconds(*(partial(pyfast.JointForestRegressor(20).fit, X, Y[:, :k]) for k in (10, 100, 1000)), repeats=1)
+    times = seconds(
+        *(partial(pyfast.JointForestRegressor(20, min_samples_leaf=3).fit, X, Y[:, :k]) for k in (10, 100, 1000)),
+        repeats=1,
+    )
     table(["targets", "fit time, over that of 10"], zip((100, 1000), times[1:] / times[0], strict=True))
