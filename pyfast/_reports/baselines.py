@@ -60,6 +60,8 @@ def baseline_of(model: Unwrapped, y: Floats) -> tuple[str, Floats]:
             later = np.flatnonzero(kinds == LATER)
             panel = fit.state.recent.panel
             past = panel.past(inverse(panel.y))
-            losses[later] = seasonal_naive_crps(past, fit.outlook.clock, questions.take(later), y[later])
-            return "seasonal naive" if len(later) else "the constant forecast", losses
+            naive = seasonal_naive_crps(past, fit.outlook.clock, questions.take(later), y[later])
+            if naive.sum() < losses[later].sum():  # on mere noise it is worse, and would flatter the model
+                losses[later] = naive
+                return "seasonal naive", losses
     return "the constant forecast", losses

@@ -52,7 +52,8 @@ def evaluate(
     """Returns a report of a fitted model on rows that it has not seen. Any that it recognises are refused.
 
     The baseline is the constant forecast: the distribution of the training targets, or of these outcomes if the model
-    does not keep those. With an exposure it is one rate times that, and for later rows seasonal naive.
+    does not keep those. With an exposure it is one rate times that, and for later rows seasonal naive if
+    that is better.
 
     A `ConformalRegressor` around one of this library's models is judged by its calibrated
     intervals; the loss and the reliability plot are of its `predict_distribution`, which calibration does not change.

@@ -14,7 +14,7 @@ from .._data.table import Values
 from .filled import Ensemble, Filled
 from .grid import Grid
 
-_REPEATS = 2  # of each value in one leaf, from which it pays to skip them
+_REPEATS = 8  # of a value in a leaf, on average, from which it pays to skip them
 _LOW_BITS = np.uint64(32)  # of a key that sorts members by their node, and then by their rank
 
 
@@ -137,7 +137,7 @@ class Leaves(Filled):
     @cached_property
     def last_tie(self) -> Array | None:
         """A large leaf holds each of few points many times."""
-        if self.values.last_tie is None and self.sizes.max() > _REPEATS * len(self.values.y):
+        if self.values.last_tie is None and len(self.members) > _REPEATS * np.count_nonzero(np.diff(self.members)):
             return np.arange(len(self.values.y), dtype=np.uint32)
         return self.values.last_tie
 

@@ -163,6 +163,14 @@ def test_the_baseline_of_random_walks_is_naive_through_any_wrapper():
     assert_allclose(found, found[0])
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_series_of_mere_noise_are_not_flattered_by_a_naive_baseline():
+    step, series = np.divmod(np.arange(600), 12)
+    X, y = pd.DataFrame({"shop": series, "week": step}), np.random.default_rng(0).normal(size=600)
+    model = AutoForestRegressor(time_column="week", unit_column="shop", random_state=0).fit(X[:480], y[:480])
+    assert skill(model, X[480:], y[480:]) < 0.03
+
+
 @pytest.mark.parametrize("name", ["forest", "auto", "calibrated", "survival"])
 def test_a_report_refuses_training_rows_even_among_new_ones(name):
     X, y = noisy(400, 0)
