@@ -25,7 +25,7 @@ def default(function, name):
 
 class TestQuantileForest:
     theirs = RandomForestQuantileRegressor(random_state=0).fit(X, y)
-    ours = DistributionForestRegressor(random_state=0).fit(X, y)
+    ours = DistributionForestRegressor(min_samples_leaf=2, random_state=0).fit(X, y)  # small leaves, as theirs are
 
     def test_the_forests_and_their_samples(self):
         extra = ExtraTreesQuantileRegressor(random_state=0).fit(X, y)
