@@ -301,6 +301,18 @@ enum { SW_N_GUESSES = 21, SW_N_FACTS = 12, SW_MAX_WINDOW = 1048576 };
 /* For each request, the base forecasts of pyref/auto/series/base_forecasts.py, and then its series features. */
 sw_status sw_guess(const sw_history *history, const sw_questions *questions, double *out);
 
+/* Each request reads the values at its own n_ages `ages`, which are steps before its origin; and summaries of each of
+ * the ascending `spans` of its latest steps. If it `cleans`, outliers and level shifts are first taken out. */
+typedef struct {
+    size_t n_ages, n_spans;
+    const uint64_t *ages, *spans;
+    int cleans;
+} sw_lags;
+
+/* For each request: the value at each age, the mean of each span, and the mean absolute change over the first season
+ * in each span. Any that is not known is NaN. The horizons are not read. */
+sw_status sw_read_lags(const sw_history *history, const sw_questions *requests, const sw_lags *lags, double *out);
+
 /* ---- Forecasts ---- */
 
 /* n distributions, each the equal mixture of one node per tree. A node of UINT32_MAX leaves that tree out;

@@ -76,7 +76,7 @@ def fan_chart(
     Parameters
     ----------
     x
-        A number or a date for each row.
+        A number, a date or a period for each row.
     confidence_levels
         The probability of each band.
     history
@@ -92,8 +92,9 @@ def fan_chart(
     levels = bands.widest_first(confidence_levels)
     quantiles = forecast.ppf(bands.levels_of(levels))
     outcomes = np.empty(0) if y is None else checks.vector("y", y, len(forecast))
-    order = np.argsort(quantiles[:, 0] if x is None else axis.places("x", x, len(forecast)), kind="stable")
-    places = np.arange(len(order)) if x is None else np.ravel(x)[order]
+    given = None if x is None else axis.places("x", x, len(forecast))
+    order = np.argsort(quantiles[:, 0] if given is None else given, kind="stable")
+    places = np.arange(len(order)) if given is None else given[order]
     past = np.empty(0)
     if history is not None and (x is None or len(history) != 2):
         raise ValueError("history must be a pair (times, outcomes), and needs the forecast's own times as x")

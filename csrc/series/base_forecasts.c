@@ -130,22 +130,6 @@ static double same_phase(const origin *state, uint32_t season, uint64_t at, uint
     return last_known(state->values, state->n);
 }
 
-/* Lays the observations out by step. Returns whether they were in order. */
-static int open_window(origin *state, int64_t first, int64_t stop)
-{
-    const int64_t *steps = state->history->steps;
-    const uint64_t last = (uint64_t)steps[stop - 1];
-    int64_t start = stop - 1;
-    while (start > first && last - (uint64_t)steps[start - 1] < state->history->window) start--;
-    state->n = (size_t)(last - (uint64_t)steps[start]) + 1;
-    for (size_t at = 0; at < state->n; at++) state->values[at] = NAN;
-    for (int64_t k = start; k < stop; k++) {
-        if ((k > start && steps[k] <= steps[k - 1]) || !isfinite(state->history->values[k])) return 0;
-        state->values[steps[k] - steps[start]] = state->history->values[k];
-    }
-    return 1;
-}
-
 static void study(origin *state)
 {
     const size_t n = state->n;
@@ -260,9 +244,7 @@ static void lay_out(origin *state, sw_block *block)
 
 sw_status sw_guess(const sw_history *history, const sw_questions *requests, double *out)
 {
-    const uint32_t *seasons = history->seasons;
-    if (!history->window || history->window > SW_MAX_WINDOW) return SW_INVALID;
-    if (sw_max(seasons[0], seasons[1]) > history->window || (seasons[1] && !seasons[0])) return SW_INVALID;
+    if (!sw_is_readable(history)) return SW_INVALID;
     origin state = {.history = history};
     sw_block block = {NULL, 0};
     lay_out(&state, &block);
@@ -271,10 +253,10 @@ sw_status sw_guess(const sw_history *history, const sw_questions *requests, doub
 
     sw_status status = SW_OK;
     for (size_t i = 0; i < requests->n && status == SW_OK; i++) {
-        int64_t first = requests->firsts[i], stop = requests->stops[i], horizon = requests->horizons[i];
-        int is_new = i == 0 || first != requests->firsts[i - 1] || stop != requests->stops[i - 1];
-        int is_valid = first >= 0 && first < stop && (uint64_t)stop <= history->n && horizon >= 0;
-        if (!is_valid || (is_new && !open_window(&state, first, stop))) {
+        int64_t horizon = requests->horizons[i];
+        int is_new = sw_has_new_origin(requests, i);
+        if (is_new) state.n = sw_open_window(history, requests->firsts[i], requests->stops[i], state.values);
+        if (!state.n || horizon < 0) {
             status = SW_INVALID;
             break;
         }

@@ -3,6 +3,7 @@
 
 enum {
     BESIDE_JUMP = 3,        /* values on each side, whose means measure it */
+    LONGER_THAN_SLUMP = 4,  /* times, that the values before one must be */
     LEAST_CHANGES = 8,      /* fewer do not show what is usual */
     STEPS_PER_OUTLIER = 100 /* and one more in any window. Each makes two large changes. */
 };
@@ -93,6 +94,16 @@ static void find_jumps(const double *values, size_t n, const uint32_t *seasons, 
         is_jump[at] = fabs(values[next] - values[at]) > far && !move_recurs(values, n, at, next, seasons);
 }
 
+/* Before a jump from `at`, the values since they were last near the one after it; if those are few. */
+static void drop_slump(double *values, size_t at, double after, double far, size_t n_known)
+{
+    size_t n_away = 0;
+    size_t start = at + 1;
+    for (; start > 0 && !(fabs(values[start - 1] - after) <= far / 2); start--) n_away += !isnan(values[start - 1]);
+    if (LONGER_THAN_SLUMP * n_away >= n_known - n_away) return;
+    while (start <= at) values[start++] = NAN;
+}
+
 /* After a jump, the values until they come back; if they do, and are fewer than those before it. */
 static void drop_excursions(double *values, size_t n, double far, const unsigned char *is_jump)
 {
@@ -106,6 +117,17 @@ static void drop_excursions(double *values, size_t n, double far, const unsigned
         for (; back < n && fabs(values[back] - values[at]) > far / 2; back = next_known(values, n, back + 1)) n_away++;
         if (back >= n || n_away >= n_before) continue;
         for (size_t away = at + 1; away < back; away++) values[away] = NAN;
+    }
+}
+
+/* The same where the values slid away, and only came back by a jump. */
+static void drop_slumps(double *values, size_t n, double far, const unsigned char *is_jump)
+{
+    for (size_t at = 0; at < n; at++) {
+        if (!is_jump[at]) continue;
+        size_t n_known = 0;
+        for (size_t before = 0; before <= at; before++) n_known += !isnan(values[before]);
+        drop_slump(values, at, values[next_known(values, n, at + 1)], far, n_known);
     }
 }
 
@@ -162,6 +184,8 @@ void sw_clean(double *values, size_t n, const uint32_t *seasons, double *spare)
     unsigned char *is_jump = (unsigned char *)spare;
     find_jumps(values, n, seasons, far, is_jump);
     drop_excursions(values, n, far, is_jump);
+    find_jumps(values, n, seasons, far, is_jump);
+    drop_slumps(values, n, far, is_jump);
     find_jumps(values, n, seasons, far, is_jump);
     close_jumps(values, (ptrdiff_t)n, is_jump);
 }

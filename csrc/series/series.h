@@ -2,6 +2,7 @@
  * first and last steps have one, until cleaning takes them away.
  *
  *     base_forecasts.c  the requests, and the forecasts
+ *     window.c          the window, and its lags
  *     clean.c           outliers, and jumps of level
  *     seasons.c         seasonal indices
  *     smooth.c          exponential smoothers
@@ -10,6 +11,12 @@
 #define SW_SERIES_H
 
 #include "../base/common.h"
+
+/* window.c. `values` holds the history's window. sw_open_window returns the steps that it spans, or 0 if the request
+ * is out of range or its observations are out of order. */
+int sw_is_readable(const sw_history *history);
+int sw_has_new_origin(const sw_questions *requests, size_t i);
+size_t sw_open_window(const sw_history *history, int64_t first, int64_t stop, double *values);
 
 /* clean.c. `spare` holds n values. */
 void sw_clean(double *values, size_t n, const uint32_t *seasons, double *spare);

@@ -145,7 +145,7 @@ class Model(Fit):
         """Return the model after these observations. `bounds` are the user's own."""
         self.refuse_update("update")
 
-    def next_rows(self, steps: int | None, seconds: float | None) -> Any:
+    def next_rows(self, steps: int | None, seconds: float | None, include_ended: bool) -> Any:
         """Return each series' next rows, for a horizon in steps or in seconds, or else for the model's own."""
         self.refuse_update("make_future_dataframe")
 

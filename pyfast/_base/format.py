@@ -30,7 +30,7 @@ _MODEL = "schema features adjustments importances marginal record"  # the fields
 PIECES = {
     # Tables and trees
     "Ensemble": Piece("Ensemble", "trees"),
-    "Form": Piece("Form", "library time_type period"),
+    "Form": Piece("Form", "library time_type period types text"),
     "History": Piece("History", "n_rows n_lone latest ranges sources sketch", n_gaps="n_missing"),
     "Sketch": Piece("Sketch", "sums chance"),
     "Layout": Piece("Layout", "empty kinds"),
@@ -44,7 +44,7 @@ PIECES = {
     "Partition": Piece("Partition", "lags features flags thresholds n_features", labels="categories"),
     "Ranges": Piece("Ranges", "ends", reach="margin"),
     "Schema": Piece(
-        "Schema", "names names_are_text kinds levels zones history unit by_text codes", labels="categories"
+        "Schema", "names names_are_text kinds levels zones history unit by_text codes digits", labels="categories"
     ),
     "Sharded": Piece("Sharded", "trees"),
     "Targets": Piece("Targets", "y w rows"),
@@ -55,6 +55,7 @@ PIECES = {
     "Affine": Piece("Affine", "base scale shift"),
     "Anchored": Piece("PointMasses", "base guide", anchors="point_masses"),
     "Arithmetic": Piece("Arithmetic", "base steps"),
+    "AtLeast": Piece("AtLeast", "base floors"),
     "Average": Piece("Average", "parts weights"),
     "Confined": Piece("Confined", "base low high lattice"),
     "Events": Piece("Events", "means", laws="family"),
@@ -72,12 +73,13 @@ PIECES = {
     "Stretched": Piece("MovedLevels", "base tail"),
     "Tail": Piece("Tail", "chances excesses offset middle shape n_rows", gauge="scale_chance"),
     "Tailed": Piece("Tailed", "base lower upper low high lattice", anchors="point_masses"),
+    "UpperStretched": Piece("UpperStretched", "base pivot factor"),
     "OutOfBag": Piece("OutOfBag", "ensemble leaves"),
     "OnCurve": Piece("OnCurve", "curve centres"),
     "Tabulated": Piece("Tabulated", "base quantiles"),
     # What the automatic models share
     "Features": Piece("Features", "schema calendars"),
-    "HeldOut": Piece("HeldOut", "forecasts y winsorised w units rows origins horizons scales guide"),
+    "HeldOut": Piece("HeldOut", "forecasts y winsorised w units rows origins horizons scales guide strata"),
     "Record": Piece("Record", "held_out n_rows forests weights sampled"),
     "Report": Piece("Choices", "members blend_loss stacks settings notes"),
     # Learners
@@ -95,10 +97,12 @@ PIECES = {
         "TreeSum", "base children tests numbers node_ends n_features", labels="categories", label_ends="category_ends"
     ),
     # Adjustments
+    "Balance": Piece("Balance", "factor"),
     "Doubt": Piece("Unfamiliar", "variances", gaps_are_new="missing_is_new", is_label="is_category"),
     "FewUnits": Piece("SmallSample", "scale", padding="correction"),
     "Recalibration": Piece("Recalibration", "tail"),
     "StochasticRounding": Piece("StochasticRounding", "lattice"),
+    "Stratified": Piece("Stratified", "by edges parts"),
     "Support": Piece("Support", "low high lattice", anchors="point_masses"),
     "Tails": Piece("Tails", "lower upper support"),
     # The tabular model
@@ -114,24 +118,35 @@ PIECES = {
     "Curves": Piece("Curves", "baseline neighbours starts", ratios="hazard_ratios"),
     "LifeFit": Piece("SurvivalModel", f"{_MODEL} baseline forest last choices", ratio="hazard_ratio"),
     # The series model
+    "Autoregression": Piece("Autoregression", "lagging coefficients trees"),
+    "Lagging": Piece("Lagging", "covariates sizes hinges hidden"),
+    "Intermittent": Piece("Intermittent", "usual_size hidden outcomes"),
+    "PooledSeasons": Piece("PooledSeasons", "as_ratio indices spreads"),
     "Clock": Piece("Clock", "kind zone start step seasons"),
     "Effect": Piece("CovariatePart", "centre is_log weight"),
     "Effects": Piece("CovariateModel", "parts limits"),
-    "Follower": Piece("Combination", "base_forecasts weights sizes errors sees_series", effects="covariate_model"),
+    "Follower": Piece(
+        "Combination",
+        "autoregression base_forecasts weights exponents sizes deviation_size errors sees_series",
+        effects="covariate_model",
+    ),
     "LaterFit": Piece(
         "SeriesModel",
-        f"{_MODEL} state fallback copula by_horizon form",
+        f"{_MODEL} state fallback copula by_horizon form episode",
         outlook="global_model",
         fitted_labels="fitted_categories",
     ),
     "Outlook": Piece(
-        "GlobalModel", "time_feature clock noise knots weights", followers="members", reach="tested_distance"
+        "GlobalModel",
+        "time_feature clock noise knots weights pooled intermittent",
+        followers="members",
+        reach="tested_distance",
     ),
     "Noise": Piece("Noise", "error level power n_errors alpha", trust="credibility"),
-    "Recent": Piece("Recent", "series times steps y w", remainders="residuals"),
+    "Recent": Piece("Recent", "series times steps y w explained covariates", remainders="residuals"),
     "Series": Piece("Series", "features values keys"),
     "SeriesScales": Piece("SeriesScales", "sizes levels", softness="asinh_scale"),
-    "State": Piece("State", "series recent span may_share_times was_fitted scales"),
+    "State": Piece("State", "series recent span may_share_times was_fitted scales attributes last_rows absent_is_zero"),
     # Totals
     "RowCopula": Piece("RowCopula", "unit whole features starts variances"),
     "TimeCopula": Piece("TimeCopula", "longest power rate common step", lasting="persistent"),

@@ -22,6 +22,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     "double": np.dtype(np.float64),
     "int": np.dtype(np.intc),
     "int64_t": np.dtype(np.int64),
+    "uint64_t": np.dtype(np.uint64),
     "uint8_t": np.dtype(np.uint8),
     "uint32_t": np.dtype(np.uint32),
     "sw_node": NODE,

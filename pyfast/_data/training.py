@@ -172,11 +172,13 @@ class Training(NamedTuple):
         copies = counts.copies_of(w)
         rows = np.arange(len(w))
         sources = np.append(rows, rows.repeat(copies - 1))
-        history = replace(cast(data_checks.History, self.schema.history), sources=sources)
         shares = (w / copies)[sources]
-        return self.take(sources)._replace(
-            schema=replace(self.schema, history=history), w=None if (shares == 1).all() else shares
-        )
+        return self.with_copies(sources)._replace(w=None if (shares == 1).all() else shares)
+
+    def with_copies(self, sources: Array) -> "Training":
+        """Return these rows, which are all the user's in order, and then copies of some."""
+        history = replace(cast(data_checks.History, self.schema.history), sources=sources)
+        return self.take(sources)._replace(schema=replace(self.schema, history=history))
 
     def with_sketch(self) -> "Training":
         """For a model that drops its rows, and must still notice them."""

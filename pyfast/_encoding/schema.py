@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from .._base.findings import note, warn
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
-from .._input import columns, text
+from .._input import columns, digits, text
 from .._input.calendar import Zone
 from .._input.categories import Category, Codes, as_category, family, in_order, shown
 from .._input.columns import CATEGORY, DATE, EMPTY, NUMBER, ZONED_DATE, Column
@@ -100,8 +100,8 @@ class Schema(Stored):
 
     `categories` is None for a feature that is not categorical, and has None for each category that was not kept. An
     ordered category has `levels` instead, and is split as a number. The column `unit` is no feature, and may be absent
-    later. Models of format version 1 have no `history`, match `by_text`, and take an unknown category for a missing
-    value.
+    later. If the time is a date in `digits`, that has its feature and their form. Models of format version 1 have no
+    `history`, match `by_text`, and take an unknown category for a missing value.
     """
 
     names: tuple[str, ...] | None
@@ -114,6 +114,7 @@ class Schema(Stored):
     unit: int | None = None
     by_text: bool = False
     codes: tuple[int, ...] = ()
+    digits: tuple[int, str] | None = None
     column_of: Array = field(init=False)
     n_categories: Array = field(init=False)
     _codes: list[Codes | None] = field(init=False)
@@ -127,6 +128,7 @@ class Schema(Stored):
         require(self.names is None or len(self.names) == self.n_columns, "columns of unequal length")
         require(set(self.codes) <= set(range(self.n_columns)), "codes of other columns")
         require(set(self.kinds) <= set(columns.KINDS), "an unknown kind of column")
+        require(self.digits is None or self.digits[1] in digits.FORMS, "an unknown form of dates")
         known = [self.known(feature) for feature in range(len(self.kinds))]
         latest = () if self.history is None else self.history.latest
         self._derive(
@@ -161,6 +163,8 @@ class Schema(Stored):
 
     def shown(self, feature: int, value: float) -> str:
         """An encoded number or date, for a message."""
+        if self.digits is not None and feature == self.digits[0]:
+            return str(digits.as_digits(np.array([value]), self.digits[1])[0])
         return str(np.datetime64(int(value), "s")) if self.kinds[feature] in (DATE, ZONED_DATE) else f"{value:g}"
 
     @classmethod
@@ -206,6 +210,10 @@ class Schema(Stored):
                 elif reading:
                     column = (columns.as_dates if reading == text.DATES else columns.as_numbers)(column, title)
                 learned[position], x[:, position] = _learn_column(column, title, declared, position not in unordered)
+        form = digits.form_of(x[:, time]) if time is not None and learned[time].kind == NUMBER else None
+        if time is not None and form is not None:
+            x = x.copy(order="F")
+            learned[time], x[:, time] = _Learned(DATE), digits.as_seconds(x[:, time], form, table.title(time))
         if codes:
             x = np.asfortranarray(np.column_stack([x, *codes.values()]))
             learned += [_Learned(NUMBER)] * len(codes)
@@ -229,12 +237,13 @@ class Schema(Stored):
             history=History(n, tuple(n_missing), n_lone, tuple(latest), Ranges.learn(x, is_watched)),
             unit=unit,
             codes=tuple(codes),
+            digits=None if time is None or form is None else (time, form),
         )
         return schema, encoded
 
     @property
     def sources(self) -> Array | None:
-        """If a table of counts was spelled out, the user's row of each training row."""
+        """If a table of counts was spelled out, or zeros were put in, the user's row of each training row."""
         return None if self.history is None else self.history.sources
 
     @property
@@ -328,6 +337,8 @@ class Schema(Stored):
             self._note_doubtful_text(feature, column, numbers, title)
             return numbers
         column = columns.without_category(column, title)
+        if self.digits is not None and feature == self.digits[0] and column.kind in (CATEGORY, NUMBER):
+            return digits.as_seconds(column.floats(), self.digits[1], title)
         if (column.kind, kind) == (CATEGORY, NUMBER):
             self._note_doubtful_text(feature, column, column.floats(), title)
         if column.kind == CATEGORY and kind in (DATE, ZONED_DATE):

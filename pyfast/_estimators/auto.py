@@ -15,7 +15,9 @@ from .._auto.learners.driver import LEARNERS
 from .._auto.learners.given import given
 from .._auto.model import Model
 from .._auto.problem.task import Task
-from .._auto.series.table import Horizon, codes_of_series, read_history
+from .._auto.series.absent import MEANINGS
+from .._auto.series.names import names_among_numbers, with_one_spelling
+from .._auto.series.table import Horizon, read_history
 from .._auto.totals.outcomes import draws_for, outcomes, totals
 from .._auto.totals.scores import Blocks, Draws
 from .._base import checks
@@ -144,6 +146,9 @@ class AutoForestRegressor(ModelEstimator[Model]):
         The name or position of how long, or how much, each row was at risk. It is no feature. y and the forecasts are
         counts or costs over that exposure, and means are proportional to it. It cannot be combined with `time_column`
         or `centres`.
+    absent_rows
+        With `time_column`, what a step with no row means: ``"zero"``, from the series' first row to the table's end, or
+        ``"unknown"``. ``"auto"`` is ``"unknown"``, but refuses counts that seem to be a log without its zeros.
 
     Examples
     --------
@@ -170,6 +175,7 @@ class AutoForestRegressor(ModelEstimator[Model]):
         horizon: int | datetime.timedelta | np.timedelta64 | None = None,
         exposure_column: str | int | None = None,
         keep_rows: bool = False,
+        absent_rows: str = "auto",
     ) -> None:
         self.y_bounds = y_bounds
         self.categorical_features = categorical_features
@@ -183,6 +189,7 @@ class AutoForestRegressor(ModelEstimator[Model]):
         self.horizon = horizon
         self.exposure_column = exposure_column
         self.keep_rows = keep_rows
+        self.absent_rows = absent_rows
 
     @warns_once
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -198,25 +205,27 @@ class AutoForestRegressor(ModelEstimator[Model]):
         limits = checks.bounds(self.y_bounds)
         seed = checks.seed(self.random_state)
         horizon = read_horizon(self.horizon, self.time_column)
+        if checks.choice("absent_rows", self.absent_rows, MEANINGS) == "zero" and self.time_column is None:
+            raise ValueError("absent_rows='zero' fills the steps of series, so it needs a time_column")
         table = Input(X)
         roles = {name: getattr(self, name) for name in ("unit_column", "time_column", "exposure_column")}
         has_role = {name: key is not None for name, key in roles.items()}
         _refuse_clashes(**has_role)
         signs = _read_signs(self.monotonic_cst, table)
         training = self._read(table.data, y, sample_weight, amounts=np.flatnonzero(signs).tolist(), **roles)
-        if keys := codes_of_series(training):
+        if keys := names_among_numbers(training, table):
             training = self._read(table.data, y, sample_weight, keys=keys, **roles)
-        training = training.with_sketch()
+        training = with_one_spelling(training).with_sketch()
         training.note_repeats()
         signs = _checked_signs(signs, training)
         centres = _given_centres(self.centres, table)
         _refuse_clashes(**has_role, monotonic_cst=bool(signs.any()), centres=bool(centres))
         counted = training.y if training.w is None else training.y[training.w > 0]
-        checks.within_bounds(counted, limits)
+        checks.within_bounds(np.append(counted, 0) if self.absent_rows == "zero" else counted, limits)
         if self.y_bounds is None and counted.min() >= 0:
             limits = 0.0, limits[1]
         training = training.with_counts(may_spell_out=not centres)  # those read the user's own table
-        training, history = read_history(training, table, horizon, seed)
+        training, history = read_history(training, table, horizon, self.absent_rows, seed)
         with self._workers() as workers, one_blas_thread():
             # The user's centres come last, so that one which earns no weight changes nothing.
             self._fit = fit_best_model(Task.of(training, limits, signs, seed, workers), [*LEARNERS, *centres], history)
@@ -254,19 +263,26 @@ class AutoForestRegressor(ModelEstimator[Model]):
         return self
 
     @warns_once
-    def make_future_dataframe(self, horizon: int | datetime.timedelta | np.timedelta64 | None = None) -> Any:
+    def make_future_dataframe(
+        self, horizon: int | datetime.timedelta | np.timedelta64 | None = None, *, include_ended: bool = False
+    ) -> Any:
         """Returns the next rows of each series, from its own end, in the kind of table that `fit` was given.
 
-        It has the time, and the columns that name the series; add any others. Month ends, business days and time zones
-        are kept. An array has every column, with NaN in the others.
+        It has the time, the columns that name the series, and those that never change within one, each in its own type;
+        add any others. Month ends, business days and time zones are kept. An array has every column, with NaN in the
+        others.
 
         Parameters
         ----------
         horizon
             A number of steps, or a duration. By default the model's own.
+        include_ended
+            Whether to keep a series whose next rows would all lie before the table's end. By default it is left out,
+            with a warning.
         """
         fit = self._series_model("make_future_dataframe")
-        return fit.next_rows(*read_horizon(self.horizon if horizon is None else horizon, self.time_column))
+        steps, seconds = read_horizon(self.horizon if horizon is None else horizon, self.time_column)
+        return fit.next_rows(steps, seconds, checks.flag("include_ended", include_ended))
 
     def _units(self, fit: Model, table: Input) -> Array:
         """A number for each row's unit. A row with none is its own."""

@@ -63,16 +63,18 @@ def _range_ends(horizons: Array, labels: Array) -> Array:
 def back_test_source(estimator: Any, fit: Model, rows: Rows, judging: Array) -> tuple[Source, tuple[int, ...]] | None:
     """Return the back-tests of the `judging` rows, in a group for each label and range of horizons; and where those
     ranges end, except the last. The estimator was fitted on the counted rows. None if it tested none of these."""
-    held_out = fit.held_out(np.flatnonzero(np.isin(rows.counted[recorded(fit.record).held_out.rows], judging)))
+    sources = fit.schema.sources  # a zero that was put in goes with the row before it
+    given = rows.counted if sources is None else rows.counted[sources]
+    held_out = fit.held_out(np.flatnonzero(np.isin(given[recorded(fit.record).held_out.rows], judging)))
     held_out = held_out.take(np.flatnonzero(~np.isnan(held_out.forecasts.mean())))
     if not len(held_out):
         return None
-    tested = rows.counted[held_out.rows]
+    tested = given[held_out.rows]
     labels = np.zeros(len(tested), np.intp) if rows.groups is None else rows.groups.codes[tested]
     ends = _range_ends(held_out.steps_ahead, labels)
     groups = labels * (len(ends) + 1) + ends.searchsorted(held_out.steps_ahead)
     scale = float(np.ptp(fit.target_range)) or 1.0
-    return Source(estimator, scale, held_out.forecasts, rows.y[tested], groups), tuple(ends.tolist())
+    return Source(estimator, scale, held_out.forecasts, held_out.y, groups), tuple(ends.tolist())
 
 
 def note_if_drifting(estimator: Any, rows: Rows, times: Floats, kept: Array, held: Array) -> None:

@@ -101,6 +101,26 @@ class Above(OfOne):
         return Atoms(atoms.offsets, np.where(is_out, np.inf, atoms.values), cumulative).keep(is_kept)
 
 
+@dataclass(frozen=True, eq=False)
+class AtLeast(OfOne):
+    """Each distribution, with whatever lies below its own floor moved up to that."""
+
+    floors: Floats
+
+    def __post_init__(self) -> None:
+        require(self.floors.shape == (len(self.base),), "forecasts of unequal length")
+
+    def take(self, index: Index) -> Self:
+        return replace(self, base=self.base.take(index), floors=self.floors[index])
+
+    def ppf(self, levels: Floats) -> Floats:
+        return np.maximum(self.base.ppf(levels), self.floors[:, None])
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms()
+        return atoms._replace(values=np.maximum(atoms.values, atoms.per_atom(self.floors)))
+
+
 def evaluate(function: Callable[[Floats], Any], values: Floats) -> Floats:
     """A user's vectorised function of a vector. A row with no forecast stays NaN, and is not shown to it. What is
     infinite may stay so."""

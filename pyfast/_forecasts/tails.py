@@ -42,6 +42,30 @@ class MovedLevels(OfOne):
 
 
 @dataclass(frozen=True, eq=False)
+class UpperStretched(OfOne):
+    """Whatever lies above a row's `pivot` lies `factor` times as far above it."""
+
+    pivot: Floats
+    factor: float
+
+    def __post_init__(self) -> None:
+        require(self.pivot.shape == (len(self.base),) and self.factor > 0, "an unknown stretch")
+
+    def take(self, index: Index) -> Self:
+        return replace(self, base=self.base.take(index), pivot=self.pivot[index])
+
+    def _stretched(self, values: Floats, pivots: Floats) -> Floats:
+        return np.where(values > pivots, pivots + self.factor * (values - pivots), values)
+
+    def ppf(self, levels: Floats) -> Floats:
+        return self._stretched(self.base.ppf(levels), self.pivot[:, None])
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms()
+        return atoms._replace(values=self._stretched(atoms.values, atoms.per_atom(self.pivot)))
+
+
+@dataclass(frozen=True, eq=False)
 class Widened(OfOne):
     """Each row's quantile function, plus its own `size` times one that all share, whose equally likely values are the
     ascending `correction`."""
@@ -63,6 +87,9 @@ class Widened(OfOne):
     def ppf(self, levels: Floats) -> Floats:
         added: Floats = self.correction[checks.rank(levels, len(self.correction)) - 1]
         return self.base.ppf(levels) + self.size[:, None] * added
+
+    def mean(self) -> Floats:
+        return self.base.mean() + self.size * float(self.correction.mean())
 
     def atoms(self) -> Atoms:
         both, added = aligned(self.base.atoms(), Gridded(self.size[:, None] * self.correction).atoms())

@@ -13,6 +13,8 @@ Zone = str | int | None
 """A name in the time zone database, a fixed offset in seconds, or None for times that are local already."""
 
 DAY = 86_400
+DAY_STEP = np.timedelta64(1, "D")
+MONTH_STEP = np.timedelta64(1, "M")
 _THURSDAY = 3  # 1970-01-01, with Monday as 0
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _FIRST_DAY, _LAST_DAY = -719_000, 2_932_000  # just inside the years 1 to 9999, which Python's dates can hold
@@ -52,7 +54,7 @@ def local_seconds(seconds: Floats, zone: Zone) -> Floats:
     return seconds + offsets
 
 
-PARTS = {"day of year": 0, "hour": 0, "weekday": 7, "month": 12, "day of month": 0}
+PARTS = {"day of year": 0, "hour": 0, "weekday": 7, "month": 12, "day of month": 0, "days left in month": 0}
 """Each part of the calendar, and its number of categories if it is one."""
 
 
@@ -68,11 +70,14 @@ def calendar(seconds: Floats, zone: Zone) -> dict[str, Floats]:
         "weekday": (days + _THURSDAY) % 7,
         "month": dates.astype("M8[M]").astype(np.int64) % 12,
         "day of month": dates - dates.astype("M8[M]"),
+        "days left in month": (dates.astype("M8[M]") + MONTH_STEP) - dates - DAY_STEP,
     }
     return {name: np.where(missing, np.nan, values.astype(np.float64)) for name, values in parts.items()}
 
 
 def from_local_seconds(local: Floats, zone: Zone) -> Floats:
-    """The moments at which the zone's clocks show these times. The offset is that of a first guess at the moment."""
+    """The moments at which the zone's clocks show these times. The offset is that of a first guess at the moment. A
+    time that the clocks skip comes as much later as they do."""
     guess = 2 * local - local_seconds(local, zone)
-    return np.asarray(local - (local_seconds(guess, zone) - guess))
+    found = local - (local_seconds(guess, zone) - guess)
+    return np.asarray(found + np.maximum(local - local_seconds(found, zone), 0))

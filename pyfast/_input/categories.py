@@ -30,7 +30,9 @@ def nanoseconds(cell: Any) -> int:
         cell = cell.to_numpy()
     if isinstance(cell, np.datetime64 | np.timedelta64):
         whole = cell.astype(cell.dtype.kind + "8[s]")
-        return int(whole.astype(np.int64)) * NANOSECONDS + int((cell - whole) // np.timedelta64(1, "ns"))
+        is_mean = np.datetime_data(cell.dtype)[0] in ("Y", "M")  # as a duration, those have their mean length
+        rest = 0 if is_mean else int((cell - whole) // np.timedelta64(1, "ns"))
+        return int(whole.astype(np.int64)) * NANOSECONDS + rest
     if isinstance(cell, datetime.datetime):
         cell = cell - (_EPOCH if cell.tzinfo is None else _EPOCH.replace(tzinfo=datetime.UTC))
     elif isinstance(cell, datetime.date):

@@ -18,7 +18,7 @@ from .arrow import with_plain_layout
 from .columns import Column
 from .indexes import is_labelled
 
-_EXACT_INTEGERS = 2**53  # floats skip whole numbers from here
+EXACT_INTEGERS = 2**53  # floats skip whole numbers from here
 
 
 def of_records(records: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
@@ -54,7 +54,7 @@ def _of_rows(X: Any) -> Any:
         raise ValueError("the rows of X must all have the same length") from None
     # NumPy would turn the numbers of a mixed list into text, and round its long integers.
     altered = isinstance(X, list | tuple) and (
-        array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= _EXACT_INTEGERS).any())
+        array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= EXACT_INTEGERS).any())
     )
     return np.array(X, object) if altered else array
 

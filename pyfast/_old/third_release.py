@@ -29,6 +29,7 @@ from .._auto.scoring.held_out import LOSS_WORDS, HeldOut
 from .._auto.series.combination import Combination
 from .._auto.series.fit import importances_of
 from .._auto.series.global_model import GlobalModel
+from .._auto.series.inputs import N_TRAITS
 from .._auto.series.model import SeriesModel
 from .._auto.series.past import BASE_FORECASTS
 from .._auto.survival import fit as survival
@@ -216,6 +217,15 @@ def _shared(fields: Fields, adjustments: tuple[Adjustment, ...], record: Record)
     return same | {"adjustments": adjustments, "marginal": record.forests[0].targets, "record": record}
 
 
+def _recent(fields: Fields) -> Fields:
+    """Only an autoregression reads the covariates and what they explained, and these models have none."""
+    return fields | {"explained": np.zeros(len(fields["remainders"])), "covariates": np.empty((len(fields["y"]), 0))}
+
+
+def _state(fields: Fields) -> Fields:
+    return fields | {"attributes": (), "last_rows": np.empty((len(fields["was_fitted"]), 0)), "absent_is_zero": False}
+
+
 def _series(fields: Fields) -> Stored:
     """Its importances were those of its fallback, which must now stand for the covariate model's."""
     fallback = _tabular(fields)
@@ -226,8 +236,8 @@ def _series(fields: Fields) -> Stored:
     for piece, scales, centres in zip(old["followers"], tests["scales"], tests["centres"], strict=True):
         own = fields_of(piece, "Follower")
         forest = Forest.of(own["errors"])
-        chosen = own["weights"], own["sizes"], forest, own["sees_series"]
-        members.append(Combination(own["effects"], BASE_FORECASTS, *chosen))
+        chosen = own["weights"], np.zeros(N_TRAITS), own["sizes"], 1.0, forest, own["sees_series"]
+        members.append(Combination(own["effects"], None, BASE_FORECASTS, *chosen))
         forecasts.append(Affine(own["errors"], scales, centres))
     same = {name: old[name] for name in ("time_feature", "clock", "noise", "knots", "weights")}
     learned = GlobalModel(**same, members=tuple(members), tested_distance=old["reach"])
@@ -245,6 +255,7 @@ def _series(fields: Fields) -> Stored:
         by_horizon=tests["by_horizon"],
         fitted_categories=fields["fitted_labels"],
         form=fields["form"],
+        episode=np.empty(0),
     )
 
 
@@ -304,6 +315,8 @@ def _shifted(fields: Fields) -> Stored:
 STEPS: dict[str, Callable[[Fields], Fields | Stored]] = {
     "Routed": _route_rows,
     "Forest": _with_exact_leaves,
+    "Recent": _recent,
+    "State": _state,
     "Shifted": _shifted,
     "Divided": lambda fields: Arithmetic.of(fields["base"], divisor=fields["divisor"]),
     "AutoFit": _tabular,

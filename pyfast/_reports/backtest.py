@@ -8,17 +8,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from .._auto.series.clock import Clock
+from .._auto.series.names import with_one_spelling
 from .._auto.series.panel import Panel
 from .._auto.series.seasons import choose_seasons
 from .._auto.series.summary import seasonal_naive_crps
-from .._auto.series.table import LEAST_ROWS, LEAST_TIMES, read_panel, steps_ahead, without_strays
+from .._auto.series.table import LEAST_ROWS, LEAST_TIMES, read_series, steps_ahead
 from .._base import checks
 from .._base.findings import gathered, warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.workers import Workers
 from .._data.training import Training
-from .._encoding.form import decoded
+from .._encoding.form import Form, decoded
 from .._estimators.auto import read_horizon
 from .._input.frames import Input, take_rows
 from .baselines import constant_crps
@@ -74,7 +75,11 @@ def backtest(
     unit = next(iter(positions_of(model, table, [setting_of(model, "unit_column")])), None)
     with gathered():  # each fit says what it finds
         training = Training.read(table, outcomes, None, None, time_column=time, unit_column=unit)
-    read = read_panel(without_strays(training, time), time)
+    absent_rows = setting_of(model, "absent_rows") or "unknown"
+    training, read = read_series(with_one_spelling(training), time, absent_rows)
+    if absent_rows == "zero":  # the zeros must be judged too
+        columns = dict(enumerate(training.encoded.x.T[: table.shape[1]]))
+        table, outcomes = Input(Form.of(table, time).table(training.schema, columns, time)), training.y
     if read is None:
         raise ValueError(f"a back-test needs {LEAST_ROWS} rows and {LEAST_TIMES} distinct times")
     series, clock, panel = read

@@ -81,6 +81,12 @@ def evaluate(
     baseline_name, baseline = baseline_of(unwrapped, outcomes)
     inner = unwrapped.estimator
 
+    if setting_of(model, "absent_rows") == "zero" and outcomes.all():
+        note(
+            "absent rows",
+            "This model forecasts zeros too, but y has none. Give evaluate a row for every step, or use backtest.",
+        )
+
     keys = [setting_of(model, "unit_column")]
     if (fit := series_model_of(inner)) is not None:
         keys = [feature if fit.schema.names is None else fit.schema.name(feature) for feature in fit.series_keys or ()]

@@ -19,12 +19,15 @@ def places(name: str, values: Any, n: int) -> Array:
     flat = np.ravel(values)
     if flat.size and isinstance(flat[0], str):
         raise TypeError(f"{name} must hold numbers or dates, not text")
+    if flat.size and hasattr(flat[0], "start_time"):  # pandas Periods
+        return np.array([period.start_time.to_numpy() for period in flat])
     return flat
 
 
 def label_dates(ax: Axes, values: Any) -> None:
     """In their own time zone. It is read from the user's container, since NumPy drops that of polars and Arrow."""
     column = Input(values).column(0) if np.ndim(values) == 2 else columns.of_any(values, "x")
+    column = columns.as_amounts(column, "x")
     if column.kind not in (columns.DATE, columns.ZONED_DATE):
         return
     zone: datetime.tzinfo

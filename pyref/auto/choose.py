@@ -19,7 +19,7 @@ from .problem.features import Features
 from .problem.problem import Effort, Row
 from .problem.task import Task, usual_limits
 from .problem.units import upper_confidence_bound
-from .tabular.fit import LEARNERS, QUICK_LEARNERS, TabularModel
+from .tabular.fit import LEARNERS, MONOTONE_LEARNERS, TabularModel
 
 
 def may_be_events(table: Table) -> bool:
@@ -83,7 +83,9 @@ class AutoForest:
             categories=self.categories,
         )
 
-        learners = QUICK_LEARNERS if signs else LEARNERS | {name: given(fit) for name, fit in (centres or {}).items()}
+        learners = (
+            MONOTONE_LEARNERS if signs else LEARNERS | {name: given(fit) for name, fit in (centres or {}).items()}
+        )
         self.model = TabularModel(task, learners) if exposure is None else EventModel(task, learners)
         if isinstance(self.model, TabularModel) and may_be_events(table):
             events = EventModel(replace(task, limits=(0, self.model.support.high)), {})

@@ -15,14 +15,15 @@ from ..scoring.held_out import HeldOut
 class Context(NamedTuple):
     """What an adjustment may know of some rows besides their forecasts.
 
-    `scales` and the `guide` are as in a held-out record. New rows also have their `features`, and a `fallback`
-    forecast for any of them that are unfamiliar.
+    `scales`, `strata` and the `guide` are as in a held-out record. New rows also have their `features`, and a
+    `fallback` forecast for any of them that are unfamiliar.
     """
 
     scales: Floats | None = None
     guide: Callable[[], Distributions | None] = lambda: None
     features: Encoded | None = None
     fallback: Callable[[Index], Distributions] | None = None
+    strata: Floats | None = None
 
 
 class Adjustment(Stored, ABC):
@@ -48,7 +49,7 @@ def adjusted(forecasts: Distributions, adjustments: Iterable[Adjustment], contex
 
 
 def adjusted_record(held_out: HeldOut, adjustments: Iterable[Adjustment]) -> HeldOut:
-    context = Context(held_out.scales, lambda: held_out.guide)
+    context = Context(held_out.scales, lambda: held_out.guide, strata=held_out.strata)
     return replace(held_out, forecasts=adjusted(held_out.forecasts, adjustments, context))
 
 

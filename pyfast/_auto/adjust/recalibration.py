@@ -21,13 +21,13 @@ class Recalibration(Adjustment):
     tail: float
 
     @classmethod
-    def learn(cls, held_out: HeldOut) -> "Recalibration | None":
+    def learn(cls, held_out: HeldOut, warns: bool = True) -> "Recalibration | None":
         """Return the first of TAILS that covers 90%, or else the last; or None, unless the coverage is short."""
         if not len(held_out) or not held_out.coverage(held_out.quantiles[:, [0, -1]]).is_short:
             return None
         ends = held_out.forecasts.ppf(np.append(TAILS[::-1], 1 - TAILS)[None])
         coverages = [held_out.coverage(ends[:, [len(TAILS) - 1 - k, len(TAILS) + k]]) for k in range(len(TAILS))]
-        if coverages[-1].is_poor:
+        if warns and coverages[-1].is_poor:
             warn(
                 f"This model's 90% intervals cover only {coverages[-1].share:.0%} of its out-of-bag rows, however far "
                 "out in its forecasts they are taken. A ConformalRegressor around it allows for that."

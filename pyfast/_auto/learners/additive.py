@@ -101,9 +101,7 @@ def multiplicative(problem: Problem, cv: CrossValidation, incumbent: Floats | No
     return Candidate(Exponential(inner.centre), exponential(inner.held_out), influence, inner.settings)
 
 
-ADDITIVE = Learner(
-    "additive", additive, "additive: each column has its own effect", _MOST_ROWS, obeys_signs=True, is_quick=True
-)
+ADDITIVE = Learner("additive", additive, "additive: each column has its own effect", _MOST_ROWS, obeys_signs=True)
 MULTIPLICATIVE = replace(
     ADDITIVE, name="multiplicative", learn=multiplicative, words="multiplicative: each column has its own factor"
 )

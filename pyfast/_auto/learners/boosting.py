@@ -184,4 +184,4 @@ def boosted(problem: Problem, cv: CrossValidation, incumbent: Floats | None) -> 
     return boost_folds(problem, cv, boosters, target.mean, incumbent_error)
 
 
-BOOSTED = Learner("boosted", boosted, "boosted trees, for edges and interactions", obeys_signs=True, is_quick=True)
+BOOSTED = Learner("boosted", boosted, "boosted trees, for edges and interactions", obeys_signs=True)

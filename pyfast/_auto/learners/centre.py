@@ -67,7 +67,6 @@ class Learner:
     words: str = ""
     most_rows: int = MAX_ROWS
     obeys_signs: bool = False
-    is_quick: bool = False
     learns_true_values: bool = False
 
 

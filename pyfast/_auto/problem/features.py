@@ -12,7 +12,7 @@ from ..._input.calendar import DAY, PARTS, calendar
 
 _MONTH_APART = 27 * DAY  # February, less a day for a change of the clocks
 # How much history each part needs before it has come round again. The days of a month must do so three times.
-_CYCLE_DAYS = {"day of year": 365, "month": 365, "day of month": 90, "weekday": 7, "hour": 1}
+_CYCLE_DAYS = {"day of year": 365, "month": 365, "day of month": 90, "days left in month": 90, "weekday": 7, "hour": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,8 @@ class Features(Stored):
                 parts = [name for name in parts if name == "month"]
             if for_later_rows:
                 parts = [name for name in parts if np.ptp(dates) >= _CYCLE_DAYS[name] * DAY]
+            else:
+                parts = [name for name in parts if name != "days left in month"]
             calendars += [(feature, tuple(parts))] if parts else []
         return cls(schema, tuple(calendars))
 
@@ -47,6 +49,11 @@ class Features(Stored):
         """The user's column behind each feature."""
         added = [feature for feature, parts in self.calendars for _ in parts]
         return np.append(self.schema.column_of, added).astype(np.intp)
+
+    def of_parts(self, names: Collection[str]) -> list[int]:
+        """Return the features that are these parts of any calendar."""
+        added = [part for _, parts in self.calendars for part in parts]
+        return [feature for feature, part in enumerate(added, len(self.schema.kinds)) if part in names]
 
     def of(self, encoded: Encoded) -> Encoded:
         added = []

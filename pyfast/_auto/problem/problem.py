@@ -40,6 +40,7 @@ class Problem:
     signs: Array
     seed: int
     workers: Workers
+    most_trees: int | None = None
 
     @property
     def n(self) -> int:
@@ -105,7 +106,7 @@ class Problem:
         return min(round(independent * shared * self.n / self.holdout.n_units), self.n // _LEAST_LEAVES_OF_UNITS)
 
     def n_trees(self, count: int) -> int:
-        return count if self.n < MANY_ROWS else count // 2
+        return min(count if self.n < MANY_ROWS else count // 2, self.most_trees or count)
 
     def job(self, name: str, options: Options, share: float) -> Job:
         size = min(TREE_ROWS, max(1, int(share * self.n)))

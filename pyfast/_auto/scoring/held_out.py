@@ -6,7 +6,7 @@ Weights, adjustments, totals and conformal calibration learn from this alone, wh
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -30,6 +30,14 @@ FAR_LEVELS = np.concatenate([FAR_CHANCES[::-1], [0.5], 1 - FAR_CHANCES])[None]
 LOSS_WORDS = "The loss is the mean pinball loss at 19 levels."
 
 _ALL_LEVELS = np.union1d(LEVELS, FAR_LEVELS)
+_LEAST_PERIODS = 3
+
+
+def periods_of(steps: Array, horizon: int, least: int) -> Array:
+    """Return each step's period of time, numbered from 0. Each is one horizon long, since errors within one tend to be
+    alike; or shorter, to make at least about so many."""
+    length = max(1, min(horizon, (np.ptp(steps) + 1) // least))
+    return np.unique((steps.max() - steps) // length, return_inverse=True)[1]
 
 
 def mean_pinball(quantiles: Floats, y: Floats, w: Floats | None) -> float:
@@ -50,6 +58,9 @@ class Tabulated(OfOne):
             return np.asarray(self.quantiles.take(_ALL_LEVELS.searchsorted(levels[0]), axis=1))
         return self.base.ppf(levels)
 
+    def mean(self) -> Floats:
+        return self.base.mean()
+
     def atoms(self) -> Atoms:
         return self.base.atoms()
 
@@ -59,8 +70,8 @@ class HeldOut(Stored):
     """For each forecast: its outcome `y`, the same with any outlier clipped, its weight, its unit, and its row of the
     training table. A unit's errors are alike.
 
-    A back-test also has its origin and its horizon, in steps, and the scale in which its error is measured. A `guide`
-    is a second forecast of the same rows, which keeps the target's point masses.
+    A back-test also has its origin and its horizon, in steps, the scale in which its error is measured, and a row of
+    `strata`. A `guide` is a second forecast of the same rows, which keeps the target's point masses.
     """
 
     forecasts: Distributions
@@ -73,6 +84,7 @@ class HeldOut(Stored):
     horizons: Array | None = None
     scales: Floats | None = None
     guide: Distributions | None = None
+    strata: Floats | None = None
 
     def __post_init__(self) -> None:
         require(len({len(each) for each in self._fields().values() if each is not None}) == 1, "an uneven record")
@@ -100,6 +112,12 @@ class HeldOut(Stored):
     def steps_ahead(self) -> Array:
         """The horizons, which are 0 for a table without a time."""
         return np.zeros(len(self), np.int64) if self.horizons is None else self.horizons
+
+    @property
+    def periods(self) -> Array:
+        """The period of time of each back-test's outcome. There are a few at least, however long the horizon."""
+        steps = cast(Array, self.origins) + self.steps_ahead
+        return periods_of(steps, int(self.steps_ahead.max()), _LEAST_PERIODS)
 
     def tabulated(self) -> "HeldOut":
         return replace(self, forecasts=Tabulated(self.forecasts, self.forecasts.ppf(_ALL_LEVELS[None])))

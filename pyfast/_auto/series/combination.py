@@ -1,7 +1,6 @@
-"""A forecast combination: a weighted sum of base forecasts, plus a scale times a forest of the back-tests' scaled
+"""A forecast combination: a weighted sum of point forecasts, plus a scale times a forest of the back-tests' scaled
 errors."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,92 +10,36 @@ from scipy.special import ndtri
 
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
-from ..._data.holdout import WholeUnits
-from ..._data.table import Table, Targets
 from ..._encoding.schema import Encoded
+from ..._forecasts.batches import Interleaved, grid_levels
+from ..._forecasts.distributions import Distributions, Index
 from ..._forecasts.maps import Affine
-from ..._forecasts.mixture import OutOfBag
-from ..._trees.grow import Options
+from ..._forecasts.tails import Widened
 from ..._trees.outliers import fences
-from ..adjust.support import Support
+from ..adjust.small_sample import N_LEVELS
 from ..learners.forest import Forest
-from ..problem.forests import LEFT_OUT_CRPS, ForestSettings, grow_ensemble
-from ..problem.problem import Problem
-from ..problem.target import Target
 from ..problem.task import Task
+from . import autoregression
+from .autoregression import Autoregression
 from .backtests import GOLDEN, Backtests
-from .covariates import CovariateForecast, CovariateModel
-from .noise import Noise
-from .past import BASE_FORECASTS, BaseForecasts
-from .weights import at_horizons, shrunk_weights, weights_at_knots
+from .covariates import CovariateModel
+from .error_forest import grow_error_forest
+from .inputs import LARGEST_RATIO, N_TRAITS, Inputs
+from .lags import DECIMALS
+from .past import BASE_FORECASTS
+from .weights import at_horizons, knot_shares, shrunk_weights, weights_at_knots
 
-_DISAGREEMENT = 0.7  # of the base forecasts' mean distance from their stack, which joins the scale
+NORMAL = ndtri(grid_levels(N_LEVELS))
+
+_MEAN_SIZE = np.sqrt(2 / np.pi)  # of a normal error, over its standard deviation
+_DISAGREEMENT = 0.7  # of the base forecasts' mean distance from their combination, which joins the scale
 _CREDIBLE_ENOUGH = 0.75  # which is thirty separate error blocks
 _SIZE_ROUNDS = 8  # each takes the sizes about halfway to where they settle
-_N_TREES = 60  # their leaves are large, so more would change little
-_LEAST_LEAF = 15  # back-tests
-_LEAST_LEAVES = 16  # that the back-tests must have room for
-_FEATURE_SHARE = 0.6  # that a split tries, so that the trees differ
-_LARGEST_RATIO = 1000  # of two sizes, one of which may be zero
-_DECIMALS = 6  # of a feature that is free of units. Beyond them it has only rounding to split on
-
-
-class Inputs(NamedTuple):
-    """What a combination is told of some requests: the base forecasts in the target's own terms, the scale of their
-    errors, the features of each series at its origin, the horizons, and the features of the rows themselves."""
-
-    forecasts: Floats
-    scales: Floats
-    series_features: Floats
-    horizons: Array
-    columns: Floats
-
-    @classmethod
-    def of(
-        cls,
-        noise: Noise,
-        support: Support,
-        own: BaseForecasts,
-        horizons: Array,
-        longest: float,
-        residual: "CovariateResidual | None" = None,
-    ) -> "Inputs":
-        """The scale always rests on the series' own values. A model's residuals are too small on the rows that it was
-        fitted to, which at the end are all of them."""
-        error = noise.one_step(own)
-        series_features = [own.zero_share, own.since_nonzero, error / np.maximum(own.level, error / _LARGEST_RATIO)]
-        series_features += [own.error / error, own.short_change / error, own.long_change / error]
-        followed = own
-        forecasts = own.values
-        columns = [horizons, own.season.round(_DECIMALS)]
-        if residual is not None:
-            followed, (offsets, lengths), features = residual
-            forecasts = offsets[:, None] + lengths[:, None] * followed.values
-            columns = [features, *columns, (offsets / np.maximum(own.level, error)).round(_DECIMALS)]
-        series_features += [followed.alpha, followed.strength]
-        scales = np.hypot(noise.scale(own) * noise.growth(own, horizons, longest), own.seasonal_deviation)
-        forecasts = np.clip(forecasts, support.low, support.high)
-        return cls(forecasts, scales, np.column_stack(series_features), horizons, np.column_stack(columns))
-
-    def named(self, names: Sequence[str]) -> "Inputs":
-        """Return them with only these base forecasts, in this order."""
-        return self._replace(forecasts=self.forecasts.take([*map(BASE_FORECASTS.index, names)], axis=1))
-
-
-def without(x: Floats, features: Sequence[int]) -> Floats:
-    """Return the rows with these features made constant."""
-    x = x.copy()
-    x[:, features] = 0
-    return x
-
-
-class CovariateResidual(NamedTuple):
-    """The base forecasts of what remains after the covariate model, the way back, and the features of the rows that are
-    asked for."""
-
-    base_forecasts: BaseForecasts
-    explained: CovariateForecast
-    columns: Floats
+_LOG_MARGIN = 1.5  # two standard deviations of one normal error's size, over its mean
+_PRIOR_BLOCKS = 5  # error blocks' worth of belief that an exponent is 0
+_HALF_KNOWN = 1000  # values, or thirty for each input, at which an autoregression that gains nothing is half believed
+_NEWTON_ROUNDS = 12
+_LARGEST_SCORE = 10  # times its scale, that one error counts for in them
 
 
 def _sizes_at(knots: Floats, horizons: Array, sizes: Floats) -> Floats:
@@ -110,19 +53,91 @@ def _fit_sizes(errors: Floats, knots: Floats, horizons: Array, knot_weights: Seq
     for _ in range(_SIZE_ROUNDS if errors.any() else 0):
         relative = errors / _sizes_at(knots, horizons, sizes)
         sizes = sizes * [np.average(relative[rows], weights=w) for rows, w in knot_weights]
-        sizes = np.maximum(sizes, sizes.max() / _LARGEST_RATIO)
+        sizes = np.maximum(sizes, sizes.max() / LARGEST_RATIO)
     return sizes
 
 
+def fit_deviation_size(errors: Floats, scales: Floats, deviations: Floats, rows: Array) -> float:
+    """Return how much of a seasonal deviation comes true, at most 1: the mean size of the errors over its own, in the
+    rows where it exceeds the scale. A spike that never comes again gives none."""
+    sizes = _MEAN_SIZE * deviations
+    own = np.flatnonzero(sizes > scales)
+    count = len(np.unique(rows[own]))
+    found = np.minimum(np.abs(errors[own]) / sizes[own], _LARGEST_SCORE).mean() if count else 0
+    return float(min((count * found + _PRIOR_BLOCKS) / (count + _PRIOR_BLOCKS), 1))
+
+
+def cautious_sizes(sizes: Floats, growth: Floats, knots: Floats, n_blocks: Sequence[int]) -> Floats:
+    """Return the sizes, with any that is less than the nearer knots foretell shrunk towards that, by the share of the
+    shortfall that chance could give so few error blocks. They foretell that a fall goes on as a power of the horizon,
+    and that a rise stops. Only the share of an error that has built up since the first knot is in doubt."""
+    logs, spans = np.log(sizes), np.diff(np.log(knots))
+    built_up = np.maximum(1 - (sizes[0] * growth[0] / (sizes * growth)) ** 2, 0)
+    slope = 0.0
+    for k, span in enumerate(spans, 1):
+        if (shortfall := logs[k - 1] + slope * span - logs[k]) > 0:
+            logs[k] += min(shortfall, _LOG_MARGIN**2 * built_up[k] / n_blocks[k] / shortfall)
+        slope = min((logs[k] - logs[k - 1]) / span, 0)
+    return np.asarray(np.exp(logs))
+
+
+def fit_exponents(errors: Floats, traits: Floats, by_knot: Floats, w: Floats, n_blocks: int) -> Floats:
+    """Return the slopes of a regression of the errors' log Laplace scale on their traits, beside a term for each knot.
+    The errors are absolute. It takes Fisher's scoring steps, under a ridge penalty that few error blocks cannot
+    overcome."""
+    if not errors.any():
+        return np.zeros(traits.shape[1])
+    x = np.hstack([traits, by_knot])
+    w = w / w.sum()
+    penalty = np.diag(np.append(np.full(traits.shape[1], _PRIOR_BLOCKS / n_blocks), np.full(by_knot.shape[1], 1e-6)))
+    information = (x.T * w) @ x + penalty
+    relative = errors / (w @ errors)
+    slopes = np.zeros(x.shape[1])
+    for _ in range(_NEWTON_ROUNDS):
+        scores = np.minimum(relative * np.exp(-x @ slopes), _LARGEST_SCORE) - 1
+        slopes += np.linalg.solve(information, (w * scores) @ x - penalty @ slopes)
+    return slopes[: traits.shape[1]]
+
+
 class LocationScale(NamedTuple):
+    """`unsized` is the scale that the base forecasts' disagreement has not joined."""
+
     centres: Floats
     scales: Floats
     features: Encoded
+    unsized: Floats
+    traits: Floats
+
+    def powered(self, exponents: Floats) -> "LocationScale":
+        factors = np.exp((self.traits * exponents).sum(axis=1))
+        return self._replace(scales=self.scales * factors, unsized=self.unsized * factors)
+
+    def sized(self, sizes: Floats) -> "LocationScale":
+        """A size above 1 allows for errors that no forecast saw coming, so it does not magnify their disagreement."""
+        unforeseen = np.sqrt(np.maximum(sizes**2 - 1, 0)) * self.unsized
+        return self._replace(scales=np.hypot(np.minimum(sizes, 1) * self.scales, unforeseen))
+
+    def forecast(self, errors: Distributions, deviations: Floats) -> Affine:
+        """Return the centre plus the scale times the errors. A seasonal deviation adds normal errors of its own, so
+        that the forest's far errors, which were small beside it, do not grow with it."""
+        totals = np.hypot(self.scales, _MEAN_SIZE * deviations)
+        shares = self.scales / totals
+
+        def widened(some: Index) -> Distributions:
+            own = shares[some]
+            return Widened(Affine(errors.take(some), own, np.zeros(len(own))), (1 - own) / _MEAN_SIZE, NORMAL)
+
+        return Affine(Interleaved.of(shares < 1, [errors.take, widened]), totals, self.centres)
 
 
 def _location_and_scale(inputs: Inputs, knots: Floats, by_knot: Floats, sees_series: bool) -> LocationScale:
-    """Every feature is free of the target's units, so that series of any size can teach each other."""
+    """Every feature is free of the target's units, so that series of any size can teach each other. An autoregression
+    carries no trend past the last knot, so its weight fades there."""
     weights = at_horizons(knots, inputs.horizons, by_knot)
+    if len(far := np.flatnonzero(inputs.horizons > knots[-1])):
+        is_direct = np.isin(inputs.names, autoregression.NAMES)
+        weights[np.ix_(far, is_direct)] *= (knots[-1] / inputs.horizons[far, None]) ** 2
+        weights[far] /= weights[far].sum(axis=1, keepdims=True)
     first = inputs.forecasts[:, :1]
     centres = first[:, 0] + ((inputs.forecasts - first) * weights).sum(axis=1)  # exact where they all agree
     distances = inputs.forecasts - centres[:, None]
@@ -131,38 +146,38 @@ def _location_and_scale(inputs: Inputs, knots: Floats, by_knot: Floats, sees_ser
     x = inputs.columns
     if sees_series:
         relative = [disagreement / inputs.scales, distances / scales[:, None]]
-        about_series = np.column_stack([inputs.series_features, *relative])
-        x = np.hstack([x, about_series.round(_DECIMALS)])
-    return LocationScale(centres, scales, Encoded(x, not np.isnan(inputs.columns).any()))
-
-
-def _sized(found: LocationScale, inputs: Inputs, sizes: Floats) -> LocationScale:
-    """A size above 1 allows for errors that no forecast saw coming, so it does not magnify their disagreement."""
-    unforeseen = np.sqrt(np.maximum(sizes**2 - 1, 0)) * inputs.scales
-    return found._replace(scales=np.hypot(np.minimum(sizes, 1) * found.scales, unforeseen))
+        x = np.hstack([x, np.column_stack([inputs.series_features, *relative]).round(DECIMALS)])
+    traits = inputs.traits_at(centres, scales)
+    return LocationScale(centres, scales, Encoded(x, not np.isnan(inputs.columns).any()), inputs.scales, traits)
 
 
 @dataclass(frozen=True, eq=False)
 class Combination(Stored):
     """For each knot of the horizon, the `weights` of the named `base_forecasts` and the `sizes` of the scaled errors.
-    The forest `sees_series` if there were back-tests enough to learn from their features; with few, those only say when
-    a back-test was."""
+    The scale also has a power of each trait, by the `exponents`, and seasonal deviations have their own size. The
+    forest `sees_series` if there were back-tests enough to learn from their features; with few, those only say when a
+    back-test was."""
 
     covariate_model: CovariateModel | None
+    autoregression: Autoregression | None
     base_forecasts: tuple[str, ...]
     weights: Floats
+    exponents: Floats
     sizes: Floats
+    deviation_size: float
     errors: Forest
     sees_series: bool
 
     def __post_init__(self) -> None:
         require(type(self.errors) is Forest, "a member without trees")
-        require(set(self.base_forecasts) <= set(BASE_FORECASTS), "an unknown base forecast")
+        known = *BASE_FORECASTS, *(autoregression.NAMES if self.autoregression else ())
+        require(set(self.base_forecasts) <= set(known), "an unknown base forecast")
         require(self.weights.shape == (len(self.sizes), len(self.base_forecasts)), "weights of other forecasts")
+        require(self.exponents.shape == (N_TRAITS,), "exponents of other traits")
 
     def location_and_scale(self, inputs: Inputs, knots: Floats) -> LocationScale:
         found = _location_and_scale(inputs.named(self.base_forecasts), knots, self.weights, self.sees_series)
-        return _sized(found, inputs, _sizes_at(knots, inputs.horizons, self.sizes))
+        return found.powered(self.exponents).sized(_sizes_at(knots, inputs.horizons, self.sizes))
 
 
 def winsorised_by_row(errors: Floats, rows: Array) -> Floats:
@@ -188,44 +203,69 @@ def with_unknown_bias(errors: Floats, backtests: Backtests) -> Floats:
     return found
 
 
-def _grow_errors(task: Task, backtests: Backtests, features: Encoded, errors: Floats, has_columns: bool) -> OutOfBag:
-    """The back-tests of one error block are alike, so a leaf holds at least so many."""
-    true = Targets.of(errors, backtests.w)
-    n_categories = np.zeros(features.x.shape[1], np.uint32)
-    if has_columns:
-        n_categories[: len(task.features.n_categories)] = task.features.n_categories
-    table = Table.of(features, n_categories, true.rows)
-    holdout = WholeUnits.of(backtests.units[true.rows], len(backtests))
-    problem = Problem(table, Target.winsorised(true), holdout, np.zeros(0, np.intc), task.seed, task.workers)
-    n_blocks = int(backtests.error_blocks(backtests.longest).max() + 1)
-    leaf = max(_LEAST_LEAF, len(backtests) // max(n_blocks, _LEAST_LEAVES))
-    n_features = math.ceil(_FEATURE_SHARE * problem.d)
-    options = Options(LEFT_OUT_CRPS, max_features=n_features, min_samples_leaf=leaf, splitter="random")
-    name = "columns" if has_columns else "past"
-    return OutOfBag.on_grid(grow_ensemble(problem, name, ForestSettings(options, share=0.5, n_trees=_N_TREES))[0])
+def nested_weights(errors: Floats, w: Floats, credibility: float, in_time: float, n_values: int) -> Floats:
+    """Return the weights of the classical forecasts, and then of any autoregressions. The classical ones are alike, and
+    would outvote the others, so their combination counts as one. An autoregression has learned from the periods on both
+    sides of a back-test, so it is believed only as far as the series are long beside the horizon, `in_time`; and
+    as far as there are values enough for its coefficients, which need fewer the less error it leaves."""
+    count = len(BASE_FORECASTS)
+    classical = shrunk_weights(errors[:, :count], w, credibility / 2)
+    if errors.shape[1] == count:
+        return classical
+    others = shrunk_weights(errors[:, count:], w, credibility)
+    pair = np.column_stack([errors[:, :count] @ classical, errors[:, count:] @ others])
+    theirs, own = (w @ np.abs(pair)) ** 2
+    known = n_values * theirs / (n_values * theirs + _HALF_KNOWN * own) if theirs else 0
+    share = shrunk_weights(pair, w, credibility / 2)[1] * in_time * known
+    return np.append((1 - share) * classical, share * others)
 
 
 def fit_combination(
-    task: Task, backtests: Backtests, inputs: Inputs, knots: Floats, covariate_model: CovariateModel | None
+    task: Task,
+    backtests: Backtests,
+    inputs: Inputs,
+    knots: Floats,
+    covariate_model: CovariateModel | None = None,
+    regression: Autoregression | None = None,
 ) -> tuple[Combination, Affine]:
     """Return the combination, and its out-of-bag forecast of each back-test."""
     knot_weights = weights_at_knots(knots, inputs.horizons, backtests.w)
-    errors = (backtests.y[:, None] - inputs.forecasts) / inputs.scales[:, None]
-    weights = np.array(
-        [
-            shrunk_weights(errors[rows], w, backtests.credibility(knot))
-            for knot, (rows, w) in zip(knots, knot_weights, strict=True)
-        ]
-    )
+    errors = (backtests.y[:, None] - inputs.forecasts) / inputs.yardsticks[:, None]
+    credibilities = [backtests.credibility(knot) for knot in knots]
+    n_values = len(backtests.panel.observation_starts)
+    by_knot = zip(knot_weights, credibilities, map(backtests.credibility_in_time, knots), strict=True)
+    weights = np.array([nested_weights(errors[rows], w, own, in_time, n_values) for (rows, w), own, in_time in by_knot])
 
-    sees_series = backtests.credibility(knots[-1]) > _CREDIBLE_ENOUGH
+    sees_series = credibilities[-1] > _CREDIBLE_ENOUGH
     found = _location_and_scale(inputs, knots, weights, sees_series)
-    scaled = winsorised_by_row((backtests.y - found.centres) / found.scales, backtests.rows)
-    sizes = _fit_sizes(np.abs(scaled), knots, inputs.horizons, knot_weights)
-    sized = _sized(found, inputs, _sizes_at(knots, inputs.horizons, sizes))
-    scaled = scaled * (found.scales / sized.scales)
+    deviation_size = fit_deviation_size(backtests.y - found.centres, found.scales, inputs.deviations, backtests.rows)
+    deviations = deviation_size * inputs.deviations
+    relative = (backtests.y - found.centres) / np.hypot(found.scales, _MEAN_SIZE * deviations)
+    residuals = found.scales * winsorised_by_row(relative, backtests.rows)
+    n_blocks = backtests.n_blocks(knots[len(knots) // 2])
+    shares = knot_shares(knots, inputs.horizons)
+    exponents = fit_exponents(np.abs(residuals) / found.scales, found.traits, shares, backtests.w, n_blocks)
+    found = found.powered(exponents)
+    sizes = _fit_sizes(np.abs(residuals) / found.scales, knots, inputs.horizons, knot_weights)
+    scaled = residuals / found.sized(_sizes_at(knots, inputs.horizons, sizes)).scales
+    growth = np.array([np.average(inputs.growth[rows], weights=w) for rows, w in knot_weights])
+    sizes = cautious_sizes(sizes, growth, knots, [*map(backtests.n_blocks, knots)])
+    found = found.sized(_sizes_at(knots, inputs.horizons, sizes))
     if not sees_series:
         scaled = with_unknown_bias(scaled, backtests)
-    trees = _grow_errors(task, backtests, found.features, scaled, has_columns=covariate_model is not None)
-    combination = Combination(covariate_model, BASE_FORECASTS, weights, sizes, Forest.of(trees), sees_series)
-    return combination, Affine(trees, sized.scales, sized.centres)
+    has_columns = covariate_model is not None
+    trees = grow_error_forest(
+        task, "columns" if has_columns else "past", backtests, found.features, scaled, has_columns, backtests.w
+    )
+    combination = Combination(
+        covariate_model,
+        regression,
+        inputs.names,
+        weights,
+        exponents,
+        sizes,
+        deviation_size,
+        Forest.of(trees),
+        sees_series,
+    )
+    return combination, found.forecast(trees, deviations)

@@ -1,7 +1,8 @@
 """The covariate model: a regression of the target, in each series' own scale, on the other columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,10 @@ from ..problem.problem import Problem
 from ..problem.target import Target
 from ..problem.task import Task
 from ..scoring.weights import weighted_sum
+from .backtests import Backtests
 from .panel import Panel
 from .table import History
-from .trends import with_trend, without_trend
+from .trends import covariate_paths
 from .weights import shrunk_weights
 
 STARTS = (0.45, 0.6, 0.75, 0.88)  # of the distinct times: where the rows of each back-test's model end
@@ -148,6 +150,17 @@ class Window(NamedTuple):
     explained: CovariateForecast
 
 
+def by_window(
+    windows: Sequence[Window], backtests: Backtests, read: Callable[[Backtests, CovariateForecast], Sequence[Floats]]
+) -> list[Floats]:
+    """Return what is read of each back-test from the latest window that has seen nothing after its origin, or else from
+    the first."""
+    window_of = np.array([window.last_step for window in windows[1:]]).searchsorted(backtests.origins, "right")
+    found = [read(backtests.take(np.flatnonzero(window_of == k)), own) for k, (_, own) in enumerate(windows)]
+    order = np.argsort(np.argsort(window_of, kind="stable"))
+    return [np.concatenate(parts)[order] for parts in zip(*found, strict=True)]
+
+
 def windows_of(panel: Panel) -> list[Fold]:
     return forward_folds(panel.steps.astype(np.float64), STARTS, LENGTH)
 
@@ -164,7 +177,8 @@ class _Tried(NamedTuple):
 
 def _try_models(
     task: Task, history: History, encoded: Encoded, y: Floats, folds: Sequence[Fold], is_log: bool
-) -> list[_Tried]:
+) -> Iterator[_Tried]:
+    """Yield the additive model first. The others cost more, and are fitted only if they are asked for."""
     panel = history.part
     true = Targets.of(y, panel.w)
     table = Table.of(encoded, task.features.n_categories, true.rows).presorted(task.workers)
@@ -175,17 +189,18 @@ def _try_models(
     ranks = np.argsort(true.rows)
     variance = float(problem.target.y.var()) or 1
     windows = [Fold(np.sort(ranks[kept]), np.sort(ranks[held])) for kept, held in folds]
-    paths = [path for make in (with_trend, without_trend) for path in make(problem, windows, history.time_feature)]
-    return [
-        _Tried(path.centres[-1], is_log, [own[ranks] for own in path.predicted], path.variances / variance)
-        for path in paths
-    ]
+    for path in covariate_paths(problem, windows, history.time_feature):
+        yield _Tried(path.centres[-1], is_log, [own[ranks] for own in path.predicted], path.variances / variance)
 
 
-def fit_covariate_model(task: Task, history: History, encoded: Encoded) -> tuple[CovariateModel, list[Window], Floats]:
-    """Return the model, its windows, and the share of the variance that each feature explains.
+def fit_covariate_model(
+    task: Task, history: History, encoded: Encoded
+) -> tuple[CovariateModel, list[Window], Floats] | None:
+    """Return the model, its windows, and the share of the variance that each feature explains; or None, if
+    no additive model can be fitted.
 
-    Several kinds of model are fitted to each window's rows, and last to all. The windows' errors weigh them.
+    An additive model is fitted on each scale, and the better one is boosted: to each window's rows, and last to all.
+    The windows' errors weigh them.
     """
     panel = history.part
     scales = SeriesScales.of(panel)
@@ -194,26 +209,32 @@ def fit_covariate_model(task: Task, history: History, encoded: Encoded) -> tuple
     scaled = {is_log: _Scaled.of(panel, scales, is_log) for is_log in (False, True)}
     if (panel.y < 0).mean() > 0.5 * (panel.y > 0).mean():  # no logarithm suits a target that is so often negative
         del scaled[True]
-    tried = [
-        one
-        for is_log, own in scaled.items()
-        for one in _try_models(task, history, encoded, own.values, [*folds, everything], is_log)
-    ]
     every_value = np.concatenate([own.values for own in scaled.values()])
     limits = Target.winsorised(Targets.of(every_value, None)).limits(_OVERRUN)
-
-    errors, row_weights = [], []
-    for number, (kept, held) in enumerate(folds):
-        series = panel.series[held]
-        forecasts = []
-        for one in tried:
-            predicted = np.clip(one.predicted[number], *limits)
-            levels = scaled[one.is_log].levels(panel, predicted, kept)
-            forecasts.append(scales.unscaled(predicted[held] + levels[series], series, one.is_log))
-        errors.append((panel.y[held, None] - np.column_stack(forecasts)) / scales.sizes[series, None])
+    row_weights = []
+    for kept, held in folds:
         horizons = panel.steps[held] - panel.steps[kept].max()
         row_weights.append(panel.w[held] / (1 + _NEAR_PREFERENCE * horizons / horizons.max()))
-    weights = shrunk_weights(np.vstack(errors), np.concatenate(row_weights), least=_LEAST_WEIGHT)
+    w = np.concatenate(row_weights)
+
+    def errors_of(one: _Tried) -> Floats:
+        errors = []
+        for predicted, (kept, held) in zip(np.clip(one.predicted, *limits), folds, strict=False):
+            series = panel.series[held]
+            levels = scaled[one.is_log].levels(panel, predicted, kept)
+            forecasts = scales.unscaled(predicted[held] + levels[series], series, one.is_log)
+            errors.append((panel.y[held] - forecasts) / scales.sizes[series])
+        return np.concatenate(errors)
+
+    by_scale = {
+        is_log: _try_models(task, history, encoded, own.values, [*folds, everything], is_log)
+        for is_log, own in scaled.items()
+    }
+    tried = [one for models in by_scale.values() for one in islice(models, 1)]
+    if not tried:
+        return None
+    tried += by_scale[min(tried, key=lambda one: w @ np.abs(errors_of(one))).is_log]
+    weights = shrunk_weights(np.column_stack([*map(errors_of, tried)]), w, least=_LEAST_WEIGHT)
 
     used = [(one, weight) for one, weight in zip(tried, weights.tolist(), strict=True) if weight]
     parts = tuple(CovariatePart(one.centre, one.is_log, weight) for one, weight in used)

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
+from ..._trees.outliers import within_fences
 
 _MOSTLY_ALONE = 0.9  # of the rows, that must have their series and time to themselves
 _LEAST_FILLED = 0.25  # of the table's times within a series' span; scattered rows are alone only by chance
+_LEAST_MERGED = 3  # rows that share a series and a time, before another key is looked for
 _MOST_KEYS = 8  # columns of categories, and of whole numbers, whose combinations are tried
 _MOST_TOGETHER = 3  # such as store, product and channel
 _NEAR_USUAL = 0.25  # of a gap: months differ by less, and only a sixth of random gaps come so near
@@ -41,6 +43,7 @@ def _possible_keys(
     others = [feature for feature in range(len(n_categories)) if feature not in (time_feature, *declared)]
     categories = sorted((k for k in others if n_categories[k] > 1), key=n_categories.__getitem__)[-_MOST_KEYS:]
     numbers = [k for k in others if not n_categories[k] and (x[:, k] % 1 == 0).all()][:_MOST_KEYS]
+    numbers.sort(key=lambda k: len(np.unique(x[:, k])))  # an item before its price, which has parted its rows too
     sizes = range(_MOST_TOGETHER + 1 - len(declared))
     keys = [key for size in sizes for key in combinations(categories + numbers, size)]
     return [declared + key for key in sorted(keys, key=lambda key: not set(key) <= set(categories))]
@@ -59,15 +62,63 @@ def _n_alone(series: Array, moments: Array) -> int:
     return len(np.unique(series * (moments.max() + 1) + moments))
 
 
-def _is_panel(series: Array, moments: Array) -> bool:
+def count_filled(x: Floats, features: tuple[int, ...], time_feature: int) -> int:
+    """Return the number of distinct pairs of a series and a time."""
+    return _n_alone(Series.by(x, features).of(x), np.unique(x[:, time_feature], return_inverse=True)[1])
+
+
+def _share_filled(series: Array, moments: Array) -> float:
+    """Return the share of the table's times within each series' span at which it has a row."""
     count = series.max() + 1
-    n_alone = _n_alone(series, moments)
-    if 2 * count > len(series) or n_alone < _MOSTLY_ALONE * len(series):
-        return False
     firsts, lasts = np.full(count, moments.max()), np.zeros(count, moments.dtype)
     np.minimum.at(firsts, series, moments)
     np.maximum.at(lasts, series, moments)
-    return bool(n_alone >= _LEAST_FILLED * (lasts - firsts + 1).sum())
+    return float(_n_alone(series, moments) / (lasts - firsts + 1).sum())
+
+
+def _is_panel(series: Array, moments: Array, least_filled: float) -> bool:
+    is_alone = 2 * (series.max() + 1) <= len(series) and _n_alone(series, moments) >= _MOSTLY_ALONE * len(series)
+    return is_alone and _share_filled(series, moments) >= least_filled
+
+
+def _unmerged(found: "Series", x: Floats, moments: Array, keys: Sequence[tuple[int, ...]]) -> "Series":
+    """Return the first key that parts nearly all the rows that share a series and a time under the one that was found,
+    and whose series are about as well filled. A column that parts them by chance leaves holes."""
+    own = found.of(x)
+    _, which, sizes = np.unique(own * (moments.max() + 1) + moments, return_inverse=True, return_counts=True)
+    if (n_merged := len(x) - len(sizes)) < _LEAST_MERGED:
+        return found
+    shared = np.flatnonzero(sizes[which] > 1)
+    least_filled = _MOSTLY_ALONE * _share_filled(own, moments)
+    for key in keys:
+        n_left = len(shared) - _n_alone(Series.by(x[shared], key).of(x[shared]), moments[shared])
+        if n_left <= (1 - _MOSTLY_ALONE) * n_merged and _is_panel(
+            (other := Series.by(x, key)).of(x), moments, least_filled
+        ):
+            return other
+    return found
+
+
+def _variance_within(series: Array, moments: Array, y: Floats) -> float:
+    """Return the targets' variance within one series and time, or infinity if most rows are alone there."""
+    _, which, sizes = np.unique(series * (moments.max() + 1) + moments, return_inverse=True, return_counts=True)
+    residuals = y - (np.bincount(which, y) / sizes)[which]
+    freedom = len(y) - len(sizes)
+    return float(residuals @ residuals / freedom) if freedom >= (1 - _MOSTLY_ALONE) * len(y) else np.inf
+
+
+def _by_variance(found: "Series", x: Floats, y: Floats, moments: Array, categories: Sequence[int]) -> "Series":
+    """Where rows share times under every key, add categories one at a time, while one halves the variance within a
+    series and time, and leaves the series filled."""
+    y = within_fences(y)
+    while len(found.features) < _MOST_TOGETHER:
+        tried = [Series.by(x, (*found.features, k)) for k in categories if k not in found.features]
+        filled = [(each, own) for each in tried if _share_filled(own := each.of(x), moments) >= _LEAST_FILLED]
+        variances = [_variance_within(own, moments, y) for _, own in filled]
+        if not min(variances, default=np.inf) < _variance_within(found.of(x), moments, y) / 2:
+            break
+        found = filled[int(np.argmin(variances))][0]
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,20 +138,24 @@ class Series(Stored):
         return cls(features, values, np.unique(_keys(x, features, values)))
 
     @classmethod
-    def learn(cls, x: Floats, n_categories: Array, time_feature: int, declared: int | None) -> "Series":
-        """The first key within which times hardly repeat, but rows do. If each series logs at its own moment, no time
-        repeats at all; then the first whose series keep time."""
+    def learn(
+        cls, x: Floats, y: Floats, n_categories: Array, time_feature: int, declared: int | None, is_log: bool = False
+    ) -> "Series":
+        """Return the first key within which times hardly repeat, but rows do. If each series logs at its own moment, no
+        time repeats at all; then the first whose series keep time. A log without its zeros need not fill its steps."""
         times = x[:, time_feature]
         moments = np.unique(times, return_inverse=True)[1]
         keys = _possible_keys(x, n_categories, time_feature, () if declared is None else (declared,))
         first = cls.by(x, keys[0])
         never_repeat = _n_alone(first.of(x), moments) >= _MOSTLY_ALONE * len(x)
-        if never_repeat and declared is not None:
-            return first
-        for series in (cls.by(x, key) for key in keys):
-            if _keeps_time(series.of(x), times) if never_repeat else _is_panel(series.of(x), moments):
-                return series
-        return first
+        least_filled = 0 if is_log else _LEAST_FILLED
+        for series in () if never_repeat and declared is not None else (cls.by(x, key) for key in keys):
+            if _keeps_time(series.of(x), times) if never_repeat else _is_panel(series.of(x), moments, least_filled):
+                return _unmerged(series, x, moments, keys)
+        if never_repeat:
+            return _unmerged(first, x, moments, keys)
+        categories = [key[-1] for key in keys if len(key) == len(keys[0]) + 1 and n_categories[key[-1]]]
+        return _by_variance(first, x, y, moments, categories)
 
     def cells(self) -> Floats:
         """Each series' value of each of its features."""

@@ -13,6 +13,7 @@ from ..._encoding.form import Form
 from ..._encoding.schema import UNKNOWN, Encoded, Positions
 from ..._forecasts.batches import Interleaved
 from ..._forecasts.distributions import Distributions, Index
+from ..._forecasts.maps import AtLeast
 from ..._forecasts.wrappers import Inverse
 from ..._input.frames import Input
 from ..._trees.partition import Partition
@@ -24,9 +25,9 @@ from ..tabular.model import TabularModel
 from ..totals.scores import WHOLE, Blocks, Draws
 from ..totals.series import TimeCopula
 from . import update
-from .future import is_uneven, next_times
+from .future import is_uneven, times_after
 from .global_model import GlobalModel
-from .past import Requests
+from .past import Past, Requests
 from .state import State
 from .summary import MEMBERS, Line, describe, seasonal_naive_crps
 from .table import Horizon
@@ -38,6 +39,14 @@ _NEW_SERIES = (
     "Some rows are of series that have no history. They are forecast as the other series were, so one of another size "
     "will be missed. Give their first outcomes to update."
 )
+
+
+def _never_falling(forecasts: Distributions, past: Past, requests: Requests) -> Distributions:
+    """Return them with each running total held at or above its value at the origin."""
+    is_total = past.are_totals[requests.series]
+    return (
+        AtLeast(forecasts, np.where(is_total, past.values[requests.origins], -np.inf)) if is_total.any() else forecasts
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +61,14 @@ class SeriesModel(Model):
     by_horizon: tuple[Line, ...]
     fitted_categories: Array
     form: Form
+    episode: Floats
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(type(self.global_model) is GlobalModel and type(self.state) is State, "an unknown series model")
         require(type(self.fallback) is TabularModel and self.fallback.schema is self.schema, "an unknown fallback")
         require(self.fitted_categories.shape == self.schema.n_categories.shape, "categories of other columns")
+        require(len(self.form.types) in (0, self.schema.n_columns), "types of other columns")
 
     @property
     def expects_later(self) -> bool:
@@ -126,8 +137,10 @@ class SeriesModel(Model):
             own = rows.take(some)
             weights = self.fallback.adjustment(Unfamiliar).fallback_weights(own)
             support = self.adjustment(Support)
-            forecasts, scales = self.global_model.forecast(self.state, requests.take(some), own, weights, support)
-            return adjusted(forecasts, self.adjustments, Context(scales))
+            asked = requests.take(some)
+            forecasts, scales, base = self.global_model.forecast(self.state, asked, own, weights, support)
+            forecasts = adjusted(forecasts, self.adjustments, Context(scales, strata=base.strata(asked.horizons)))
+            return _never_falling(forecasts, self.state.past, asked)
 
         def of_new_series(some: Index) -> Distributions:
             """A number that names a series is made a missing value, or the series would be taken for its neighbour."""
@@ -158,7 +171,7 @@ class SeriesModel(Model):
     def updated(self, table: Input, positions: Positions, y: Floats, bounds: tuple[float, float]) -> "SeriesModel":
         """After these observations. `bounds` are the user's own."""
         keys = self.state.series.features
-        schema = update.with_new_categories(self.schema, keys, table, positions)
+        schema = update.with_new_categories(self.schema, (*keys, *self.state.attributes), table, positions)
         columns: dict[str, Any] = {"schema": schema, "features": replace(self.features, schema=schema)}
         fit = replace(self, **columns, fallback=replace(self.fallback, **columns))
         encoded, tally = schema.encode(table, positions)
@@ -167,25 +180,38 @@ class SeriesModel(Model):
             if np.isnan(encoded.x[:, feature]).any() and not np.isnan(known).any():
                 raise ValueError(f"{schema.title(feature)} names the series, but is missing or unknown in some rows")
         schema.report([tally], expects_later=True)
+        if self.state.absent_is_zero:
+            x, y = update.with_zeros(self.state, self.global_model, schema, encoded.x, y)
+            encoded = Encoded(x)
         state = update.updated(self.state, self.global_model, schema, encoded.x, fit.features_of(encoded), y)
         support = self.adjustment(Support)
         loosened = update.loosened(support, y, bounds)
         adjustments = tuple(loosened if each is support else each for each in self.adjustments)
         return replace(fit, state=state, adjustments=adjustments)
 
-    def next_rows(self, steps: int | None, seconds: float | None) -> Any:
-        """Each series' categories and next times, in the user's kind of table."""
-        time = self.global_model.time_feature
-        learned = self.global_model
-        count = Horizon(steps, seconds).in_steps(learned.clock, self.schema, time) or int(learned.knots[-1])
-        series = self.state.series
-        if count * len(series) > _MOST_NEXT_ROWS:
-            raise ValueError(f"horizon gives {count * len(series):,} rows; the limit is {_MOST_NEXT_ROWS:,}")
-        if is_uneven(self.global_model.clock, self.state):
-            step = self.global_model.clock.step_in_words()
-            note("uneven times", f"{self.schema.title(time)} has uneven steps, but the next rows are {step} apart.")
-        columns = dict(zip(series.features, series.cells().repeat(count, axis=0).T, strict=True))
-        columns[time] = next_times(self.global_model.clock, self.state, count).ravel()
+    def next_rows(self, steps: int | None, seconds: float | None, include_ended: bool) -> Any:
+        """Return each series' keys, attributes and next times, in the user's kind of table."""
+        time, clock = self.global_model.time_feature, self.global_model.clock
+        count = Horizon(steps, seconds).in_steps(clock, self.schema, time) or int(self.global_model.knots[-1])
+        state, panel = self.state, self.state.recent.panel
+        if count * len(state.series) > _MOST_NEXT_ROWS:
+            raise ValueError(f"horizon gives {count * len(state.series):,} rows; the limit is {_MOST_NEXT_ROWS:,}")
+        if is_uneven(clock, panel):
+            note(
+                "uneven times",
+                f"{self.schema.title(time)} has uneven steps, but the next rows are {clock.step_in_words()} apart.",
+            )
+        is_given = (panel.steps[panel.ends - 1] + count >= panel.steps.max()) | include_ended
+        if not is_given.all():
+            note(
+                "ended series",
+                f"{(~is_given).sum():,} of the {len(is_given):,} series ended so long ago that their next rows would "
+                "all be in the past, and are left out. include_ended=True keeps them.",
+            )
+        cells = [*zip(state.series.features, state.series.cells().T, strict=True)]
+        cells += [(k, own) for k, own in zip(state.kept, state.last_rows.T, strict=True) if k in state.attributes]
+        columns = {k: own[is_given].repeat(count) for k, own in cells if k < self.schema.n_columns}
+        columns[time] = times_after(clock, panel, np.arange(1, count + 1))[is_given].ravel()
         return self.form.table(self.schema, columns, time)
 
     def naive_losses(self, encoded: Encoded, y: Floats, inverse: Inverse, constant: Floats) -> tuple[str, Floats]:
@@ -205,4 +231,12 @@ class SeriesModel(Model):
         return dict(zip(MEMBERS, [*self.global_model.weights.mean(axis=0).tolist(), 0.0], strict=False))
 
     def paragraphs(self) -> list[str]:
-        return describe(self.global_model, self.by_horizon, self.state.series, self.schema, self.adjustment_notes())
+        notes = self.adjustment_notes()
+        if len(self.episode):
+            first, last = (self.schema.shown(self.global_model.time_feature, each) for each in self.episode)
+            notes.append(
+                f"The rows from {first} to {last} stand far out from the same time of other years, and are left out."
+            )
+        if count := np.count_nonzero(self.state.past.are_totals):
+            notes.append(f"{count:,} of the series seem to be running totals, and are not forecast to fall.")
+        return describe(self.global_model, self.by_horizon, self.state.series, self.schema, notes)

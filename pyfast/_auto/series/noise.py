@@ -18,7 +18,7 @@ _MOST_REVERSION = 10  # a series that has stood still for long has a recent erro
 _LEAST_SEASON = 0.001  # of the level, so that a closed day still has a scale
 
 
-def _own_errors(base_forecasts: BaseForecasts) -> Floats:
+def own_errors(base_forecasts: BaseForecasts) -> Floats:
     """Zero for a series that has never erred."""
     least = _ROUNDING * base_forecasts.level
     changes = np.where(base_forecasts.short_change > least, base_forecasts.short_change, base_forecasts.error)
@@ -43,7 +43,7 @@ class Noise(Stored):
     def learn(cls, base_forecasts: BaseForecasts, credibility: float) -> "Noise":
         """By a line through the logarithms. The series differ by as much of its scatter as their few errors do not
         explain."""
-        errors = _own_errors(base_forecasts)
+        errors = own_errors(base_forecasts)
         used = (errors > 0) & (base_forecasts.level > 0)
         alpha = float(base_forecasts.alpha.mean())
         if not used.any():
@@ -56,10 +56,14 @@ class Noise(Stored):
         n_errors = float(_LOG_VARIANCE / difference)
         return cls(math.exp(sizes.mean()), math.exp(levels.mean()), power, n_errors, alpha, credibility)
 
+    def pooled(self, base_forecasts: BaseForecasts) -> Floats:
+        """Return the usual error of series at these levels."""
+        return self.error * np.where(base_forecasts.level > 0, base_forecasts.level / self.level, 1) ** self.power
+
     def one_step(self, base_forecasts: BaseForecasts) -> Floats:
         """A series that has never erred gets its pooled series' error, over its number of values."""
-        pooled = self.error * np.where(base_forecasts.level > 0, base_forecasts.level / self.level, 1) ** self.power
-        errors = _own_errors(base_forecasts)
+        pooled = self.pooled(base_forecasts)
+        errors = own_errors(base_forecasts)
         n_own = np.maximum(base_forecasts.n_values - 1, 0)
         own_weight = n_own / (n_own + self.n_errors)
         return np.where(errors > 0, errors**own_weight * pooled ** (1 - own_weight), pooled / (1 + n_own))

@@ -81,6 +81,16 @@ class Panel:
         scatter = np.add.reduceat(self.w * np.abs(offsets - np.repeat(means, sizes)), starts) / weights
         return Past(ends, self.steps[starts], values[starts] + means, scatter)
 
+    def pasts(self, columns: Floats) -> tuple[Past, ...]:
+        """Return that of each column. A missing value repeats its series' latest, or is 0 before the first."""
+        found = []
+        for values in columns.T:
+            is_known = ~np.isnan(values)
+            is_known[np.append(0, self.ends[:-1])] = True
+            latest = np.maximum.accumulate(np.where(is_known, np.arange(len(values)), 0))
+            found.append(self.past(np.nan_to_num(values[latest])))
+        return tuple(found)
+
     def quantiles(self, values: Floats, level: float) -> Floats:
         """Of each series' values."""
         firsts = np.append(0, self.ends[:-1])

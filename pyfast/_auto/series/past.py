@@ -1,8 +1,9 @@
 """What each series' values have been, and the base forecasts that C makes from them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,11 @@ BASE_FORECASTS = (
 )
 """Their names, in the order in which C gives them. `pyref/auto/series/base_forecasts.py` defines each."""
 
+LEAST_CHANGES = 100  # none of which is a fall, before a series is taken for a running total
+LEAST_RISES = 10  # among those
+LEAST_STEPS = 30  # if they are of several series, which may share their growth
+LAUNCH = 1e-4  # the chance of all its demands lying so late, below which a series was launched with the first
+LEAST_ZEROS = 0.25  # of the values of a series that is often zero
 SCATTER_STEPS = 50  # as many as count in a smoother's error
 
 
@@ -56,6 +62,22 @@ class BaseForecasts(NamedTuple):
     long_change: Floats
     seasonal_deviation: Floats
     scatter: Floats
+
+    def take(self, index: Array | slice) -> "BaseForecasts":
+        return BaseForecasts._make(each[index] for each in self)
+
+    def strata(self, horizons: Array) -> Floats:
+        """Return the columns that `adjust/strata.py` names."""
+        return np.column_stack([horizons, self.season, self.level])
+
+
+class Lagged(NamedTuple):
+    """For each request: its series' value at each age; and in each span of its latest steps, the mean, and the mean
+    absolute change over the first season. Any that is not known is NaN."""
+
+    values: Floats
+    means: Floats
+    changes: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +129,31 @@ class Past:
         counts, logarithms = self._running_scatter[:, stops] - self._running_scatter[:, starts]
         return np.asarray(np.exp(logarithms / np.maximum(counts, 1)) * counts / (stops - starts))
 
-    def base_forecasts(self, requests: Requests, clock: Clock) -> BaseForecasts:
-        order = np.argsort(requests.origins, kind="stable")  # so that each origin is studied once
+    @cached_property
+    def _demands(self) -> Array | None:
+        """The observations that are not zero, and the end of all; or None if there is no zero."""
+        return None if self.values.all() else np.append(np.flatnonzero(self.values), len(self.values))
+
+    def launches(self, requests: Requests, clock: Clock) -> Array:
+        """Return the observation that each request's series is read from: its first, or the one after the zeros before
+        its launch."""
         firsts = self.firsts[requests.series]
-        stops = requests.origins + 1
-        columns = {"firsts": firsts, "stops": stops, "horizons": requests.horizons}
+        if (demands := self._demands) is None:
+            return np.asarray(firsts)
+        starts, stops = firsts.copy(), requests.origins + 1
+        if len(long := np.flatnonzero(self.spans(requests.origins) > clock.window)):
+            ends = self.steps[requests.origins[long]]
+            starts[long] = self._keys.searchsorted(pair_keys(requests.series[long], ends - clock.window + 1))
+        first, stop = demands.searchsorted([starts, stops])
+        count, since = stop - first, np.maximum(stops - demands[first], 1)
+        is_launched = ((since / (stops - starts)) ** count < LAUNCH) & (since - count < LEAST_ZEROS * since)
+        return np.where(is_launched, demands[first], firsts)
+
+    def _answers(self, requests: Requests, clock: Clock, cleans: bool, width: int, call: Callable[..., int]) -> Floats:
+        """Return what call(history, requests, their order, out) writes for each request."""
+        firsts = self.launches(requests, clock) if cleans else self.firsts[requests.series]
+        order = np.argsort(requests.origins, kind="stable")  # so that each origin is studied once
+        columns = {"firsts": firsts, "stops": requests.origins + 1, "horizons": requests.horizons}
         columns = {name: column[order].astype(np.int64) for name, column in columns.items()}
         history = struct(
             "sw_history",
@@ -122,9 +164,64 @@ class Past:
             window=clock.window,
         )
         pointers = {name: pointer(column, "int64_t") for name, column in columns.items()}
-        answers = np.empty((len(order), lib.SW_N_GUESSES + lib.SW_N_FACTS))
-        check(lib.sw_guess(history, struct("sw_questions", n=len(order), **pointers), pointer(answers)), "series")
-        answers = answers[np.argsort(order)]
-        series_features = answers[:, lib.SW_N_GUESSES :].T
-        scatter = self._usual_scatter(firsts, stops)
-        return BaseForecasts._make([answers[:, : lib.SW_N_GUESSES], *series_features, scatter])
+        answers = np.empty((len(order), width))
+        check(call(history, struct("sw_questions", n=len(order), **pointers), order, pointer(answers)), "series")
+        return np.asarray(answers[np.argsort(order)])
+
+    def base_forecasts(self, requests: Requests, clock: Clock) -> BaseForecasts:
+        def call(history: Any, asked: Any, _: Array, out: Any) -> int:
+            return int(lib.sw_guess(history, asked, out))
+
+        answers = self._answers(requests, clock, True, lib.SW_N_GUESSES + lib.SW_N_FACTS, call)
+        scatter = self._usual_scatter(self.firsts[requests.series], requests.origins + 1)
+        return BaseForecasts._make([answers[:, : lib.SW_N_GUESSES], *answers[:, lib.SW_N_GUESSES :].T, scatter])
+
+    def lagged(self, requests: Requests, clock: Clock, ages: Array, spans: Sequence[int], cleans: bool) -> Lagged:
+        """`ages` has a row for each request, of steps before its origin. The `spans` ascend."""
+        lengths = np.array(spans, np.uint64)
+
+        def call(history: Any, asked: Any, order: Array, out: Any) -> int:
+            ordered = np.ascontiguousarray(ages[order], np.uint64)
+            arrays = {"ages": pointer(ordered, "uint64_t"), "spans": pointer(lengths, "uint64_t")}
+            lags = struct("sw_lags", n_ages=ages.shape[1], n_spans=len(spans), cleans=cleans, **arrays)
+            return int(lib.sw_read_lags(history, asked, lags, out))
+
+        answers = self._answers(requests, clock, cleans, ages.shape[1] + 2 * len(spans), call)
+        return Lagged(*np.split(answers, [ages.shape[1], ages.shape[1] + len(spans)], axis=1))
+
+    @cached_property
+    def series_means(self) -> Floats:
+        return np.asarray(np.add.reduceat(self.values, self.firsts) / (self.ends - self.firsts))
+
+    def spans(self, observations: Array) -> Array:
+        """Return the number of steps from each one's series' first observation to it, with both counted."""
+        return np.asarray(self.steps[observations] - self.steps[self.firsts[self.series[observations]]] + 1)
+
+    def by_step(self, series: Array, window: int) -> tuple[Floats, Array]:
+        """Return the latest values of some ascending series, with a column for each step and NaN where there is none;
+        and the steps."""
+        last = self.steps.max()
+        steps = np.arange(max(self.steps.min(), last - window + 1), last + 1)
+        own = np.flatnonzero(np.isin(self.series, series) & (self.steps >= steps[0]))
+        values = np.full((len(series), len(steps)), np.nan)
+        values[series.searchsorted(self.series[own]), self.steps[own] - steps[0]] = self.values[own]
+        return values, steps
+
+    @cached_property
+    def are_totals(self) -> Array:
+        """Whether each series is a running total. It must have many changes with no fall: its own; or those of all the
+        series, over enough steps, if none of them fell."""
+        changes = np.sign(np.diff(self.values, prepend=0))
+        changes[self.firsts] = 0
+        rises, falls = (np.bincount(self.series, changes == sign) for sign in (1, -1))
+        counts = self.ends - self.firsts - 1
+        if not falls.any() and counts.max() >= LEAST_STEPS:
+            rises, counts = rises.sum(), counts.sum()
+        return np.asarray((falls == 0) & (counts >= LEAST_CHANGES) & (rises >= LEAST_RISES) & (not len(self.scatter)))
+
+    def with_values(self, values: Floats) -> "Past":
+        return replace(self, values=values)
+
+    def steps_of(self, requests: Requests) -> Array:
+        """Return the step that each request asks for."""
+        return np.asarray(self.steps[requests.origins] + requests.horizons)

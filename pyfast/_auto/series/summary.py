@@ -97,6 +97,13 @@ def describe(
     members = 'The member "history" combines base forecasts of each series\' own values.'
     if len(learned.members) > 1:
         members += ' The member "covariates" adds a covariate model to base forecasts of its residuals.'
+    if learned.members[-1].autoregression is not None:
+        lagged = ", ".join(repr(schema.name(feature)) for feature in learned.lagged_covariates)
+        members += f" The autoregressions read the lags of the target{' and of ' + lagged if lagged else ''}."
+    if learned.intermittent is not None:
+        members += " Series that are often zero get a forest of their own, for intermittent demand."
+    if learned.pooled is not None:
+        members += " A series with less than two cycles borrows the others' seasons."
     members += " Rows in the past, and new series, get a tabular model instead."
     header = "steps ahead, up to", "back-tests", "loss", "seasonal naive's", "coverage of 90%"
     return [text_table(header, by_horizon), fill(" ".join(words), 80), *_weights_tables(learned), fill(members, 80)]

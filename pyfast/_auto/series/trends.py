@@ -11,6 +11,7 @@ from ..._base.native import Floats
 from ..._data.holdout import Fold
 from ..._trees.forest import shares
 from ..._trees.grow import Sample
+from ..learners import boosting
 from ..learners.additive import Additive, fit_additive, influence_of
 from ..learners.boosting import Booster, Schedule, run_together
 from ..learners.centre import Centre, Sum
@@ -18,9 +19,10 @@ from ..learners.tree_sum import TreeSum
 from ..problem.folds import CrossValidation
 from ..problem.problem import Problem
 
-_MOST_ROWS = 20_000  # of one additive fit
+_MOST_ROWS = 10_000  # of one additive fit
 _RECENT = 0.25  # of the history: the age at which a row's weight has halved
-_MOST_ROUNDS = 400
+_RATE = 0.2  # with a fifth of the usual rounds, since the autoregression does the fine work
+_BOOSTED_ROWS = 5000  # that a tree draws
 
 
 class Path(NamedTuple):
@@ -50,9 +52,11 @@ def _boost(
     """The last window holds nothing out, so it stops where the back-tests do."""
     problem.workers.stage(f"Back-testing: {name}", None, "tree")
     schedule = Schedule.of(problem)
+    share = min(schedule.share, _BOOSTED_ROWS / problem.n)
+    rounds, patience = boosting.MOST_ROUNDS // 5, boosting.PATIENCE // 2
+    schedule = replace(schedule, max_rounds=rounds, patience=patience, share=share, rate=_RATE)
     boosters = []
     bases = []
-    schedule = replace(schedule, max_rounds=min(schedule.max_rounds, _MOST_ROUNDS))
     for k, ((kept, held), y, w) in enumerate(zip(windows, targets, weights, strict=True)):
         bases.append(float(np.average(y[kept], weights=None if w is None else w[kept])))
         samples = Sample.of(kept, y - bases[-1], w), Sample.of(held, y - bases[-1], problem.target.w)
@@ -74,10 +78,11 @@ def _trend_lines(problem: Problem, windows: Sequence[Fold], time_feature: int) -
     return lines, shares(influence_of(line.basis, ridge, problem.d) ** 2)
 
 
-def with_trend(problem: Problem, windows: Sequence[Fold], time_feature: int) -> Iterator[Path]:
-    """The additive centre, whose line in time is the trend; then that plus boosting of its residuals, with the trend
-    running on and with it held at the last time."""
-    times = problem.table.x[time_feature]
+def covariate_paths(problem: Problem, windows: Sequence[Fold], time_feature: int) -> Iterator[Path]:
+    """Yield the additive centre, whose line in time is the trend; that plus boosting of its residuals, with the trend
+    running on and with it held at the last time; boosting that cannot see the time; and boosting that can, weighted to
+    recent rows."""
+    times = problem.table.x[time_feature, : problem.n]
     try:
         lines, by_feature = _trend_lines(problem, windows, time_feature)
     except np.linalg.LinAlgError:
@@ -89,16 +94,8 @@ def with_trend(problem: Problem, windows: Sequence[Fold], time_feature: int) -> 
     yield running.plus("trend, boosted", rest)
     yield Path.of("held", held, problem, by_feature).plus("held trend, boosted", rest)
 
-
-def without_trend(problem: Problem, windows: Sequence[Fold], time_feature: int) -> Iterator[Path]:
-    """Boosting that cannot see the time; and boosting that can, weighted to recent rows."""
-    times = problem.table.x[time_feature, : problem.n]
-    targets = [problem.target.y] * len(windows)
-    yield _boost(
-        "timeless", problem.blind_to(np.array([time_feature])), windows, targets, [problem.target.w] * len(windows)
-    )
-    recent = []
-    for kept, _ in windows:
-        ages = np.maximum(times[kept].max() - times, 0) / np.ptp(times[kept])
-        recent.append(0.5 ** (ages / _RECENT) * (1 if problem.target.w is None else problem.target.w))
+    targets, w = [problem.target.y] * len(windows), problem.target.w
+    ages = (np.maximum(times[kept].max() - times, 0) / np.ptp(times[kept]) for kept, _ in windows)
+    recent = [0.5 ** (own / _RECENT) * (1 if w is None else w) for own in ages]
+    yield _boost("timeless", problem.blind_to(np.array([time_feature])), windows, targets, [w] * len(windows))
     yield _boost("recent", problem, windows, targets, recent)

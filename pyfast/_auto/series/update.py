@@ -1,6 +1,7 @@
 """Taking in new observations. `pyref/auto/series/update.py` is the specification."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,12 @@ from ..._encoding.schema import Encoded, Positions, Schema
 from ..._input.categories import Codes, in_order
 from ..._input.frames import Input
 from ..._input.groups import categories_of
+from ..._input.text import unspaced
 from ..adjust.support import Support
+from .absent import absent_steps
 from .covariates import SeriesScales
 from .global_model import GlobalModel
+from .keys import Series
 from .past import pair_keys
 from .state import Recent, State
 
@@ -20,14 +24,17 @@ _LONG_GAP = 3  # times the longer of the horizon and any gap in the state
 
 
 def with_new_categories(schema: Schema, features: tuple[int, ...], table: Input, positions: Positions) -> Schema:
-    """New categories of these features come last, so that the known ones keep their codes."""
+    """New categories of these features come last, so that the known ones keep their codes. Those that differ
+    only in spaces are one."""
     categories = list(schema.categories)
     for feature in features:
         if known := categories[feature]:
             found = categories_of(table.column(positions[feature]))[0]
             schema.check_family(feature, found, table.title(positions[feature]))
             codes = Codes(known)
-            categories[feature] = known + in_order(category for category in found if codes.get(category, None) is None)
+            new = in_order(category for category in found if codes.get(category, None) is None)
+            spelled = {unspaced(each) if isinstance(each, str) else each: each for each in reversed(new)}
+            categories[feature] = known + in_order(spelled.values())
     return schema if tuple(categories) == schema.categories else replace(schema, categories=tuple(categories))
 
 
@@ -81,34 +88,69 @@ def are_repeats(state: State, series: Array, times: Floats) -> Array:
     return np.asarray(is_repeat)
 
 
+def _with_new_series(state: State, recent: Recent, x: Floats) -> tuple[Series, Recent, dict[str, Any]]:
+    """Return the series with those of these rows, the recent rows by their new numbers, and the rest of the state that
+    is kept for each series."""
+    series, numbers = state.series.extended(x) if (state.series.of(x) < 0).any() else (state.series, None)
+    if numbers is None:
+        return (
+            series,
+            recent,
+            {"was_fitted": state.was_fitted, "scales": state.scales, "last_rows": state.last_rows.copy()},
+        )
+    last_rows = np.full((len(series), len(state.kept)), np.nan)
+    last_rows[numbers] = state.last_rows
+    was_fitted = np.isin(np.arange(len(series)), numbers[state.was_fitted])
+    scales = None if state.scales is None else _renumbered(state.scales, numbers, len(series))
+    renumbered = replace(recent, series=numbers[recent.series])
+    return series, renumbered, {"was_fitted": was_fitted, "scales": scales, "last_rows": last_rows}
+
+
+def with_zeros(state: State, global_model: GlobalModel, schema: Schema, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return the new rows, and after them a zero for each step up to the latest that a series has no row for."""
+    time, clock = global_model.time_feature, global_model.clock
+    _check_gaps(state, global_model, schema, x[:, time], clock.steps_of(x[:, time]))
+    every = np.vstack([state.last_rows, x])
+    series, steps = Series.by(every, state.series.features).of(every), clock.steps_of(every[:, time])
+    last_steps = np.full(series.max() + 1, steps.min())
+    last_steps[series[: len(state.series)]] = steps[: len(state.series)]
+    rows = np.flatnonzero(steps >= last_steps[series])
+    rows = rows[np.lexsort((every[rows, time], steps[rows], series[rows]))]
+    times, places = absent_steps(clock, series[rows], steps[rows], every[rows, time])
+    zeros = every[rows[places]]
+    zeros[:, time] = times
+    return np.vstack([x, zeros]), np.append(y, np.zeros(len(zeros)))
+
+
 def updated(state: State, global_model: GlobalModel, schema: Schema, x: Floats, rows: Encoded, y: Floats) -> State:
     """`x` has the rows' own categories, and `rows` are as the covariate model read them."""
     times = x[:, global_model.time_feature]
     steps = global_model.clock.steps_of(times)
     _check_gaps(state, global_model, schema, times, steps)
-    series = state.series
-    recent = state.recent.latest(global_model.clock.window)  # first, so that each new row can be forecast
-    was_fitted = state.was_fitted
-    scales = state.scales
-    if (series.of(x) < 0).any():
-        series, numbers = series.extended(x)
-        recent = replace(recent, series=numbers[recent.series])
-        was_fitted = np.isin(np.arange(len(series)), numbers[was_fitted])
-        scales = None if scales is None else _renumbered(scales, numbers, len(series))
+    # The old rows go first, so that each new row can be forecast.
+    series, recent, by_series = _with_new_series(state, state.recent.latest(global_model.clock.window), x)
 
     own = series.of(x)
-    residuals = np.empty(0)
-    if (covariate_model := global_model.members[-1].covariate_model) is not None and scales is not None:
-        residuals = covariate_model.forecast(covariate_model.predict_each(rows), scales, own).residuals(y)
-    arrivals = Recent(own, times, steps, y, np.ones(len(y)), residuals)
-    recent, repeats = _merged(recent, arrivals, state.may_share_times)
+    offsets = residuals = np.empty(0)
+    if (covariate_model := global_model.members[-1].covariate_model) is not None and state.scales is not None:
+        explained = covariate_model.forecast(covariate_model.predict_each(rows), by_series["scales"], own)
+        offsets, residuals = explained.offsets, explained.residuals(y)
+    arrivals = Recent(
+        own, times, steps, y, np.ones(len(y)), offsets, residuals, rows.x[:, global_model.lagged_covariates]
+    )
+    merged, repeats = _merged(recent, arrivals, state.may_share_times)
+    if state.absent_is_zero and len(repeats):  # a late row takes the place of a zero that was only assumed
+        repeats = repeats[~np.isin(arrivals.keys[repeats], recent.keys[recent.y == 0])]
     if len(repeats):
         note(
             "repeated observations",
             f"{len(repeats):,} of the rows have the series and the time of another, such as that at position "
             f"{repeats.min()}. The newest takes the place of the earlier, as a correction; none is counted twice.",
         )
-    return replace(state, series=series, recent=recent, was_fitted=was_fitted, scales=scales)
+    if state.kept:
+        latest = np.flatnonzero(times == merged.times[np.cumsum(np.bincount(merged.series)) - 1][own])
+        by_series["last_rows"][own[latest]] = x[latest][:, state.kept]
+    return replace(state, series=series, recent=merged.averaged(), **by_series)
 
 
 def loosened(support: Support, y: Floats, bounds: tuple[float, float]) -> Support:

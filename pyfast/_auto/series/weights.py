@@ -36,15 +36,15 @@ def weights_at_knots(knots: Floats, horizons: Array, w: Floats) -> list[tuple[Ar
     return found
 
 
-def shrunk_weights(errors: Floats, w: Floats, credibility: float = 1, least: float = 0) -> Floats:
+def shrunk_weights(errors: Floats, w: Floats, selected_share: float = 0.5, least: float = 0) -> Floats:
     """For each forecast's column of scaled errors. Back-tests overlap, and cannot support a fine choice. So weigh each
-    by its own error, and go halfway to the stack at full `credibility`. Leave out any weight below `least`."""
+    by its own error, and go this share of the way to the stack. Leave out any weight below `least`."""
     errors = errors / np.maximum(1, np.abs(errors).min(axis=1) / _LARGEST_MISS)[:, None]
     sizes = w @ np.abs(errors)
     by_error = np.ones(len(sizes))
     is_worse = sizes > sizes.min()
     by_error[is_worse] = (sizes.min() / sizes[is_worse]) ** _ERROR_POWER
     stacked = greedy_selection(np.ascontiguousarray(errors.T), lambda each: np.abs(each) @ w)
-    weights = credibility / 2 * stacked + (1 - credibility / 2) * by_error / by_error.sum()
+    weights = selected_share * stacked + (1 - selected_share) * by_error / by_error.sum()
     weights[weights < least] = 0
     return np.asarray(weights / weights.sum())

@@ -32,8 +32,9 @@ from .members import WORDS, Members
 from .model import TabularModel, blended, comparable_rows
 
 
-def fit_tabular(task: Task, learners: Sequence[Learner]) -> TabularModel:
-    problem = task.make_problem()
+def fit_tabular(task: Task, learners: Sequence[Learner], n_trees: int | None = None) -> TabularModel:
+    """Return the model. No forest has more than `n_trees`, if that is given."""
+    problem = replace(task.make_problem(), most_trees=n_trees)
     problem = problem.learning(winsorised_unless_explained(problem))
     stacked = stack_centres(problem, learners)
     problem = problem if stacked is None else problem.learning(stacked.target)

@@ -4,8 +4,9 @@ A model lists its own adjustments. Each is learned from the held-out forecasts a
 are applied to a new row in the same order.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ...forecast import Distribution
@@ -14,13 +15,14 @@ from ..scoring.held_out import HeldOut
 
 
 class Context(NamedTuple):
-    """What an adjustment may know of a row besides its forecast. The `scale` and the `guide` are as in a held-out
-    record. A new row also has its `features`, and a `fallback` forecast in case those are unfamiliar."""
+    """What an adjustment may know of a row besides its forecast. The `scale`, the `guide` and the `strata` are as in a
+    held-out record. A new row also has its `features`, and a `fallback` forecast in case those are unfamiliar."""
 
     scale: float = 1
     guide: Distribution | None = None
     features: Row | None = None
     fallback: Callable[[], Distribution] | None = None
+    strata: Sequence[float] = ()
 
 
 Adjustment = Callable[[Distribution, Context], Distribution]
@@ -38,7 +40,8 @@ def learn_adjustments(held_out: HeldOut, *steps: Callable[[HeldOut], Adjustment 
     pending = None
     for learn in steps:
         if pending:
-            contexts = map(Context, held_out.scales, held_out.guides)
+            each = zip_longest(held_out.scales, held_out.guides, held_out.strata)
+            contexts = (Context(scale, guide, strata=strata) for scale, guide, strata in each)
             held_out = replace(held_out, forecasts=[*map(pending, held_out.forecasts, contexts)])
         if pending := learn(held_out):
             adjustments.append(pending)

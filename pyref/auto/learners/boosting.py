@@ -86,6 +86,7 @@ class Booster:
 
     longest_step = inf
     share = 0.7  # of the units that a tree draws
+    rate = Fraction(12, 100)
 
     def __init__(self, problem: Problem, kept: Sequence[int], seed: int, start: Vector) -> None:
         self.problem = problem
@@ -101,7 +102,7 @@ class Booster:
         return rotation(self.problem)[len(self.trees) % 4]
 
     def advance(self) -> None:
-        """Add 0.12 times a tree of the residuals, grown on most of the units."""
+        """Add the rate times a tree of the residuals, grown on most of the units."""
         problem = self.problem
         stream = rng.word(self.seed, len(self.trees))
         number_of = {row: k for k, rows in enumerate(by_unit(problem.rows, problem.units)) for row in rows}
@@ -111,7 +112,7 @@ class Booster:
         residuals = self.residuals()
         tree = grow(residuals, drawn, self.options(), rng.word(stream, 1), in_ensemble=True)
         filled = FilledTree(tree, residuals, drawn)
-        valued = ValuedTree(tree, node_values(filled, Fraction(12, 100), problem.signs, self.longest_step))
+        valued = ValuedTree(tree, node_values(filled, self.rate, problem.signs, self.longest_step))
         self.trees.append(valued)
         self.history.append([old + valued.predict(x) for old, x in zip(self.history[-1], problem.table.X, strict=True)])
 

@@ -1,13 +1,18 @@
-"""Calendar features: the day of the year, hour, weekday, month and day of the month of each date column."""
+"""Calendar features: the day of the year, hour, weekday, month and day of the month of each date column.
+
+A series also gets the days left in the month, so that February has a month's end too.
+"""
 
 import datetime
+from calendar import monthrange
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from ...table import Cell, Table, is_missing
 
 CATEGORICAL_PARTS = ("weekday", "month")
-CYCLE_DAYS = {"day of year": 365, "month": 365, "day of month": 90, "weekday": 7, "hour": 1}  # a month's days, thrice
+CYCLE_DAYS = {"day of year": 365, "month": 365, "day of month": 90, "days left in month": 90, "weekday": 7, "hour": 1}
+"""The history that each part needs before it has come round again. The days of a month must do so three times."""
 
 
 def calendar(moment: datetime.datetime) -> dict[str, float]:
@@ -18,6 +23,7 @@ def calendar(moment: datetime.datetime) -> dict[str, float]:
         "weekday": moment.weekday(),
         "month": moment.month - 1,
         "day of month": moment.day - 1,
+        "days left in month": monthrange(moment.year, moment.month)[1] - moment.day,
     }
 
 
@@ -30,6 +36,8 @@ def useful_parts(cells: Sequence[Cell], for_later_rows: bool) -> list[str]:
     parts = [name for name in calendar(dates[0]) if len({calendar(date)[name] for date in dates}) > 1]
     if for_later_rows:
         parts = [name for name in parts if dates[-1] - dates[0] >= datetime.timedelta(CYCLE_DAYS[name])]
+    else:
+        parts = [name for name in parts if name != "days left in month"]
     is_monthly = all(later - earlier >= datetime.timedelta(27) for earlier, later in pairwise(dates))
     return [name for name in parts if name == "month" or not is_monthly]
 

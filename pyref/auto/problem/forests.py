@@ -61,7 +61,8 @@ def pilot(problem: Problem, forest_settings: ForestSettings) -> ForestSettings:
 def grow_ensemble(problem: Problem, seed: int, forest_settings: ForestSettings) -> Forest:
     """Each tree draws whole units. Leaves are pooled, to honour uneven weights."""
     size = max(1, int(forest_settings.share * problem.n))
-    streams = [rng.word(seed, index) for index in range(forest_settings.n_trees // problem.effort.one_tree_in)]
+    n_trees = min(forest_settings.n_trees, problem.effort.most_trees) // problem.effort.one_tree_in
+    streams = [rng.word(seed, index) for index in range(n_trees)]
     trees = [
         grow_member(
             problem.table, problem.rows, forest_settings.options, stream, size, units=problem.units, splitting=problem.y

@@ -32,6 +32,7 @@ class Effort(NamedTuple):
     most_rounds: int = 600
     patience: int = 40
     small_table: int = 2000
+    most_trees: int = 100
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ which is near half the CRPS.
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import cached_property
 from math import inf
@@ -22,12 +22,21 @@ from .weights import Loss
 LEVELS = [Fraction(k, 20) for k in range(1, 20)]
 
 
+def periods_of(steps: Sequence[int], horizon: int, least: int) -> list[int]:
+    """Return each step's period of time. Each is one horizon long, since errors within one tend to be alike; or
+    shorter, to make at least about so many."""
+    last = max(steps)
+    length = max(1, min(horizon, (last - min(steps) + 1) // least))
+    return [(last - step) // length for step in steps]
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """For each forecast: its outcome `y`, the same with any outlier clipped, its weight and its unit.
 
     `scales` are those in which the errors are measured. `guides` are second forecasts that keep the target's point
-    masses, where those are needed.
+    masses, where those are needed. A back-test also has the step of its outcome, and its `strata`, of which the first
+    is its horizon.
     """
 
     forecasts: Sequence[Distribution]
@@ -37,6 +46,16 @@ class HeldOut:
     units: Sequence[Hashable]
     scales: Sequence[float]
     guides: Sequence[Distribution | None]
+    steps: Sequence[int] = ()
+    strata: Sequence[Sequence[float]] = ()
+
+    def take(self, rows: Sequence[int]) -> "HeldOut":
+        columns = (getattr(self, field.name) for field in fields(self))
+        return HeldOut(*([column[row] for row in rows] if column else column for column in columns))
+
+    def periods(self) -> list[int]:
+        """Return each back-test's period of time. Three are the fewest that can show how much their errors share."""
+        return periods_of(self.steps, int(max(horizon for horizon, *_ in self.strata)), 3)
 
     @cached_property
     def quantiles(self) -> list[list[float]]:

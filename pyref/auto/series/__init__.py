@@ -1,8 +1,10 @@
-"""The series model. `fit` states it. Its parts are read in this order.
+"""The series model. `fit` and `global_model` state it. Its parts are read in this order.
 
-- From a table to series: `panel`, `clock`, `cycles`.
-- The base forecasts of one series: `cleaning`, `seasons`, `smoothers`, `base_forecasts`.
-- Their combination: `backtests`, `noise`, `weights`, `combination`.
+- From a table to series: `keys`, `clock`, `cycles`, `panel`, `absent`, `episode`.
+- The base forecasts of one series: `cleaning`, `seasons`, `smoothers`, `base_forecasts`; and of a young one, `pooled`.
 - The covariate model: `trends`, `covariates`.
-- The blend of the two members, and new observations: `scoring`, `update`.
+- The autoregression: `lags`, `autoregression`.
+- The combination of all those: `backtests`, `noise`, `weights`, `inputs`, `error_forest`, `combination`.
+- Series that are often zero: `intermittent`.
+- The blend of the members, its adjustments, and new observations: `scoring`, `update`.
 """

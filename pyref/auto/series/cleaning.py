@@ -9,7 +9,7 @@ value is left out.
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from math import inf
 from statistics import fmean
 
@@ -19,6 +19,14 @@ LEAST_CHANGES = 8  # fewer do not show what is usual
 STEPS_PER_OUTLIER = 100
 FAR = 5  # times the largest usual change
 BESIDE_JUMP = 3  # values on each side, whose means measure it
+
+
+def since_launch(window: Window) -> Window:
+    """Return it without the zeros before a launch. That is when all its k demands lie in the latest m of n steps, the
+    chance (m/n)ᵏ of which is below one in ten thousand; and fewer than a quarter of those m are zero."""
+    since = dict(dropwhile(lambda each: not each[1], window.items()))
+    count = sum(map(bool, since.values()))
+    return since if (len(since) / len(window)) ** count < 1e-4 and count > 0.75 * len(since) else window
 
 
 def far_change(window: Window) -> float:
@@ -79,6 +87,19 @@ def without_excursions(window: Window, seasons: Sequence[int], far: float) -> Wi
     return kept
 
 
+def without_slumps(window: Window, seasons: Sequence[int], far: float) -> Window:
+    """Nor is a jump a new level if it only comes back to where the values were before they slid away, as at the end of
+    a lockdown. What lies between is dropped, if it is less than a quarter of what came before."""
+    kept = dict(window)
+    for end in jumps(window, seasons, far):
+        after = window[min(step for step in window if step > end)]
+        before = [step for step in reversed(kept) if step <= end]
+        n_away = next((k for k, step in enumerate(before) if abs(window[step] - after) <= far / 2), len(before))
+        if 4 * n_away < len(before) - n_away:
+            kept = {step: value for step, value in kept.items() if step not in before[:n_away]}
+    return kept
+
+
 def without_jumps(window: Window, seasons: Sequence[int], far: float) -> Window:
     """What came before a jump is moved to the level after it, so that the old values still teach the season and the
     slope. They are moved in proportion where that has a meaning, and are shifted otherwise. Values that never moved,
@@ -99,6 +120,6 @@ def without_jumps(window: Window, seasons: Sequence[int], far: float) -> Window:
 
 def cleaned(window: Window, seasons: Sequence[int]) -> Window:
     far = far_change(window)
-    for clean in without_outliers, without_excursions, without_jumps:
+    for clean in without_outliers, without_excursions, without_slumps, without_jumps:
         window = clean(window, seasons, far)
     return window

@@ -8,7 +8,7 @@ import datetime
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from math import floor
+from math import floor, gcd
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -43,29 +43,60 @@ def gaps_of(kind: str, series: Sequence[Sequence[Cell]]) -> list[float]:
     return gaps or [after - before for before, after in pairwise(sorted({tick for own in each for tick in own}))]
 
 
-def usual_step(gaps: Sequence[float]) -> float:
-    """The commonest gap, if a tenth of them are alike to seven digits; or else the median one. The commonest is refined
-    by the gaps within a quarter of it, in case times were rounded."""
-    commonest, count = Counter(float(f"{gap:.7g}") for gap in sorted(gaps)).most_common(1)[0]
-    if 10 * count < len(gaps) or count == 1:
-        return median(gaps)
-    return fmean(gap for gap in gaps if abs(gap / commonest - 1) < 0.25)
+def commonest_of(gaps: Sequence[float]) -> tuple[float, int]:
+    """Return the gap, and its count. Gaps that are alike to seven digits are one, and the shorter wins a tie."""
+    alike, count = Counter(float(f"{gap:.7g}") for gap in sorted(gaps)).most_common(1)[0]
+    return next(gap for gap in gaps if float(f"{gap:.7g}") == alike), count
+
+
+def usual_step(kind: str, series: Sequence[Sequence[Cell]], is_log: bool = False) -> float:
+    """Return the commonest gap, exactly: a mean would make a day 23.99 hours after one change of the clocks.
+
+    - Series that skip most steps have no gap that half share. But theirs are all multiples of the table's shortest,
+      which is common there, and is then the step. In a log without its zeros, it is their greatest common divisor.
+    - Fractions may have been rounded, so their step is the mean of the gaps within a quarter of the commonest.
+    - Where the commonest is no majority of those, their median is taken; or of all, if not a tenth are alike. A
+      duration is then rounded to days, hours, minutes or seconds, if that moves it by 2% at most.
+    """
+    gaps = gaps_of(kind, series)
+    commonest, count = commonest_of(gaps)
+    every = sorted({ticks(kind, time) for own in series for time in own})
+    of_table = [after - before for before, after in pairwise(every)]
+    least = min(of_table)
+    if is_log and 2 * count < len(gaps) and not any(gap % (DAY if kind == "wall" else 1) for gap in of_table):
+        return gcd(*map(int, of_table))
+    is_frequent = 2 * of_table.count(least) >= max(4, commonest_of(of_table)[1])
+    if 2 * count < len(gaps) and all(gap % least == 0 for gap in gaps) and is_frequent:
+        return least
+    is_common = 10 * count >= len(gaps) and count > 1
+    near = [gap for gap in gaps if abs(gap / commonest - 1) < 0.25 or not is_common]
+    if kind == "plain" and any(tick % 1 for tick in every):
+        return fmean(near) if is_common else median(near)
+    if is_common and 2 * count > len(near):
+        return round(commonest, 6) or commonest
+    step = median(near)
+    if kind != "wall":
+        return round(step)
+    rounded = [unit * round(step / unit) for unit in (DAY, 3600, 60, 1)]
+    return next((each for each in rounded if abs(each - step) <= step / 50), step)
 
 
 def kind_of(series: Sequence[Sequence[Cell]]) -> str:
-    """Steps within 4% of some months are months, unless they are all of one length, as 30 days are. Days are business
+    """Steps within 4% of some months are months, unless they are all of one length, as 30 days are. So are
+    steps that all lie on the first of a month, or all on the last. Days are business
     days if two weeks have passed with no weekend."""
     times = [time for own in series for time in own]
     if isinstance(times[0], datetime.timedelta):
         return "wall"
     if not isinstance(times[0], datetime.datetime) or not (gaps := gaps_of("wall", series)):
         return "plain"
-    step = usual_step(gaps)
+    step = usual_step("wall", series)
     months = round(step / MONTH)
     is_even = all(gap % min(gaps) == 0 for gap in gaps) and months % 12 != 0
-    if months and abs(step / MONTH / months - 1) < 0.04 and not is_even:
+    places = {(time.day == 1, (time + datetime.timedelta(1)).day == 1) for time in times}
+    is_at_ends = places in ({(True, False)}, {(False, True)})
+    if months and (is_at_ends or (abs(step / MONTH / months - 1) < 0.04 and not is_even)):
         # A month's start in another time zone may fall on the day before.
-        places = {(time.day == 1, (time + datetime.timedelta(1)).day == 1) for time in times}
         return "eves" if places == {(True, False), (False, True)} else "months"
     span = ticks("wall", max(times)) - ticks("wall", min(times))
     return "business" if step == DAY and span > 14 * DAY and all(time.weekday() < 5 for time in times) else "wall"
@@ -90,9 +121,17 @@ class Clock(NamedTuple):
     def learn(cls, series: Sequence[Sequence[Cell]]) -> "Clock":
         """From each series' ascending times."""
         kind = kind_of(series)
-        step = usual_step(gaps_of(kind, series))
+        step = usual_step(kind, series)
         seasons = [] if kind == "plain" else calendar_seasons(step * SECONDS_IN_TICK[kind])
         return cls(kind, max(ticks(kind, time) for own in series for time in own), step, seasons[:2])
+
+    @property
+    def year(self) -> int:
+        """Its steps, in whole first seasons; or for a time that is only a number, the longest season."""
+        first = (self.seasons or [1])[0]
+        if self.kind == "plain":
+            return max([first, *self.seasons])
+        return first * round(YEAR / (first * self.step * SECONDS_IN_TICK[self.kind]))
 
     @property
     def window(self) -> int:

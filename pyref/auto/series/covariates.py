@@ -3,17 +3,19 @@
     z = g(x) + ℓ,
 
 where z is y less its series' median over that series' spread, or the same of asinh(y/c), which is a logarithm that
-allows for zeros. The level ℓ is the series' recent mean residual. Each regression g of `trends.py` is fitted on both
-scales, and the ten forecasts are averaged in the target's own terms, by their errors in four rolling windows. It uses
-no lags: the base forecasts of its residuals supply the dynamics, as in regression with time-series errors.
+allows for zeros. The level ℓ is the series' recent mean residual. The additive regression g of `trends.py` is
+fitted on both scales, and the other four on the better one. The six forecasts are averaged in the target's own terms,
+by their errors in four rolling windows. It uses no lags: the base forecasts of its residuals supply the dynamics, as in
+regression with time-series errors, and its forecast is an input of the autoregression.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import asinh, hypot, sinh
 from statistics import fmean
 from typing import NamedTuple
 
-from ...algebra import Vector, dot
+from ...algebra import Vector, columns_of, dot
 from ...forest import within_fences
 from ...grid import limits
 from ..problem.forests import winsorised_unless_explained
@@ -79,7 +81,7 @@ class Part(NamedTuple):
 
 class CovariateModel:
     """A weighted sum of several kinds of model. It has one version for each back-test's window, and a last one of all
-    the rows. The windows' errors weigh the kinds."""
+    the rows. The windows' errors weigh the kinds. It has no `weights` if no additive model could be fitted."""
 
     def __init__(self, task: Task, panel: Panel, time: int) -> None:
         self.panel = panel
@@ -96,30 +98,39 @@ class CovariateModel:
         self.limits = limits(everything, OVERRUN)
 
         self.folds = [*windows_of(panel), Fold(list(range(len(panel))), [])]
-        kinds = [(models, is_log) for is_log in logs for models in self._fit(task, time, self.scaled[is_log])]
-        self.versions = [
-            [self._started(models[number], is_log, fold.kept) for models, is_log in kinds]
-            for number, fold in enumerate(self.folds)
-        ]
+        self.weights: list[float] = []
+        by_scale = {is_log: self._fit(task, time, self.scaled[is_log]) for is_log in logs}
+        kinds = [self._versions(models, is_log) for is_log in logs for models in islice(by_scale[is_log], 1)]
+        if not kinds:
+            return
 
         # The nearest horizon counts four times as much as the farthest.
-        errors = []
-        row_weights = []
+        judged, row_weights = [], []
         for version, (kept, held) in enumerate(self.folds[:-1]):
             last = max(panel[row].step for row in kept)
             longest = max(panel[row].step for row in held) - last
-            for each in (panel[row] for row in held):
-                forecasts = self.forecasts(version, each.series, each.features)
-                errors.append([(each.y - forecast) / self.scales[each.series].size for forecast in forecasts])
-                row_weights.append(each.w / (1 + 3 * (each.step - last) / longest))
+            judged += [(version, panel[row]) for row in held]
+            row_weights += [panel[row].w / (1 + 3 * (panel[row].step - last) / longest) for row in held]
+
+        def errors_of(kind: Sequence[Part]) -> list[float]:
+            forecasts = [(each, self.forecast(kind[version], each.series, each.features)) for version, each in judged]
+            return [(each.y - forecast) / self.scales[each.series].size for each, forecast in forecasts]
+
+        better = min(kinds, key=lambda kind: dot(row_weights, [*map(abs, errors_of(kind))]))[0].is_log
+        kinds += [self._versions(models, better) for models in by_scale[better]]
+        self.versions = columns_of(kinds)
+        errors = columns_of([*map(errors_of, kinds)])
         self.weights = shrunk_weights(errors, row_weights, task.chooser, "covariates", least=LEAST_WEIGHT)
 
-    def _fit(self, task: Task, time: int, y: Vector) -> list[list[Model]]:
+    def _fit(self, task: Task, time: int, y: Vector) -> Iterator[list[Model]]:
         X = [each.features for each in self.panel]
         w = [each.w for each in self.panel]
         problem, places = problem_of(task, X, y, w, task.table.categorical, range(len(y)))
         folds = [Fold(*(sorted(places[row] for row in part) for part in fold)) for fold in self.folds]
-        return list(kinds_of_model(problem.learning(winsorised_unless_explained(problem)), folds, time))
+        return kinds_of_model(problem.learning(winsorised_unless_explained(problem)), folds, time)
+
+    def _versions(self, models: Sequence[Model], is_log: bool) -> list[Part]:
+        return [self._started(model, is_log, fold.kept) for model, fold in zip(models, self.folds, strict=True)]
 
     def _started(self, unlimited: Model, is_log: bool, known: Sequence[int]) -> Part:
         """Each series starts from its mean residual in the known rows, weighted to its latest."""
@@ -139,21 +150,16 @@ class CovariateModel:
             levels.append(fmean([value for _, value in own], weights) if own else 0)
         return Part(model, is_log, levels)
 
-    def forecasts(self, version: int, series: int, row: Row) -> list[float]:
-        scale = self.scales[series]
-        return [scale.unscaled(model(row) + levels[series], is_log) for model, is_log, levels in self.versions[version]]
+    def forecast(self, part: Part, series: int, row: Row) -> float:
+        return self.scales[series].unscaled(part.model(row) + part.levels[series], part.is_log)
 
     def covariate_forecast(self, version: int, series: int, row: Row) -> tuple[float, float]:
         """What the columns forecast, and the length in which the residual is measured. That grows with the forecast,
         as far as the parts are on the logarithm."""
-        offset = dot(self.weights, self.forecasts(version, series, row))
+        offset = dot(self.weights, [self.forecast(part, series, row) for part in self.versions[version]])
         power = dot(self.weights, [part.is_log for part in self.versions[version]])
         return offset, hypot(offset / self.scales[series].asinh_scale, 1) ** power
 
-    def residuals(self, version: int, panel: Panel) -> list[float]:
-        covariate_forecasts = (self.covariate_forecast(version, each.series, each.features) for each in panel)
-        return [(each.y - offset) / length for each, (offset, length) in zip(panel, covariate_forecasts, strict=True)]
-
     def version_at(self, origin: int) -> int:
-        """The latest window that has seen nothing after this step."""
-        return sum(max(self.panel[row].step for row in kept) <= origin for kept, _ in self.folds[:-1]) - 1
+        """The latest window that has seen nothing after this step, or else the first."""
+        return sum(max(self.panel[row].step for row in kept) <= origin for kept, _ in self.folds[1:-1])

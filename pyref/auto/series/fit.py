@@ -1,44 +1,42 @@
 """The series model, for rows that are later than training: a global forecast combination.
 
-1. The table is read as series on a grid of steps, with up to two seasons.
+1. The table is read as series on a grid of steps, with up to two seasons. A lockdown that has ended is left out. Any
+   zeros of `absent.py` have been put in already.
 2. Rolling-origin back-tests are drawn from every series. Each is a row that is forecast from an earlier origin.
-3. At an origin, a series gets 21 classical base forecasts, such as Theta and seasonal naive.
-4. The member *history* is their weighted sum, plus a scale times a forest of the back-tests' scaled errors. The weights
-   and the forest are shared by all series: see `combination.py`.
-5. If there are other columns, the member *covariates* does the same for the residuals of a regression on those.
-6. The forecast is Q(τ) = Σ aₘ(h)·Qₘ(τ) over the members, with weights that vary with the horizon h. It is adjusted for
-   the few periods that the back-tests saw, and to the target's support.
+3. At an origin, a series gets 21 classical base forecasts, such as Theta and seasonal naive, and two autoregressions.
+4. A member is their weighted sum, plus a scale times a forest of the back-tests' scaled errors. The weights and the
+   forest are shared by all series: see `global_model.py`.
+5. The members' blend is held to the back-tests' coverage and balance, and to the target's support.
+6. A running total is not forecast to fall.
 
 New observations change only the series' values, from which step 3 starts. Rows in the past, and those of a series with
-no history, get a tabular model as a fallback.
+no history, get a small tabular model as a fallback: an additive centre, and forests of 20 trees.
 """
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 from math import inf
 from statistics import median
 
-from ...forecast import Distribution, quantile_average
+from ...forecast import Distribution
 from ...ranks import Number, exact
 from ...table import Table, as_known, kept_categories
-from ..adjust.adjustment import Adjustment, Context, adjusted
-from ..adjust.small_sample import normal_quantile, widened
 from ..adjust.support import Support, atoms
-from ..learners.scale import GRID
+from ..learners.additive import additive
 from ..problem.chooser import Chooser
 from ..problem.features import Features, as_number
 from ..problem.problem import Effort, Row
 from ..problem.task import Task, usual_limits
-from ..tabular.fit import QUICK_LEARNERS, TabularModel
-from .backtests import Backtests, draw_backtests
+from ..tabular.fit import TabularModel
 from .clock import Clock
-from .combination import Combination, CovariateResidual, Inputs, read
-from .covariates import CovariateModel, windows_of
 from .cycles import choose_seasons
-from .noise import Noise
-from .panel import Panel, Past, Record, key_of, series_columns, without_strays
-from .scoring import blend
+from .episode import without_episode
+from .global_model import GlobalModel, Roles
+from .keys import key_of, series_columns
+from .panel import Panel, Past, Record, without_strays
 from .update import loosen, merged, shares_times
 
 
@@ -64,81 +62,6 @@ def support_of(panel: Panel, limits: tuple[Number, Number]) -> Support:
         end if is_limit(end) else limit for end, limit in zip((min(y), max(y)), limits, strict=True)
     )
     return support
-
-
-class GlobalModel:
-    """What is learned across the series. `time` is the place of that feature."""
-
-    def __init__(
-        self, task: Task, panel: Panel, clock: Clock, time: int, horizon: int, has_covariates: bool, support: Support
-    ) -> None:
-        self.clock = clock
-        self.time = time
-        self.support = support
-        self.n_series = panel[-1].series + 1
-        self.past = Past.of(panel, [each.y for each in panel])
-
-        # Every back-test needs a version of the covariate model that has seen nothing after its origin.
-        windows = windows_of(panel) if has_covariates else []
-        earliest = max(panel[row].step for row in windows[0].kept) if windows else -inf
-        backtests = Backtests(panel, draw_backtests(panel, self.past, horizon, earliest, task.stream("origins")))
-        self.longest = max(backtests.horizons)
-
-        features = [self.past.base_forecasts(*each[1:], clock).series_features for each in backtests.each]
-        self.noise = Noise.learn(features, backtests.credibility(self.longest))
-        self.members = [Combination(task, backtests, [self.inputs(*each[1:]) for each in backtests.each], "past")]
-        if windows:
-            self.covariates = CovariateModel(task, panel, time)
-            self.residuals = [Past.of(panel, self.covariates.residuals(k, panel)) for k in range(len(windows) + 1)]
-            inputs = [
-                self.inputs(series, origin, ahead, panel[row].features, self.covariates.version_at(origin))
-                for row, series, origin, ahead in backtests.each
-            ]
-            self.members.append(Combination(task, backtests, inputs, "columns", task.table.categorical))
-
-        self.weights, correction = blend(backtests, self.members, task.chooser)
-        self.adjustments: list[Adjustment] = [correction, support] if correction else [support]
-        pairs = zip(self.members[0].held_out, self.members[-1].held_out, strict=True)
-        self.tested_distance = max(abs(own.scaled(other.centre)) for own, other in pairs)
-
-    def inputs(self, series: int, origin: int, horizon: int, row: Row | None = None, version: int = -1) -> Inputs:
-        """Return the first member's inputs; or the second's, given the features of the row that is asked for."""
-        residual = None
-        if row is not None:
-            of_residuals = self.residuals[version].base_forecasts(series, origin, horizon, self.clock)
-            timeless = [0 if feature == self.time else cell for feature, cell in enumerate(row)]
-            residual = CovariateResidual(
-                of_residuals, *self.covariates.covariate_forecast(version, series, row), timeless
-            )
-        own = self.past.base_forecasts(series, origin, horizon, self.clock)
-        return read(self.noise, own, max(horizon, 1), self.longest, self.support, residual)
-
-    def observe(self, panel: Panel) -> None:
-        """Go on from these rows. A series that the fit never saw has no scale in the covariate model, and no
-        residual."""
-        self.past = Past.of(panel, [each.y for each in panel])
-        if len(self.members) > 1:
-            known = [each for each in panel if each.series < self.n_series]
-            self.residuals[-1] = Past.of(known, self.covariates.residuals(-1, known))
-
-    def forecast(self, series: int, origin: int, step: int, row: Row, fallback_weight: float) -> Distribution:
-        """The first member is the fallback for an unfamiliar row. A series that came with an update has only that."""
-        horizon = step - origin  # a later time may still be in the last step; it is then weighed as the next
-        is_new = series >= self.n_series
-        fallback_weight = 1 if is_new else fallback_weight
-        pairs = zip(self.members, [None] if is_new else [None, row], strict=False)
-        found = [member.location_and_scale(self.inputs(series, origin, horizon, own)) for member, own in pairs]
-        weights = [(1 - fallback_weight) * own for own in self.members[0].knots.at(max(horizon, 1), self.weights)]
-        weights[0] += fallback_weight
-        weights = weights[: len(found)]
-        forecast = quantile_average([*map(Combination.forecast, self.members, found)], weights)
-
-        # If the covariates take a row further from the first member than they took any back-test, the rest is untested,
-        # and is added as a normal error. They may have been blamed for a late shift of level, which no back-test saw.
-        first, last = found[0], found[-1]
-        untested = weights[-1] * max(abs(first.scaled(last.centre)) - self.tested_distance, 0) * first.scale
-        forecast = widened(forecast, exact([untested * normal_quantile(float(level)) for level in GRID]))
-        return adjusted(forecast, self.adjustments, Context(first.scale))
 
 
 class SeriesForest:
@@ -174,16 +97,30 @@ class SeriesForest:
         past = Past.of(panel, [each.y for each in panel])
         series = [{each.step: each.value for each in past.of_series(k)} for k in range(len(self.keys))]
         self.clock = self.clock._replace(seasons=choose_seasons(self.clock.seasons, series))
-        self.panel: Panel = panel
-        self.may_share_times = shares_times(panel)
 
-        # Holidays recur by the date, which no season in steps can follow. So the day of the year is a covariate too.
-        has_dates = any(part == "day of year" for _, part in self.features.added)
-        has_covariates = has_dates or len(table.X[0]) > 1 + len(self.named_by)
+        # A column that changes within some series is a covariate.
+        others = [k for k in range(len(table.X[0])) if k not in (time, *self.named_by)]
+        covariates = [k for k in others if len({(each.series, each.features[k]) for each in panel}) > len(self.keys)]
+        self.panel: Panel = [*without_episode(panel, self.clock.year, covariates, table.categorical)]
+        panel = [*self.panel]
+        self.may_share_times = shares_times(panel)
+        added = dict(enumerate((part for _, part in self.features.added), len(table.X[0])))
+        cells = {k: {row[k] for row in table.X} - {None} for k in covariates}
+        numbers = [
+            k
+            for k in covariates
+            if (
+                len(cells[k]) == 2
+                if k in table.categorical
+                else not any(isinstance(cell, datetime.datetime) for cell in cells[k])
+            )
+        ]
+        slow = [k for k, part in added.items() if part not in ("hour", "weekday")]
+        roles = Roles(time, self.named_by, numbers, slow, bool(covariates), "day of year" in added.values())
         span = max(each.step for each in panel) - min(each.step for each in panel)
         horizon = usual_horizon(panel) if horizon is None else min(horizon, span)
         self.support = support_of(panel, self.task.limits)
-        self.global_model = GlobalModel(self.task, panel, self.clock, time, horizon, has_covariates, self.support)
+        self.global_model = GlobalModel(self.task, panel, self.clock, roles, horizon, self.support)
 
     def _task_of(
         self, table: Table, seed: int, limits: tuple[Number, Number] | None, effort: Effort, chooser: Chooser
@@ -207,7 +144,7 @@ class SeriesForest:
 
     @cached_property
     def fallback(self) -> TabularModel:
-        return TabularModel(self.task, QUICK_LEARNERS)
+        return TabularModel(replace(self.task, effort=self.task.effort._replace(most_trees=20)), {"additive": additive})
 
     def _of_new_series(self, features: Row) -> Distribution:
         """A number that names a series is made missing, or the series would be taken for its neighbour. And the support
@@ -230,7 +167,9 @@ class SeriesForest:
             if step <= 0 or not own:
                 return self.fallback.forecast(self.features.of(as_known(row, self.task.categories)))
         weight = self.fallback.unfamiliar.fallback_weight(features) if len(self.global_model.members) > 1 else 0
-        return self.global_model.forecast(series, own[-1].step, step, features, weight)
+        forecast = self.global_model.forecast(series, own[-1].step, step, features, weight)
+        is_total = not self.may_share_times and self.global_model.past.is_total(series, self.clock)
+        return forecast.transform(lambda y: max(y, Fraction(own[-1].y))) if is_total else forecast
 
     def update(self, X: Sequence[Row], y: Sequence[float]) -> None:
         self.keys += sorted({key_of(row, self.named_by) for row in X} - set(self.keys))

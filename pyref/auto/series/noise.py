@@ -86,11 +86,7 @@ class Noise(NamedTuple):
         return float(reversion * sqrt(variance))
 
     def scale(self, base_forecasts: BaseForecasts, horizon: int, longest: int) -> float:
-        """It follows the root of the season, as a count's does. A closed day keeps a little. The seasonal variance of
-        the step's phase does not grow with the horizon."""
-        of_level = hypot(self.one_step(base_forecasts.series_features), base_forecasts.scatter)
-        of_step = of_level * sqrt(max(base_forecasts.series_features.season, 0.001))
-        return hypot(
-            of_step * self.growth(base_forecasts.series_features, horizon, longest),
-            base_forecasts.series_features.seasonal_deviation,
-        )
+        """It follows the root of the season, as a count's does. A closed day keeps a little."""
+        features = base_forecasts.series_features
+        of_step = hypot(self.one_step(features), base_forecasts.scatter) * sqrt(max(features.season, 0.001))
+        return of_step * self.growth(features, horizon, longest)

@@ -9,6 +9,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from math import inf
 from statistics import fmean
@@ -25,8 +26,6 @@ from ..problem.problem import Problem, Row
 from ..problem.task import Task
 
 Model = Callable[[Row], float]
-
-MOST_ROUNDS = 400
 
 
 class Fold(NamedTuple):
@@ -54,6 +53,29 @@ def forward_folds(times: Sequence[Number], starts: Sequence[float], length: floa
     return folds
 
 
+def best_round(boosters: Sequence[Booster], held: Sequence[Sequence[int]], problem: Problem) -> int:
+    """Advance them all, ten rounds at a time, until the error of their held rows stops falling. Return the round at
+    which it was least."""
+
+    def held_out_error() -> float:
+        by_fold = [booster.problem.errors(booster.history[-1]) for booster in boosters]
+        return sum(problem.w[row] * own[row] ** 2 for own, rows in zip(by_fold, held, strict=True) for row in rows)
+
+    errors = [held_out_error()]
+    while not should_stop(errors, inf, problem):
+        for _ in range(10):
+            for booster in boosters:
+                booster.advance()
+            errors.append(held_out_error())
+    return errors.index(min(errors))
+
+
+class QuickBooster(Booster):
+    """The autoregression does the fine work, so these take larger steps, for a fifth of the usual rounds."""
+
+    rate = Fraction(1, 5)
+
+
 def boost(name: str, problem: Problem, folds: Sequence[Fold], each: Sequence[Problem]) -> list[Model]:
     """`each` has the targets and weights of every fold's model. All stop together, so the last fold, which holds
     nothing out, stops where the back-tests do. Shifts of level swamp a back-test's error, and hide what further rounds
@@ -61,22 +83,9 @@ def boost(name: str, problem: Problem, folds: Sequence[Fold], each: Sequence[Pro
     boosters = []
     for number, (own, (kept, _)) in enumerate(zip(each, folds, strict=True)):
         base = fmean([own.y[row] for row in kept], [own.w[row] for row in kept])
-        boosters.append(Booster(own, kept, rng.word(problem.stream(name), number), [base] * own.n))
-
-    def held_out_error() -> float:
-        by_fold = [booster.problem.errors(booster.history[-1]) for booster in boosters]
-        return sum(
-            problem.w[row] * own[row] ** 2 for own, fold in zip(by_fold, folds, strict=True) for row in fold.held
-        )
-
-    effort = problem.effort._replace(most_rounds=min(problem.effort.most_rounds, MOST_ROUNDS))
-    errors = [held_out_error()]
-    while not should_stop(errors, inf, replace(problem, effort=effort)):
-        for _ in range(10):
-            for booster in boosters:
-                booster.advance()
-            errors.append(held_out_error())
-    rounds = errors.index(min(errors)) + effort.patience // 2
+        boosters.append(QuickBooster(own, kept, rng.word(problem.stream(name), number), [base] * own.n))
+    effort = problem.effort._replace(most_rounds=problem.effort.most_rounds // 5, patience=problem.effort.patience // 2)
+    rounds = best_round(boosters, [held for _, held in folds], replace(problem, effort=effort)) + effort.patience // 2
     return [partial(tree_sum, booster.history[0][0], booster.trees[:rounds], 1) for booster in boosters]
 
 
@@ -99,12 +108,14 @@ def kinds_of_model(problem: Problem, folds: Sequence[Fold], time: int) -> Iterat
     # running on, and with it held at the last time.
     fits = [fit_additive(problem, kept, "trend", time) for kept, _ in folds]
     lines = [fit.predict for fit in fits if fit]
-    if len(lines) == len(folds):
-        residuals = [problem.learning(problem.errors([*map(line, problem.table.X)])) for line in lines]
-        rest = boost("residuals", problem, folds, residuals)
-        yield lines
-        yield plus(lines, rest)
-        yield plus([held_at(line, time, last) for line, (_, last) in zip(lines, spans, strict=True)], rest)
+    if len(lines) < len(folds):
+        return
+    yield lines
+    rest = boost(
+        "residuals", problem, folds, [problem.learning(problem.errors([*map(line, problem.table.X)])) for line in lines]
+    )
+    yield plus(lines, rest)
+    yield plus([held_at(line, time, last) for line, (_, last) in zip(lines, spans, strict=True)], rest)
 
     # Boosting that cannot see the time. And boosting that can, with weights that halve in a quarter of the history.
     yield boost("timeless", problem, folds, [problem.blind_to([time])] * len(folds))

@@ -3,10 +3,10 @@
 Weights are learned at up to four knots of the horizon, and are linear in log h between them. At a knot, with eₖ the
 mean absolute scaled error of forecast k in the back-tests near it,
 
-    aₖ = (Z/2)·gₖ + (1 − Z/2)·eₖ⁻⁶/Σeⱼ⁻⁶,
+    aₖ = λ·gₖ + (1 − λ)·eₖ⁻⁶/Σeⱼ⁻⁶,
 
-where g is from greedy ensemble selection, and Z is the back-tests' credibility. Back-tests overlap and cannot support a
-fine choice, so even at Z = 1 the selected weights have only half.
+where g is from greedy ensemble selection. Back-tests overlap and cannot support a fine choice, so λ is only half
+of the back-tests' credibility Z. Between the two autoregressions, of which one refines the other, it is Z.
 """
 
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ class Knots:
 
 
 def shrunk_weights(
-    errors: Matrix, w: Vector, chooser: Chooser, name: str, credibility: float = 1, least: float = 0
+    errors: Matrix, w: Vector, chooser: Chooser, name: str, selected_share: float = 0.5, least: float = 0
 ) -> list[float]:
     """errors[i][k] is forecast k's scaled error in back-test i. Any weight below `least` is dropped."""
     errors = [[error / max(1, min(map(abs, row)) / LARGEST_MISS) for error in row] for row in errors]
@@ -58,7 +58,7 @@ def shrunk_weights(
     sizes = [*map(loss, identity(len(errors[0])))]
     by_error = [(min(sizes) / size) ** ERROR_POWER if size > min(sizes) else 1 for size in sizes]
     pairs = zip(greedy_selection(len(sizes), loss), by_error, strict=True)
-    weights = [credibility / 2 * selected + (1 - credibility / 2) * own / sum(by_error) for selected, own in pairs]
+    weights = [selected_share * selected + (1 - selected_share) * own / sum(by_error) for selected, own in pairs]
     kept = [weight if weight >= least else 0 for weight in weights]
     own = [weight / sum(kept) for weight in kept]
     return chooser.choose(name, own, loss)

@@ -37,10 +37,10 @@ from ..scoring.weights import choose_weights, pruned_selection
 from .isotonic import isotonic
 from .members import Member, centred, plain
 
-QUICK_LEARNERS: dict[str, Learner] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
-"""They are also the ones that can obey a constraint."""
+MONOTONE_LEARNERS: dict[str, Learner] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
+"""They can obey a constraint."""
 
-LEARNERS: dict[str, Learner] = QUICK_LEARNERS | {"kernel": kernel, "chained": chained}
+LEARNERS: dict[str, Learner] = MONOTONE_LEARNERS | {"kernel": kernel, "chained": chained}
 
 
 def records_of(problem: Problem, members: Mapping[str, Member]) -> dict[str, HeldOut]:
