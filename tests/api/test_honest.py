@@ -9,6 +9,7 @@ from pyfast._auto.learners import additive, basis, kernel
 from pyfast._auto.learners.driver import LEARNERS, cross_fit
 from pyfast._auto.learners.stack import stack_centres
 from pyfast._auto.tabular import members
+from pyfast._forecasts.mixture import NONE
 from support.data import numbers
 from support.saved_models import FOLDER
 from support.twins import every_row, problem_of
@@ -112,10 +113,9 @@ def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
 def test_a_tree_of_back_test_errors_sees_all_of_a_rows_errors_or_none():
     _, y = numbers(200)
     held_out = auto(time_column=0).fit(np.arange(200)[:, None], y)._fitted.record.held_out
-    for tree in held_out.forecasts.base.ensemble.trees[:5]:
-        rows = held_out.rows[tree.targets.rows]
-        assert len(set(rows)) < len(rows)
-        assert not set(rows[tree.seen]) & set(rows[~tree.seen])
+    for is_seen in (held_out.forecasts.base.leaves == NONE).T[:5]:
+        assert 0 < len(set(held_out.rows[is_seen])) < is_seen.sum()
+        assert not set(held_out.rows[is_seen]) & set(held_out.rows[~is_seen])
 
 
 def test_the_spread_follows_a_level_that_many_columns_set():

@@ -92,11 +92,13 @@ def test_the_search_for_rows_finds_them_where_they_are_kept():
 
 
 def test_a_series_model_holds_its_latest_values_and_no_back_test():
+    """Ten people share each week of a team, so their heights are kept only as a mean."""
     step = np.arange(N)
-    table = X.assign(team=[f"team {k % 4}" for k in range(N - 1)] + ["new team"], week=step // 4)
+    table = X.assign(team=[f"team {k % 4}" for k in range(N - 1)] + ["new team"], week=step // 40)
     model = auto(time_column="week", unit_column="team", horizon=3).fit(table, y)
     sent = pickle.loads(pickle.dumps(model))
-    assert not np.isin(X["height"], contents(sent)[0]).any()
+    assert sent._fitted.state.recent.covariates.size
+    assert np.isin(X["height"], contents(sent)[0]).sum() <= 2  # who are alone in theirs
     assert b"person" not in pickle.dumps(sent)
     future = sent.make_future_dataframe().assign(name="someone", height=170.0, years=3.0)
     assert "new team" in set(future["team"])

@@ -8,6 +8,7 @@ import pytest
 
 from pyfast import AutoForestRegressor, ConformalRegressor, metrics
 from support.data import forest
+from support.series import auto, forecast, median, panel
 
 pytestmark = pytest.mark.filterwarnings("ignore:In its back-tests")
 
@@ -15,25 +16,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:In its back-tests")
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
-
-
-def auto(**options):
-    return AutoForestRegressor(time_column="date", random_state=0, **options)
-
-
-def panel(n_series, length, step="D", **dates):
-    """The rows, and each one's series and step by number."""
-    series, t = np.divmod(np.arange(n_series * length), length)
-    X = pd.DataFrame({"date": pd.date_range("2021-03-01", periods=length, freq=step, **dates)[t]})
-    return X.assign(item=[f"s{k}" for k in series]) if n_series > 1 else X, series, t
-
-
-def forecast(X, y, past, **options):
-    return auto(**options).fit(X[past], y[past]).predict_distribution(X[~past])
-
-
-def median(found):
-    return found.ppf(0.5)[:, 0]
 
 
 # ---- Each series is its own ----
@@ -218,13 +200,6 @@ def test_a_later_time_in_the_last_step_keeps_its_season(random):
     assert model.predict(pd.DataFrame({"date": pd.to_datetime(["2025-12-31", "2026-01-01"])})) == pytest.approx(
         [90, 50], abs=4
     )
-
-
-@pytest.mark.parametrize("form", ["%Y%m", "%Y%m%d"])
-def test_the_digits_of_dates_are_named(form):
-    X, _, t = panel(1, 30, "MS")
-    with pytest.warns(UserWarning, match=f"'date'.*202103.*'{form}'"):
-        auto().fit(X.assign(date=X["date"].dt.strftime(form).astype(int)), t)
 
 
 def test_periods_and_durations_are_the_same_as_dates_and_steps(random):

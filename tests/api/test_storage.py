@@ -155,6 +155,8 @@ UNCHECKED_LENGTHS = {
     "Ensemble": {"trees"},
     "FewUnits": {"padding"},
     "Features": {"calendars"},
+    "Intermittent": {"hidden"},
+    "Lagging": {"hidden"},
     "LaterFit": {"importances", "adjustments", "by_horizon"},
     "LifeFit": {"importances"},
     "Loss": {"quantiles"},

@@ -218,7 +218,7 @@ def test_the_next_rows_come_in_the_users_kind_of_table_from_each_series_end(conv
     model = auto(horizon=pd.Timedelta(days=3)).fit(
         given := convert(rows[ahead < 0].reset_index(drop=True)), Y[:180][ahead < 0]
     )
-    found = model.make_future_dataframe()
+    found = model.make_future_dataframe(include_ended=True)
     assert type(found) is type(given)
     frame = pd.DataFrame(found) if isinstance(found, dict) else found.to_pandas()
     assert frame.to_numpy().tolist() == rows[(ahead >= 0) & (ahead < 3)].to_numpy().tolist()

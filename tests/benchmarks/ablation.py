@@ -18,7 +18,7 @@ from pyfast._auto import choose
 from pyfast._auto.adjust import recalibration, small_sample, support, tails, unfamiliar
 from pyfast._auto.learners import scale, stack
 from pyfast._auto.problem import forests
-from pyfast._auto.series import combination, noise, weights
+from pyfast._auto.series import autoregression, combination, noise, weights
 from pyfast._auto.tabular import members
 
 FAR_LEVELS = np.array([0.001, 0.01, 0.99, 0.999])
@@ -42,7 +42,7 @@ def without_pruning(forecasts: Any, losses: Any, *_: Any) -> Any:
 MECHANISMS: dict[str, tuple[tuple[str, ...], Any, str, Any]] = {
     "scale of the residuals": (TABLES, scale.Scale, "learn", lambda *_: scale.Scale()),
     "small-sample correction": (TABLES + SERIES, small_sample.SmallSample, "learn", nothing),
-    "level recalibration": (TABLES, recalibration.Recalibration, "learn", nothing),
+    "level recalibration": (TABLES + SERIES, recalibration.Recalibration, "learn", nothing),
     "far tails": (TABLES, tails.Tails, "learn", nothing),
     "unfamiliar rows": (TABLES, unfamiliar.Unfamiliar, "fallback_weights", lambda _, rows: np.zeros(len(rows.x))),
     "point masses": (TABLES, support, "_KEPT_MASS", -1),
@@ -53,7 +53,10 @@ MECHANISMS: dict[str, tuple[tuple[str, ...], Any, str, Any]] = {
     "scale by horizon": (SERIES, combination, "_SIZE_ROUNDS", 0),
     "unknown bias": (SERIES, combination, "with_unknown_bias", lambda errors, _: errors),
     "reversion of the noise": (SERIES, noise, "_ERROR_STEPS", 1e12),
-    "inverse-error weights": (SERIES, combination, "shrunk_weights", lambda e, w, _: weights.shrunk_weights(e, w, 2)),
+    "inverse-error weights": (SERIES, combination, "shrunk_weights", lambda e, w, _: weights.shrunk_weights(e, w, 1)),
+    "autoregression": (SERIES, autoregression, "fit_autoregression", nothing),
+    "powers of the traits": (SERIES, combination, "_NEWTON_ROUNDS", 0),
+    "cautious sizes": (SERIES, combination, "_LOG_MARGIN", 0),
 }
 
 
@@ -145,9 +148,15 @@ def changes(source: Callable[[Any], Iterator[Task]], name: Any) -> list[tuple[An
     return found
 
 
-def main() -> None:
-    sources = [(of_census, drawn) for drawn in tables()[:CENSUS_TABLES]] + [(of_accuracy, name) for name in REAL_SETS]
-    sources += [(of_competition, (a, b)) for a in ("M3", "Tourism") for b in ("monthly", "quarterly", "yearly")]
+def of_tables() -> None:
+    report([(of_census, drawn) for drawn in tables()[:CENSUS_TABLES]] + [(of_accuracy, name) for name in REAL_SETS])
+
+
+def of_series() -> None:
+    report([(of_competition, (a, b)) for a in ("M3", "Tourism") for b in ("monthly", "quarterly", "yearly")])
+
+
+def report(sources: list[tuple[Any, Any]]) -> None:
     rows = [row for found in Parallel(-1)(delayed(changes)(*each) for each in sources) for row in found]
     results = pd.DataFrame(rows, columns=["mechanism", "kind", "loss", "far", "on", "off"])
     lines = [

@@ -22,6 +22,7 @@ PARTS = {
     "defaults": "accuracy.defaults",
     "situations": "situations.main",
     "series": "series.main",
+    "release": "release.main",
     "planning": "planning.main",
     "rates": "risks.rates",
     "durations": "risks.durations",
@@ -32,7 +33,8 @@ PARTS = {
     "criteria": "choices.criteria",
     "conformal": "choices.conformal",
     "allocation": "choices.allocation",
-    "ablation": "ablation.main",
+    "ablation": "ablation.of_tables",
+    "ablation-series": "ablation.of_series",
 }
 """Each is imported only when it is run, since Dask's workers import this file too."""
 

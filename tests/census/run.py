@@ -8,17 +8,24 @@ import numpy as np
 from cases import Table, draw_case, tables
 from joblib import Parallel, delayed
 from models import MODELS
+from panels import draw_panel, judge_panel
 from verdicts import Verdict, judge
 
 LEAST_RATIO = 0.5  # of a baseline's loss: a table with no noise must not carry the mean
 # One small case says little, but many do. The mean coverage must reach this, to within two standard errors.
 LEAST_MEAN_COVERAGE = 0.89
+SERIES = "series"  # the automatic forest with a time, which has cases of its own
 
 
 def verdicts_of(table: Table, draw: int, names: list[str]) -> list[tuple[str, str, Verdict]]:
     case = draw_case(table, draw)
     found = [] if case is None else [(name, case.name, judge(case, MODELS[name])) for name in names]
     return [(name, title, verdict) for name, title, verdict in found if verdict is not None]
+
+
+def verdicts_in_time(table: Table, draw: int) -> list[tuple[str, str, Verdict]]:
+    panel = draw_panel(table, draw)
+    return [] if panel is None else [(SERIES, panel.name, judge_panel(panel))]
 
 
 def falls_short(verdicts: list[Verdict]) -> bool:
@@ -36,7 +43,7 @@ def summary(name: str, verdicts: list[Verdict]) -> str:
         sum(verdict.was_warned for verdict in verdicts),
         f"{np.nanmean(coverages):.1%}",
         f"{np.nanquantile(coverages, 0.05):.0%}",
-        f"{np.exp(np.nanmean(np.log(losses))):.3f}" if MODELS[name].must_compete else "",
+        f"{np.exp(np.nanmean(np.log(losses))):.3f}" if name == SERIES or MODELS[name].must_compete else "",
     ]
     return f"| {' | '.join(map(str, cells))} |"
 
@@ -45,16 +52,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, help="only the first so many")
     parser.add_argument("--draw", type=int, default=0, help="another number gives other targets and columns")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=[*MODELS, SERIES], default=[*MODELS, SERIES])
     parser.add_argument("--warned", action="store_true", help="also list the cases in which a model warned of itself")
     options = parser.parse_args()
 
-    tasks = (delayed(verdicts_of)(table, options.draw, options.models) for table in tables()[: options.tables])
+    names = [name for name in options.models if name != SERIES]
+    tasks = [delayed(verdicts_of)(table, options.draw, names) for table in tables()[: options.tables] if names]
+    if SERIES in options.models:  # a single series is a small table
+        tasks += [delayed(verdicts_in_time)(table, options.draw) for table in tables(100, 2)[: options.tables]]
     by_model, alarms = defaultdict(list), {}
     for found in Parallel(n_jobs=-1, return_as="generator")(tasks):
         for name, title, verdict in found:
             by_model[name].append(verdict)
-            alarms[title] = alarms.get(title, False) or verdict.raised_alarm
+            if name != SERIES:
+                alarms[title] = alarms.get(title, False) or verdict.raised_alarm
             if verdict.faults or (options.warned and verdict.was_warned):
                 said = "; ".join(verdict.faults) or f"warns, and covers {verdict.coverage:.0%}"
                 print(f"{name} on {title}: {said}", flush=True)

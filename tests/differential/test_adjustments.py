@@ -1,5 +1,6 @@
 """The adjustments of a blend, and the curves that read a held-out centre."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,17 +11,22 @@ from scipy.special import ndtri
 
 from pyfast import DistributionTreeRegressor, Forecast
 from pyfast._auto.adjust import small_sample
+from pyfast._auto.adjust.adjustment import Context as FastContext
 from pyfast._auto.adjust.adjustment import learn_adjustments
+from pyfast._auto.adjust.balance import Balance
 from pyfast._auto.adjust.recalibration import Recalibration
+from pyfast._auto.adjust.strata import Stratified
 from pyfast._auto.adjust.support import Support
 from pyfast._auto.learners.scale import Scale
 from pyfast._auto.tabular.isotonic import OnCurve, cross_fitted_curve
 from pyfast._forecasts.batches import grid_levels
 from pyfast._forecasts.tails import MovedLevels, Widened
 from pyref import Distribution
+from pyref.auto.adjust import balance as ref_balance
 from pyref.auto.adjust import recalibration as ref_recalibration
 from pyref.auto.adjust import small_sample as ref
 from pyref.auto.adjust.adjustment import Context
+from pyref.auto.adjust.strata import stratified
 from pyref.auto.adjust.support import Support as RefSupport
 from pyref.auto.learners import scale as ref_scale
 from pyref.auto.learners.centre import Candidate
@@ -104,6 +110,40 @@ def test_the_tail_that_covers(reach, per_unit):
     expected = ref_recalibration.covering_tail(slow)
     assert (Recalibration.learn(fast) or Recalibration(0.05)).tail == float(expected)
     assert (expected == ref_recalibration.TAILS[0]) == (reach == 100 or per_unit == 20)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "n_units", "is_mended"),
+    [(1, 60, False), (0.8, 60, True), (1.3, 60, True), (9, 60, True), (1.1, 2, False), (-1, 60, False)],
+)
+def test_the_balance(ratio, n_units, is_mended):
+    random = np.random.default_rng(0)
+    values = np.sort(random.exponential(1, (600, 19)) - 0.1, axis=1)
+    y = ratio * np.clip(values, 0, 5).mean(axis=1) * random.uniform(0.5, 1.5, 600)
+    fast, slow = records_of(values, y, random.uniform(1, 2, 600), np.arange(600) % n_units)
+    steps = np.arange(600) // 20
+    fast = replace(fast, origins=steps - 1, horizons=np.ones(600, int))
+    slow = replace(slow, steps=steps.tolist(), strata=[[1]] * 600)
+    found, expected = Balance.learn(fast, Support(0, 5, None, np.empty(0))), ref_balance.balancing_factor(slow, 5)
+    assert (found is not None) == (expected is not None) == is_mended
+    if found:
+        assert found.factor == pytest.approx(expected, rel=1e-6)
+        stretched = [ref_balance.stretched(own, found.factor) for own in slow.forecasts[:3]]
+        assert_same_forecasts(Forecast(found.apply(fast.forecasts.take(slice(3)), FastContext())), stretched, at=[])
+
+
+@pytest.mark.parametrize("n_values", [1, 2, 9])
+def test_each_third_is_recalibrated_by_its_own_rows(n_values):
+    sizes = np.arange(600) % n_values
+    y = np.linspace(-100, 100, 600) * np.where(3 * (sizes + 1) > 2 * n_values, 1.2, 0.9)
+    fast, slow = records_of(np.tile(np.arange(-100, 101, 2), (600, 1)), y)
+    strata = np.column_stack([0 * sizes, 0 * sizes, sizes])
+    found = Stratified.learn(replace(fast, strata=strata), "size", lambda own: Recalibration.learn(own, warns=False))
+    expected = stratified(replace(slow, strata=strata.tolist()), "size", ref_recalibration.recalibration)
+    assert [part is None for part in found.parts] == [True] * min(n_values - 1, 2) + [False]
+    adjusted = found.apply(fast.forecasts.take(slice(9)), FastContext(strata=strata[:9]))
+    each = [expected(slow.forecasts[k], Context(strata=strata[k].tolist())) for k in range(9)]
+    assert_same_forecasts(Forecast(adjusted), each, at=[])
 
 
 @pytest.mark.parametrize(("effect", "least", "most"), [(0, 5, 15), (1, 25, 35), (9, 40, 40)])

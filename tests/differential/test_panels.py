@@ -18,7 +18,7 @@ from pyfast._input.columns import DATE
 from pyref.auto.problem.chooser import Chooser
 from pyref.auto.series import backtests as ref_backtests
 from pyref.auto.series import clock as ref_clock
-from pyref.auto.series import cycles
+from pyref.auto.series import cycles, keys
 from pyref.auto.series import panel as ref_panel
 from pyref.auto.series import weights as ref_weights
 from pyref.table import Table
@@ -87,8 +87,10 @@ def test_the_columns_that_name_the_series(seed, n_shops, n_goods, filled, shop_i
     x[:, 2] += log_apart * (x[:, 0] * 3 + x[:, 1]) / 4096
     categorical = [0, 1, 3] if shop_is_a_label else [1, 3]
     n_categories = np.array([len(set(x[:, k])) * (k in categorical) for k in range(5)])
-    expected = ref_panel.series_columns(Table.of(x.tolist(), [0] * len(x), None, categorical), 2, unit)
-    assert Series.learn(x, n_categories, 2, unit).features == expected
+    y = random.normal(x[:, 0] * 9)
+    for is_log in False, True:
+        expected = keys.series_columns(Table.of(x.tolist(), y.tolist(), None, categorical), 2, unit, is_log)
+        assert Series.learn(x, y, n_categories, 2, unit, is_log).features == expected
 
 
 @given(st.lists(st.integers(0, 40), min_size=2, max_size=40), st.lists(st.integers(-900, 900), max_size=3))

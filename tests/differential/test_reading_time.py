@@ -14,7 +14,7 @@ from pyfast._auto.series.table import stray_times
 from pyfast._input.columns import DATE, DURATION, NUMBER
 from pyref.auto.problem.features import as_number
 from pyref.auto.series import clock as ref_clock
-from pyref.auto.series import cycles, panel
+from pyref.auto.series import cycles, keys, panel
 from pyref.table import Table
 from support.twins import close
 
@@ -64,14 +64,17 @@ def test_the_clock(name):
         expected = ref_clock.Clock.learn(series)
         assert found.kind.split()[-1] == expected.kind
         assert found.step == close(expected.step)
-        assert (list(found.seasons), found.window) == (expected.seasons, expected.window)
+        assert (list(found.seasons), found.window, found.year) == (expected.seasons, expected.window, expected.year)
         assert found.steps_of(np.array([*map(as_number, asked)], float)).tolist() == [*map(expected.step_of, asked)]
 
 
 def test_the_usual_step():
     for n_others, n_alike, near in product([0, 3, 17, 18, 19, 27, 28], [1, 2, 3], [3, 3.25, 4.75, 5]):
         gaps = [4.0] * n_alike + [near] + [10.0 + k for k in range(n_others)]
-        assert usual_step(np.array(gaps)) == close(ref_clock.usual_step(gaps))
+        ticks = np.cumsum([0, *gaps])
+        for is_log in False, True:
+            found = usual_step(ticks, np.zeros(len(ticks), int), "plain", is_log)
+            assert found == close(ref_clock.usual_step("plain", [ticks.tolist()], is_log))
 
 
 def test_stray_times():
@@ -90,10 +93,11 @@ def test_stray_times():
 
 def assert_same_key(X, categorical, unit=None):
     """The time is the first column."""
-    table = Table.of(X.tolist(), [0] * len(X), categorical=categorical)
+    y = X[:, -1] * 5 + np.arange(len(X)) % 3
+    table = Table.of(X.tolist(), y.tolist(), categorical=categorical)
     n_categories = np.array([len(set(column)) * (k in categorical) for k, column in enumerate(X.T)])
-    expected = panel.series_columns(table, 0, unit)
-    assert Series.learn(X, n_categories, 0, unit).features == expected
+    expected = keys.series_columns(table, 0, unit)
+    assert Series.learn(X, y, n_categories, 0, unit).features == expected
     return expected
 
 
@@ -112,6 +116,16 @@ def test_the_columns_that_name_a_series():
         categorical = np.flatnonzero(random.random(4) < 0.6)[1:].tolist()
         found.add(assert_same_key(X, categorical, random.choice([None, None, 1])))
     assert {len(key) for key in found} == {0, 1, 2, 3}
+
+
+def test_a_column_that_nearly_names_the_series_gives_way():
+    time, store = np.divmod(np.arange(240.0), 24)
+    assert assert_same_key(np.column_stack([time, np.minimum(store, 22), store]), [1, 2]) == (2,)
+
+
+def test_rows_that_share_times_are_parted_by_the_column_that_explains_them():
+    time, colour, store, _ = np.array([*np.ndindex(8, 2, 3, 3)], float).T
+    assert assert_same_key(np.column_stack([time, colour, store]), [1, 2]) == (2,)
 
 
 @pytest.mark.parametrize("is_category", [False, True])

@@ -9,6 +9,7 @@ from hypothesis import given
 
 from pyfast import AutoForestRegressor
 from pyfast._auto.series import combination, members, weights
+from pyfast._auto.series.past import BASE_FORECASTS
 from pyref.auto.problem.chooser import Chooser
 from pyref.auto.series.fit import SeriesForest
 from pyref.table import Table
@@ -59,7 +60,8 @@ def series_choices(global_model):
     made = {}
     for k, knot in enumerate(global_model.knots.astype(int).tolist()):
         for name, own in zip(("past", "columns"), global_model.members, strict=False):
-            made[f"{name} at {knot}"] = own.weights[k].tolist()
+            classical = own.weights[k, : len(BASE_FORECASTS)]
+            made[f"{name} at {knot}"] = (classical / classical.sum()).tolist()
         if len(global_model.members) > 1:
             made[f"blend at {knot}"] = global_model.weights[k].tolist()
     return made
@@ -85,9 +87,10 @@ def assert_same_fit(X, y, w, new, seed=0, horizon=2, updates=()):
         return pytest.approx(np.array(values, float), rel=1e-4, abs=1e-4 * np.abs(y).mean())
 
     recorded = model._fitted.record.held_out.forecasts
-    for own, theirs in zip(getattr(recorded, "parts", [recorded]), expected.global_model.members, strict=False):
+    parts = [] if global_model.intermittent else getattr(recorded, "parts", [recorded])
+    for own, theirs in zip(parts, expected.global_model.members, strict=False):
         assert own.shift == near([each.centre for each in theirs.held_out]), "other centres in the back-tests"
-        assert own.scale == near([each.scale for each in theirs.held_out]), "other scales in the back-tests"
+        assert own.scale == near([each.total for each in theirs.held_out]), "other scales in the back-tests"
     assert not chooser.problems, "\n".join(chooser.problems)
     assert forecast.ppf(LEVELS) == near(
         [[distribution.ppf(level) for level in LEVELS] for distribution in distributions]
@@ -163,8 +166,8 @@ def see_the_future(monkeypatch):
     """Each back-test takes the covariate model of the last window, which has seen most of their rows."""
     residual = members._covariate_residual
 
-    def leaking(history, backtests, windows, rows):
-        return residual(history, backtests, [windows[-1]._replace(last_step=windows[0].last_step)], rows)
+    def leaking(task, history, backtests, windows, rows):
+        return residual(task, history, backtests, [windows[-1]._replace(last_step=windows[0].last_step)], rows)
 
     monkeypatch.setattr(members, "_covariate_residual", leaking)
 

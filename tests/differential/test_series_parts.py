@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from pyfast._auto.adjust.support import Support
+from pyfast._auto.series import autoregression, combination, covariates, fit, table, weights
 from pyfast._auto.series import backtests as fast_backtests
-from pyfast._auto.series import combination, covariates, fit, table, weights
 from pyfast._auto.series.backtests import Backtests
 from pyfast._auto.series.clock import PLAIN, Clock
+from pyfast._auto.series.inputs import CovariateResidual, Inputs
 from pyfast._auto.series.noise import Noise
 from pyfast._auto.series.panel import Panel
 from pyfast._auto.series.past import BASE_FORECASTS, BaseForecasts, Requests
@@ -21,6 +22,7 @@ from pyref.auto.series import clock as ref_clock
 from pyref.auto.series import combination as ref_combination
 from pyref.auto.series import covariates as ref_covariates
 from pyref.auto.series import fit as ref_fit
+from pyref.auto.series import inputs as ref_inputs
 from pyref.auto.series import noise as ref_noise
 from pyref.auto.series import panel as ref_panel
 from pyref.auto.series import trends as ref_trends
@@ -58,7 +60,7 @@ def same_groups(numbers, labels):
 
 
 @pytest.mark.parametrize(("most", "enough"), [(60_000, 6000), (60_000, 1), (40, 6000), (13, 6000)])
-def test_the_trials(most, enough, monkeypatch):
+def test_the_back_tests(most, enough, monkeypatch):
     for module, private in (fast_backtests, "_"), (ref_backtests, ""):
         monkeypatch.setattr(module, "MOST_BACKTESTS", most)
         monkeypatch.setattr(module, f"{private}ENOUGH_FOR_FEW", enough)
@@ -67,11 +69,13 @@ def test_the_trials(most, enough, monkeypatch):
         assert (found.rows.tolist(), found.requests.horizons.tolist()) == (expected.rows, expected.horizons)
         assert (found.y, found.w) == (close(expected.y), close(expected.w))
         assert same_groups(found.units, expected.units())
+        spread = Backtests.from_all_history(found.panel, found.longest, most)
+        monkeypatch.setattr(ref_backtests, "MOST_REGRESSED", most)
+        assert [*zip(spread.rows, spread.requests.horizons, strict=True)] == [
+            (each.row, each.horizon) for each in ref_backtests.spread_over_history(expected.panel, found.longest)
+        ]
         for length in 1, 3, 8:
-            assert same_groups(
-                fast_backtests.periods_of(found.panel.steps[found.rows], found.longest, length),
-                expected.periods(length),
-            )
+            assert found.credibility_in_time(length) == close(expected.credibility_in_time(length))
             assert same_groups(found.error_blocks(length), expected.error_blocks(length))
             assert found.credibility(length) == close(expected.credibility(length))
 
@@ -151,15 +155,16 @@ def test_the_noise_and_a_combinations_inputs(has_columns):
         (fast, slow), (remains, ref_remains) = guesses_of(seed), guesses_of(seed + 1)
         noise, expected = Noise.learn(fast, 0.3), ref_noise.Noise.learn([own.series_features for own in slow], 0.3)
         assert list(noise._fields().values()) == close(expected)
-        residual = combination.CovariateResidual(
+        residual = CovariateResidual(
             remains, covariates.CovariateForecast(offsets, 2 + offsets), horizons[:, None] * 7.0
         )
-        inputs = combination.Inputs.of(noise, support, fast, horizons, 6, residual if has_columns else None)
+        inputs = Inputs.of(noise, support, fast, horizons, 6, residual if has_columns else None)
         for k, horizon in enumerate(horizons.tolist()):
-            own = ref_combination.CovariateResidual(ref_remains[k], offsets[k], 2 + offsets[k], [7 * horizon])
-            told = ref_combination.read(expected, slow[k], horizon, 6, support, own if has_columns else None)
-            assert inputs.scales[k] == close(told.scale)
-            for name in "forecasts", "series_features", "columns":
+            own = ref_inputs.CovariateResidual(ref_remains[k], offsets[k], 2 + offsets[k], [7 * horizon])
+            told = ref_inputs.read(expected, slow[k], horizon, 6, support, own if has_columns else None)
+            for name in "scale", "level", "yardstick", "deviation":
+                assert getattr(inputs, name + "s")[k] == close(getattr(told, name)), name
+            for name in "forecasts", "series_features", "columns", "traits", "growth":
                 assert getattr(inputs, name)[k] == close(getattr(told, name)), name
 
 
@@ -202,18 +207,36 @@ def test_the_sizes_and_the_bias_of_errors():
         assert sizes == close(ref_combination.fit_sizes(errors.tolist(), expected, ref_weights.Knots(found.longest)))
 
 
+def test_cautious_sizes_and_the_exponents_of_the_scale():
+    random = np.random.default_rng(0)
+    knots = [1, 3, 9, 27]
+    for n_blocks in [400, 200, 90, 40], [40, 14, 5, 2]:
+        for sizes in random.lognormal(0, 0.5, (12, 4)):
+            expected = ref_combination.cautious_sizes(sizes.tolist(), np.sqrt(knots).tolist(), knots, n_blocks)
+            assert combination.cautious_sizes(sizes, np.sqrt(knots), np.array(knots), n_blocks) == close(expected)
+        traits, by_knot, w = random.normal(0, 1, (40, 4)), random.dirichlet([1, 1], 40), random.uniform(1, 2, 40)
+        errors = random.exponential(np.exp(traits[:, 0]))
+        given = errors, traits, by_knot, w
+        expected = ref_combination.fit_exponents(*(each.tolist() for each in given), n_blocks[0])
+        assert combination.fit_exponents(*given, n_blocks[0]) == close(expected)
+
+
 @pytest.mark.parametrize("sees_series", [False, True])
 def test_a_combinations_location_and_scale(sees_series):
+    """With horizons past the last knot, where the autoregressions fade."""
     random = np.random.default_rng(0)
-    by_knot, sizes = random.dirichlet(np.ones(3), 4), np.array([0.5, 0.9, 1.2, 3])
-    horizons = np.arange(1, 11)
-    inputs = combination.Inputs(
-        random.random((10, 3)), random.random(10), random.random((10, 2)), horizons, 1.0 * horizons[:, None]
-    )
-    fast = SimpleNamespace(base_forecasts=BASE_FORECASTS[:3], weights=by_knot, sizes=sizes, sees_series=sees_series)
+    names = *BASE_FORECASTS, *autoregression.NAMES
+    horizons = np.arange(1, 13)
+    guesses = guesses_of(3)[0]._replace(values=random.random((12, len(BASE_FORECASTS))))
+    support = Support(0, 9, None, np.empty(0))
+    inputs = Inputs.of(Noise.learn(guesses, 0.3), support, guesses, horizons, 8)
+    inputs = inputs.with_forecasts(autoregression.NAMES, random.random((12, 2)), random.random(12), support)
+    learned = {"weights": random.dirichlet(np.ones(len(names)), 4), "sizes": np.array([0.5, 0.9, 1.2, 3])}
+    fast = SimpleNamespace(base_forecasts=names, exponents=random.normal(0, 1, 4), sees_series=sees_series, **learned)
     found = combination.Combination.location_and_scale(fast, inputs, weights.knots_up_to(8))
     slow = object.__new__(ref_combination.Combination)
-    vars(slow).update(vars(fast), knots=ref_weights.Knots(8))
-    for k, (forecasts, scale, series_features, horizon, columns) in enumerate(zip(*inputs, strict=True)):
-        expected = slow.location_and_scale(ref_combination.Inputs(forecasts, scale, horizon, columns, series_features))
+    vars(slow).update(vars(fast), knots=ref_weights.Knots(8), deviation_size=1)
+    for k in range(12):
+        own = (getattr(inputs, name if name in Inputs._fields else name + "s")[k] for name in ref_inputs.Inputs._fields)
+        expected = slow.location_and_scale(ref_inputs.Inputs(*own))
         assert [found.centres[k], found.scales[k], *found.features.x[k]] == close([*expected[:2], *expected.features])

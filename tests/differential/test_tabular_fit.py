@@ -204,7 +204,7 @@ def test_a_table_with_too_many_numbers(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("target", ["stepped", "counts"])
 def test_with_the_real_numbers_of_trees_and_rounds(target):
-    assert Effort() == (1, boosting.MOST_ROUNDS, boosting.PATIENCE, members.SMALL_TABLE)
+    assert Effort()[:4] == (1, boosting.MOST_ROUNDS, boosting.PATIENCE, members.SMALL_TABLE)
     assert_same_fit(case(target, [], 0, n=24), Effort())
 
 

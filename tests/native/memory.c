@@ -200,7 +200,15 @@ static long fail_in_guessing(void)
     long count = made;
     made = 0, failing++; /* other rubbish */
     CHECK(sw_guess(&history, &questions, again) == SW_OK && !memcmp(out, again, sizeof out));
-    return count;
+
+    uint64_t ages[] = {0, 500, 0, 1, 0, 59}, spans[] = {1, 30};
+    sw_lags lags = {2, 2, ages, spans, 1};
+    for (failing = 1;; failing++) {
+        made = 0;
+        if (succeeded(sw_read_lags(&history, &questions, &lags, out))) break;
+    }
+    CHECK(out[6] == y[0] && out[1] != out[1] && out[7] != out[7]);
+    return count + made;
 }
 
 /* An end at the first time, one at the second beside a life that passes it, and one that was censored between. */

@@ -12,7 +12,7 @@ from pyref.auto.adjust import support, tails
 from pyref.auto.events import distributions
 from pyref.auto.learners import additive, kernel, poisson
 from pyref.auto.problem import features
-from pyref.auto.series import cleaning, cycles, panel, smoothers, update
+from pyref.auto.series import cleaning, cycles, keys, panel, smoothers, update
 from pyref.fenwick import FenwickTree
 from pyref.forecast import Distribution
 from pyref.life_table import Subject
@@ -167,7 +167,7 @@ def test_cycles_are_looked_for_in_the_latest_values_of_a_series_that_is_long_eno
 
 def test_strays_are_a_hundredth_of_the_rows():
     assert [panel.without_strays([*range(300 - count), *[999] * count])[1] for count in (3, 4)] == [296, inf]
-    assert sorted([[None], [5]], key=lambda row: panel.key_of(row, [0])) == [[5], [None]]
+    assert sorted([[None], [5]], key=lambda row: keys.key_of(row, [0])) == [[5], [None]]
 
 
 def test_only_a_broken_limit_or_lattice_is_dropped():

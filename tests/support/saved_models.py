@@ -7,6 +7,7 @@ import gzip
 import json
 import pickle
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import pyfast
+from pyfast._auto.adjust.balance import Balance
+from pyfast._auto.adjust.strata import Stratified
 from pyfast._base.format import VERSION
 from pyfast.dask import DaskForestRegressor
 
@@ -93,6 +96,21 @@ def models_to_pickle():
     return models() | {"conformal-pipeline": pyfast.ConformalRegressor(pipeline, random_state=0)}
 
 
+def demand():
+    """Seasonal items with promotions, a young one and lumpy ones, as item, promotion and step. So few rows would teach
+    no balance, and it is put in."""
+    random = np.random.RandomState(0)
+    item, step = np.divmod(np.arange(8 * 60 + 3), 60)
+    is_promoted = random.rand(len(item)) < 0.2
+    steady = (9 + 6 * np.cos(step * np.pi / 3)) * random.lognormal(0, 0.1, len(item))
+    lumpy = random.binomial(1, 0.3, len(item)) * random.geometric(0.2, len(item))
+    y = ((1 + is_promoted) * np.where(item // 2 == 3, lumpy, steady)).round()
+    model = pyfast.AutoForestRegressor(time_column=2, unit_column=0, horizon=2, random_state=0)
+    fit = model.fit(np.column_stack([item, is_promoted, -step]), y)._fitted
+    balance = Stratified("size", np.ones(1), (Balance(0.9),) * 2)
+    return model._with_fit(replace(fit, adjustments=(balance, *fit.adjustments)))
+
+
 def rare_models():
     """With the pieces that the usual models lack. Each forecasts from an array of three columns."""
     i = np.arange(90)
@@ -107,6 +125,10 @@ def rare_models():
         "own centre": auto(centres={"law": distribution}).fit(X, np.sin(X).sum(axis=1) + i % 7 / 99),
         "whole costs": auto(exposure_column=2).fit(X, (i % 3 == 0) * (50.0 + 10 * (i % 7))),
         "units": pyfast.ConformalRegressor(forest, unit_column=2, confidence_level=0.5, random_state=0).fit(X, wave),
+        "demand": demand(),
+        "running total": auto(time_column=2).fit(
+            np.arange(-109, 0)[:, None] * [0, 0, 1], (np.arange(109) % 5).cumsum()
+        ),
         "shards": DaskForestRegressor(4, random_state=0).fit(da.from_array(X, (45, 3)), da.from_array(wave, 45)),
     }
 

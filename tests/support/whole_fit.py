@@ -21,7 +21,7 @@ FAR_LEVELS = [0.0003, 0.971, 0.9993]
 @contextmanager
 def with_effort(effort):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Problem, "n_trees", lambda _, count: count // effort.one_tree_in)
+        patch.setattr(Problem, "n_trees", lambda own, count: min(count, own.most_trees or count) // effort.one_tree_in)
         patch.setattr(boosting, "MOST_ROUNDS", effort.most_rounds)
         patch.setattr(boosting, "PATIENCE", effort.patience)
         patch.setattr(members, "SMALL_TABLE", effort.small_table)

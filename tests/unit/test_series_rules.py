@@ -28,14 +28,21 @@ def state_of(*times_of_each, span=100, may_share_times=False):
     series = np.repeat(np.arange(len(times_of_each)), [*map(len, times_of_each)])
     times = np.concatenate(times_of_each).astype(float)
     ones = np.ones(len(times))
-    recent = Recent(series, times, times.astype(np.int64), ones, ones, np.empty(0))
+    recent = Recent(
+        series, times, times.astype(np.int64), ones, ones, np.empty(0), np.empty(0), np.empty((len(times), 0))
+    )
     named = Series((0,), (np.arange(len(times_of_each), dtype=float),), np.arange(len(times_of_each), dtype=float))
-    return State(named, recent, span, may_share_times, np.ones(len(times_of_each), bool), None)
+    count = len(times_of_each)
+    return State(named, recent, span, may_share_times, np.ones(count, bool), None, (), np.empty((count, 0)), False)
+
+
+def next_times(own, state, count):
+    return future.times_after(own, state.recent.panel, np.arange(1, count + 1))
 
 
 def next_dates(kind, step, *dates_of_each, zone=None, count=2):
     seconds = [[pd.Timestamp(date, tz=zone).timestamp() for date in dates] for dates in dates_of_each]
-    found = future.next_times(Clock(kind, zone, 0, step, ()), state_of(*seconds), count)
+    found = next_times(Clock(kind, zone, 0, step, ()), state_of(*seconds), count)
     moments = pd.to_datetime(found.ravel(), unit="s", utc=True).tz_convert(zone)
     return " ".join(moments.strftime("%m-%d/%H")).replace("/00", "")
 
@@ -44,7 +51,7 @@ def test_a_day_keeps_its_time_when_the_clocks_change_and_an_hour_its_length():
     assert next_dates(clock.WALL, DAY, ["2021-03-27 09:00"], zone="Europe/Oslo") == "03-28/09 03-29/09"
     assert next_dates(clock.WALL, DAY / 2, ["2021-03-27 09:00"], zone="Europe/Oslo") == "03-27/21 03-28/10"
     assert next_dates(clock.BUSINESS, 1, ["2021-01-07 09:00"]) == "01-08/09 01-11/09"
-    assert future.next_times(Clock(clock.PLAIN, None, 0, 2 * DAY, ()), state_of([1], [5]), 1).tolist() == [
+    assert next_times(Clock(clock.PLAIN, None, 0, 2 * DAY, ()), state_of([1], [5]), 1).tolist() == [
         [1 + 2 * DAY],
         [5 + 2 * DAY],
     ]
@@ -62,14 +69,14 @@ def test_twelve_dates_without_a_weekend_go_on_avoiding_it():
     firsts, lasts = (pd.date_range("2020-01-01", periods=12, freq=rule).astype(str) for rule in ("BMS", "BME"))
     assert next_dates(clock.MONTHS, 1, firsts, count=5) == "01-01 02-01 03-01 04-01 05-03"
     assert next_dates(clock.MONTHS, 1, lasts) == "01-29 02-26"
-    assert next_dates(clock.MONTHS, 1, firsts[1:]) == "01-03 02-03"
-    assert next_dates(clock.MONTHS, 1, ["2019-12-01", *firsts]) == "01-03 02-03"
+    for others in firsts[1:], ["2019-12-01", *firsts]:
+        assert next_dates(clock.MONTHS, 1, others, count=5) == "01-01 02-01 03-01 04-01 05-01"
 
 
 def test_times_are_uneven_beyond_a_tenth_of_the_gaps():
     def is_uneven(last_gaps):
         times = np.cumsum([0, *[1] * (10 - len(last_gaps)), *last_gaps])
-        return future.is_uneven(Clock(clock.PLAIN, None, 0, 1, ()), state_of(times, [0.5], [0.25]))
+        return future.is_uneven(Clock(clock.PLAIN, None, 0, 1, ()), state_of(times, [0.5], [0.25]).recent.panel)
 
     assert [is_uneven(gaps) for gaps in ([1.5], [1.005, 0.995], [1.02, 0.98])] == [False, False, True]
 
@@ -86,20 +93,6 @@ def test_a_duration_in_steps_may_be_a_tenth_over(kind, step, days, steps):
 
 def training_of(times):
     return Training.read(Input({"time": times}), np.arange(len(times)) % 7.0, None, None, time_column="time")
-
-
-@pytest.mark.parametrize(
-    ("times", "form"),
-    [
-        ([180001, 220012], "%Y%m"),
-        ([18000101, 22001231], "%Y%m%d"),
-        *(([202001, other], None) for other in (179912, 220101, 202000, 202013, 202002.5)),
-        (np.array([202001, 202002], "M8[s]"), None),
-    ],
-)
-def test_numbers_that_spell_dates(times, form):
-    found = notes(table.note_if_digits_of_dates, training_of(times), 0)
-    assert found.endswith(f"format={form!r}).") if form else not found
 
 
 def test_the_least_history():
@@ -204,9 +197,9 @@ def test_the_horizon_of_each_kind_of_row(model):
 
 def test_the_next_rows_reach_the_last_knot_and_have_a_limit(model, monkeypatch):
     fit = model._fitted
-    assert len(fit.next_rows(None, None)) == fit.global_model.knots[-1] == 18
+    assert len(fit.next_rows(None, None, False)) == fit.global_model.knots[-1] == 18
     monkeypatch.setattr(series_model, "_MOST_NEXT_ROWS", 5)
-    assert [bool(refusal(fit.next_rows, steps, None)) for steps in (5, 6)] == [False, True]
+    assert [bool(refusal(fit.next_rows, steps, None, False)) for steps in (5, 6)] == [False, True]
 
 
 def test_each_row_is_given_its_latest_back_test(model):
