@@ -24,7 +24,7 @@ from ._input.durations import read_durations
 from ._input.groups import read_groups
 from ._input.indexes import check_aligned, check_order
 from ._views import axis, bands, curves, tree_plot
-from ._views.tree_plot import BLUE, GREY, ORANGE, as_text
+from ._views.tree_plot import BLUE, GREY, ORANGE, as_text, ink
 
 __all__ = [
     "allocation",
@@ -104,7 +104,7 @@ def fan_chart(
         check_aligned(times=history[0], outcomes=history[1])
         past = checks.vector("history", history[1])
         times = axis.places("history", history[0], len(past))
-        ax.plot(np.sort(times), past[np.argsort(times, kind="stable")], color="0.35", linewidth=0.7, label="history")
+        ax.plot(np.sort(times), past[np.argsort(times, kind="stable")], color=ink(), linewidth=0.7, label="history")
     if y is not None:
         bands.draw_outcomes(ax, places, outcomes[order], np.append(drawn, past))
     ax.set_xlabel("rows, by forecast median" if x is None else as_text(getattr(x, "name", None) or "x"))
@@ -250,7 +250,7 @@ def pit_histogram(
     ax = _axes(ax)
     ax.hist(values, bins=count, range=(0, 1), density=True, color=BLUE, edgecolor="white")
     ax.axhspan(low, high, color=ORANGE, alpha=0.35, linewidth=0, zorder=0, label="95% range of a bar, if calibrated")
-    ax.axhline(1, color="black", linewidth=1)
+    ax.axhline(1, color=ink(), linewidth=1)
     ax.set(xlabel="probability integral transform", ylabel="density", xlim=(0, 1), ylim=(0, 1.15 * ax.get_ylim()[1]))
     ax.legend(loc="upper center")
     return ax
@@ -272,7 +272,7 @@ def calibration_curve(
     low, high = np.array(binom.interval(0.95, len(values), levels)) / len(values)
     ax = _axes(ax)
     ax.fill_between(levels, low, high, color=ORANGE, alpha=0.35, linewidth=0, label="95% range, if calibrated")
-    ax.plot([0, 1], [0, 1], "--", color="black", linewidth=1)
+    ax.plot([0, 1], [0, 1], "--", color=ink(), linewidth=1)
     ax.plot(levels, values.searchsorted(levels, "right") / len(values), color=BLUE, label="observed")
     ax.set(xlabel="quantile level", ylabel="share of outcomes below the quantile", xlim=(0, 1), ylim=(0, 1))
     ax.legend(loc="upper left")
@@ -357,7 +357,7 @@ def selection_path(estimator: ValidatedTreeRegressor, *, ax: Axes | None = None)
     ax = _axes(ax)
     ax.plot(found.n_leaves, found.loss, "o-", color=BLUE, markersize=4, label="validation loss")
     if found.penalty.any():
-        ax.plot(found.n_leaves, found.loss + found.penalty, "--", color="black", linewidth=1, label="loss + penalty")
+        ax.plot(found.n_leaves, found.loss + found.penalty, "--", color=ink(), linewidth=1, label="loss + penalty")
     leaves = found.n_leaves[chosen.index]
     ax.plot(leaves, found.loss[chosen.index], "*", color=ORANGE, markersize=15, label=f"chosen: {leaves} leaves")
     view = ax.get_ylim()

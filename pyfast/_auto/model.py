@@ -24,6 +24,7 @@ from .choices import Choices
 from .problem.features import Features
 from .scoring.held_out import HeldOut
 from .totals.scores import Blocks, Draws
+from .totals.together import Together
 
 Kind = TypeVar("Kind", bound=Adjustment)
 
@@ -86,7 +87,7 @@ class Model(Fit):
         [found] = (each for each in self.adjustments if isinstance(each, kind))
         return found
 
-    def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
+    def joint_scores(self, together: Together, draws: Draws) -> Blocks:
         """Return normal scores of the rows that depend on each other as their errors do."""
         raise NotImplementedError("this model has no totals")
 

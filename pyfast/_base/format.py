@@ -63,6 +63,7 @@ PIECES = {
     "Interleaved": Piece("Interleaved", "parts part_of"),
     "Lattice": Piece("Lattice", "origin step denominator"),
     "Laws": Piece("Family", "chances cells"),
+    "Listed": Piece("Listed", "offsets values cumulative"),
     "Mapped": Piece("Mapped", "base function"),
     "Mixture": Piece("Mixture", "ensemble leaves pooled merges_ties"),
     "Negated": Piece("Negated", "base"),

@@ -23,3 +23,7 @@ def some_of(values: Sequence[Any], most: int) -> str:
     """The first few values, and how many more there are."""
     shown = ", ".join(map(repr, values[:most]))
     return shown if len(values) <= most else f"{shown}, and {len(values) - most:,} more"
+
+
+def short_number(value: float) -> str:
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -13,7 +13,7 @@ from .._base.stored import Stored, frozen, require
 from .._base.text import some_of
 from .._encoding.data_checks import LATER
 from .._forecasts import wrappers
-from .._forecasts.distributions import Distributions, Index, row_blocks
+from .._forecasts.distributions import Index, row_blocks
 from .._forecasts.forecast import Forecast
 from .._forecasts.maps import Confined
 from .._forecasts.mixture import Mixture
@@ -24,7 +24,7 @@ from .._trees.grid import blurred
 from .recalibrated import Positions, Recalibrated
 from .scores import METHODS, Score
 from .sorted_scores import SortedScores, rounded_up
-from .sources import Source, band_of, distributions_of, is_ours
+from .sources import Source, band_of, forecast_of, is_ours
 from .thresholds import across_folds, allowance
 from .tracking import Moves, Tracker
 
@@ -216,7 +216,7 @@ class Calibration(Stored):
             return select(
                 [partial(score.band_intervals, band) for score, band in zip(scores, bands, strict=True)], slice(None)
             )
-        forecasts = list(map(distributions_of, models))
+        forecasts = [forecast_of(model)._distributions for model in models]
         if all(isinstance(own, Mixture) and own.leaves.shape[1] == 1 for own in forecasts):
             # One leaf is in order already. Any other forecast is asked so often that it is worth listing its atoms.
             return select(
@@ -285,9 +285,9 @@ class Calibration(Stored):
     def _positions(self) -> Positions:
         return Positions.of(self._rows) if self.digest is None else self.digest.positions
 
-    def calibrated(self, X: Any) -> Distributions:
-        base = self.call(lambda estimator, rows: distributions_of(wrappers.unwrap(estimator, rows)), X)
-        return Confined(Recalibrated(base, self._positions), *self.y_bounds)
+    def calibrated(self, X: Any) -> Forecast:
+        base: Forecast = self.call(lambda estimator, rows: forecast_of(wrappers.unwrap(estimator, rows)), X)
+        return base._changed(Confined(Recalibrated(base._distributions, self._positions), *self.y_bounds))._of_table(X)
 
 
 def _outward(interval: Callable[[Floats], Floats], column: int, sign: int, thresholds: Floats) -> Floats:

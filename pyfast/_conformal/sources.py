@@ -13,7 +13,7 @@ from .._forecasts import wrappers
 from .._forecasts.batches import Gridded, grid_levels
 from .._forecasts.distributions import Distributions
 from .._forecasts.fit import Fit
-from .._forecasts.forecast import quantiles_of
+from .._forecasts.forecast import Forecast, quantiles_of
 from .._forecasts.wrappers import Unwrapped
 from .scores import Score
 from .thresholds import Ranked
@@ -41,10 +41,10 @@ def band_of(model: Unwrapped, levels: Floats) -> Floats:
     return inverse.of_quantiles(np.sort(band))[:, place]
 
 
-def distributions_of(model: Unwrapped) -> Distributions:
+def forecast_of(model: Unwrapped) -> Forecast:
     if is_ours(model.estimator):
-        return model.inverse.of_forecast(model.estimator.predict_distribution(model.X))._distributions
-    return Gridded(band_of(model, _GRID if wrappers.has_quantiles(model.estimator) else np.array([0.5])))
+        return model.inverse.of_forecast(model.estimator.predict_distribution(model.X))
+    return Forecast(Gridded(band_of(model, _GRID if wrappers.has_quantiles(model.estimator) else np.array([0.5]))))
 
 
 def unit_masses(units: Array | None, groups: Array) -> Floats | None:
@@ -80,7 +80,7 @@ class Source(Stored):
         model = wrappers.unwrap(estimator, X)
         if wrappers.has_quantiles(estimator) and not is_ours(estimator):
             return copy.deepcopy(model.X)
-        return distributions_of(model)
+        return forecast_of(model)._distributions
 
     def of_estimator(self, estimator: Any) -> "Source":
         """The same scores, for the same model in a later state."""
@@ -99,7 +99,9 @@ class Source(Stored):
         return Unwrapped(wrappers.core(self.estimator), self.forecasts, wrappers.inverse_of(self.estimator))
 
     def distributions(self) -> Distributions:
-        return self.forecasts if isinstance(self.forecasts, Distributions) else distributions_of(self._rows())
+        if isinstance(self.forecasts, Distributions):
+            return self.forecasts
+        return forecast_of(self._rows())._distributions
 
     def band(self, score: Score) -> Floats:
         if isinstance(self.forecasts, Distributions):

@@ -2,7 +2,8 @@
 
 import datetime
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -18,20 +19,25 @@ from .._auto.problem.task import Task
 from .._auto.series.absent import MEANINGS
 from .._auto.series.names import names_among_numbers, with_one_spelling
 from .._auto.series.table import Horizon, read_history
-from .._auto.totals.outcomes import draws_for, outcomes, totals
+from .._auto.totals.outcomes import Forecasts, draws_for, outcomes, totals
 from .._auto.totals.scores import Blocks, Draws
+from .._auto.totals.together import Together
 from .._base import checks
 from .._base.blas import one_blas_thread
-from .._base.findings import note, warns_once
+from .._base.findings import warns_once
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import public, recorded
+from .._base.workers import Workers
 from .._data.training import Training
+from .._encoding.schema import Encoded
+from .._forecasts.batches import Interleaved
+from .._forecasts.distributions import Distributions, Index
 from .._forecasts.forecast import MAX_DRAWS, Forecast
 from .._input.columns import of_cells
-from .._input.frames import Input
-from .._input.groups import group_column, read_groups
+from .._input.frames import Input, without_column
 from .._input.indexes import check_aligned
+from .._input.keys import grouping, names_in
 from .base import ModelEstimator
 
 _updating = threading.Lock()  # so that calls from several threads all count
@@ -284,32 +290,28 @@ class AutoForestRegressor(ModelEstimator[Model]):
         steps, seconds = read_horizon(self.horizon if horizon is None else horizon, self.time_column)
         return fit.next_rows(steps, seconds, checks.flag("include_ended", include_ended))
 
-    def _units(self, fit: Model, table: Input) -> Array:
-        """A number for each row's unit. A row with none is its own."""
-        own = np.arange(len(table))
-        if fit.schema.unit is None:
-            return own
-        position = fit.schema.match(table, type(self).__name__)[fit.schema.unit]
-        if position < 0:
-            note("no units", "X lacks unit_column, so each row is taken for a unit, and a total may be too narrow.")
-            return own
-        labels, codes = group_column(table.column(position))
-        return np.where(codes == len(labels) - 1, len(labels) + own, codes) if None in labels[-1:] else codes
+    def _together(self, table: Input, encoded: Encoded, groups: Array) -> Together:
+        schema = self._fitted.schema
+        return Together.of(schema, table, schema.match(table, type(self).__name__), encoded, groups)
 
-    def _joint_outcomes(self, table: Input, draws: Draws) -> Blocks:
+    @contextmanager
+    def _drawing(self, together: Together, draws: Draws) -> Iterator[tuple[Blocks, Forecasts, Workers]]:
         fit = self._fitted
-        encoded = self._encode(table.data)
-        scores = fit.joint_scores(encoded, self._units(fit, table), draws)
-        with self._workers() as workers:
-            workers.stage("Drawing", len(table), "row")
-            yield from outcomes(scores, lambda rows: fit.distributions(encoded.take(rows)), workers)
+        with self._workers() as workers, one_blas_thread():
+            workers.stage("Drawing", len(together.places), "row")
+            yield (
+                fit.joint_scores(together, draws),
+                lambda rows: fit.distributions(together.encoded.take(rows)),
+                workers,
+            )
 
     @warns_once
     def sample_jointly(self, X: Any, size: int = 1, random_state: checks.RandomState = None) -> Floats:
         """Returns scenarios, shape (n, size): each column is one draw of all the rows together.
 
-        Each row keeps its own forecast. Later rows depend on each other as the back-tests' errors did, along a series
-        and across series. Other rows share their unit's effect, and the error of the fit itself.
+        Each row keeps its own forecast. Later rows depend on each other as the errors of the same series did in the
+        history. Other rows share the effects of their unit and of their categories, and the error of the fit itself.
+        The order of the rows changes nothing.
 
         Parameters
         ----------
@@ -319,22 +321,45 @@ class AutoForestRegressor(ModelEstimator[Model]):
         table = Input(X)
         size = checks.whole("size", size, 1, MAX_DRAWS // max(1, len(table)))
         drawn = np.empty((len(table), size))
-        for rows, values in self._joint_outcomes(table, Draws(checks.seed(random_state), size)):
-            drawn[rows] = values
+        together = self._together(table, self._encode(table), np.zeros(len(table), np.intp))
+        with self._drawing(together, Draws(checks.seed(random_state), size)) as drawing:
+            for rows, values in outcomes(*drawing):
+                drawn[together.places[rows]] = values
         return drawn
 
     @warns_once
-    def predict_total(self, X: Any, groups: ArrayLike | None = None) -> Forecast:
+    def predict_total(self, X: Any, groups: ArrayLike | str | None = None) -> Forecast:
         """Returns the forecast of the rows' sum: one for each distinct group, in sorted order, with any missing one
         last.
 
-        It is made of up to 4,000 scenarios as `sample_jointly` draws them, and is the same at every call.
+        It is made of up to 4,000 scenarios as `sample_jointly` draws them, with far tails. Its mean is the sum of the
+        rows' means. It is the same at every call, and in any order of the rows.
+
+        Parameters
+        ----------
+        groups
+            A column's name, a list of names, or a value for each row. A named column need not be one of the model's.
         """
-        table = Input(X)
+        table, fit = Input(X), self._fitted
         check_aligned(X=X, groups=groups)
-        labels, codes = ([None], np.zeros(len(table), np.intp)) if groups is None else read_groups(groups, len(table))
-        draws = Draws(0, draws_for(len(table), len(labels)))
-        return Forecast(totals(self._joint_outcomes(table, draws), codes, len(labels), draws.size))
+        keys, codes = grouping(groups, table)
+        for name in names_in(groups, table):
+            if isinstance(name, str) and fit.schema.names is not None and name not in fit.schema.names:
+                table = Input(without_column(table.data, name, -1, 0))
+        encoded = self._encode(table)
+        has_one = np.bincount(codes, minlength=int(groups is None)) == 1
+        among_several = np.where(has_one, -1, np.cumsum(~has_one) - 1)[codes]
+
+        def of_several(_: Index) -> Distributions:
+            together, count = self._together(table, encoded, among_several), int((~has_one).sum())
+            draws = Draws(0, draws_for(len(together.places), count))
+            with self._drawing(together, draws) as drawing:
+                return totals(*drawing, among_several[together.places], count, draws.size)
+
+        def of_one(some: Index) -> Distributions:
+            return fit.distributions(encoded.take(np.unique(codes, return_index=True)[1][some]))
+
+        return Forecast(Interleaved.of(has_one, [of_several, of_one]))._of_rows(None, keys)
 
     def _plain_parameters(self) -> dict[str, Any]:
         """A file holds no code, and so none of the user's own models."""

@@ -25,6 +25,7 @@ from .._forecasts.fit import Fit
 from .._forecasts.forecast import Forecast
 from .._input.frames import Input
 from .._input.indexes import check_aligned, index_of, is_labelled
+from .._input.keys import Keys
 from . import model_file
 
 _BLOCK_CELLS = 2**21  # which bounds the memory of a prediction
@@ -257,7 +258,11 @@ class Forecaster(TableEstimator[ForecastFit]):
     @warns_once
     def predict_distribution(self, X: Any) -> Forecast:
         """Returns the whole distribution of each row."""
-        return Forecast(self._fitted.distributions(self._encode(X)))._of_rows(index_of(X))
+        fit, table = self._fitted, Input.of(X)
+        forecast = Forecast(fit.distributions(self._encode(table)))
+        positions = fit.schema.match(table, type(self).__name__) if fit.key_columns else []
+        keys = {fit.schema.name(k): positions[k] for k in sorted(fit.key_columns) if positions[k] >= 0}
+        return forecast._of_rows(index_of(X), Keys.of(table, keys))
 
 
 AutomaticModel = TypeVar("AutomaticModel", bound=Model)

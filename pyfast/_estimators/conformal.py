@@ -25,7 +25,7 @@ from .._forecasts import wrappers
 from .._forecasts.forecast import Forecast
 from .._input.frames import Input, n_rows, take_rows
 from .._input.groups import read_groups
-from .._input.indexes import check_aligned, index_of
+from .._input.indexes import check_aligned
 from .._trees.grow import count_or_share
 from .auto import AutoForestRegressor
 from .base import Estimator, Forecaster, keeps_rows
@@ -462,7 +462,7 @@ class ConformalRegressor(Estimator[Calibration]):
             keeps its atoms, and reaches past the estimator's support where those rows did.
         """
         if checks.flag("calibrated", calibrated):
-            return Forecast(self._fitted.calibrated(X))._of_rows(index_of(X))
+            return self._fitted.calibrated(X)
         return cast(Forecast, self._fitted.call(wrappers.predict_distribution, X))
 
     @property

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from scipy.stats import rankdata
 
-from .._views.tree_plot import BLUE, GREY, ORANGE, as_text, short_number
+from .._base.text import short_number
+from .._views.tree_plot import BLUE, GREY, ORANGE, as_text, ink
 from .explanation import Explanation, as_numbers
 
 MOST_COLUMNS = 12  # that can be read in one plot
@@ -37,13 +38,13 @@ def waterfall(ax: Axes, explanation: Explanation, row: int) -> Axes:
     ax.barh(places, steps, 0.7, ends - steps, color=np.where(steps > 0, ORANGE, BLUE))
     if shown_errors.any():
         ax.errorbar(
-            ends, places, xerr=2 * shown_errors, fmt="none", color="black", linewidth=1, label="± 2 standard errors"
+            ends, places, xerr=2 * shown_errors, fmt="none", color=ink(), linewidth=1, label="± 2 standard errors"
         )
     for place, step, end, error in zip(places, steps, ends, shown_errors, strict=True):
         text = ("+" if step > 0 else "") + short_number(step)
         ax.annotate(text, (max(end + 2 * error, end - step), place), (4, 0), textcoords="offset points", va="center")
     for value, name, style in (explanation.base_value, "background", ":"), (ends[-1], "this row", "--"):
-        ax.axvline(value, color="0.3", linestyle=style, linewidth=1, zorder=0, label=f"{name}: {short_number(value)}")
+        ax.axvline(value, color=ink(), linestyle=style, linewidth=1, zorder=0, label=f"{name}: {short_number(value)}")
     ax.use_sticky_edges = False
     ax.margins(x=0.16)
     ax.set_yticks(places, names)
@@ -64,7 +65,7 @@ def summary(ax: Axes, explanation: Explanation) -> Axes:
         ranks = np.full(len(values), np.nan)
         ranks[is_ranked] = (rankdata(numbers[is_ranked]) - 0.5) / max(1, is_ranked.sum())
         ax.scatter(values[:, k], place + jitter, s=12, color=colours(ranks), linewidths=0)
-    ax.axvline(0, color="0.3", linewidth=1, zorder=0)
+    ax.axvline(0, color=ink(), linewidth=1, zorder=0)
     ax.set_yticks(range(len(shown)), [as_text(explanation.feature_names[k], 28) for k in shown])
     ax.set(xlabel=f"contribution to the {explanation.quantity}", ylim=(len(shown) - 0.4, -0.6))
     label = "the row's value\n(grey: a category, or missing)"

@@ -106,6 +106,46 @@ class Gridded(Distributions):
         return Atoms(count * np.arange(n + 1), self.values.ravel(), np.tile(np.arange(1, count + 1) / count, n))
 
 
+@dataclass(frozen=True, eq=False)
+class Listed(Distributions):
+    """Each row's atoms, written out as `Atoms` has them."""
+
+    offsets: Array
+    values: Floats
+    cumulative: Floats
+
+    def __post_init__(self) -> None:
+        offsets, values = frozen(self.offsets, np.int64), frozen(self.values, np.float64, (len(self.values),))
+        require(offsets.ndim == 1 and offsets[0] == 0 and offsets[-1] == len(values), "atoms of other rows")
+        require((np.diff(offsets) > 0).all(), "a distribution without atoms")
+        self._derive(offsets=offsets, values=values, cumulative=frozen(self.cumulative, np.float64, values.shape))
+
+    @classmethod
+    def of(cls, each: Sequence[tuple[Floats, Floats]]) -> "Listed":
+        """From each row's ascending values and their masses."""
+        offsets = np.cumsum([0, *(len(values) for values, _ in each)])
+        values, cumulative = np.empty((2, offsets[-1]))
+        for start, (own, masses) in zip(offsets.tolist(), each, strict=False):
+            sums = masses.cumsum()
+            values[start : start + len(own)], cumulative[start : start + len(own)] = own, sums / sums[-1]
+        return cls(offsets, values, cumulative)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, index: Index) -> "Listed":
+        counts = self.sizes()[index]
+        offsets = np.append(0, counts.cumsum())
+        places = np.arange(offsets[-1]) + (self.offsets[:-1][index] - offsets[:-1]).repeat(counts)
+        return Listed(offsets, self.values[places], self.cumulative[places])
+
+    def sizes(self) -> Array:
+        return np.diff(self.offsets)
+
+    def atoms(self) -> Atoms:
+        return Atoms(self.offsets, self.values, self.cumulative)
+
+
 def grid_levels(count: int) -> Floats:
     """The levels whose quantiles stand for `count` equally likely values."""
     return np.asarray((np.arange(count) + 0.5) / count, np.float64)

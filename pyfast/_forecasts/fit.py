@@ -53,6 +53,11 @@ class Fit(Stored, ABC):
         """Whether the model was made for rows that are later than all of training."""
         return False
 
+    @property
+    def key_columns(self) -> list[int]:
+        """The columns that name a row: those of its series, and its time."""
+        return []
+
     def are_later(self, encoded: Encoded) -> Array:
         """Return whether each row is known to come after the training rows of its series."""
         return np.zeros(len(encoded.x), bool)

@@ -16,6 +16,7 @@ from .._base.stored import public
 from .._base.text import text_table
 from .._input.durations import read_amounts, read_asked_times
 from .._input.indexes import check_order, index_of
+from .._input.keys import Keys, library_of
 from .arithmetic import Arithmetic
 from .distributions import Atoms, Distributions, Index, levels_of
 from .maps import Above, Mapped, evaluate
@@ -79,23 +80,33 @@ class Forecast:
     __array_ufunc__ = None  # so that an array or a Series on the left leaves the arithmetic to this class
     __pandas_priority__ = 10_000
     _index: Any = None  # of the pandas frame that the rows came from, so that a reordered Series is noticed
+    _keys = Keys()
 
     def __init__(self, distributions: Distributions) -> None:
         if not isinstance(distributions, Distributions):
             raise TypeError("a Forecast comes from an estimator's predict_distribution or oob_distribution")
         self._distributions = distributions
 
-    def _of_rows(self, index: Any) -> "Forecast":
-        """Itself, now knowing its rows' index."""
+    def _of_rows(self, index: Any, keys: Keys | None = None) -> "Forecast":
+        """Return itself, now knowing its rows' index and their keys."""
         self._index = index
+        self._keys = Keys(None if index is None else "pandas") if keys is None else keys
         return self
 
+    def _of_table(self, X: Any) -> "Forecast":
+        """Return itself, as the forecast of the table that its own was made from."""
+        return self._of_rows(index_of(X), self._keys._replace(library=library_of(X)))
+
     def _changed(self, distributions: Distributions) -> "Forecast":
-        return Forecast(distributions)._of_rows(self._index)
+        return Forecast(distributions)._of_rows(self._index, self._keys)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds these distributions, and no model."""
-        return vars(self) | {"_distributions": self._distributions.detached()}
+        return vars(self) | {"_distributions": self._distributions.detached(), "_keys": tuple(self._keys)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._distributions = state["_distributions"]
+        self._of_rows(state.get("_index"), Keys(*state["_keys"]) if "_keys" in state else None)
 
     def __len__(self) -> int:
         return len(self._distributions)
@@ -116,7 +127,10 @@ class Forecast:
 
     def __getitem__(self, index: Any) -> "Forecast":
         rows = selected(index, len(self), self._index)
-        return Forecast(self._distributions.take(rows))._of_rows(None if self._index is None else self._index[rows])
+        keys = self._keys.take(np.arange(len(self))[rows]) if self._keys.columns else self._keys
+        return Forecast(self._distributions.take(rows))._of_rows(
+            None if self._index is None else self._index[rows], keys
+        )
 
     def __iter__(self) -> Iterator["Forecast"]:
         return (self[row : row + 1] for row in range(len(self)))
@@ -278,6 +292,21 @@ class Forecast:
     def interval(self, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2)."""
         return self.ppf(checks.central_levels(confidence_level))
+
+    def to_frame(self, quantiles: ArrayLike = (0.05, 0.5, 0.95)) -> Any:
+        """Returns a table with a row for each distribution: its keys, ``"mean"``, and a column for each level.
+
+        The keys are the series and the time, or a total's groups. The table is the kind of frame that X was, and pandas
+        keeps its index. After an array it is a dict of columns.
+
+        Parameters
+        ----------
+        quantiles
+            Levels from 0 to 1. Each names its column, as ``"0.05"``.
+        """
+        levels = checks.levels("quantiles", quantiles)
+        columns = dict(zip(map(str, levels.tolist()), self.ppf(levels).T, strict=True))
+        return self._keys.table({"mean": self.mean(), **columns}, self._index)
 
     def sample(self, size: int = 1, random_state: checks.RandomState = None) -> Floats:
         """Returns independent draws from each distribution, shape (n, size).

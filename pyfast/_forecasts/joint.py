@@ -15,7 +15,7 @@ from .._base.reference import documented
 from .._base.stored import Stored, frozen, public, require
 from .._data.table import Values
 from .._input import by_target
-from .._input.indexes import check_order
+from .._input.indexes import check_order, index_of
 from .._trees.leaves import Leaves
 from .distributions import Atoms
 from .forecast import MAX_DRAWS, Forecast, selected
@@ -97,6 +97,9 @@ class JointForecast:
         self._mixture = mixture
         self._outcomes = outcomes
         self._k = outcomes.values.shape[1]
+
+    def _of_table(self, X: Any) -> "JointForecast":
+        return self._of_rows(index_of(X))
 
     def _of_rows(self, index: Any) -> "JointForecast":
         self._index = index

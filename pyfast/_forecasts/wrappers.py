@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import checks
 from .._base.native import Floats
 from .._base.reference import documented
-from .._input.indexes import index_of
 from .forecast import Forecast
 from .maps import Mapped
 
@@ -92,7 +91,7 @@ class Inverse:
     def of_forecast(self, forecast: Forecast) -> Forecast:
         if not self.transformers:
             return forecast
-        return Forecast(Mapped(forecast._distributions, self))._of_rows(forecast._index)
+        return Forecast(Mapped(forecast._distributions, self))._of_rows(forecast._index, forecast._keys)
 
     def of_quantiles(self, quantiles: Floats) -> Floats:
         mapped = self(quantiles)
@@ -172,7 +171,7 @@ def predict_distribution(model: Any, X: Any) -> Forecast:
     """
     inner, transformed, inverse = unwrap(model, X)
     forecast = inverse.of_forecast(_method(inner, "predict_distribution")(transformed))
-    return forecast._of_rows(index_of(X))
+    return forecast._of_table(X)
 
 
 def predict_quantiles(model: Any, X: Any, levels: list[float]) -> Floats:

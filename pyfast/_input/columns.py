@@ -53,7 +53,13 @@ class Column:
 def _distinct_cells(cells: list[Any]) -> Distinct:
     present = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
     place = {cell: k for k, cell in enumerate(present)}
-    return Distinct(present, np.array([place.get(cell, -1) for cell in cells], np.intp))
+    which = np.array([place.get(cell, -1) for cell in cells], np.intp)
+    if present and getattr(present[0], "tzinfo", None) is not None:  # Python takes an hour that is repeated for one
+        folds = np.array([getattr(cell, "fold", 0) for cell in cells], np.intp)
+        rows = np.flatnonzero(which >= 0)
+        _, firsts, which[rows] = np.unique(2 * which[rows] + folds[rows], return_index=True, return_inverse=True)
+        present = [cells[row] for row in rows[firsts]]
+    return Distinct(present, which)
 
 
 def _distinct_values(values: Array) -> Distinct:

@@ -14,6 +14,7 @@ from .._auto.model import Model
 from .._auto.scoring.weights import weighted_sum
 from .._auto.tabular.model import TabularModel
 from .._auto.totals.scores import Blocks, Draws
+from .._auto.totals.together import Together
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require
 from .._base.text import text_table
@@ -179,8 +180,8 @@ class SecondSeriesModel(Model):
         makers = [lambda some: self.tabular.forecast(rows.take(some)), lambda some: self._later(rows.take(some))]
         return Interleaved.of(times > self.end, makers)
 
-    def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
-        return self.tabular.joint_scores(encoded, units, draws)
+    def joint_scores(self, together: Together, draws: Draws) -> Blocks:
+        return self.tabular.joint_scores(together, draws)
 
     def refuse_update(self, method: str) -> NoReturn:
         raise ValueError(f"this model is from an earlier release, and lacks what {method} needs; fit it again")

@@ -23,11 +23,14 @@ from .._encoding.form import Form, decoded
 from .._estimators.auto import read_horizon
 from .._input.frames import Input, take_rows
 from .baselines import constant_crps
-from .outcomes import Outcomes, judge
-from .reading import course_of, layers_of, positions_of, read_rows, setting_of
+from .drivers import drivers_of
+from .outcomes import Outcomes, judge, losses_of
+from .reading import course_of, gives_points, innermost, layers_of, name_of, positions_of, read_rows, setting_of
 from .report import Report
 from .segments import Judged, Segments
-from .study import Study
+from .study import Study, Total
+
+_MOST_TOTALLED = 50_000  # rows of one origin, whose totals take some seconds
 
 
 def _naive_loss(panel: Panel, known: Panel, new: Array, clock: Clock) -> Floats:
@@ -41,15 +44,36 @@ def _naive_loss(panel: Panel, known: Panel, new: Array, clock: Clock) -> Floats:
     return np.where(series < 0, constant_crps(known.y, None, panel.y[new]), naive)
 
 
+def _intervals_of_totals(model: Any, X: Any, steps: Array, level: float) -> Floats:
+    """Return that of each step's total; or NaN, if the model has no totals or they would take long."""
+    estimator, rows, inverse = innermost(model, X)
+    if not hasattr(estimator, "predict_total") or inverse.transformers or len(steps) > _MOST_TOTALLED:
+        return np.full((len(np.unique(steps)), 2), np.nan)
+    with gathered():  # the rows' own forecasts have said it all
+        return np.asarray(estimator.predict_total(rows, steps).interval(level))
+
+
+def _total(outcomes: Outcomes, times: Array, steps: Array, intervals: Floats) -> Total:
+    _, firsts, which = np.unique(steps, return_index=True, return_inverse=True)
+    return Total(times[firsts], np.bincount(which, outcomes.y), np.bincount(which, outcomes.mean), *intervals.T)
+
+
 @warns_once
 @documented
 def backtest(
-    model: Any, X: Any, y: ArrayLike, *, n_origins: int = 3, confidence_level: float = 0.9, verbose: bool = True
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    n_origins: int = 3,
+    confidence_level: float = 0.9,
+    verbose: bool = True,
+    baseline: Any = None,
 ) -> Report:
     """Returns a report of copies of a model, each fitted on the rows before one of the table's last horizons.
 
-    The baseline is seasonal naive, with its own errors. The horizon is the model's. If it has none, the back-tests
-    together take at most half of the history.
+    By default the baseline is seasonal naive, with its own errors. The horizon is the model's. If it has none, the
+    back-tests together take at most half of the history.
 
     Parameters
     ----------
@@ -59,9 +83,12 @@ def backtest(
         The number of fits. Their horizons follow each other, and the last ends with the table.
     verbose
         Show progress.
+    baseline
+        Another model to compare with, of which a copy is fitted on the same rows.
     """
     level = checks.probability("confidence_level", confidence_level)
     n_origins = checks.whole("n_origins", n_origins, 1)
+    baseline_name = "seasonal naive" if baseline is None else name_of(baseline)
     time_column = setting_of(model, "time_column")
     if time_column is None:
         raise ValueError("a back-test needs a model with a time_column; without one, use evaluate")
@@ -93,7 +120,7 @@ def backtest(
         )
 
     origins = panel.steps.max() - length * np.arange(n_origins, 0, -1)
-    judged, baselines, tested, ahead, last_times = [], [], [], [], []
+    judged, baselines, tested, ahead, last_times, bands = [], [], [], [], [], []
     with Workers(1, verbose) as workers:
         workers.stage("Back-testing", n_origins, "origin")
         for origin in origins.tolist():
@@ -101,9 +128,15 @@ def backtest(
             new = np.flatnonzero((panel.steps > origin) & (panel.steps <= origin + length))
             if len(new):
                 rows = np.sort(known.rows)
-                fitted = clone(model).fit(take_rows(table.data, rows), outcomes[rows])
-                judged.append(judge(fitted, take_rows(table.data, panel.rows[new]), panel.y[new], level))
-                baselines.append(_naive_loss(panel, known, new, clock))
+                past, later = (take_rows(table.data, rows), outcomes[rows]), take_rows(table.data, panel.rows[new])
+                fitted = clone(model).fit(*past)
+                judged.append(judge(fitted, later, panel.y[new], level))
+                if baseline is None:
+                    baselines.append(_naive_loss(panel, known, new, clock))
+                else:
+                    baselines.append(losses_of(clone(baseline).fit(*past), later, panel.y[new]))
+                if len(series) > 1:
+                    bands.append(_intervals_of_totals(fitted, later, panel.steps[new], level))
                 tested.append(new)
                 ahead.append(panel.steps[new] - origin)
                 last_times.append(known.times.max())
@@ -123,4 +156,6 @@ def backtest(
     tests = "one back-test" if len(tested) == 1 else f"{len(tested)} back-tests"
     steps_each = "one step" if length == 1 else f"{length:,} steps"
     title = f"{type(list(layers_of(model))[-1]).__name__} in {tests} of {steps_each}"
-    return Report(Study(title, "seasonal naive", scored, table, frozenset(series.features), course, added))
+    about = getattr(y, "name", None) or None, drivers_of(innermost(fitted, later)), gives_points(baseline)
+    total = _total(scored.outcomes, course.times, panel.steps[every], np.vstack(bands)) if bands else None
+    return Report(Study(title, baseline_name, scored, table, frozenset(series.features), course, added, *about, total))

@@ -15,8 +15,19 @@ from .._input.durations import read_durations
 from .._input.groups import read_groups
 from .._input.indexes import check_aligned
 from .baselines import baseline_of
-from .outcomes import judge
-from .reading import course_of, innermost, labelled, positions_of, read_rows, read_table, setting_of
+from .drivers import drivers_of
+from .outcomes import judge, losses_of
+from .reading import (
+    course_of,
+    gives_points,
+    innermost,
+    labelled,
+    name_of,
+    positions_of,
+    read_rows,
+    read_table,
+    setting_of,
+)
 from .report import Report
 from .segments import Judged
 from .study import Study
@@ -26,9 +37,12 @@ _REMEDY = (
     "It forecasts those too well, so a report would flatter it. Evaluate on rows that it has not seen, or use backtest "
     "for series, or a forest's oob_distribution"
 )
+_OF_BASELINE = "That model is the baseline, which a report would flatter. Compare on rows that neither has seen"
 
 
-def _study_of_survival(model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, level: float) -> Study:
+def _study_of_survival(
+    model: Any, inner: SurvivalForestRegressor, X: Any, y: Any, level: float, baseline: Any
+) -> Study:
     table = read_table(X)
     subjects = read_durations(y, len(table))
     check_aligned(X=X, y=y)
@@ -41,19 +55,32 @@ def _study_of_survival(model: Any, inner: SurvivalForestRegressor, X: Any, y: An
     units = [labelled(table, positions)[0]] if positions else []
     judged = JudgedDurations(forecast, subjects, inner._fitted, units, level)
     title = f"{type(inner).__name__} on new rows"
-    return SurvivalStudy(title, "one Kaplan–Meier curve for all", judged, table, frozenset(positions))
+    name = "one Kaplan–Meier curve for all"
+    if baseline is not None:
+        if not isinstance(wrappers.core(baseline), SurvivalForestRegressor):
+            raise TypeError(f"baseline must be a SurvivalForestRegressor too; got {type(baseline).__name__}")
+        check_unseen(innermost(baseline, table.data), subjects.times, _OF_BASELINE)
+        name, judged.baseline = name_of(baseline), judged.losses_of(wrappers.predict_distribution(baseline, table.data))
+    drivers = drivers_of(innermost(model, table.data))
+    return SurvivalStudy(title, name, judged, table, frozenset(positions), drivers=drivers)
 
 
 @warns_once
 @documented
 def evaluate(
-    model: Any, X: Any, y: ArrayLike, *, confidence_level: float = 0.9, groups: ArrayLike | None = None
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    confidence_level: float = 0.9,
+    groups: ArrayLike | None = None,
+    baseline: Any = None,
 ) -> Report:
     """Returns a report of a fitted model on rows that it has not seen. Any that it recognises are refused.
 
-    The baseline is the constant forecast: the distribution of the training targets, or of these outcomes if the model
-    does not keep those. With an exposure it is one rate times that, and for later rows seasonal naive if
-    that is better.
+    By default the baseline is the constant forecast: the distribution of the training targets, or of these outcomes if
+    the model does not keep those. With an exposure it is one rate times that, and for later rows seasonal naive if that
+    is better.
 
     A `ConformalRegressor` around one of this library's models is judged by its calibrated
     intervals; the loss and the reliability plot are of its `predict_distribution`, which calibration does not change.
@@ -68,17 +95,23 @@ def evaluate(
         A fitted estimator of one target, alone or inside scikit-learn's wrappers.
     groups
         For a `ConformalRegressor` that was calibrated within groups: one label for each row.
+    baseline
+        Another fitted model of the same columns to compare with, such as the one in use. It may be another library's.
     """
     level = checks.probability("confidence_level", confidence_level)
     if isinstance(core := wrappers.core(model), SurvivalForestRegressor):
-        return Report(_study_of_survival(model, core, X, y, level))
+        return Report(_study_of_survival(model, core, X, y, level, baseline))
     table, outcomes = read_rows(X, y)
     if groups is not None:
         read_groups(groups, len(table))
     judged = judge(model, table.data, outcomes, level, groups)
     unwrapped = innermost(model, table.data)
     check_unseen(unwrapped, outcomes, _REMEDY)
-    baseline_name, baseline = baseline_of(unwrapped, outcomes)
+    if baseline is None:
+        baseline_name, losses = baseline_of(unwrapped, outcomes)
+    else:
+        baseline_name, losses = name_of(baseline), losses_of(baseline, table.data, outcomes)
+        check_unseen(innermost(baseline, table.data), outcomes, _OF_BASELINE)
     inner = unwrapped.estimator
 
     if setting_of(model, "absent_rows") == "zero" and outcomes.all():
@@ -94,6 +127,20 @@ def evaluate(
     times = positions_of(model, table, [setting_of(model, "time_column")])
     course = course_of(table, times[0], positions) if times else None
     units = [labelled(table, positions)[0]] if positions else []
-    scored = Judged(judged, baseline, units if course is None else course.clusterings(), level)
+    scored = Judged(judged, losses, units if course is None else course.clusterings(), level)
     title = f"{type(inner).__name__} on new rows"
-    return Report(Study(title, baseline_name, scored, table, frozenset(positions), course))
+    name = getattr(y, "name", None) or None
+    return Report(
+        Study(
+            title,
+            baseline_name,
+            scored,
+            table,
+            frozenset(positions),
+            course,
+            {},
+            name,
+            drivers_of(unwrapped),
+            gives_points(baseline),
+        )
+    )

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from .._base.native import Array
+from .._base.native import Array, Floats
 from .._views import curves
 from .._views.tree_plot import BLUE, GREY, ORANGE
 from .outcomes import Outcomes
@@ -53,7 +53,7 @@ def reliability(study: Study) -> Iterator[Picture]:
         steps, codes = study.added["step"]
         scores = study.judged.scores(codes)
         ax = _axes()
-        ax.plot(steps, scores["baseline_crps"], ".-", color=GREY, label=study.baseline_name)
+        ax.plot(steps, scores["baseline_crps"], ".-", color=GREY, label="the baseline")
         ax.plot(steps, scores["crps"], ".-", color=BLUE, label="the model")
         ax.set(xlabel="steps ahead", ylabel="loss (CRPS)", ylim=(0, None))
         ax.locator_params(axis="x", integer=True)
@@ -62,11 +62,14 @@ def reliability(study: Study) -> Iterator[Picture]:
 
 
 def _draw(outcomes: Outcomes, rows: Array, x: Array) -> Axes:
+    return _band(x, outcomes.y[rows], outcomes.median[rows], outcomes.low[rows], outcomes.high[rows])
+
+
+def _band(x: Array, y: Floats, line: Floats, low: Floats, high: Floats) -> Axes:
     ax = _axes()
-    low, high, y = outcomes.low[rows], outcomes.high[rows], outcomes.y[rows]
     ax.fill_between(x, low, high, np.isfinite(high - low).tolist(), color=BLUE, alpha=0.2, linewidth=0)
-    ax.plot(x, outcomes.median[rows], color=BLUE)
-    ax.scatter(x, y, s=9, c=np.where(outcomes.is_covered[rows], "black", ORANGE).tolist(), zorder=3)
+    ax.plot(x, line, color=BLUE)
+    ax.scatter(x, y, s=9, c=np.where((y < low) | (y > high), ORANGE, "black").tolist(), zorder=3)
     if x.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
@@ -74,8 +77,8 @@ def _draw(outcomes: Outcomes, rows: Array, x: Array) -> Axes:
 
 
 def forecasts(study: Study) -> Iterator[Picture]:
-    """Of rows in time, a typical series and the extreme ones. Of durations, their curves. Of others, some rows by
-    their medians."""
+    """Of rows in time, any total, a typical series and the extreme ones. Of durations, their curves. Of others, some
+    rows by their medians."""
     if isinstance(study.judged, JudgedDurations):
         ax = _axes()
         curves.draw(ax, study.judged.forecast, study.judged.subjects, study.judged.by_risk())
@@ -88,13 +91,16 @@ def forecasts(study: Study) -> Iterator[Picture]:
         ax.set(xlabel="rows, by their forecast median", xticks=[])
         yield _picture(ax, "Some of the rows.")
         return
+    if study.total is not None:
+        ax = _band(*(each[-_MOST_ROWS:] for each in study.total))
+        yield _picture(ax, "The total of all the series. Its line is the mean.")
     series, times, names = study.course
     scores = study.judged.scores(series)
     by_size = np.argsort(np.bincount(series, np.abs(outcomes.y)), kind="stable")
     chosen = {
         int(by_size[len(by_size) // 2]): "Of middling size",
         int((scores["crps"] - scores["baseline_crps"]).argmax()): "The worst beside the baseline",
-        int(study.judged.chances_of_misses(scores).argmin()): "The least covered",
+        int(scores["coverage"].argmin()): "The least covered",
         int(by_size[-1]): "The largest",
     }
     for number, why in chosen.items():

@@ -1,11 +1,12 @@
 """What a model forecast of each row, beside what happened."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.native import Array, Floats
-from .._conformal.sources import distributions_of, is_ours
+from .._conformal.sources import forecast_of, is_ours
 from .._estimators.conformal import ConformalRegressor
 from .._estimators.joint import JointForestRegressor
 from .._forecasts import wrappers
@@ -36,16 +37,25 @@ class Outcomes(NamedTuple):
         return (self.low <= self.y) & (self.y <= self.high)
 
 
-def _forecast(model: Any, X: Any, level: float, groups: Any) -> tuple[Forecast, Floats]:
-    """And its intervals. A calibration has its own; and around another library's model, its own distributions too."""
-    inner, transformed, inverse = unwrapped = wrappers.unwrap(model, X)
+def _forecast(unwrapped: wrappers.Unwrapped) -> Forecast:
+    """A calibration around another library's model has its own distributions."""
+    inner, transformed, inverse = unwrapped
     if isinstance(inner, JointForestRegressor):
         raise TypeError("a report is of one target, and a JointForestRegressor forecasts several")
     if not isinstance(inner, ConformalRegressor):
-        forecast = Forecast(distributions_of(unwrapped))
-        return forecast, forecast.interval(level)
-    forecast = inner.predict_distribution(transformed, calibrated=not is_ours(inner.estimator_))
-    return inverse.of_forecast(forecast), inverse.of_quantiles(inner.predict_interval(transformed, level, groups))
+        return forecast_of(unwrapped)
+    return inverse.of_forecast(inner.predict_distribution(transformed, calibrated=not is_ours(inner.estimator_)))
+
+
+def _blocks(model: Any, X: Any, n: int) -> Iterator[tuple[Array, wrappers.Unwrapped]]:
+    for start in range(0, n, ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + ROWS_AT_ONCE, n))
+        yield rows, wrappers.unwrap(model, take_rows(X, rows))
+
+
+def losses_of(model: Any, X: Any, y: Floats) -> Floats:
+    """Return its CRPS on each row."""
+    return np.concatenate([_forecast(unwrapped).crps(y[rows]) for rows, unwrapped in _blocks(model, X, len(y))])
 
 
 def places_among(quantiles: Floats, y: Floats) -> Floats:
@@ -57,11 +67,13 @@ def places_among(quantiles: Floats, y: Floats) -> Floats:
 
 def judge(model: Any, X: Any, y: Floats, level: float, groups: Any = None) -> Outcomes:
     parts = []
-    for start in range(0, len(y), ROWS_AT_ONCE):
-        rows = np.arange(start, min(start + ROWS_AT_ONCE, len(y)))
-        forecast, intervals = _forecast(
-            model, take_rows(X, rows), level, None if groups is None else take_rows(groups, rows)
-        )
+    for rows, unwrapped in _blocks(model, X, len(y)):
+        forecast = _forecast(unwrapped)
+        if isinstance(inner := unwrapped.estimator, ConformalRegressor):
+            own_groups = None if groups is None else take_rows(groups, rows)
+            intervals = unwrapped.inverse.of_quantiles(inner.predict_interval(unwrapped.X, level, own_groups))
+        else:
+            intervals = forecast.interval(level)
         quantiles = forecast.ppf(PIT_LEVELS)
         median = quantiles[:, len(PIT_LEVELS) // 2]
         low, high = intervals.T

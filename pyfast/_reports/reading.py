@@ -9,8 +9,10 @@ import numpy as np
 from .._base import checks
 from .._base.native import Array, Floats
 from .._conformal.calibration import for_estimator
+from .._conformal.sources import is_ours
 from .._estimators.conformal import ConformalRegressor
 from .._forecasts import wrappers
+from .._forecasts.wrappers import has_quantiles
 from .._input import columns
 from .._input.calendar import local_seconds
 from .._input.categories import shown
@@ -37,6 +39,20 @@ def innermost(model: Any, X: Any) -> wrappers.Unwrapped:
     inner = innermost(calibration.estimator, for_estimator(outer.X, calibration.unit))
     inverse = replace(inner.inverse, transformers=outer.inverse.transformers + inner.inverse.transformers)
     return inner._replace(inverse=inverse if inner.inverse.transformers else outer.inverse)
+
+
+def name_of(baseline: Any) -> str:
+    if not hasattr(baseline, "predict"):
+        raise TypeError(f"baseline must be a model; got {type(baseline).__name__}")
+    return f"the baseline {type(list(layers_of(baseline))[-1]).__name__}"
+
+
+def gives_points(model: Any) -> bool:
+    """Return whether it is another library's, and has no quantiles."""
+    if model is None:
+        return False
+    inner = wrappers.core(model)
+    return not (is_ours(inner) or isinstance(inner, ConformalRegressor) or has_quantiles(inner))
 
 
 def setting_of(model: Any, name: str) -> Any:

@@ -25,7 +25,8 @@ def _short(name: Any) -> str:
 class Report:
     """How a model did on rows that it had not seen, from `evaluate` or `backtest`.
 
-    ``print`` gives a short text. A notebook shows the page that `save` writes; those two need the ``report`` extra.
+    ``print`` gives a short text. `save` writes a page, which needs the ``report`` extra. With that, a notebook shows
+    the page too.
 
     Parameters
     ----------
@@ -40,8 +41,9 @@ class Report:
 
     @property
     def scores(self) -> dict[str, float]:
-        """``crps`` and ``baseline_crps``; the intervals' ``coverage`` and mean ``width``; ``balance``, which is the
-        forecasts' total over the outcomes'; and the number of ``rows``. For durations, see `evaluate`."""
+        """``crps`` and ``baseline_crps``; the medians' ``mae``; the means' ``rmse``, and their ``bias`` above the
+        outcomes; the intervals' ``coverage`` and mean ``width``; ``balance``, which is the forecasts' total over the
+        outcomes', or NaN if those have both signs; and the number of ``rows``. For durations, see `evaluate`."""
         return {name: value for name, value in self._study.scores.items() if name != "coverage_error"}
 
     def by(self, name: str | int) -> dict[Any, Any]:
@@ -68,15 +70,17 @@ class Report:
         lines = [f"{study.title} (rows: {study.scores['rows']:,}).", *(fill(line, 80) for line in study.verdicts())]
         findings = [
             (f"{_short(column)}: {_short(label)}", *(own[name] for name in study.printed))
-            for column, label, own, _, is_finding in study.worst[:_PRINTED_FINDINGS]
+            for column, label, own, _, is_finding in study.worst
             if is_finding
-        ]
+        ][:_PRINTED_FINDINGS]
         table = [text_table(("segment", *study.printed.values()), findings)] if findings else []
         return "\n".join(lines + table)
 
-    def _repr_html_(self) -> str:
-        from .page import render
-
+    def _repr_html_(self) -> str | None:
+        try:
+            from .page import render
+        except ImportError:  # a notebook then shows the text
+            return None
         return render(self._study, "report.html")
 
     def save(self, path: FilePath) -> None:

@@ -1,5 +1,6 @@
 """Dividing the judged rows by a column, and telling a segment that fails from one that was unlucky."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,7 +71,8 @@ def segments_of(column: Column, names_rows: bool = False) -> Segments:
     is_amount = column.kind not in (columns.CATEGORY, columns.EMPTY) and not names_rows
     if not is_amount or len(column.distinct().cells) <= _MOST_VALUES:
         labels, codes = group_column(column)
-        return Segments([*map(shown, labels)], codes)
+        is_flag = all(isinstance(cell, bool | np.bool_) for cell in column.distinct().cells)
+        return Segments([bool(own) if is_flag and own is not None else shown(own) for own in labels], codes)
     values = column.floats()
     known = np.sort(values[~np.isnan(values)])
     ends = np.unique(np.quantile(known, np.arange(1, _N_RANGES + 1) / _N_RANGES, method="inverted_cdf"))
@@ -81,15 +83,15 @@ def segments_of(column: Column, names_rows: bool = False) -> Segments:
 
 
 class Clusters:
-    """Rows that tend to be missed together, and the correlation of two misses among them."""
+    """Rows that tend to be missed together, and the correlation of two misses, or of other values, among them."""
 
     def __init__(self, clusters: Array, is_covered: Array) -> None:
         self.numbers = np.unique(clusters, return_inverse=True)[1]
         residuals = is_covered - is_covered.mean()
         sums, sizes = np.bincount(self.numbers, residuals), np.bincount(self.numbers)
         scatter = residuals @ residuals / len(residuals) * (sizes @ (sizes - 1))
-        # If every row is missed, a cluster is taken for one outcome. One cluster alone can show nothing.
-        shared = (sums @ sums - residuals @ residuals) / scatter if scatter else not is_covered.any()
+        # If every row is missed, or none, a cluster is taken for one outcome. One cluster alone can show nothing.
+        shared = (sums @ sums - residuals @ residuals) / scatter if scatter else 1
         self.correlation = float(np.clip(shared, 0, 1))
 
     def design_effects(self, codes: Array) -> Floats:
@@ -114,6 +116,25 @@ class Judged:
         """What the outcomes' `mean` should add up to."""
         return self.outcomes.y
 
+    @property
+    def is_signed(self) -> bool:
+        """Whether the outcomes have both signs, so that a ratio to their total means nothing."""
+        return bool(self.actual.min() < 0 < self.actual.max())
+
+    def _errors(self, mean: Callable[[Floats], Floats]) -> dict[str, Floats]:
+        errors = self.outcomes.mean - self.outcomes.y
+        return {
+            "mae": mean(np.abs(self.outcomes.median - self.outcomes.y)),
+            "rmse": np.sqrt(mean(errors**2)),
+            "bias": mean(errors),
+        }
+
+    def standard_error(self, values: Floats) -> float:
+        """Return that of the mean of a value for each row."""
+        every_row = np.zeros(len(values), np.intp)
+        effects = sum(Clusters(each.numbers, values).design_effects(every_row)[0] for each in self.clusterings)
+        return float(values.std() * np.sqrt((1 + effects) / max(len(values) - 1, 1)))
+
     def _worth(self, codes: Array, counts: Array) -> Floats:
         """How many independent rows would tell as much as each segment."""
         return np.maximum(counts / (1 + sum(each.design_effects(codes) for each in self.clusterings)), 1)
@@ -131,16 +152,17 @@ class Judged:
         return {
             "crps": mean(outcomes.crps),
             "baseline_crps": mean(self.baseline),
+            **self._errors(mean),
             "coverage": mean(outcomes.is_covered),
             "width": mean(widths(outcomes.low, outcomes.high)),
-            "balance": mean(outcomes.mean) / np.where(actual != 0, actual, np.nan),
+            "balance": mean(outcomes.mean) / np.where((actual != 0) & (not self.is_signed), actual, np.nan),
             "rows": counts,
             "coverage_error": np.sqrt(self.level * (1 - self.level) / self._worth(codes, counts)),
         }
 
-    def may_be_worst(self, scores: dict[str, float]) -> bool:
-        """Whether a segment can be among the worst at all."""
-        return scores["coverage"] < self.level
+    def badness(self, scores: dict[str, Array], chances: Floats) -> Floats:
+        """Return what the worst segments are ranked by. It is positive for any that can be among them."""
+        return np.asarray(self.level - scores["coverage"])
 
     def chances(self, scores: dict[str, Array], codes: Array) -> Floats:
         """That a right model would do so badly in each segment."""

@@ -1,6 +1,6 @@
 """A report of durations, of which some were still running."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -74,6 +74,11 @@ class JudgedDurations(Judged):
         super().__init__(outcomes, np.concatenate(baseline), units, level)
         self._of_ends = [Clusters(each, self.actual - outcomes.mean) for each in units]
 
+    def losses_of(self, other: Forecast) -> Floats:
+        """Return those of another model's forecasts of the same rows."""
+        curves = ((rows, 1 - other[rows]._distributions.cdf_at(self._middles)) for rows in self._blocks())
+        return np.concatenate([self._loss(*each) for each in curves])
+
     def _blocks(self) -> Iterator[slice]:
         return (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(self.forecast), ROWS_AT_ONCE))
 
@@ -105,8 +110,12 @@ class JudgedDurations(Judged):
         of_none = np.where(np.bincount(codes, self.outcomes.mean) > 0, np.inf, 1)
         return found | {"balance": np.where(np.isnan(found["balance"]), of_none, found["balance"])}
 
-    def may_be_worst(self, scores: dict[str, float]) -> bool:
-        return True
+    def _errors(self, mean: Callable[[Floats], Floats]) -> dict[str, Floats]:
+        """A duration that was still running has none."""
+        return {}
+
+    def badness(self, scores: dict[str, Array], chances: Floats) -> Floats:
+        return np.asarray(1 - np.log(np.maximum(chances, np.finfo(float).tiny)))
 
     def chances_of_ends(self, codes: Array) -> Floats:
         """That a right model would be so far from the number of ends in each segment, by Poisson's distribution."""
@@ -147,10 +156,11 @@ class SurvivalStudy(Study):
         if open_share:
             width = f"In {open_share:.0%} of the rows they reach beyond the data."
         [chance] = judged.chances_of_ends(np.zeros(len(self.table), np.intp))
-        far = ", which is further off than chance explains" if chance < FALSE_ALARM else ""
+        far = ". That is a significant difference" if chance < FALSE_ALARM else ""
         return [
-            self._on_loss(f"the Brier score, integrated up to {judged.horizon:.4g}{unit}"),
             f"{judged.outcomes.mean.sum():,.1f} ends were expected, and {judged.actual.sum():,.0f} were seen{far}.",
             f"{self._on_coverage()} {width} A duration that was still running is given an end from its own forecast.",
-            self._on_segments("further off"),
+            self._on_loss(f"the Brier score, integrated up to {judged.horizon:.4g}{unit}"),
+            self._on_segments("significantly off"),
+            *self._on_changes(),
         ]

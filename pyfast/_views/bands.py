@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from .._base import checks
 from .._base.native import Array, Floats
-from .tree_plot import ORANGE, short_number
+from .._base.text import short_number
+from .tree_plot import ORANGE, ink
 
 _MOST_POINTS = 400  # along the axis: more than this would only draw noise
 _MARGIN = 0.5  # of the bands' range: how far the view follows the outcomes beyond them
@@ -36,7 +37,7 @@ def _within_view(ax: Axes, quantiles: Floats) -> Floats:
     gap = _INFINITE_GAP * (high - low or abs(high) or 1)
     for end, edge, name in (-np.inf, low - gap, "−∞"), (np.inf, high + gap, "+∞"):
         if (quantiles == end).any():
-            ax.axhline(edge, color="black", linestyle=":", linewidth=1, label=f"{name}: beyond the data")
+            ax.axhline(edge, color=ink(), linestyle=":", linewidth=1, label=f"{name}: beyond the data")
     return np.asarray(np.clip(quantiles, low - gap, high + gap))
 
 
@@ -53,7 +54,7 @@ def draw(ax: Axes, places: Array, quantiles: Floats, bands: Floats) -> Floats:
     quantiles = _within_view(ax, quantiles)
     for k in range(len(bands)):
         ax.fill_between(places, quantiles[:, 1 + k], quantiles[:, 1 + k + len(bands)], **_look(k, bands))
-    ax.plot(places, quantiles[:, 0], color="black", linewidth=1.2, label="median", zorder=3)
+    ax.plot(places, quantiles[:, 0], color=ink(), linewidth=1.2, label="median", zorder=3)
     return quantiles
 
 
@@ -64,7 +65,7 @@ def draw_apart(ax: Axes, names: list[str], quantiles: Floats, bands: Floats) -> 
     for k in range(len(bands)):
         low, high = quantiles[:, 1 + k], quantiles[:, 1 + k + len(bands)]
         ax.bar(places, high - low, 0.6, low, **_look(k, bands))
-    ax.hlines(quantiles[:, 0], places - 0.3, places + 0.3, color="black", label="median")
+    ax.hlines(quantiles[:, 0], places - 0.3, places + 0.3, color=ink(), label="median")
     ax.use_sticky_edges = False
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor")
 

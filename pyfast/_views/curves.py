@@ -11,6 +11,7 @@ from .._forecasts.distributions import finite
 from .._forecasts.forecast import Forecast
 from .._input.calendar import DAY
 from .._input.durations import Durations
+from .tree_plot import ink
 
 _STEPS = 400  # along the axis: about a dot each
 _ROWS_AT_ONCE = 4096  # which bounds the memory of their curves
@@ -53,7 +54,7 @@ def draw(ax: Axes, forecast: Forecast, subjects: Durations | None, groups: list[
             ax.step(watched / size, seen, "--", where="post", color=lines[-1].get_color(), linewidth=1)
     names = [name for name, _ in groups]
     if subjects is not None:
-        lines += ax.plot([], [], "--", color="black", linewidth=1)
+        lines += ax.plot([], [], "--", color=ink(), linewidth=1)
         names.append("seen (Kaplan–Meier)")
     ax.set(xlabel=f"time, in {unit}" if unit else "time", ylabel="chance of lasting longer", ylim=(-0.02, 1.02))
     ax.legend(lines, names, frameon=False, fontsize="small")

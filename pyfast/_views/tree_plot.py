@@ -4,9 +4,11 @@ import textwrap
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from .._base.native import Floats
+from .._base.text import short_number
 from .._encoding.schema import Schema
 from .._trees.filled import Tree
 from . import export
@@ -26,8 +28,9 @@ def as_text(value: Any, width: int = 80) -> str:
     return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
 
 
-def short_number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+def ink() -> str:
+    """Return the colour of a plain line, which is light in a dark style."""
+    return str(rcParams["text.color"])
 
 
 class Layout(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._base.findings import note
-from ..._base.native import Array, Floats
+from ..._base.native import Floats
 from ..._base.stored import require
 from ..._data.training import check_exposures
 from ..._encoding.schema import Encoded
@@ -19,6 +19,7 @@ from ..model import StackedModel
 from ..problem.task import without_exposure
 from ..totals.rows import RowCopula
 from ..totals.scores import Blocks, Draws
+from ..totals.together import Together
 from .frequency_severity import totals_of
 from .rate import Rate
 
@@ -79,9 +80,9 @@ class EventModel(StackedModel):
         forecast = Forecast(adjusted(totals, self.adjustments, Context()))
         return "one rate times the exposure", inverse.of_forecast(forecast).crps(y)
 
-    def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
-        rows, _ = without_exposure(encoded, self.exposure)
-        return self.copula.scores(self.features_of(rows), np.arange(len(units)), units, draws)
+    def joint_scores(self, together: Together, draws: Draws) -> Blocks:
+        rows, _ = without_exposure(together.encoded, self.exposure)
+        return self.copula.scores(self.features_of(rows), np.arange(len(rows.x)), together, draws)
 
     def paragraphs(self) -> list[str]:
         return self.choices.paragraphs("out-of-bag loss", [])

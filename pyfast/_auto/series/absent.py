@@ -77,4 +77,5 @@ def absent_steps(clock: Clock, series: Array, steps: Array, times: Floats) -> Ab
     whole_table = Panel(firsts, nothing.astype(np.intp), times[firsts], seen, nothing, nothing)
     by_step = times_after(clock, whole_table, np.arange(seen[0] - last, 1))[0]
     by_step[seen - seen[0]] = times[firsts]
-    return Absent(by_step[absent - seen[0]], sources)
+    exists = (clock.steps_of(by_step) == np.arange(seen[0], last + 1))[absent - seen[0]]  # the clocks may skip an hour
+    return Absent(by_step[absent[exists] - seen[0]], sources[exists])

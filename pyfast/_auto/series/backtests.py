@@ -154,6 +154,18 @@ class Backtests:
         count = np.median(np.bincount(self.panel.series[self.panel.observation_starts])) / horizon
         return float(count / (count + _HALF_CREDIBLE))
 
+    def credibility_of_bias(self, horizon: float, errors: Floats) -> float:
+        """The same as `credibility`, if the error blocks of one period count for less as far as they lean one way."""
+        _, firsts, blocks = np.unique(self.error_blocks(horizon), return_index=True, return_inverse=True)
+        steps, signs = self.panel.steps[self.rows], np.sign(errors)
+        periods = np.unique((steps.max() - steps[firsts]) // horizon, return_inverse=True)[1]
+        leans = np.bincount(blocks, signs) / np.bincount(blocks) - signs.mean()
+        sizes, sums = np.bincount(periods), np.bincount(periods, leans)
+        scatter = leans @ leans / len(leans) * (sizes @ (sizes - 1))
+        shared = np.clip((sums @ sums - leans @ leans) / scatter, 0, 1) if scatter else 0
+        count = (sizes / (1 + (sizes - 1) * shared)).sum()
+        return float(count / (count + _HALF_CREDIBLE))
+
     def credibility(self, horizon: float) -> float:
         """From 0 to 1: how far the back-tests can tell a lasting pattern at this horizon from chance."""
         count = self.n_blocks(horizon)

@@ -198,7 +198,7 @@ def with_unknown_bias(errors: Floats, backtests: Backtests) -> Floats:
         _, error_blocks, sizes = np.unique(backtests.error_blocks(end)[own], return_inverse=True, return_counts=True)
         ascending = errors[own][np.lexsort((errors[own], error_blocks))]
         biases = ascending[np.cumsum(sizes) - 1 - sizes // 2][error_blocks]
-        credibility = backtests.credibility(end)
+        credibility = backtests.credibility_of_bias(end, errors)
         found[own] += biases * (credibility - 1 + normal[own] * np.sqrt(1 - credibility**2))
     return found
 
@@ -251,7 +251,7 @@ def fit_combination(
     growth = np.array([np.average(inputs.growth[rows], weights=w) for rows, w in knot_weights])
     sizes = cautious_sizes(sizes, growth, knots, [*map(backtests.n_blocks, knots)])
     found = found.sized(_sizes_at(knots, inputs.horizons, sizes))
-    if not sees_series:
+    if backtests.credibility_of_bias(knots[-1], scaled) <= _CREDIBLE_ENOUGH:
         scaled = with_unknown_bias(scaled, backtests)
     has_columns = covariate_model is not None
     trees = grow_error_forest(

@@ -24,10 +24,12 @@ from ..model import Model
 from ..tabular.model import TabularModel
 from ..totals.scores import WHOLE, Blocks, Draws
 from ..totals.series import TimeCopula
+from ..totals.together import Together
 from . import update
 from .future import is_uneven, times_after
 from .global_model import GlobalModel
 from .past import Past, Requests
+from .past_errors import PastErrors
 from .state import State
 from .summary import MEMBERS, Line, describe, seasonal_naive_crps
 from .table import Horizon
@@ -77,6 +79,10 @@ class SeriesModel(Model):
     @property
     def series_keys(self) -> tuple[int, ...]:
         return self.state.series.features
+
+    @property
+    def key_columns(self) -> list[int]:
+        return [int(self.schema.column_of[k]) for k in (*self.series_keys, self.global_model.time_feature)]
 
     @property
     def partitions(self) -> tuple[Partition, ...]:
@@ -152,16 +158,21 @@ class SeriesModel(Model):
 
         return Interleaved.of(kinds, [in_the_past, later, of_new_series])
 
-    def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
+    def joint_scores(self, together: Together, draws: Draws) -> Blocks:
         """Nothing says how series with no history differ, so their rows all move together."""
+        encoded = together.encoded
         kinds, requests = self.ask(encoded)
         # A row that came with an update has an origin of its own, and so no error that lasts to another row.
         kinds[(kinds == LATER) & (self._times(encoded) <= self.state.last_times[requests.series])] = IN_THE_PAST
         past = np.flatnonzero(kinds == IN_THE_PAST)
-        yield from self.fallback.copula.scores(self.features_of(encoded), past, units, draws)
+        yield from self.fallback.copula.scores(self.features_of(encoded), past, together, draws)
         if len(later := np.flatnonzero(kinds == LATER)):
             horizons = np.maximum(requests.horizons[later], 1)
-            yield from self.copula.scores(later, requests.series[later], horizons, draws)
+            state, steps = self.state, self.state.past.steps_of(requests)
+            followed = state.residuals if len(self.global_model.members) > 1 else state.past
+            errors = PastErrors(followed, self.global_model.clock, steps[later].max() - followed.steps.max())
+            for rows, simple in self.copula.scores(later, requests.series[later], horizons, draws):
+                yield rows, errors.scores(rows, requests.series[rows], steps[rows], simple, draws)
         for rows in draws.blocks(np.flatnonzero(kinds == OF_NEW_SERIES)):
             yield rows, draws.of(WHOLE, np.ones(len(rows), int))
 

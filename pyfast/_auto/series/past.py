@@ -121,7 +121,7 @@ class Past:
         terms = np.array([has_some, np.log(np.where(has_some, self.scatter, 1))])
         return np.hstack([np.zeros((2, 1)), terms.cumsum(axis=1)])
 
-    def _usual_scatter(self, firsts: Array, stops: Array) -> Floats:
+    def usual_scatter(self, firsts: Array, stops: Array) -> Floats:
         """Of the latest steps: a geometric mean, which one outlying row cannot move, times the share that have any."""
         if not len(self.scatter):
             return np.zeros(len(stops))
@@ -173,7 +173,7 @@ class Past:
             return int(lib.sw_guess(history, asked, out))
 
         answers = self._answers(requests, clock, True, lib.SW_N_GUESSES + lib.SW_N_FACTS, call)
-        scatter = self._usual_scatter(self.firsts[requests.series], requests.origins + 1)
+        scatter = self.usual_scatter(self.firsts[requests.series], requests.origins + 1)
         return BaseForecasts._make([answers[:, : lib.SW_N_GUESSES], *answers[:, lib.SW_N_GUESSES :].T, scatter])
 
     def lagged(self, requests: Requests, clock: Clock, ages: Array, spans: Sequence[int], cleans: bool) -> Lagged:
@@ -202,10 +202,17 @@ class Past:
         and the steps."""
         last = self.steps.max()
         steps = np.arange(max(self.steps.min(), last - window + 1), last + 1)
-        own = np.flatnonzero(np.isin(self.series, series) & (self.steps >= steps[0]))
+        return self.at_steps(series, steps), steps
+
+    def at_steps(self, series: Array, steps: Array) -> Floats:
+        """Return a row for each of some series, at the table's latest steps."""
+        counts = self.ends[series] - self.firsts[series]
+        which = np.arange(len(series)).repeat(counts)
+        own = np.arange(len(which)) + (self.ends[series] - counts.cumsum())[which]
+        is_late = self.steps[own] >= steps[0]
         values = np.full((len(series), len(steps)), np.nan)
-        values[series.searchsorted(self.series[own]), self.steps[own] - steps[0]] = self.values[own]
-        return values, steps
+        values[which[is_late], self.steps[own[is_late]] - steps[0]] = self.values[own[is_late]]
+        return values
 
     @cached_property
     def are_totals(self) -> Array:

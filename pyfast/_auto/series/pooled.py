@@ -19,7 +19,7 @@ _MOST_SERIES = 300
 _LEAST_SEEN = 0.5  # of a cycle, for its mean
 
 
-def _deviations(values: Floats, season: int, as_ratio: bool) -> Floats:
+def deviations_of(values: Floats, season: int, as_ratio: bool) -> Floats:
     """Return each value's distance from the centred mean of one cycle, or its share of that mean less 1."""
     weights = np.convolve(np.ones(season), [0.5, 0.5]) if season % 2 == 0 else np.ones(season)
     is_known = ~np.isnan(values)
@@ -30,7 +30,8 @@ def _deviations(values: Floats, season: int, as_ratio: bool) -> Floats:
     return np.asarray(values / means - 1 if as_ratio else values - means)
 
 
-def _means(values: Floats, axis: int) -> Floats:
+def means_of(values: Floats, axis: int) -> Floats:
+    """Return those of the known values, or NaN where there is none."""
     counts = (~np.isnan(values)).sum(axis=axis)
     return np.asarray(np.nansum(values, axis=axis) / np.where(counts > 0, counts, np.nan))
 
@@ -58,14 +59,14 @@ class PooledSeasons(Stored):
             if not len(teachers):
                 break
             values, steps = adjusted.by_step(teachers[:: len(teachers) // _MOST_SERIES + 1], clock.window)
-            deviations = _deviations(values, season, as_ratio)
-            own = np.column_stack([_means(deviations[:, steps % season == phase], 1) for phase in range(season)])
-            pooled = _means(own, 0)
+            deviations = deviations_of(values, season, as_ratio)
+            own = np.column_stack([means_of(deviations[:, steps % season == phase], 1) for phase in range(season)])
+            pooled = means_of(own, 0)
             if np.isnan(pooled).all():
                 break
             pooled -= np.nanmean(pooled)
             # A phase that nobody has seen is uncertain by the season's size.
-            spreads.append(np.sqrt(np.nan_to_num(_means((own - pooled) ** 2, 0), nan=float(np.nanmean(pooled**2)))))
+            spreads.append(np.sqrt(np.nan_to_num(means_of((own - pooled) ** 2, 0), nan=float(np.nanmean(pooled**2)))))
             indices.append(np.nan_to_num(pooled))
             adjusted = cls(as_ratio, tuple(indices), tuple(spreads)).taken_out(past)
         return cls(as_ratio, tuple(indices), tuple(spreads)) if indices else None

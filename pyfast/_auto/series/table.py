@@ -133,7 +133,9 @@ def _panel_of(training: Training, time: int, series: Series, clock: Clock) -> Pa
 def _check_log(training: Training, time: int, series: Series, clock: Clock, panel: Panel) -> None:
     """Refuse a log that has a row for each sale, and note what the zeros cannot be told."""
     schema = training.schema
-    if len(panel.observation_starts) < len(panel) or is_uneven(clock, panel):
+    gaps = np.delete(np.diff(panel.times, prepend=0), panel.observation_starts)
+    is_repeated_hour = (gaps == 3600) & (clock.step <= 3600)  # when the clocks go back
+    if not is_repeated_hour.all() or is_uneven(clock, panel):
         raise ValueError(
             "absent_rows='zero' needs one row for each series and step that had any, but these rows share steps or "
             f"come at uneven times. Sum y by series and by the day or other step of {schema.title(time)}"

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from ..._base.native import Array, Floats
+from ..._base.native import Floats
 from ..._base.stored import require
 from ..._encoding.schema import Encoded, Positions
 from ..._forecasts.blends import Average
@@ -26,6 +26,7 @@ from ..learners.given import Given
 from ..model import StackedModel
 from ..totals.rows import RowCopula
 from ..totals.scores import Blocks, Draws
+from ..totals.together import Together
 from .centred import Centred
 from .one_row import Packed
 
@@ -116,8 +117,8 @@ class TabularModel(StackedModel):
 
         return replace(self, adjustments=tuple(map(changed, self.adjustments)))
 
-    def joint_scores(self, encoded: Encoded, units: Array, draws: Draws) -> Blocks:
-        return self.copula.scores(self.features_of(encoded), np.arange(len(units)), units, draws)
+    def joint_scores(self, together: Together, draws: Draws) -> Blocks:
+        return self.copula.scores(self.features_of(together.encoded), np.arange(len(together.units)), together, draws)
 
     def paragraphs(self) -> list[str]:
         return self.choices.paragraphs("out-of-bag loss", self.adjustment_notes())

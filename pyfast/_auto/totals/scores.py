@@ -10,7 +10,7 @@ from ..._base import rng
 from ..._base.native import Array, Floats
 from ..._forecasts.distributions import Atoms
 
-ROW, GROUP, STEP, PATH, COMMON_STEP, COMMON_PATH, WHOLE, BIN = range(8)
+ROW, GROUP, STEP, PATH, COMMON_STEP, COMMON_PATH, WHOLE, HISTORY, SCATTER, BIN = range(10)
 """The streams of the parts. Those of further features' bins follow the last."""
 
 _BLOCK_CELLS = 2**20  # of draws, which bounds the memory

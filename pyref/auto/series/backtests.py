@@ -5,14 +5,15 @@ the back-tests' *credibility* is Z = B/(B + 10), as in Bühlmann's formula. It s
 combination's weights, a series' own rate of smoothing, and the sign of a bias.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from math import ceil
 from statistics import fmean, median
 from typing import NamedTuple
 
 from ... import rng
+from ...holdout import by_unit
 from ..scoring.held_out import periods_of
 from .panel import Observation, Panel, Past
 
@@ -131,6 +132,19 @@ class Backtests:
     def credibility(self, horizon: int) -> float:
         """From 0 to 1: how far the back-tests can tell a lasting pattern at this horizon from chance."""
         return self.n_blocks(horizon) / (self.n_blocks(horizon) + HALF_CREDIBLE)
+
+    def credibility_of_bias(self, horizon: int, errors: Sequence[float]) -> float:
+        """The same, for series that share a trend. Let ρ be the correlation between the mean signs of two error blocks
+        in one period. By Kish's design effect, a period's m blocks are worth m/(1 + (m − 1)ρ) independent ones."""
+        signs, blocks = [(error > 0) - (error < 0) for error in errors], self.error_blocks(horizon)
+        leans = defaultdict[int, list[float]](list)
+        for own in by_unit(range(len(signs)), blocks):
+            leans[blocks[own[0]][1]].append(fmean(signs[k] for k in own) - fmean(signs))
+        products = [one * other for own in leans.values() for one, other in combinations(own, 2)]
+        variance = fmean(lean**2 for own in leans.values() for lean in own)
+        shared = max(0, min(fmean(products) / variance, 1)) if products and variance else 0
+        count = sum(len(own) / (1 + (len(own) - 1) * shared) for own in leans.values())
+        return count / (count + HALF_CREDIBLE)
 
     def credibility_in_time(self, horizon: int) -> float:
         """The same, of the periods in one typical series, since a shock may be common to all of them."""

@@ -101,12 +101,13 @@ def with_unknown_bias(errors: Vector, backtests: Backtests) -> list[float]:
     keeps the credible part of its error block's median, and gets a normal draw of the rest's size in place of the rest.
     Near horizons have more error blocks and less bias, so each doubling of the horizon is taken by itself."""
     ends = [min(2 ** ceil(log2(horizon)), max(backtests.horizons)) for horizon in backtests.horizons]
+    credibilities = {end: backtests.credibility_of_bias(end, errors) for end in set(ends)}
     found = []
     for k, (error, end) in enumerate(zip(errors, ends, strict=True)):
         error_blocks = backtests.error_blocks(end)
         alike = [j for j in range(len(errors)) if ends[j] == end and error_blocks[j] == error_blocks[k]]
         bias = median_low(errors[j] for j in alike)
-        credibility = backtests.credibility(end)
+        credibility = credibilities[end]
         draw = normal_quantile((k * GOLDEN + 0.5) % 1)
         found.append(error - bias + bias * (credibility + draw * sqrt(1 - credibility**2)))
     return found
@@ -216,7 +217,9 @@ class Combination:
         n_blocks = [*map(backtests.n_blocks, knots.horizons)]
         self.exponents = fit_exponents(scaled, traits, by_knot, backtests.w, n_blocks[len(n_blocks) // 2])
         self.sizes = fit_sizes(rescaled(), backtests, knots)
-        learned = rescaled() if self.sees_series else with_unknown_bias(rescaled(), backtests)
+        learned = rescaled()
+        if backtests.credibility_of_bias(knots.longest, learned) <= CREDIBLE_ENOUGH:
+            learned = with_unknown_bias(learned, backtests)
         self.forest = ErrorForest(task, name, backtests, [own.features for own in first], learned, backtests.w)
 
         # Only now, or the forest would learn smaller errors and undo it.

@@ -23,9 +23,9 @@ from .panel import BaseForecasts, Past
 from .seasons import CLOSED
 
 
-def own_indices(values: Window, steps: range, season: int, as_ratio: bool) -> dict[int, float]:
-    """Return the index of each phase that has one. A centred mean must lie within the steps, and have half its values.
-    An even cycle gives its two ends half the weight."""
+def deviations_by_phase(values: Window, steps: range, season: int, as_ratio: bool) -> dict[int, list[float]]:
+    """Return the values' distances from a centred mean, which must lie within the steps and have half its values. An
+    even cycle gives its two ends half the weight."""
     half = season // 2
     by_phase = dict[int, list[float]]()
     for step in (step for step in steps[half : len(steps) - half] if step in values):
@@ -34,7 +34,11 @@ def own_indices(values: Window, steps: range, season: int, as_ratio: bool) -> di
         mean = fmean([values[other] for other in near], weights)
         if 2 * sum(weights) >= season and (mean > 0 or not as_ratio):
             by_phase.setdefault(step % season, []).append(values[step] / mean - 1 if as_ratio else values[step] - mean)
-    return {phase: fmean(own) for phase, own in by_phase.items()}
+    return by_phase
+
+
+def own_indices(values: Window, steps: range, season: int, as_ratio: bool) -> dict[int, float]:
+    return {phase: fmean(own) for phase, own in deviations_by_phase(values, steps, season, as_ratio).items()}
 
 
 @dataclass(frozen=True)

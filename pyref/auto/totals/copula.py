@@ -3,14 +3,15 @@
 Each row keeps its own forecast, and takes the value Q(Φ(z)) for a standard normal score z. A score is a sum of
 independent factors, each of which some rows share. So no matrix of rows by rows is ever formed.
 
-- The rows of a table share a random effect of their unit, and the estimation error of the fit itself.
-- The rows of series share a persistent path along each series, and a shock that is common to all series.
+- The rows of a table share random effects of their unit and their categories, and the estimation error of the fit.
+- The rows of series share a persistent path along each series, and a shock that is common to all series. That is only
+  the simple structure that `series/past_errors.py` shrinks towards.
 
 Each factor's share of the variance is estimated by moments, from the normal scores of the held-out outcomes.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import combinations, pairwise, product
 from math import exp, log, log2, sqrt
 from statistics import NormalDist, fmean
@@ -22,7 +23,7 @@ from ...forecast import Distribution
 from ...holdout import by_unit
 from ..problem.units import effective_count
 
-ROW, GROUP, STEP, PATH, COMMON_STEP, COMMON_PATH, WHOLE, BIN = range(8)
+ROW, GROUP, STEP, PATH, COMMON_STEP, COMMON_PATH, WHOLE, HISTORY, SCATTER, BIN = range(10)
 """The streams of the parts. Those of further features' bins follow the last."""
 
 
@@ -67,10 +68,85 @@ MOST_FIT_ERROR = 0.3  # of a score's variance: beyond it a fit would have shrunk
 MOST_INFLATION = 10
 
 
+UNSEEN = 0  # the bin of the categories that training never saw, or saw once
+
+
+class Errors(NamedTuple):
+    """Held-out errors, each of which is about its score times its slope; and the outcomes' `distances` from a forecast
+    that knows no column, in the same units. Two rows whose scores have the correlation ρ have about ρ times their
+    slopes as covariance. The fit's own error has `inflation` times the variance of a mean of scores."""
+
+    errors: Vector
+    slopes: Vector
+    distances: Vector
+    inflation: float
+    w: Vector
+    units: Sequence[Hashable]
+
+    @classmethod
+    def of_scores(cls, y: Vector, quantiles: Matrix, w: Vector, units: Sequence[Hashable]) -> "Errors":
+        """The variance of a mean of skewed errors is inflated by 1/corr(error, score)², which is at most 10."""
+        scores = normal_scores(y, quantiles)
+        errors = [outcome - fmean(own) for outcome, own in zip(y, quantiles, strict=True)]
+        shared = as_share(dot(scores, errors) ** 2, dot(scores, scores) * dot(errors, errors))
+        distances = [(outcome - fmean(y)) / (sqrt(dot(errors, errors) / len(y)) or 1) for outcome in y]
+        return cls(scores, [1] * len(y), distances, 1 / max(shared, 1 / MOST_INFLATION), w, units)
+
+    @classmethod
+    def of_events(
+        cls, y: Vector, forecasts: Sequence[Distribution], exposure: Vector, w: Vector, units: Sequence[Hashable]
+    ) -> "Errors":
+        """An outcome of zero hardly shows its score. But a small shift of a score moves the mean by the outcome's slope
+        on its score. A rare event may not have happened yet, so the errors count as no smaller than the slopes."""
+        slopes = [*map(slope_on_score, forecasts)]
+        errors = [outcome - float(own.mean()) for outcome, own in zip(y, forecasts, strict=True)]
+        distances = [outcome - own * dot(w, y) / dot(w, exposure) for outcome, own in zip(y, exposure, strict=True)]
+        squares = [sum((a * b) ** 2 for a, b in zip(w, values, strict=True)) for values in (errors, slopes)]
+        return cls(errors, slopes, distances, max(squares[0] / squares[1], 1), w, units)
+
+    @property
+    def unit(self) -> float:
+        """A unit's share of a score, from the products of its rows' errors. Each unit counts by its rows and not by its
+        pairs, or one large unit would decide for all."""
+        units = by_unit(range(len(self.w)), self.units)
+        pairs = [(i, j, 1 / (len(own) - 1)) for own in units for i, j in combinations(own, 2)]
+        return as_share(*(sum(w * each[i] * each[j] for i, j, w in pairs) for each in (self.errors, self.slopes)))
+
+    @property
+    def bias(self) -> float:
+        return float(dot(self.w, self.errors) / dot(self.w, self.slopes))
+
+    def of_mean(self, rows: Sequence[int]) -> float:
+        """Return the variance of these rows' mean score."""
+        w: Vector = [self.w[row] * self.slopes[row] for row in rows]
+        of_units = self.unit / effective_count([self.units[row] for row in rows], w)
+        return float(self.inflation * (of_units + (1 - self.unit) / effective_count(rows, w)))
+
+    def between(self, bins: Sequence[int]) -> tuple[float, float]:
+        """Return the variance of the bins' effects that the fit has left; and that of their whole effects, plus
+        two standard errors. Both come from the pairs of rows that share a bin but not a unit."""
+        pairs = [
+            (i, j)
+            for own in by_unit(range(len(bins)), bins)
+            for i, j in combinations(own, 2)
+            if bins[i] != UNSEEN and self.units[i] != self.units[j]
+        ]
+
+        def over_pairs(values: Vector) -> float:
+            return sum(values[i] * values[j] for i, j in pairs)
+
+        if not (count := over_pairs(self.slopes)):
+            return 0, 0
+        error = self.inflation * sqrt(over_pairs([slope**2 for slope in self.slopes])) / count
+        bias = self.bias
+        left = over_pairs([own - bias * slope for own, slope in zip(self.errors, self.slopes, strict=True)]) / count
+        return max(left, 0), max(over_pairs(self.distances) / count, 0) + 2 * error
+
+
 class RowCopula(NamedTuple):
     """A `unit` share of a score is its unit's. Before that comes the error of the fit itself, which is taken to be that
-    of an additive model: each bin of each feature errs as the mean of its own rows would, with these `variances`. The
-    `whole` table's error is counted once, so a feature's errors are measured from their mean over the rows."""
+    of an additive model: each bin of each feature has an error, with these `variances`. A bin is a category, or a fifth
+    of a number. The `whole` table's error is counted once, so a feature's errors are measured from their mean."""
 
     unit: float
     whole: float
@@ -78,66 +154,46 @@ class RowCopula(NamedTuple):
 
     @classmethod
     def learn(
-        cls, scores: Vector, errors: Vector, bins: Sequence[Sequence[int]], units: Sequence[Hashable], w: Vector, n: int
+        cls, errors: Errors, bins: Sequence[Sequence[int]], counts: Sequence[Counter[int]], categorical: Collection[int]
     ) -> "RowCopula":
-        """From some of n rows, with their held-out scores and errors. `bins` has each feature's bin of each.
+        """`bins` has each feature's bin of each held-out row, and `counts` its bins' numbers of training rows.
 
-        A unit's share is the mean product of two of its rows' scores. The variance of a mean of skewed errors is
-        inflated by 1/corr(error, score)², which is at most 10. The scores' own mean is a bias.
+        A bin errs as the mean of its own training rows would, with a variance v, plus what the fit has left of the
+        bins' effects. If categories' effects have the variance τ², only the share τ²/(τ² + v) of v is learned, as with
+        any random effect; and an unseen category has all of τ². The errors' own mean is a bias of the whole table.
         """
-        rows = range(len(scores))
-        groups = [[scores[row] for row in own] for own in by_unit(rows, units)]
-        products = sum(sum(own) ** 2 - sum(score**2 for score in own) for own in groups)
-        unit = as_share(products, sum(len(own) * (len(own) - 1) for own in groups))
-        inflation = 1 / max(
-            as_share(dot(scores, errors) ** 2, dot(scores, scores) * dot(errors, errors)), 1 / MOST_INFLATION
-        )
-        return cls.of(unit, inflation, fmean(scores, w), bins, units, w, n)
+        rows, n = range(len(errors.w)), counts[0].total()
+        whole = errors.of_mean(rows) * len(rows) / n
+        fitted, left, n_learned = [], [], 0.0
+        for feature, (own, count) in enumerate(zip(bins, counts, strict=True)):
+            of_row = {own[some[0]]: errors.of_mean(some) * len(some) for some in by_unit(rows, own)}
+            variances = {number: of_row.get(number, whole * n) / count[number] for number in count}
+            remaining, effects = errors.between(own if feature in categorical else [number + 1 for number in own])
+            learned, more = dict.fromkeys(count, 1.0), dict.fromkeys(count, remaining)
+            if feature in categorical:
+                learned = {number: effects / (effects + variances[number]) for number in count} | {UNSEEN: 0}
+                more[UNSEEN] = effects
+            fitted.append({number: share * variances.get(number, 0) for number, share in learned.items()})
+            left.append(more)
+            n_learned += max(sum(learned.values()) - 1, 0)
+        shrinking = min(1, MOST_FIT_ERROR / (whole * n_learned or 1))
+        found = [{k: shrinking * own[k] + more[k] for k in own} for own, more in zip(fitted, left, strict=True)]
+        return cls(errors.unit, whole + errors.bias**2, [{k: v for k, v in own.items() if v} for own in found])
 
-    @classmethod
-    def of_events(
-        cls, forecasts: Sequence[Distribution], y: Vector, bins: Matrix, units: Sequence[Hashable], w: Vector, n: int
-    ) -> "RowCopula":
-        """An outcome of zero hardly shows its score. But a small shift of a score moves the mean by the outcome's slope
-        on its score, and two rows whose scores have the correlation ρ have about ρ times their slopes as covariance.
-        A rare event may not have happened yet, so the errors count as no smaller than the slopes."""
-        slopes = [*map(slope_on_score, forecasts)]
-        errors = [outcome - float(own.mean()) for outcome, own in zip(y, forecasts, strict=True)]
-        pairs = [pair for own in by_unit(range(len(y)), units) for pair in combinations(own, 2)]
-        unit = as_share(*(sum(values[i] * values[j] for i, j in pairs) for values in (errors, slopes)))
-        weighed, counts = ([a * b for a, b in zip(w, values, strict=True)] for values in (errors, slopes))
-        inflation = max(dot(weighed, weighed) / dot(counts, counts), 1)
-        return cls.of(unit, inflation, sum(weighed) / sum(counts), bins, units, counts, n)
-
-    @classmethod
-    def of(
-        cls, unit: float, inflation: float, bias: float, bins: Matrix, units: Sequence[Hashable], w: Vector, n: int
-    ) -> "RowCopula":
-        rows = range(len(w))
-
-        def of_mean(some: Sequence[int]) -> float:
-            weights = [w[row] for row in some]
-            of_units = unit / effective_count([units[row] for row in some], weights)
-            return inflation * (of_units + (1 - unit) / effective_count(some, weights)) * len(rows) / n
-
-        variances = [{own[some[0]]: of_mean(some) for some in by_unit(rows, own)} for own in bins]
-        # On the average row, a feature's errors have the variance of all its bins but one.
-        whole = of_mean(rows)
-        shrinking = min(1, MOST_FIT_ERROR / (whole * sum(len(own) - 1 for own in variances) or 1))
-        variances = [{number: shrinking * variance for number, variance in own.items()} for own in variances]
-        return cls(unit, whole + bias**2, variances)
-
-    def score(self, row: int, bins: Sequence[int], unit: int, seed: int, draw: int) -> float:
-        """A bin that no scored row was in adds nothing."""
+    def score(self, row: int, bins: Sequence[int], unseen: Mapping[int, int], unit: int, seed: int, draw: int) -> float:
+        """A bin with no variance adds nothing. `unseen` has a key for each of the row's unseen categories, by its
+        feature, which is no bin's number."""
         total = mixed(self.unit, normal(seed, GROUP, unit, draw), normal(seed, ROW, row, draw))
         total += sqrt(self.whole) * normal(seed, WHOLE, 0, draw)
         variance = 1 + self.whole
         for feature, (number, own) in enumerate(zip(bins, self.variances, strict=True)):
             if number in own:
-                errors = [sqrt(own[k]) * normal(seed, BIN + feature, k, draw) for k in own]
+                total += sqrt(own[number]) * normal(seed, BIN + feature, unseen.get(feature, number), draw)
+                variance += own[number]
+            if number in own and feature not in unseen:
                 precisions = [1 / each for each in own.values()]
-                total += errors[list(own).index(number)] - fmean(errors, precisions)
-                variance += own[number] - 1 / sum(precisions)
+                total -= fmean([sqrt(own[k]) * normal(seed, BIN + feature, k, draw) for k in own], precisions)
+                variance -= 1 / sum(precisions)
         return total / sqrt(variance)
 
 
