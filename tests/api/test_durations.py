@@ -275,9 +275,10 @@ def test_a_report_passes_a_right_model_and_finds_a_changed_segment(model):
     report = pyfast.evaluate(model, NEW, NEW_Y)
     assert report.scores["crps"] < 0.9 * report.scores["baseline_crps"]
     assert report.scores["balance"] == pytest.approx(1, abs=0.12)
-    assert "No segment is further off" in str(report)
+    assert "No segment is significantly off" in str(report)
     assert "nan" not in str(report)
     assert "Brier" in report._repr_html_()
+    assert pyfast.evaluate(model, NEW, NEW_Y, baseline=model).scores["baseline_crps"] == report.scores["crps"]
     changed = pyfast.evaluate(model, NEW, NEW_Y.assign(time=NEW_Y["time"] / np.where(NEW["plan"] == "c", 3, 1)))
     assert "plan: c" in str(changed)
     assert changed.by("plan")["balance"][2] < 0.5

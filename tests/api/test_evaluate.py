@@ -3,12 +3,15 @@
 import html
 import re
 import subprocess
+import sys
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
 
@@ -53,9 +56,124 @@ def test_the_scores_are_the_metrics():
             "coverage": metrics.coverage(y, intervals),
             "width": metrics.mean_width(intervals),
             "balance": model.predict(X).sum() / y.sum(),
+            "mae": np.abs(model.predict_quantiles(X, [0.5])[:, 0] - y).mean(),
+            "rmse": np.sqrt(((model.predict(X) - y) ** 2).mean()),
+            "bias": (model.predict(X) - y).mean(),
             "rows": 800,
         }
     )
+
+
+def said(report):
+    return " ".join(str(report).split())
+
+
+@pytest.mark.parametrize(
+    ("n", "shift", "spread", "expected"),
+    [
+        (800, 0, 1, ["intervals hold", "not significantly high or low"]),
+        (800, 0, 0.6, ["are too wide"]),
+        (800, -0.7, 1, ["are too narrow", "run high"]),
+        (800, 0.3, 1, ["run low"]),
+        (15, 0, 1, ["too few independent rows"]),
+    ],
+)
+def test_the_verdict_is_plain(n, shift, spread, expected):
+    model, X, y, _ = teams(shift=0, leaf=400)
+    words = said(evaluate(model, X[:n], (9.125 + shift + spread * (y[:n] - y.mean())).rename("minutes late")))
+    assert all(each in words for each in ["The median forecast of minutes late is off by", *expected])
+
+
+def test_counts_on_the_ends_of_their_intervals_are_not_too_wide():
+    random = np.random.default_rng(0)
+    X, y = random.random((4000, 1)), random.poisson(0.7, 4000)
+    report = evaluate(forest(min_samples_leaf=500).fit(X[:2000], y[:2000]), X[2000:], y[2000:])
+    assert report.scores["coverage"] > 0.95
+    assert "intervals hold" in said(report)
+
+
+def test_a_target_with_both_signs_has_a_bias_and_no_ratio():
+    _, X, y, _ = teams(shift=0)
+    report = evaluate(forest().fit(X[:400], y[:400] - 9.1), X[400:], y[400:] - 9.1)
+    assert np.isnan(report.scores["balance"])
+    assert re.search(r"their mean is [\d.]+ (above|below)", said(report))
+    assert "<th>bias</th>" in report._repr_html_()
+
+
+def test_a_baseline_is_another_model():
+    model, X, y, trained = teams()
+    seen, new = (X[["x", "team"]][:400], y[:400]), (X[400:], y[400:])
+    in_use = forest(max_depth=1).fit(*seen)
+    report = evaluate(model, *new, baseline=in_use)
+    assert report.by("team")["baseline_crps"] == pytest.approx(evaluate(in_use, *new).by("team")["crps"])
+    assert "for the baseline DistributionForestRegressor" in said(report)
+    of_points = DummyRegressor().fit(X, y * 0 + trained.mean())
+    assert evaluate(model, *new, baseline=of_points).scores["baseline_crps"] == pytest.approx(
+        np.abs(new[1] - trained.mean()).mean()
+    )
+    assert "root mean square error" in said(evaluate(model, *new, baseline=of_points))
+    with pytest.raises(ValueError, match="is the baseline"):
+        evaluate(model, *seen, baseline=in_use)
+    with pytest.raises(TypeError, match="baseline must be a model"):
+        evaluate(model, *new, baseline=new[1])
+
+
+def test_a_back_test_fits_its_baseline_and_draws_the_total():
+    X, y, t = walks()
+    report = backtest(later(horizon=6), X, y, n_origins=1, verbose=False, baseline=DummyRegressor())
+    assert report.scores["baseline_crps"] == pytest.approx(np.abs(y[t >= 54] - y[t < 54].mean()).mean())
+    total = report._study.total
+    assert total.y == pytest.approx(y[t >= 54].reshape(6, 6).sum(axis=0))
+    assert ((total.low < total.mean) & (total.mean < total.high)).all()
+    assert "The total of all the series" in report._repr_html_()
+
+
+def test_the_least_covered_segment_comes_first_when_all_are_poor():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({f"c{k}": random.choice([*"ab"], 3000) for k in range(6)} | {"vip": random.random(3000) < 0.03})
+    y = random.standard_normal(3000) + (X.index >= 1000) * np.where(X["vip"], 4, 2)
+    report = evaluate(forest(min_samples_leaf=200).fit(X[:1000], y[:1000]), X[1000:], y[1000:])
+    assert str(report).split("standard error\n")[1].startswith("vip: True")
+
+
+@pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({}, None),
+        ({"x": 0.5}, "x has one value"),
+        ({"team": "north"}, "team has one value"),
+        ({"team": "east"}, "team has new categories in 100%"),
+        ({"x": lambda X: X["x"].where(X.index % 2 == 0)}, "x is missing in 50% of the rows, and was in 0%"),
+        ({"x": lambda X: 2 * X["x"]}, "x lies outside its training range"),
+        ({"x": lambda X: X["x"] ** 0.1}, "in what was its highest fifth"),
+    ],
+)
+def test_a_report_names_the_columns_that_drive_it_and_that_changed(change, expected):
+    _, X, y, _ = teams(shift=0)
+    y = y + 5 * X["x"]
+    model = AutoForestRegressor(random_state=0).fit(X[:300], y[:300])
+    report = evaluate(model, X[300:].assign(**change), y[300:])
+    assert expected in said(report) if expected else "Unlike in training" not in said(report)
+    assert [each.name for each in report._study.drivers] == ["x", "team"]
+
+
+def test_an_exposure_and_a_rare_flag_are_not_taken_for_changes():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"years": random.uniform(0.1, 1, 1060), "flag": 1 * (np.arange(1060) < 16)})
+    y = random.poisson(X["years"])
+    model = AutoForestRegressor(exposure_column="years", random_state=0).fit(X[:1000], y[:1000])
+    assert "Unlike in training" not in said(evaluate(model, X[1000:], y[1000:]))
+
+
+def test_the_page_ignores_a_dark_style_and_a_notebook_without_the_extra_gets_text(monkeypatch):
+    report = evaluate(*teams()[:3])
+    page = report._repr_html_()
+    with matplotlib.style.context("dark_background"):
+        assert report._repr_html_() == page
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    monkeypatch.delitem(sys.modules, "pyfast._reports.page")
+    assert report._repr_html_() is None
 
 
 def test_by_a_label_and_by_ranges_of_a_number():
@@ -73,7 +191,7 @@ def test_by_a_label_and_by_ranges_of_a_number():
 
 def test_a_segment_that_fails_is_a_finding_and_noise_is_not():
     printed = str(evaluate(*teams()[:3]))
-    assert "which is less than chance explains" in " ".join(printed.split())
+    assert "intervals are too narrow" in " ".join(printed.split())
     assert printed.split("standard error\n")[1].startswith("team: <script>")
     assert (
         sum("No segment is" in str(evaluate(*teams(seed, shift=0, leaf=400)[:3])) for seed in range(30)) >= 26

@@ -124,3 +124,16 @@ def test_a_delisted_item_gets_no_rows_in_the_past():
     with pytest.warns(DataWarning, match="1 of the 3 series ended"):
         assert set(model.make_future_dataframe(5)["item"]) == {"s1", "s2"}
     assert len(model.make_future_dataframe(5, include_ended=True)) == 15
+
+
+@pytest.mark.parametrize("start", ["2021-03-07", "2021-10-31"])
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+def test_each_hour_around_a_change_of_the_clocks_is_one_key(start, library):
+    X = pd.DataFrame({"date": pd.date_range(start, periods=200, freq="h", tz="America/New_York")})
+    X = X if library is pd else pl.from_pandas(X)
+    y = levels_of(np.zeros(200))
+    model = auto(horizon=48).fit(X[:150], y[:150])
+    for forecast in model.predict_distribution(X[150:]), model.predict_total(X[150:], "date"):
+        found, expected = (each["date"].to_list() for each in (forecast.to_frame(), X[150:]))
+        assert [*map(str, found)] == [*map(str, expected)]
+    assert auto(horizon=48, absent_rows="zero").fit(X, y)._fitted.state.recent.y.min() > 90

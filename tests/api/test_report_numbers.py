@@ -78,7 +78,7 @@ def test_a_segments_rows_count_for_less_as_its_units_are_missed_together():
     assert scores["balance"] == pytest.approx([40 / 28, 3])
     alone = Judged(outcomes, y, [], 0.8)
     assert alone.chances(alone.scores(codes), codes) == pytest.approx([binom.sf(4, 12, 0.2), 1])
-    assert [Clusters(units, np.full(24, covered)).correlation for covered in (0.0, 1.0)] == [1, 0]
+    assert [Clusters(units, np.full(24, covered)).correlation for covered in (0.0, 1.0)] == [1, 1]
 
 
 @pytest.mark.parametrize("per_unit", [1, 4])

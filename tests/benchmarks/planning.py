@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from measure import LEVELS, real, seconds, synthetic, table
 from situations import auto, later_sales, new_patients, new_schools
 
 from pyfast import metrics
+from pyfast._auto.totals.scores import Draws
 
 Rows = Iterator[tuple[Any, ...]]
 
@@ -116,6 +118,22 @@ def covered_totals() -> Rows:
     return ((name, len(own), *np.mean(own, axis=0)) for name, own in found.items())
 
 
+def numerical_error() -> Rows:
+    """The root mean square error of a total's quantiles over 20 seeds, beside those of 400,000 joint draws. The rows
+    are policies with rare lognormal claims, and the errors are shares of the quantile."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.standard_normal(10_000), "years": random.uniform(0.1, 1, 10_000)})
+    y = random.binomial(1, X["years"] / 10) * random.lognormal(7, 1.5, 10_000)
+    model, levels = auto(exposure_column="years").fit(X, y), [0.5, 0.95, 0.995, 0.9999]
+    exact = np.quantile([model.sample_jointly(X[:1000], 20_000, seed).sum(axis=0) for seed in range(20)], levels)
+    for size in 4000, 500:
+        found = []
+        for seed in range(100, 120):
+            with mock.patch("pyfast._estimators.auto.Draws", return_value=Draws(seed, size)):
+                found.append(model.predict_total(X[:1000]).ppf(levels)[0])
+        yield f"{size:,}", *np.sqrt(((found / exact - 1) ** 2).mean(axis=0))
+
+
 def total_of_a_million() -> tuple[str, float, float]:
     """The seconds, and the process's peak gigabytes. Needs Linux."""
     model = auto().fit(*synthetic(5000))
@@ -126,6 +144,7 @@ def total_of_a_million() -> tuple[str, float, float]:
 
 
 def main() -> None:
+    table(["draws", "error at 0.5", "at 0.95", "at 0.995", "at 0.9999"], numerical_error(), 3)
     table(["days of 1,000 series", "seconds to fit", "seconds to update", "ratio"], cost_of_a_day(), 3)
     table(["day-ahead load", "loss", "90% coverage"], day_ahead_load())
     table(["total", "count", "90% coverage", "with independent rows"], covered_totals())

@@ -9,23 +9,30 @@ from cases import Table, draw_case, tables
 from joblib import Parallel, delayed
 from models import MODELS
 from panels import draw_panel, judge_panel
+from totals import judge_totals
 from verdicts import Verdict, judge
 
 LEAST_RATIO = 0.5  # of a baseline's loss: a table with no noise must not carry the mean
 # One small case says little, but many do. The mean coverage must reach this, to within two standard errors.
 LEAST_MEAN_COVERAGE = 0.89
 SERIES = "series"  # the automatic forest with a time, which has cases of its own
+TOTALS = {"totals-of-rows": False, "totals-of-units": True}
 
 
 def verdicts_of(table: Table, draw: int, names: list[str]) -> list[tuple[str, str, Verdict]]:
     case = draw_case(table, draw)
-    found = [] if case is None else [(name, case.name, judge(case, MODELS[name])) for name in names]
-    return [(name, title, verdict) for name, title, verdict in found if verdict is not None]
+    if case is None:
+        return []
+    found = (judge_totals(case, TOTALS[name]) if name in TOTALS else judge(case, MODELS[name]) for name in names)
+    return [(name, case.name, verdict) for name, verdict in zip(names, found, strict=True) if verdict is not None]
 
 
 def verdicts_in_time(table: Table, draw: int) -> list[tuple[str, str, Verdict]]:
     panel = draw_panel(table, draw)
-    return [] if panel is None else [(SERIES, panel.name, judge_panel(panel))]
+    if panel is None:
+        return []
+    of_rows, of_totals = judge_panel(panel)
+    return [(SERIES, panel.name, of_rows), ("totals-of-series", panel.name, of_totals)]
 
 
 def falls_short(verdicts: list[Verdict]) -> bool:
@@ -43,7 +50,7 @@ def summary(name: str, verdicts: list[Verdict]) -> str:
         sum(verdict.was_warned for verdict in verdicts),
         f"{np.nanmean(coverages):.1%}",
         f"{np.nanquantile(coverages, 0.05):.0%}",
-        f"{np.exp(np.nanmean(np.log(losses))):.3f}" if name == SERIES or MODELS[name].must_compete else "",
+        f"{np.exp(np.nanmean(np.log(losses))):.3f}" if np.isfinite(losses).any() else "",
     ]
     return f"| {' | '.join(map(str, cells))} |"
 
@@ -52,7 +59,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, help="only the first so many")
     parser.add_argument("--draw", type=int, default=0, help="another number gives other targets and columns")
-    parser.add_argument("--models", nargs="+", choices=[*MODELS, SERIES], default=[*MODELS, SERIES])
+    parser.add_argument("--models", nargs="+", choices=[*MODELS, *TOTALS, SERIES], default=[*MODELS, *TOTALS, SERIES])
     parser.add_argument("--warned", action="store_true", help="also list the cases in which a model warned of itself")
     options = parser.parse_args()
 
@@ -64,7 +71,7 @@ def main() -> int:
     for found in Parallel(n_jobs=-1, return_as="generator")(tasks):
         for name, title, verdict in found:
             by_model[name].append(verdict)
-            if name != SERIES:
+            if name in MODELS:
                 alarms[title] = alarms.get(title, False) or verdict.raised_alarm
             if verdict.faults or (options.warned and verdict.was_warned):
                 said = "; ".join(verdict.faults) or f"warns, and covers {verdict.coverage:.0%}"
@@ -72,7 +79,7 @@ def main() -> int:
 
     print("\n| model | cases | failures | warned | mean coverage | fifth percentile | loss over the best baseline's |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for name in (name for name in options.models if name in by_model):
+    for name in (name for name in [*options.models, "totals-of-series"] if name in by_model):
         print(summary(name, by_model[name]))
     print(f"\n{sum(alarms.values())} of {len(alarms)} cases were warned of numbers far outside training.")
     short = [name for name, verdicts in by_model.items() if falls_short(verdicts)]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from cases import Case
 from models import UNIT, Model, forest, survey_weights
+from scipy.special import betainc, ndtr
 
 LEVELS = np.arange(1, 20) / 20
 LEAST_COVERAGE = 0.85  # of 90% intervals
@@ -43,6 +44,12 @@ class Mean:
         shares = np.full(len(sizes), 1 / len(sizes)) if by_unit else sizes / sizes.sum()
         value = shares @ means
         return cls(value, shares**2 @ (means - value) ** 2, 1 / (shares @ shares))
+
+
+def is_short(coverage: float, count: float) -> bool:
+    """Return whether so few of so many independent outcomes are as rare, at the least coverage, as ERRORS normal
+    ones."""
+    return coverage < 1 and betainc(count * (1 - coverage), count * coverage + 1, 1 - LEAST_COVERAGE) < ndtr(-ERRORS)
 
 
 def pinball(quantiles: np.ndarray, y: np.ndarray) -> np.ndarray:

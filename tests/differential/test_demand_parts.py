@@ -5,47 +5,17 @@ import pytest
 
 from pyfast._auto.series import absent, episode
 from pyfast._auto.series.autoregression import robust_ridge
-from pyfast._auto.series.clock import PLAIN, Clock
 from pyfast._auto.series.intermittent import are_intermittent
 from pyfast._auto.series.lags import Asked, Lags
-from pyfast._auto.series.panel import Panel
-from pyfast._auto.series.past import Requests
 from pyfast._auto.series.pooled import PooledSeasons
 from pyref.auto.series import absent as ref_absent
 from pyref.auto.series import autoregression as ref_autoregression
-from pyref.auto.series import clock as ref_clock
 from pyref.auto.series import episode as ref_episode
-from pyref.auto.series import panel as ref_panel
 from pyref.auto.series import pooled as ref_pooled
 from pyref.auto.series.cleaning import since_launch
 from pyref.auto.series.intermittent import is_intermittent
+from support.series import Twins, seasonal
 from support.twins import close
-
-
-class Twins:
-    """The same series in both packages. `values` has a row for each, with NaN where a step is absent."""
-
-    def __init__(self, values, seasons=(), covariate=None):
-        series, steps = np.argwhere(~np.isnan(values)).T.copy()
-        y = values[series, steps]
-        self.panel = Panel(np.arange(len(y)), series, steps.astype(float), steps, y, np.ones(len(y)))
-        self.x = (np.zeros(values.shape[1]) if covariate is None else covariate)[steps, None]
-        rows = zip(series.tolist(), steps.tolist(), y.tolist(), self.x.tolist(), strict=True)
-        self.records = [ref_panel.Record(k, t, t, value, 1, x) for k, t, value, x in rows]
-        self.past, self.ref_past = self.panel.past(y), ref_panel.Past.of(self.records, y.tolist())
-        self.clock, self.ref_clock = Clock(PLAIN, None, 0, 1, seasons), ref_clock.Clock("plain", 0, 1, [*seasons])
-
-    def requests(self, random, count):
-        """Some at random, and from each series' end; and each as pyref asks it."""
-        origins = np.append(random.integers(len(self.panel), size=count), self.past.ends - 1)
-        found = Requests(self.past.series[origins], origins, random.integers(1, 15, len(origins)))
-        columns = found.series, self.past.steps[origins], found.horizons
-        return found, [*zip(*(column.tolist() for column in columns), strict=True)]
-
-
-def seasonal(random, n_series, length, season):
-    shape = random.lognormal(0, 0.5, season)[np.arange(length) % season]
-    return shape * random.lognormal(3, 0.05, (n_series, length))
 
 
 @pytest.mark.parametrize("seasons", [(), (4,), (3, 13)], ids=str)

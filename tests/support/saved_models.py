@@ -144,6 +144,7 @@ def rare_forecasts(fitted):
         "arithmetic": (forecast * [1, -2, 0] + 1) / 3,
         "negated": (-forecast).given_above(-99),
         "mapped": forecast.transform(np.sqrt),
+        "total": fitted["auto-monotone"].predict_total(X),
         "marginal": fitted["joint"].predict_distribution(X).marginal(1),
         "calibrated": fitted["conformal-auto"].predict_distribution(X, calibrated=True),
     }

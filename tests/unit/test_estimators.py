@@ -16,8 +16,10 @@ from sklearn.utils import get_tags
 
 import pyfast
 from pyfast import AutoForestRegressor, allocation, metrics, selection
+from pyfast._auto.totals.together import Together
 from pyfast._base import checks
 from pyfast._data.training import Training
+from pyfast._encoding.schema import Encoded
 from pyfast._estimators import auto, base, model_file, regional, survival
 from pyfast._estimators.forest import ForestFit
 from pyfast._input.durations import Durations
@@ -58,9 +60,9 @@ def test_a_target_that_is_never_negative_is_bounded_at_zero(first, weight, bound
 
 
 def test_a_row_without_a_unit_is_its_own():
-    fit = SimpleNamespace(schema=SimpleNamespace(unit=0, match=lambda *_: [0]))
-    assert AutoForestRegressor()._units(fit, Input({"unit": ["b", None, "a", None]})).tolist() == [1, 4, 0, 6]
-    assert AutoForestRegressor()._units(fit, Input({"unit": ["b", "b", "a"]})).tolist() == [1, 1, 0]
+    schema, table = SimpleNamespace(unit=0, n_categories=np.zeros(1)), Input({"unit": ["b", None, "a", None, "b"]})
+    together = Together.of(schema, table, [0], Encoded(np.zeros((5, 1))), np.zeros(5, int))
+    assert together.units[np.argsort(together.places)].tolist() == [1, 5, 0, 6, 1]
 
 
 @pytest.mark.filterwarnings("ignore::pyfast.DataWarning")

@@ -215,9 +215,7 @@ def test_a_far_exposure_and_a_floor_above_zero():
     assert ["untested" in notes(model.predict, row.assign(years=own)) for own in (20, 50)] == [False, True]
 
 
-def test_totals_add_each_groups_draws_across_blocks():
-    blocks = [(np.array([0, 1]), np.array([[3.0, 1], [5, 7]])), (np.array([2]), np.array([[10.0, 0]]))]
-    assert outcomes.totals(iter(blocks), np.array([1, 0, 1]), 2, 2).values.tolist() == [[5, 7], [1, 13]]
+def test_the_draws_of_a_total_have_limits():
     least, most = outcomes._DRAWS
     assert [outcomes.draws_for(*sizes) for sizes in ((0, 0), (10**9, 1), (1, 10**9))] == [
         most,

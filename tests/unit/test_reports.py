@@ -51,7 +51,7 @@ def test_clusters_are_correlated_at_most_wholly():
     assert [Clusters(clusters, covered).correlation for covered in (clusters > 0, clusters < 0, clusters >= 0)] == [
         1,
         1,
-        0,
+        1,
     ]
 
 
@@ -73,7 +73,7 @@ def test_the_loss_is_integrated_from_zero_until_too_few_are_watched():
 
 @pytest.mark.parametrize(("n", "first"), [(40, 0), (41, 40)])
 def test_of_more_than_forty_segments_the_worst_are_shown(n, first):
-    shown = page._shown(SimpleNamespace(labels=range(n), chances=-np.arange(n), segment=int))
+    shown = page._shown(SimpleNamespace(labels=range(n), badness=np.arange(n), segment=int))
     assert (len(shown), shown[0]) == (40, first)
 
 
