@@ -99,7 +99,8 @@ static void drop_slump(double *values, size_t at, double after, double far, size
 {
     size_t n_away = 0;
     size_t start = at + 1;
-    for (; start > 0 && !(fabs(values[start - 1] - after) <= far / 2); start--) n_away += !isnan(values[start - 1]);
+    for (; start > 0 && !(fabs(values[start - 1] - after) <= far / 2); start--)
+        if (!isnan(values[start - 1])) n_away++;
     if (LONGER_THAN_SLUMP * n_away >= n_known - n_away) return;
     while (start <= at) values[start++] = NAN;
 }
@@ -126,7 +127,8 @@ static void drop_slumps(double *values, size_t n, double far, const unsigned cha
     for (size_t at = 0; at < n; at++) {
         if (!is_jump[at]) continue;
         size_t n_known = 0;
-        for (size_t before = 0; before <= at; before++) n_known += !isnan(values[before]);
+        for (size_t before = 0; before <= at; before++)
+            if (!isnan(values[before])) n_known++;
         drop_slump(values, at, values[next_known(values, n, at + 1)], far, n_known);
     }
 }
