@@ -128,7 +128,8 @@ def backtest(
             new = np.flatnonzero((panel.steps > origin) & (panel.steps <= origin + length))
             if len(new):
                 rows = np.sort(known.rows)
-                past, later = (take_rows(table.data, rows), outcomes[rows]), take_rows(table.data, panel.rows[new])
+                past = take_rows(table.data, rows), outcomes[rows]
+                later = take_rows(table.data, panel.rows[new])
                 fitted = clone(model).fit(*past)
                 judged.append(judge(fitted, later, panel.y[new], level))
                 if baseline is None:

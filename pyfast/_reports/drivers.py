@@ -48,9 +48,9 @@ def _changes(schema: Schema, feature: int, values: Floats, fifths: Floats | None
         yield "has one value in all the rows"
     if has_risen(count := int(((known < low) | (known > high)).sum()), 0):
         yield f"lies outside its training range in {count / n:.0%} of the rows"
-    for side, count in (
-        () if fifths is None else (("low", (known < fifths[0]).sum()), ("high", (known > fifths[-1]).sum()))
-    ):
+    if fifths is None:
+        return
+    for side, count in ("low", (known < fifths[0]).sum()), ("high", (known > fifths[-1]).sum()):
         if count > _MOVED * n and is_too_many(int(count), n, history.n_rows // 5, history.n_rows):
             yield f"has {count / n:.0%} of the rows in what was its {side}est fifth"
 

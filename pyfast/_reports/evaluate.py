@@ -60,7 +60,8 @@ def _study_of_survival(
         if not isinstance(wrappers.core(baseline), SurvivalForestRegressor):
             raise TypeError(f"baseline must be a SurvivalForestRegressor too; got {type(baseline).__name__}")
         check_unseen(innermost(baseline, table.data), subjects.times, _OF_BASELINE)
-        name, judged.baseline = name_of(baseline), judged.losses_of(wrappers.predict_distribution(baseline, table.data))
+        name = name_of(baseline)
+        judged.baseline = judged.losses_of(wrappers.predict_distribution(baseline, table.data))
     drivers = drivers_of(innermost(model, table.data))
     return SurvivalStudy(title, name, judged, table, frozenset(positions), drivers=drivers)
 

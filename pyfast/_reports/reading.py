@@ -12,7 +12,6 @@ from .._conformal.calibration import for_estimator
 from .._conformal.sources import is_ours
 from .._estimators.conformal import ConformalRegressor
 from .._forecasts import wrappers
-from .._forecasts.wrappers import has_quantiles
 from .._input import columns
 from .._input.calendar import local_seconds
 from .._input.categories import shown
@@ -52,7 +51,7 @@ def gives_points(model: Any) -> bool:
     if model is None:
         return False
     inner = wrappers.core(model)
-    return not (is_ours(inner) or isinstance(inner, ConformalRegressor) or has_quantiles(inner))
+    return not (is_ours(inner) or isinstance(inner, ConformalRegressor) or wrappers.has_quantiles(inner))
 
 
 def setting_of(model: Any, name: str) -> Any:

@@ -1,8 +1,7 @@
 """From rows' scores to their outcomes, and to totals."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,7 +24,6 @@ _LEAST_FOR_MANY = 50  # draws: fewer would hardly show a 90% interval
 _ENDS = np.array([[0.0, 1.0]])
 
 Forecasts = Callable[[Array], Distributions]
-Read = TypeVar("Read")
 
 
 def draws_for(n_rows: int, n_groups: int) -> int:
@@ -33,7 +31,7 @@ def draws_for(n_rows: int, n_groups: int) -> int:
     return int(min(usual, max(_MOST_CELLS // max(n_groups, 1), _LEAST_FOR_MANY)))
 
 
-def _each(blocks: Blocks, read: Callable[[Array, Floats], Floats], workers: Workers) -> Iterator[tuple[Array, Floats]]:
+def _each(blocks: Blocks, read: Callable[[Array, Floats], Floats], workers: Workers) -> Blocks:
     """Yield each block's rows, and what is read of them at the levels of their scores. A few are at work at once."""
     while some := list(islice(blocks, workers.threads)):
         found = workers.map(lambda block: read(block[0], ndtr(block[1])), some)

@@ -193,7 +193,9 @@ class RowCopula(Stored):
         centres = [self._centre(number, draws) for number in range(len(self.features))]
         whole = np.sqrt(self.whole) * draws.of(WHOLE, np.zeros(1, int))
         for block in draws.blocks(rows):
-            lines, places, variances = [whole], [np.zeros(len(block), np.intp)], np.full(len(block), 1 + self.whole)
+            lines = [whole]
+            places = [np.zeros(len(block), np.intp)]
+            variances = np.full(len(block), 1 + self.whole)
             own_rows = features.take(block)
             for number, (feature, bins) in enumerate(zip(self.features, self.bins(own_rows), strict=True)):
                 own, (centre, of_centre) = self.variances[number], centres[number]

@@ -41,12 +41,11 @@ def _upper_tail(draws: Floats) -> Floats | None:
 def _with_tails(draws: Floats, sums: Sums) -> tuple[Floats, Floats]:
     values, masses = draws, np.ones(len(draws))
     if (upper := _upper_tail(draws)) is not None:
-        values, masses = np.append(values[:-N_REPLACED], upper), np.append(masses[:-N_REPLACED], _TAIL_MASSES)
+        values = np.append(values[:-N_REPLACED], upper)
+        masses = np.append(masses[:-N_REPLACED], _TAIL_MASSES)
     if (lower := _upper_tail(-draws[::-1])) is not None:
-        values, masses = (
-            np.append(-lower[::-1], values[N_REPLACED:]),
-            np.append(_TAIL_MASSES[::-1], masses[N_REPLACED:]),
-        )
+        values = np.append(-lower[::-1], values[N_REPLACED:])
+        masses = np.append(_TAIL_MASSES[::-1], masses[N_REPLACED:])
     values = values if (draws % 1).any() else values.round()
     return np.clip(values, min(sums.low, draws[0]), max(sums.high, draws[-1])), masses
 
