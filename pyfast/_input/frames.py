@@ -47,7 +47,8 @@ def _of_mapping(columns: Mapping[Any, Any]) -> dict[Any, Any]:
     return dict(columns)
 
 
-def _of_rows(X: Any) -> Any:
+def as_array(X: Any) -> Any:
+    """Return an array of the same cells."""
     try:
         array = np.asarray(X)
     except ValueError:
@@ -80,7 +81,7 @@ def _standard(X: Any) -> Any:
         import pyarrow
 
         return pyarrow.table(X)
-    return _of_rows(X)
+    return as_array(X)
 
 
 class Input:

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._base.native import Array, Floats
-from .frames import Input, take_rows
+from .frames import Input, as_array, take_rows
 from .groups import read_groups
 from .indexes import index_of
 
@@ -39,7 +39,7 @@ class Keys(NamedTuple):
         if clashes := values.keys() & self.columns.keys():
             raise ValueError(f"a key is named {min(clashes)!r}, as a column of the forecast is; rename it in X")
         if self.library is None:
-            return {name: np.array(column) for name, column in {**self.columns, **values}.items()}
+            return {name: as_array(column).copy() for name, column in {**self.columns, **values}.items()}
         library = cast(Any, self.library)
         if index_of(frame := nw.from_dict(dict(values), backend=library).to_native()) is None:
             keys = {name: self._in_library(column) for name, column in self.columns.items()}
@@ -51,7 +51,8 @@ class Keys(NamedTuple):
     def _in_library(self, column: Any) -> Any:
         if library_of(column) == self.library:
             return nw.from_native(column, series_only=True)
-        return np.asarray(column).tolist() if np.asarray(column).dtype == object else np.asarray(column)
+        cells = as_array(column)
+        return cells.tolist() if cells.dtype == object else cells
 
 
 def names_in(groups: Any, table: Input) -> list[Any]:

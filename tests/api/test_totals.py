@@ -191,6 +191,12 @@ def test_forecasts_and_totals_come_back_in_the_users_kind_of_table(walks, conver
     assert summed["mean"].to_numpy() == pytest.approx(forecast.mean()[[3, 2, 0, 1]])
 
 
+@pytest.mark.parametrize("managers", [["a", np.nan], [7, "a"], [2**53 + 1, np.nan]])
+def test_keys_given_as_lists_keep_their_values(walks, managers):
+    rows = X[(T == 128) & (SERIES < 2)].to_dict("list") | {"manager": managers}
+    np.testing.assert_equal(walks.predict_total(rows, "manager").to_frame()["manager"].tolist(), managers)
+
+
 def test_pandas_keeps_its_index_and_a_group_its_name(walks):
     rows = X[T == 125].set_axis([7] * 20)
     assert walks.predict_distribution(rows).to_frame().index.equals(rows.index)
