@@ -21,9 +21,9 @@ class Pareto(NamedTuple):
     shape: float
 
     @classmethod
-    def fit(cls, excesses: Sequence[float], w: Sequence[float]) -> "Pareto":
+    def fit(cls, excesses: Sequence[float], w: Sequence[float], usual: float = 0.1) -> "Pareto":
         """Given θ = shape/size, the likeliest shape is the mean of log(1 + θx). Zhang and Stephens (2009) average θ
-        over a grid, by its likelihood. The shape is then drawn towards 0.1 as if ten more rows had said so."""
+        over a grid, by its likelihood. The shape is then drawn towards `usual` as if ten more rows had said so."""
         count = sum(w) ** 2 / sum(weight**2 for weight in w)
         quartile = sorted(excesses)[len(excesses) // 4]
 
@@ -33,7 +33,7 @@ class Pareto(NamedTuple):
         grid = [(sqrt(100 / (k + 0.5)) - 1) / (3 * quartile) - 1 / max(excesses) for k in range(100)]
         logarithms = [-count * (log(size_at(ratio)) + ratio * size_at(ratio)) for ratio in grid]
         ratio = fmean(grid, [exp(own - max(logarithms)) for own in logarithms])
-        shape = fmean([ratio * size_at(ratio), 0.1], [count, 10])
+        shape = fmean([ratio * size_at(ratio), usual], [count, 10])
         return cls(size_at(ratio), max(shape, -1))
 
     def passed_with(self, chance: float) -> float:

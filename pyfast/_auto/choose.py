@@ -74,6 +74,12 @@ def better_of(tabular: TabularModel, task: Task) -> Model:
     members = (*((name, loss, 0.0) for name, loss, _ in tabular.choices.members), *events.choices.members)
     saved = 1 - (held_out.w @ own) / (held_out.w @ theirs)
     words = f"Its held-out CRPS is {saved:.1%} less than that of the forests' blend."
+    for title in (tabular.schema.title(text.feature) for text in tabular.texts):
+        note(
+            f"{title} words",
+            f"The words of {title} tell something of y. But y looks like events, and the event model, which reads no "
+            "words, forecasts it better. Add a column for each phrase that matters.",
+        )
     if tabular.users_models:
         words += " So your own centres, which only that blend can hold, are not used."
     return replace(events, choices=replace(events.choices, members=members, notes=(*events.choices.notes, words)))

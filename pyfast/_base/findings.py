@@ -40,6 +40,11 @@ def note(topic: str, message: str) -> None:
         found.setdefault(topic, message)
 
 
+def withdraw(topic: str) -> None:
+    """Take back any note of the current call on this topic."""
+    (_found.get() or {}).pop(topic, None)
+
+
 @contextmanager
 def gathered() -> Iterator[dict[str, str]]:
     """Keep the notes of a block from the caller."""

@@ -45,7 +45,8 @@ SHARED = {
     "Forecasts are then for new units: every subsample and fold keeps a unit whole. The column is no feature, and "
     "may be absent in prediction.",
     "keep_rows": "Whether a file or a pickle may hold the record of single training rows. Without it, whatever reads "
-    "those rows, such as ``oob_distribution``, works only on the model that was fitted. Forecasts are the same.",
+    "those rows, such as ``oob_distribution``, works only on the model that was fitted. With it, a kernel centre may "
+    "sit on the rows, which forecasts better. Saving never changes a forecast.",
     # Running
     "n_jobs": "Threads for fitting and prediction; -1 is every core. No result depends on it.",
     "random_state": "A seed or a NumPy generator for the random draws; None takes a fresh seed.",

@@ -1,12 +1,12 @@
 """A training table, read and checked: its columns, targets and weights, and the columns that have a role."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._base.findings import note
+from .._base.findings import note, withdraw
 from .._base.native import Array, Floats
 from .._encoding import data_checks, lone
 from .._encoding.schema import Encoded, Schema
@@ -14,6 +14,7 @@ from .._encoding.sketch import Sketch, row_hashes
 from .._input.columns import DATE, DURATION, EMPTY, NUMBER, ZONED_DATE, as_amounts
 from .._input.frames import Input
 from .._input.groups import group_column
+from .._input.words import LEAST_TEXTS, Texts
 from . import counts
 from .holdout import HoldOut, RandomRows, WholeUnits
 from .table import Table, TableView, Targets
@@ -85,6 +86,7 @@ class Training(NamedTuple):
     series_feature: int | None = None  # the unit column, if there is a time column too
     region_feature: int | None = None
     exposure_feature: int | None = None
+    texts: Mapping[int, Texts] = {}  # by feature, those whose words are read
 
     @classmethod
     def read(
@@ -152,6 +154,22 @@ class Training(NamedTuple):
                 schema = lone.as_one_category(schema, feature)
         return self._replace(schema=lone.without_lone(schema, found)) if found else self
 
+    def with_texts(self, table: Input, declared: Collection[int]) -> "Training":
+        """Return the table with the texts whose words may tell more than their categories do. Free text is then no
+        category, so that no whole text is kept."""
+        schema, texts = self.schema, {}
+        for feature in set(np.flatnonzero(schema.n_categories).tolist()) - {*declared, *schema.codes}:
+            own = Texts.of(table.column(feature))
+            counts = np.bincount(own.which)
+            is_free = data_checks.is_free_text(own.distinct[:-1], int(((counts > 0) & (counts < LEAST_TEXTS)).sum()))
+            if is_free or data_checks.are_phrases(own.distinct[:-1], int((counts == 1).sum()), len(own.which)):
+                texts[feature] = own
+            if is_free:
+                withdraw(f"{table.title(feature)} words")
+                self.encoded.x[:, feature] = 0
+                schema = lone.as_one_category(schema, feature)
+        return self._replace(schema=schema, texts=dict(sorted(texts.items())))
+
     def note_repeats(self) -> None:
         """For the estimators that could have been told of units."""
         if self.units is None and self.time_feature is None:
@@ -159,7 +177,8 @@ class Training(NamedTuple):
 
     def take(self, rows: Array) -> "Training":
         w, units = (None if values is None else values[rows] for values in (self.w, self.units))
-        return self._replace(encoded=self.encoded.take(rows), y=self.y[rows], w=w, units=units)
+        texts = {feature: own.take(rows) for feature, own in self.texts.items()}
+        return self._replace(encoded=self.encoded.take(rows), y=self.y[rows], w=w, units=units, texts=texts)
 
     def is_counted(self, events: Array | None = None) -> bool:
         """Whether each row stands for all the cases of its kind. Units and times are held out whole in any case."""

@@ -56,23 +56,33 @@ def note_text_amounts(title: str, categories: Sequence[Category]) -> None:
             return
 
 
-def _is_prose(text: str) -> bool:
-    """Chinese, Japanese and Thai have no spaces, and about two letters to a word."""
-    return len(text.split()) + len(_UNSPACED.findall(text)) // 2 >= _LEAST_WORDS
+def _with_words(categories: Sequence[Category], least: int) -> list[str]:
+    """Return some that have so many words, if there are many categories and half of them do. Chinese, Japanese and Thai
+    have no spaces, and about two letters to a word."""
+    sample = categories[:: len(categories) // _SAMPLED_CATEGORIES + 1]
+    texts = (each for each in sample if isinstance(each, str))
+    found = [text for text in texts if len(text.split()) + len(_UNSPACED.findall(text)) // 2 >= least]
+    return found if len(categories) >= _MANY_CATEGORIES and 2 * len(found) >= len(sample) else []
+
+
+def is_free_text(categories: Sequence[Category], n_rare: int) -> bool:
+    """Return whether these are many categories of several words each, most of which are rare."""
+    return 2 * n_rare >= len(categories) and bool(_with_words(categories, _LEAST_WORDS))
+
+
+def are_phrases(categories: Sequence[Category], n_lone: int, n_rows: int) -> bool:
+    """Return whether these have two words or more, and so many occur once that new ones will be common."""
+    return n_lone >= _NOTABLE_SHARE * n_rows and bool(_with_words(categories, 2))
 
 
 def note_free_text(title: str, categories: Sequence[Category], n_lone: int) -> None:
-    """Many categories of several words each, most of which only one row has."""
-    if len(categories) < _MANY_CATEGORIES or 2 * n_lone < len(categories):
-        return
-    sample = categories[:: len(categories) // _SAMPLED_CATEGORIES + 1]
-    prose = [text for text in sample if isinstance(text, str) and _is_prose(text)]
-    if 2 * len(prose) >= len(sample):
+    if is_free_text(categories, n_lone):
         note(
-            f"{title} text",
-            f"{title} looks like free text, such as {reprlib.repr(prose[0])}. Each whole text is one category, and "
-            f"{n_lone:,} occur once and so teach nothing: their words are not read. Turn it into numbers, such as "
-            "counts of words or an embedding; or drop it; or name it in categorical_features.",
+            f"{title} words",
+            f"{title} looks like free text, such as {reprlib.repr(_with_words(categories, _LEAST_WORDS)[0])}. Here "
+            f"each whole text is one category, and {n_lone:,} occur once and so teach nothing. Only an "
+            "AutoForestRegressor with no time_column or exposure_column reads its words. Otherwise turn it into "
+            "numbers, such as counts of words or an embedding; or drop it; or name it in categorical_features.",
         )
 
 
@@ -192,7 +202,7 @@ def note_outside(title_of: Callable[[int], str], tally: Tally, history: History,
             f"{title} far" if n_far else f"{LATER}: {title} outside",
             f"{title} ran from {low:g} to {high:g} in training, but is far outside that in "
             f"{n_outside if are_many else n_far:,} of {tally.n_rows:,} rows, such as {example:g}. "
-            "Their forecasts may be far off, and are no wider for it. If that is a code for a missing value, use NaN; "
+            "Their forecasts may be far off. If that is a code for a missing value, use NaN; "
             "if it is in another unit, convert it; otherwise fit again with such rows.",
         )
 
@@ -205,7 +215,7 @@ def note_later(title: str, feature: int, tally: Tally, history: History) -> None
         note(
             LATER,
             f"{title} is later than all of training, which ends at {last}, in {count:,} of {tally.n_rows:,} rows. "
-            "These forecasts follow no trend and may be far too narrow. An AutoForestRegressor follows one, given "
+            "These forecasts follow no trend and may be far off. An AutoForestRegressor follows one, given "
             "time_column and enough history.",
         )
 
@@ -242,6 +252,6 @@ def note_repeats(x: Floats) -> None:
         note(
             "repeats",
             f"{len(x) - (sizes == 1).sum():,} of {len(x):,} rows repeat another's features, such as rows {first} and "
-            f"{second}. If they are repeated measurements, forecasts for new people or sites will be too narrow: name "
+            f"{second}. If they are repeated measurements, forecasts for new people or sites may be too narrow: name "
             "the column that tells them apart as unit_column.",
         )

@@ -30,15 +30,18 @@ UNKNOWN = -1.0
 
 Categories = tuple[Category | None, ...] | None
 Positions = Sequence[int]
+Consulted = dict[str | int, Floats]
+"""The predictions of the parts of a model that read the user's table itself: of the user's own models by name, and of
+the words of free text by feature."""
 
 
 @dataclass
 class Encoded:
-    """Rows by features, and whether none is missing. `given` has the predictions of any models of the user's own."""
+    """Rows by features, and whether none is missing."""
 
     x: Floats
     complete: bool = False
-    given: dict[str, Floats] = field(default_factory=dict)
+    given: Consulted = field(default_factory=dict)
 
     def take(self, rows: Array | slice) -> "Encoded":
         return Encoded(self.x[rows], self.complete, {name: values[rows] for name, values in self.given.items()})

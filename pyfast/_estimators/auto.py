@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from .._auto.choose import fit_best_model
 from .._auto.learners.centre import Learner
-from .._auto.learners.driver import LEARNERS
+from .._auto.learners.driver import LEARNERS, LEARNERS_ON_ROWS
 from .._auto.learners.given import given
 from .._auto.model import Model
 from .._auto.problem.task import Task
@@ -126,8 +126,9 @@ class AutoForestRegressor(ModelEstimator[Model]):
     """Forecasts of whole distributions that need no tuning. Start with this estimator.
 
     A table gets a blend of plain forests and of a forest of residuals around stacked learners: additive, boosted,
-    kernel and chained. Its far tails go on past the data. With `time_column` it gets the series model instead, and with
-    `exposure_column` the frequency–severity model, which counts and mostly zero amounts also get if it is better.
+    chained and kernel. It reads free text, widens for unfamiliar rows, and has far tails that pass the data. With
+    `time_column` it gets the series model instead, and with `exposure_column` the frequency–severity model, which
+    counts and mostly zero amounts also get if it is better.
 
     Parameters
     ----------
@@ -207,7 +208,7 @@ class AutoForestRegressor(ModelEstimator[Model]):
         self
             The fitted estimator.
         """
-        checks.flag("keep_rows", self.keep_rows)
+        learners = LEARNERS_ON_ROWS if checks.flag("keep_rows", self.keep_rows) else LEARNERS
         limits = checks.bounds(self.y_bounds)
         seed = checks.seed(self.random_state)
         horizon = read_horizon(self.horizon, self.time_column)
@@ -221,6 +222,8 @@ class AutoForestRegressor(ModelEstimator[Model]):
         training = self._read(table.data, y, sample_weight, amounts=np.flatnonzero(signs).tolist(), **roles)
         if keys := names_among_numbers(training, table):
             training = self._read(table.data, y, sample_weight, keys=keys, **roles)
+        if self.time_column is None and self.exposure_column is None:
+            training = training.with_texts(table, table.declared(self.categorical_features))
         training = with_one_spelling(training).with_sketch()
         training.note_repeats()
         signs = _checked_signs(signs, training)
@@ -234,7 +237,7 @@ class AutoForestRegressor(ModelEstimator[Model]):
         training, history = read_history(training, table, horizon, self.absent_rows, seed)
         with self._workers() as workers, one_blas_thread():
             # The user's centres come last, so that one which earns no weight changes nothing.
-            self._fit = fit_best_model(Task.of(training, limits, signs, seed, workers), [*LEARNERS, *centres], history)
+            self._fit = fit_best_model(Task.of(training, limits, signs, seed, workers), [*learners, *centres], history)
         return self
 
     def _series_model(self, method: str) -> Model:

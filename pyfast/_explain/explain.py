@@ -92,7 +92,7 @@ def explain(
     reads_table = not any(isinstance(each, Pipeline | TransformedTargetRegressor) for each in wrappers.layers(model))
     fit = None
     positions = list(range(d))
-    if reads_table and isinstance(inner, Forecaster) and not inner._fitted.users_models:
+    if reads_table and isinstance(inner, Forecaster) and not inner._fitted.reads_table:
         pool = encoded_pool(inner, tables, quantity)
         fit = inner._fitted
         positions = list(fit.schema.match(tables[0], type(inner).__name__))

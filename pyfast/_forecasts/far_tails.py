@@ -1,6 +1,6 @@
 """Distributions whose outermost quantiles are replaced by tails that pass the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +19,9 @@ class Tail(Stored):
 
     The scale is `offset`, plus how far the quantile that is passed with the chance `scale_chance` lies above the
     median, or above a fixed `middle`. `shape` is what the data wanted, and `n_rows` how many of them passed the start.
+
+    A row is in the heavy segment if its quartile lies less than `edge` of the way from its median to that quantile. Its
+    excesses are then `heavy`.
     """
 
     chances: Floats
@@ -28,12 +31,15 @@ class Tail(Stored):
     middle: float | None
     shape: float
     n_rows: int
+    edge: float = 0.0
+    heavy: Floats = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
         chances = frozen(self.chances, np.float64)
         require(len(chances) and (np.diff(chances, prepend=0.5, append=0) <= 0).all(), "an unknown tail")
         require(0 <= self.scale_chance <= chances[0], "a tail whose scale lies elsewhere")
-        self._derive(chances=chances, excesses=frozen(self.excesses, np.float64, chances.shape))
+        heavy = frozen(self.heavy, np.float64, chances.shape if self.edge else (0,))
+        self._derive(chances=chances, excesses=frozen(self.excesses, np.float64, chances.shape), heavy=heavy)
 
     @classmethod
     def none(cls) -> "Tail":
@@ -45,6 +51,14 @@ class Tail(Stored):
 
     def scales(self, scale_chances: Floats, medians: Floats) -> Floats:
         return self.offset + np.maximum(scale_chances - (medians if self.middle is None else self.middle), 0)
+
+    def moves(self, slices: Array, scale_chances: Floats, quartiles: Floats, medians: Floats) -> Floats:
+        """Return how far beyond their starts some slices lie, for rows with these quantiles."""
+        excesses = self.excesses.take(slices, mode="clip")
+        if self.edge:
+            is_heavy = quartiles - medians < self.edge * (scale_chances - medians)
+            excesses = np.where(is_heavy, self.heavy.take(slices, mode="clip"), excesses)
+        return np.asarray(self.scales(scale_chances, medians) * excesses)
 
 
 def body_between(lower: Tail, upper: Tail) -> tuple[float, float]:
@@ -82,7 +96,7 @@ class Tailed(OfOne):
     def _marks(self) -> Floats:
         """The levels of the base from which the tails are made."""
         lower, upper = self.lower, self.upper
-        return np.array([lower.scale_chance, lower.start, 0.5, 1 - upper.start, 1 - upper.scale_chance])
+        return np.array([lower.scale_chance, lower.start, 0.25, 0.5, 0.75, 1 - upper.start, 1 - upper.scale_chance])
 
     @property
     def _ends(self) -> Floats:
@@ -91,11 +105,12 @@ class Tailed(OfOne):
 
     def _steps(self, marked: Floats, steps: Array) -> Floats:
         """The values of some steps, from the base's quantiles at the marks. The body's is NaN."""
-        low_scale, low_start, median, high_start, high_scale = marked.T[:5, :, None]
-        moves = np.concatenate([-self.lower.excesses[::-1], [np.nan], self.upper.excesses])[steps]
-        is_lower = steps < len(self.lower.chances)
-        scales = np.where(is_lower, self.lower.scales(-low_scale, -median), self.upper.scales(high_scale, median))
-        values = moved_out(np.where(is_lower, low_start, high_start), scales * moves, self.lattice)
+        low_scale, low_start, low_quartile, median, high_quartile, high_start, high_scale = marked.T[:7, :, None]
+        body = len(self.lower.chances)
+        down = self.lower.moves(body - 1 - steps, -low_scale, -low_quartile, -median)
+        up = self.upper.moves(steps - body - 1, high_scale, high_quartile, median)
+        moves = np.where(steps < body, -down, np.where(steps > body, up, np.nan))
+        values = moved_out(np.where(steps < body, low_start, high_start), moves, self.lattice)
         return np.minimum(np.maximum(values, self.low), self.high)
 
     def _joined(self, of_steps: Floats, of_base: Floats) -> Floats:

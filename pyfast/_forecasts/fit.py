@@ -8,7 +8,7 @@ import numpy as np
 from .._base.native import Array, Floats
 from .._base.stored import Stored
 from .._data.table import Values
-from .._encoding.schema import Encoded, Positions, Schema
+from .._encoding.schema import Consulted, Encoded, Positions, Schema
 from .._input.frames import Input
 from .._trees.filled import Tree
 from .._trees.partition import Partition
@@ -72,7 +72,12 @@ class Fit(Stored, ABC):
         """The names of the user's own models that a forecast needs. They read the table itself, not encoded rows."""
         return []
 
-    def consult(self, table: Input, positions: Positions) -> dict[str, Floats]:
+    @property
+    def reads_table(self) -> bool:
+        """Whether a forecast needs more of a table than its encoded rows."""
+        return False
+
+    def consult(self, table: Input, positions: Positions) -> Consulted:
         """What `Encoded.given` must hold for a whole table."""
         return {}
 

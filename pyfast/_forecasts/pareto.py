@@ -29,8 +29,9 @@ class Pareto(NamedTuple):
     shape: float
 
     @classmethod
-    def fit(cls, excesses: Floats, w: Floats) -> "Pareto":
-        """Of positive excesses, by Zhang and Stephens's average over the likelihood, drawn towards the usual shape."""
+    def fit(cls, excesses: Floats, w: Floats, usual: float = USUAL_SHAPE) -> "Pareto":
+        """Of positive excesses, by Zhang and Stephens's average over the likelihood, drawn towards the `usual`
+        shape."""
         w = w / w.sum()
         count = 1 / float(w @ w)
         quartile = np.sort(excesses)[len(excesses) // 4]
@@ -45,7 +46,7 @@ class Pareto(NamedTuple):
         likeliest = sizes(ratios)
         ratio = softmax(-count * (np.log(likeliest) + ratios * likeliest)) @ ratios
         size = float(sizes(np.array([ratio]))[0])
-        shape = (count * ratio * size + PRIOR_ROWS * USUAL_SHAPE) / (count + PRIOR_ROWS)
+        shape = (count * ratio * size + PRIOR_ROWS * usual) / (count + PRIOR_ROWS)
         return cls(float(size * quartile), max(float(shape), LEAST_SHAPE))
 
     def held(self) -> "Pareto":

@@ -315,6 +315,7 @@ def _shifted(fields: Fields) -> Stored:
 STEPS: dict[str, Callable[[Fields], Fields | Stored]] = {
     "Routed": _route_rows,
     "Forest": _with_exact_leaves,
+    "Kernel": lambda fields: fields | {"is_on_rows": True},
     "Recent": _recent,
     "State": _state,
     "Shifted": _shifted,

@@ -2,7 +2,7 @@
 
 **Tabular** (`tabular/fit.py`). A weighted average of quantile functions, Q = Σ aₘ·Qₘ. Its members are quantile
 regression forests, and a location–scale model y = μ(x) + σ(μ(x))·ε(x). The location μ is a stack of an additive model,
-gradient boosting, kernel ridge regression and a chain of forests, and ε is a forest of the scaled held-out residuals.
+gradient boosting, a chain of forests and a Gaussian process, and ε is a forest of the scaled held-out residuals.
 
 **Series** (`series/fit.py`). A forecast combination of classical methods, with weights that vary with the horizon,
 plus a scale times a forest of the scaled errors of rolling-origin back-tests, which all series share. A second such

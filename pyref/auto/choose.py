@@ -6,6 +6,7 @@ model is fitted too, and wins if its held-out CRPS is lower: by two standard err
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..counts import spelled_out
 from ..forecast import Distribution
@@ -14,6 +15,7 @@ from ..table import Table, as_known, kept_categories
 from .adjust.support import atoms
 from .events.fit import EventModel, is_count, is_rare
 from .learners.given import Fit, given
+from .learners.kernel import kernel
 from .problem.chooser import Chooser
 from .problem.features import Features
 from .problem.problem import Effort, Row
@@ -44,7 +46,8 @@ def beats(events: EventModel, tabular: TabularModel, task: Task) -> bool:
 
 class AutoForest:
     """A fit. `units` has each row's unit, and `signs` the direction of each constrained column. A date is a
-    `datetime`. `centres` are the user's own models. `exposure` has each row's, and is no column.
+    `datetime`. `centres` are the user's own models. `exposure` has each row's, and is no column. `texts` has each
+    row's free text, by the column that stands for it.
 
     Give a `chooser` another program's choices, to follow them and to hear which of them break their rule.
     """
@@ -59,6 +62,8 @@ class AutoForest:
         limits: tuple[Number, Number] | None = None,
         centres: Mapping[str, Fit] | None = None,
         exposure: Sequence[float] | None = None,
+        texts: Mapping[int, Sequence[str]] | None = None,
+        keeps_rows: bool = False,
         effort: Effort | None = None,
         chooser: Chooser | None = None,
     ) -> None:
@@ -67,6 +72,7 @@ class AutoForest:
             sources, w = spelled_out(keys, table.y, table.w)
             table = replace(table.take(sources), w=w)
             exposure = exposure and [exposure[row] for row in sources]
+            texts = {column: [own[row] for row in sources] for column, own in (texts or {}).items()}
         self.features = Features(table, signs or {})
         self.categories = kept_categories(table, units)
         rows = [row for row in sorted(table.rows()) if exposure is None or exposure[row]]
@@ -81,21 +87,23 @@ class AutoForest:
             chooser=chooser or Chooser(),
             limits=limits or usual_limits(table.y),
             categories=self.categories,
+            followers=self.features.followers(table),
+            texts={column: [own[row] for row in rows] for column, own in (texts or {}).items()},
         )
 
-        learners = (
-            MONOTONE_LEARNERS if signs else LEARNERS | {name: given(fit) for name, fit in (centres or {}).items()}
-        )
+        learners = LEARNERS | {"kernel": partial(kernel, keeps_rows=keeps_rows)}
+        learners |= {name: given(fit) for name, fit in (centres or {}).items()}
+        learners = MONOTONE_LEARNERS if signs else learners
         self.model = TabularModel(task, learners) if exposure is None else EventModel(task, learners)
         if isinstance(self.model, TabularModel) and may_be_events(table):
             events = EventModel(replace(task, limits=(0, self.model.support.high)), {})
             self.model = events if beats(events, self.model, task) else self.model
         self.importances = self.features.by_column(self.model.importances)
 
-    def forecast(self, row: Row, exposure: float = 1) -> Distribution:
+    def forecast(self, row: Row, exposure: float = 1, texts: Mapping[int, str] | None = None) -> Distribution:
         features = self.features.of(as_known(row, self.categories))
         return (
             self.model.forecast(features, exposure)
             if isinstance(self.model, EventModel)
-            else self.model.forecast(features)
+            else self.model.forecast(features, texts)
         )

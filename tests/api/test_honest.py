@@ -12,7 +12,7 @@ from pyfast._auto.tabular import members
 from pyfast._forecasts.mixture import NONE
 from support.data import numbers
 from support.saved_models import FOLDER
-from support.twins import every_row, problem_of
+from support.twins import problem_of
 
 
 def auto(**options):
@@ -93,21 +93,19 @@ def test_no_centre_follows_its_rows_own_target(learner, shape, monkeypatch):
     assert (-0.3 if learner.name == "chained" else -0.1) < found < 0.1  # a chain moves away from it
 
 
-def test_the_rows_that_teach_the_kernel_its_map_are_not_flattered(monkeypatch):
-    monkeypatch.setattr(kernel, "_SMALL_TABLE", 100)
-    monkeypatch.setattr(kernel, "LANDMARKS", 300)
-    X, y = numbers(900, 60)
-    problem = problem_of(X, y)[0]
-    learner, settings = kernel._Fitter(problem, every_row(problem)), [kernel.Setting("laplace", 1.0, 0.1)] * 3
-    mapped = problem.holdout.split(problem.stream("mapped"), np.arange(900), 300).held
+@pytest.mark.parametrize("learner", [kernel.KERNEL, kernel.KERNEL_ON_ROWS], ids=["landmarks", "rows"])
+def test_the_rows_that_teach_the_kernel_are_not_flattered(learner, monkeypatch):
+    """Its thousand hyperparameters can learn the noise of the rows that teach them."""
+    random = np.random.default_rng(0)
+    problem = problem_of(random.random((200, 30)), random.standard_normal(200))[0]
 
-    def flattery():
-        errors = np.abs(problem.target.y - kernel._on_landmarks(learner, settings).held_out)
-        return np.delete(errors, mapped).mean() / errors[mapped].mean()
+    def error():
+        return problem.target.squared_error(cross_fit(learner, problem).held_out) / problem.target.y.var()
 
-    assert flattery() < 1.1
-    monkeypatch.setattr(kernel, "_is_flattered", lambda *_: False)
-    assert flattery() > 1.2
+    assert error() > 0.95
+    teach = kernel._Taught.by
+    monkeypatch.setattr(kernel._Taught, "by", lambda problem, cv, _, *view: teach(problem, cv, cv.rows, *view))
+    assert error() < 0.8
 
 
 def test_a_tree_of_back_test_errors_sees_all_of_a_rows_errors_or_none():

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 
 import pyfast
 from pyfast.dask import DaskForestRegressor
@@ -52,15 +53,10 @@ MODELS = {
 
 
 def contents(thing):
-    """Every number in its pickle, apart from a kernel's; and the length of every array."""
+    """Every number in its pickle, and the length of every array."""
     numbers, lengths = [], set()
 
     class Reader(pickle.Pickler):
-        def reducer_override(self, value):
-            if type(value).__name__ == "Kernel":
-                return str, ()
-            return NotImplemented
-
         def persistent_id(self, value):
             if isinstance(value, np.ndarray):
                 lengths.update(value.shape)
@@ -89,6 +85,49 @@ def test_the_search_for_rows_finds_them_where_they_are_kept():
     numbers, lengths = contents(auto(keep_rows=True).fit(X, y))
     assert np.isin(y, numbers).all()
     assert N in lengths
+
+
+def arrays_of(thing):
+    found = []
+
+    class Reader(pickle.Pickler):
+        def persistent_id(self, value):
+            if isinstance(value, np.ndarray):
+                found.append(value)
+
+    Reader(io.BytesIO()).dump(thing)
+    return found
+
+
+@pytest.mark.parametrize("keep_rows", [False, True])
+def test_no_array_is_an_image_of_the_rows_where_the_kernel_wins(keep_rows):
+    """Whoever has the model can take any row through its maps, and look for the result among its arrays. Each row is
+    there three times, so that a mix of a row's nearest neighbours would be the row itself."""
+    rows = np.random.default_rng(0).random((150, 3)).repeat(3, axis=0)
+    model = pickle.loads(pickle.dumps(auto(keep_rows=keep_rows).fit(rows, np.sin(4 * rows @ [1, 1, -1]))))
+    [stack] = (member.stack for member in model._fitted.members if hasattr(member, "stack"))
+    kernels = stack.centres[stack.weights.argmax()].parts
+    assert stack.weights.max() > 0.9
+    inputs = kernels[0].inputs.of(rows)
+    stored = [array for array in arrays_of(model) if array.ndim == 2 and 3 in array.shape]
+    points = np.vstack([array if array.shape[1] == 3 else array.T for array in stored])
+    images = rows, inputs, *(inputs @ kernel.map.T for kernel in kernels)
+    found = max(np.mean(cdist(image, points).min(axis=1) < 1e-4) for image in images)
+    assert found == keep_rows
+    assert any(len(rows) in array.shape for array in arrays_of(model)) == keep_rows
+    if keep_rows:
+        with pytest.raises(ValueError, match=r"sits on its training rows.*Fit it again"):
+            pickle.dumps(model.set_params(keep_rows=False))
+
+
+def test_no_landmark_shows_what_is_constant_in_a_patient_whom_nobody_named():
+    random = np.random.default_rng(0)
+    rows = np.column_stack([random.random((60, 3)).repeat(6, axis=0), random.random(360)])
+    model = auto().fit(rows, np.sin(4 * rows @ [1, 1, -1, 0.1]))
+    [stack] = (member.stack for member in model._fitted.members if hasattr(member, "stack"))
+    kernel = stack.centres[stack.weights.argmax()].parts[0]
+    landmarks = np.linalg.solve(kernel.map, kernel.landmarks).T
+    assert cdist(kernel.inputs.of(rows)[:, :3], landmarks[:, :3]).min() > 1e-4
 
 
 def test_a_series_model_holds_its_latest_values_and_no_back_test():

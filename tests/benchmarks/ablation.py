@@ -44,7 +44,7 @@ MECHANISMS: dict[str, tuple[tuple[str, ...], Any, str, Any]] = {
     "small-sample correction": (TABLES + SERIES, small_sample.SmallSample, "learn", nothing),
     "level recalibration": (TABLES + SERIES, recalibration.Recalibration, "learn", nothing),
     "far tails": (TABLES, tails.Tails, "learn", nothing),
-    "unfamiliar rows": (TABLES, unfamiliar.Unfamiliar, "fallback_weights", lambda _, rows: np.zeros(len(rows.x))),
+    "unfamiliar rows": (TABLES, unfamiliar.Unfamiliar, "apply", lambda _, forecasts, context: forecasts),
     "point masses": (TABLES, support, "_KEPT_MASS", -1),
     "sharp forest": (TABLES, members, "needs_exact_thresholds", nothing),
     "contest with the event model": (TABLES, choose, "may_be_events", nothing),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pyref.auto.learners import ridge
+from pyref.auto.learners import kernel, process, ridge, text
 from pyref.auto.series import autoregression
 
 
@@ -15,7 +15,10 @@ def quick_algebra():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ridge, "solve_each", solve_each)
         patch.setattr(ridge, "solve", lambda matrix, right: solve_each(matrix, [right])[0])
-        patch.setattr(autoregression, "solve", ridge.solve)
+        for module in autoregression, kernel, text:
+            patch.setattr(module, "solve", ridge.solve)
+        for module in kernel, process:
+            patch.setattr(module, "solve_each", solve_each)
         patch.setattr(autoregression, "products", lambda rows: (np.array(rows).T @ np.array(rows)).tolist())
         patch.setattr(
             ridge, "largest_eigenvalue", lambda matrix: float(np.linalg.eigvalsh(np.array(matrix, float))[-1])

@@ -49,7 +49,7 @@ def test_operations(data, seed, aggregation, level):
 @given(s.tables(most=10), s.seeds)
 @s.examples(0.25)
 def test_contributions_are_shapley_values(data, seed):
-    (forest, reference), x, background = forests(data, seed), data.X[-1], queries(data)[::3]
+    (forest, reference), x, background = forests(data, seed), queries(data)[-4], queries(data)[::3]
     for asked, quantity in [
         ({}, lambda one: one.mean()),
         ({"above": 1}, lambda one: one.sf(1)),

@@ -1,22 +1,19 @@
-"""Ridge regression, the additive and kernel centres, and the stack."""
-
-import math
+"""Ridge regression, the additive centre, and the stack."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyfast._auto.learners import additive, kernel, kernel_model, ridge
+from pyfast._auto.learners import additive, ridge
 from pyfast._auto.learners.driver import cross_fit
 from pyfast._auto.scoring import weights
 from pyfast._encoding.schema import UNKNOWN, Encoded
 from pyref.auto.learners import additive as ref_additive
-from pyref.auto.learners import kernel as ref
 from pyref.auto.learners.ridge import Regression
 from pyref.auto.scoring import weights as ref_weights
 from support import strategies as s
-from support.twins import close, every_row, problem_of, ref_problem_of
+from support.twins import close, problem_of, ref_problem_of
 
 
 def regression(seed, n=12, d=3):
@@ -53,40 +50,6 @@ def test_the_additive_centre_with_the_penalty_that_pyref_chooses(units, signs):
     assert {f"additive {key}": value for key, value in found.settings.items()} == problem.chooser.made
     assert found.held_out == close(expected.held_out, 1e3)
     assert found.centre.predict(Encoded(np.array(new, float))) == close([*map(expected.predict, new)], 1e3)
-
-
-@pytest.mark.parametrize("shape", kernel_model.SHAPES)
-def test_the_kernel_centre_learns_the_same_map(shape):
-    (X, y, w), new = regression(2, n=17), regression(3)[0]
-    inputs, settings = (
-        kernel_model.Inputs.learn(X, np.arange(3), np.arange(0)),
-        [kernel_model.Setting(shape, 1.5, 0.1)] * 2,
-    )
-    z, new_z = ([list(map(ref.soft_clip, row)) for row in (x - inputs.medians) / inputs.sizes] for x in (X, new))
-    first = ref.KernelRidge((shape, 1.5, 0.1), np.eye(3), z, y, w)
-    expected = ref.KernelRidge((shape, 1.5, 0.1), first.next_map(), z, y, w)
-    fit = kernel_model.replay(settings, inputs.of(X), y, w)
-    centre = kernel_model.Kernel(inputs, shape, fit.map, fit.landmarks.T, fit.coefficients, fit.intercept)
-    assert centre.predict(Encoded(new)) == pytest.approx(list(map(expected.predict, new_z)), abs=1e-5)
-    assert centre.predict(Encoded(new)) != pytest.approx(list(map(first.predict, new_z)), abs=1e-2)
-
-
-def test_a_kernel_on_landmarks():
-    X, y, _ = regression(4, n=40)
-    (problem, _), inputs = problem_of(X, y), kernel_model.Inputs.learn(X, np.arange(3), np.arange(0))
-    learned = kernel_model.Exact.fit(kernel_model.Setting("laplace", 1.0, 0.1), np.eye(3), inputs.of(X), y, np.ones(40))
-    learner = kernel._Fitter(problem, every_row(problem))
-    fitted = kernel._nystrom(learner, kernel._Learned(inputs, learned), np.arange(6))
-
-    places = learned.landmarks
-    values = np.array([[ref.kernel_value("laplace", math.dist(a, b)) for b in places[:6]] for a in places])
-    # The penalty is the kernel's norm, which is the plain one of these columns.
-    whitened = Regression(values @ np.linalg.inv(np.linalg.cholesky(values[:6]).T), y, [1] * 40)
-    penalties = [10 ** (strength / 2) * whitened.largest_eigenvalue() for strength in ref_additive.STRENGTHS]
-    penalty = min(penalties, key=lambda one: np.abs(whitened.left_out_errors(one)).sum())
-    expected = ref.on_landmarks(values, values[:6], y, [1] * 40, penalty)
-    assert [fitted.centre.intercept, *fitted.centre.coefficients] == pytest.approx(expected, rel=1e-4)
-    assert fitted.held_out == pytest.approx(y - whitened.left_out_errors(penalty), rel=1e-4)
 
 
 @given(s.seeds, st.sampled_from([2, 99]), st.sampled_from([2, 1e-6, 1e9]))

@@ -12,6 +12,7 @@ import pytest
 from scipy.special import ndtri
 
 from pyfast._auto.adjust import tails
+from pyfast._auto.adjust.probe import Probe
 from pyfast._auto.adjust.support import Support, find_atoms, find_lattice
 from pyfast._auto.adjust.unfamiliar import Unfamiliar
 from pyfast._auto.learners import additive, basis, boosting, ridge, scale, stack
@@ -128,7 +129,8 @@ def test_what_a_new_missing_value_leaves_unknown(error):
     X = np.ones((30, 3))
     X[:9, 0] = X[:10, 1] = np.nan
     y, influence = np.arange(30.0), np.array([1.0, 2, 3])
-    found = Unfamiliar.of(problem_of(X, y)[0], influence, error**2)
+    stacked = SimpleNamespace(influence=influence, held_out=y + error)
+    found = Unfamiliar.learn(Probe(problem_of(X, y)[0], stacked, {}), {})
     slow = ref_problem_of(X, y)
     variances = ref_unfamiliar.variances_of(slow, Candidate(None, (y + error).tolist(), influence.tolist()))
     expected = ref_unfamiliar.Unfamiliar(slow, variances, {})
@@ -200,10 +202,10 @@ def test_the_far_tail(name, kind):
     limit = 111.0 if kind == "capped" else np.inf
     y, quantiles = (np.minimum(own.round() if step else own, limit) for own in (y, quantiles))
     point_masses = np.array([104.0] if step else [])
-    units = np.arange(n) // 2
-    fast = tails._Side(y, w, units, quantiles, medians, limit, point_masses, step, kind == "constrained")
+    units, quartiles = np.arange(n) // 2, medians + sizes * random.uniform(0.4, 0.8, n)
+    fast = tails._Side(y, w, units, quantiles, quartiles, medians, limit, point_masses, step, kind == "constrained")
     passed = (dict(zip(ref_tails.JUDGED, row, strict=True)) for row in quantiles.tolist())
-    marks = [*map(ref_tails.Marks, medians.tolist(), passed)]
+    marks = [*map(ref_tails.Marks, medians.tolist(), passed, quartiles.tolist())]
     slow = ref_tails.Side(
         y.tolist(), w.tolist(), units.tolist(), marks, step, limit, point_masses, kind == "constrained"
     )

@@ -102,7 +102,7 @@ def test_a_date_column_with_a_gap_has_a_calendar_whose_labels_follow_the_table()
 
 def test_a_tail_moves_by_whole_steps_of_a_lattice():
     tail = tails.Tail(0.05, 0.05, None, offset=1, excesses=[0.1, 1.1])
-    assert tail.values(tails.Marks(7, {0.05: 7}), 0.5, inf) == [7.5, 8.5]
+    assert tail.values(tails.Marks(7, {0.05: 7}, 7), 0.5, inf) == [7.5, 8.5]
     assert distributions.rounded(Distribution(ranks.weighted([7])), Fraction(5)).atoms == [
         (5, Fraction(3, 5)),
         (10, Fraction(2, 5)),

@@ -122,6 +122,12 @@ def rare_models():
     return {
         "digits": clone(forest).fit(np.column_stack([X[:, :2], (i % 9).astype(str)]), wave),
         "kernel": auto().fit(X, wave),
+        "warped kernel on rows": auto(keep_rows=True).fit(X, np.exp(3 * wave)),
+        "groups": auto().fit(X[:, [2, 2, 2]], np.sin(X[:, 2] ** 2) + i % 7 / 99),
+        "words": auto().fit(
+            np.array([[a, b, f"it is {['dear', 'cheap'][k % 2]} {k}"] for k, (a, b, _) in enumerate(X)], object),
+            i % 2 + wave / 9,
+        ),
         "own centre": auto(centres={"law": distribution}).fit(X, np.sin(X).sum(axis=1) + i % 7 / 99),
         "whole costs": auto(exposure_column=2).fit(X, (i % 3 == 0) * (50.0 + 10 * (i % 7))),
         "units": pyfast.ConformalRegressor(forest, unit_column=2, confidence_level=0.5, random_state=0).fit(X, wave),

@@ -15,7 +15,7 @@ from pyfast._auto.adjust import support, tails
 from pyfast._auto.adjust.support import confining
 from pyfast._auto.events import diagnostics, frequency_severity, sample
 from pyfast._auto.events.counts import Counts
-from pyfast._auto.learners import additive, basis, boosting, driver, given, kernel
+from pyfast._auto.learners import additive, basis, boosting, driver, given
 from pyfast._auto.learners.centre import Candidate, Learner
 from pyfast._auto.learners.kernel_model import Inputs
 from pyfast._auto.learners.tree_sum import TreeSum
@@ -74,30 +74,6 @@ def test_a_column_gets_an_indicator_if_it_has_both_a_value_and_a_missing_one():
 def test_a_kernels_input_that_is_nearly_constant_is_measured_by_its_range():
     x = np.array([1, 2, *[3] * 56, 5, 10.0])[:, None]
     assert Inputs.learn(x, np.array([0]), np.array([], int)).sizes.tolist() == [3]
-
-
-def test_mapped_rows_are_flattered_beyond_two_standard_errors():
-    def is_flattered(gap):
-        errors = np.tile([1.0, -1], 500) - gap * (np.arange(1000) < 200)
-        return kernel._is_flattered(errors, np.arange(1000) < 200)
-
-    assert [is_flattered(gap) for gap in (-1, 0.155, 0.162)] == [False, False, True]  # 2·√(1/200 + 1/800) is 0.158
-
-
-@pytest.mark.parametrize(("landmarks", "size"), [(12, 12), (50, 20)])
-def test_a_second_map_forecasts_the_rows_that_the_first_one_flatters(landmarks, size, monkeypatch):
-    maps = []
-
-    def nystrom(learner, learned, _):
-        maps.append(learned)
-        return kernel._Fitted(learned, None, learner.y + np.where(np.isin(np.arange(60), learned), 0, len(maps)))
-
-    monkeypatch.setattr(kernel, "LANDMARKS", landmarks)
-    monkeypatch.setattr(kernel, "_nystrom", nystrom)
-    monkeypatch.setattr(kernel._Fitter, "learn", lambda _, __, part: part)
-    errors = kernel._on_landmarks(kernel._Fitter(PROBLEM, every_row(PROBLEM)), []).held_out - PROBLEM.target.y
-    assert ([*map(len, maps)], np.intersect1d(*maps).size) == ([size, size], 0)
-    assert errors == pytest.approx(1 + np.isin(np.arange(60), maps[0]))
 
 
 def test_a_centre_with_one_infinite_prediction_is_dropped():

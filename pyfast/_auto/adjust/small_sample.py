@@ -46,8 +46,7 @@ class SmallSample(Adjustment):
     def learn(cls, held_out: HeldOut, follows_median: bool = False) -> "SmallSample | None":
         """Return None if there are too many units for it to matter.
 
-        A leaf whose rows come from few units also shows less spread than its errors have. That is made up, as far as
-        rows share units.
+        A leaf whose rows come from few units also shows less spread than its errors have. That is made up.
         """
         if not len(held_out):
             return None
@@ -64,8 +63,9 @@ class SmallSample(Adjustment):
         n_units = effective_count(units, w)
         if student_excess(np.array([1 - TAIL]), n_units, shared)[0] < LEAST_CORRECTION:
             return None
-        shown = np.abs(quantiles - middles[:, None]).mean(axis=1) / scales / np.abs(ndtri(LEVELS)).mean()
-        lacking = max(spread - float(np.average(shown, weights=w)), 0) * (1 - (units.max() + 1) / len(y))
+        by_body = np.abs(quantiles - middles[:, None]).mean(axis=1) / np.abs(ndtri(LEVELS)).mean()
+        shown = np.minimum(by_body, (quantiles[:, -1] - quantiles[:, 0]) / np.ptp(ndtri(LEVELS))) / scales
+        lacking = max(spread - float(np.average(shown, weights=w)), 0)
         grid = grid_levels(N_LEVELS)
         return cls(scale, spread * student_excess(grid, n_units, shared) + lacking * ndtri(grid))
 

@@ -25,6 +25,9 @@ LEAST_EXCEEDANCES = 5  # rows, for a later form: it is judged on the rows that i
 ERRORS_FOR_A_FORM = 1  # standard errors by which a later form must beat the first
 ERRORS_FOR_NONE = 3  # and no tail at all, which is wrong for certain beyond the data
 PRIOR_EXCEEDANCES = 2  # the weight of the stated chance, in rows that pass the start
+N_EDGES = 8  # that are tried for a heavy segment, in equal steps, so that one falls in any gap between kinds of rows
+SEGMENT_COST = 4  # of the log-likelihood: Akaike's charge for a further size and shape, and as much for the edge
+LEAST_IN_SEGMENT = 10  # exceedances
 FIRST_SLICE = 0.01  # of a tail, which stays at its start, so that the quantile there is not moved
 
 _ROUNDING = 1e-9  # of the targets' range, by which an average of equal values may miss them
@@ -38,6 +41,7 @@ class _Side(NamedTuple):
     w: Floats
     units: Array
     quantiles: Floats
+    quartiles: Floats
     medians: Floats
     limit: float
     point_masses: Floats
@@ -70,17 +74,35 @@ class _Side(NamedTuple):
         count = effective_count(np.arange(len(self.w)), self.w)
         chance = (count * w.sum() / self.w.sum() + PRIOR_EXCEEDANCES) / (count + PRIOR_EXCEEDANCES / start)
         beyond_start = min(chance, (1 - FIRST_SLICE) * start)
-        slices = pareto.held().slices(within=beyond_start / chance)
+        edge, paretos = 0.0, [pareto]
+        if not self.is_constrained:
+            edge, paretos = self._segments(passed, gaps, excesses / (gaps[passed] + offset), pareto)
+        slices = [np.append(0, own.held().slices(within=beyond_start / chance)) for own in paretos]
         chances = np.append(start, beyond_start * CHANCES[:-1])
-        return Tail(chances, np.append(0, slices), scale_chance, offset, middle, pareto.shape, len(w))
+        return Tail(chances, slices[0], scale_chance, offset, middle, pareto.shape, len(w), edge, *slices[1:])
+
+    def _segments(self, passed: Array, gaps: Floats, excesses: Floats, common: Pareto) -> tuple[float, list[Pareto]]:
+        """Return the likeliest edge, and the distributions of the light and of the heavy segment; or no edge."""
+        inner, w = self.quartiles - self.medians, self.w[passed]
+        shares = np.sort(inner[gaps > 0] / gaps[gaps > 0])
+        found = [(-SEGMENT_COST, 0.0, [common])]
+        low, high = shares[[len(shares) // 20, -1 - len(shares) // 20]] if len(shares) else (0, 0)
+        for edge in np.linspace(high, low, N_EDGES + 2)[1:-1] if high - low > _ROUNDING else ():
+            is_heavy = (inner < edge * gaps)[passed]
+            if min(is_heavy.sum(), (~is_heavy).sum()) >= LEAST_IN_SEGMENT:
+                light, heavy = (Pareto.fit(excesses[own], w[own], common.shape) for own in (~is_heavy, is_heavy))
+                losses = np.where(is_heavy, heavy.log_losses(excesses), light.log_losses(excesses))
+                change = w.sum() / (w @ w) * (w @ (losses - common.log_losses(excesses)))
+                found += [(change, float(edge), [light, heavy])] if heavy.shape > light.shape else []
+        return min(found, key=lambda each: each[0])[1:]
 
     def losses(self, tail: Tail) -> Floats:
         """Of each row at each judged level, with that tail."""
         if not tail.n_rows:
             return pinball_losses(self.y, self.quantiles, 1 - FAR_CHANCES)
         is_inside = tail.start > FAR_CHANCES
-        excesses = tail.excesses[np.searchsorted(-tail.chances, -FAR_CHANCES[is_inside]) - 1]
-        moves = tail.scales(self.at(tail.scale_chance), self.medians)[:, None] * excesses
+        slices = np.searchsorted(-tail.chances, -FAR_CHANCES[is_inside]) - 1
+        moves = tail.moves(slices, *np.array([self.at(tail.scale_chance), self.quartiles, self.medians])[:, :, None])
         moves = np.ceil(moves / self.step) * self.step if self.step else moves
         quantiles = self.quantiles.copy()
         quantiles[:, is_inside] = np.minimum(self.at(tail.start)[:, None] + moves, self.limit)
@@ -131,12 +153,14 @@ class Tails(Adjustment):
         if not len(held_out):
             return None
         quantiles = held_out.forecasts.ppf(FAR_LEVELS)
+        low_quartiles, high_quartiles = held_out.forecasts.ppf(np.array([[0.25, 0.75]])).T
         atoms = support.point_masses
         upper = _Side(
             y=held_out.y,
             w=held_out.w,
             units=held_out.units,
             quantiles=quantiles[:, -len(FAR_CHANCES) :],
+            quartiles=high_quartiles,
             medians=quantiles[:, len(FAR_CHANCES)],
             limit=support.high,
             point_masses=atoms,
@@ -145,7 +169,12 @@ class Tails(Adjustment):
         )
         mirrored = -quantiles[:, len(FAR_CHANCES) - 1 :: -1]
         lower = upper._replace(
-            y=-upper.y, quantiles=mirrored, medians=-upper.medians, limit=-support.low, point_masses=-atoms
+            y=-upper.y,
+            quantiles=mirrored,
+            quartiles=-low_quartiles,
+            medians=-upper.medians,
+            limit=-support.low,
+            point_masses=-atoms,
         )
         return cls(lower.best_tail(), upper.best_tail(), support)
 
@@ -157,4 +186,5 @@ class Tails(Adjustment):
 
     def notes(self) -> list[str]:
         sides = ("upper", self.upper), ("lower", self.lower)
-        return [tail_in_words(side, tail.start, tail.shape, tail.n_rows) for side, tail in sides]
+        heavier = " The most skewed forecasts have a heavier one."
+        return [tail_in_words(side, own.start, own.shape, own.n_rows) + heavier * bool(own.edge) for side, own in sides]

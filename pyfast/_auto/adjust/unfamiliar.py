@@ -1,71 +1,153 @@
-"""Rows with a category or a missing value that training never showed."""
+"""Rows that are unlike the training rows. `pyref/auto/adjust/unfamiliar.py` is the specification."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..._base.native import Array, Floats
+from ..._base.stored import Stored, require
 from ..._encoding.schema import UNKNOWN, Encoded
-from ..._forecasts.batches import Interleaved
+from ..._forecasts.batches import Interleaved, grid_levels
 from ..._forecasts.blends import Average
 from ..._forecasts.distributions import Distributions, Index
+from ..._forecasts.tails import Widened
+from ..learners.scale import Scale
+from ..problem.keys import find_keys
 from ..problem.problem import Problem
 from .adjustment import Adjustment, Context
+from .beyond import Beyond
+from .groups import PRIME, Groups
+from .probe import Probe
+from .small_sample import N_LEVELS
 
 FEW_ROWS = 10  # too few to learn from what a missing value means
 
 _LEAST_ERROR = 1e-12  # of the centre's variance: an exact centre leaves every fallback weight just below 1
+_NORMAL = ndtri(grid_levels(N_LEVELS))
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty(Stored):
+    """What lies outside training: values `beyond` a range, and new `groups`. The residuals have the `variance`, times
+    the square of the `scale` at a forecast's median."""
+
+    variance: float
+    scale: Scale
+    beyond: Beyond
+    groups: tuple[Groups, ...]
+
+    def __post_init__(self) -> None:
+        require(type(self.beyond) is Beyond and all(type(own) is Groups for own in self.groups), "an unknown novelty")
+
+    @classmethod
+    def learn(cls, probe: Probe) -> "Novelty":
+        rows = np.arange(probe.problem.n)
+        scale = probe.scale_of(rows, probe.held_out)
+        groups = tuple(found for key in find_keys(probe.problem) if (found := Groups.learn(probe, key)))
+        return cls(probe.variance_of(rows, probe.held_out), scale, Beyond.learn(probe, scale), groups)
+
+    def are_novel(self, x: Floats) -> Array:
+        found = self.beyond.are_outside(x)
+        for groups in self.groups:
+            found |= groups.are_new(x)
+        return found
+
+    def shared(self, x: Floats, named: Floats) -> tuple[Array, Floats]:
+        """Return for each row what it is novel by, and that one's share of its variance. Rows that are novel by the
+        same group, or by lying beyond a range, err together. In `named`, unseen categories differ."""
+        keys, added = np.full(len(x), PRIME), self.beyond.added(x).mean(axis=0)
+        for own in self.groups:
+            is_greater = own.are_new(x) * own.variance > added
+            keys, added = np.where(is_greater, own.hashes(named), keys), np.where(is_greater, own.variance, added)
+        return keys, added / np.where(added, added + self.variance, 1)
+
+    def widened(self, forecasts: Distributions, x: Floats, unknown: Floats) -> Distributions:
+        """Return the forecasts with the standard deviation made up. They allow already for what is `unknown`."""
+        medians = forecasts.ppf(np.array([[0.5]]))[:, 0]
+        squares = self.scale.at(medians) ** 2
+        usual = self.variance * squares
+        of_groups = [own.are_new(x) * own.variance * own.scale.at(medians) ** 2 for own in self.groups]
+        whole = usual + reduce(np.maximum, of_groups, unknown * usual + self.beyond.added(x) * squares)
+        down, up = np.sqrt(whole) - np.sqrt(usual + unknown * usual)
+        return Widened(Widened(forecasts, down, np.minimum(_NORMAL, 0)), up, np.maximum(_NORMAL, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Unfamiliar(Adjustment):
     """It moves an unfamiliar row's quantiles towards those of the model's fallback, which averages over what it does
-    not know.
+    not know; and widens them by any `novelty`.
 
     A new category, or a missing value in a feature that had next to none, leaves unknown what that feature adds to the
-    centre. `variances` holds the variance of that, over the variance of the residuals. If a row's unknown features
-    have the variance v in all, the fallback's weight is √(v/(1 + v)).
+    centre. `variances` holds the variance of that, over the variance of the residuals. `texts` has the feature and
+    the same of each text, which is unknown if it scores 0. If a row's unknown features have the variance u in
+    all, the fallback's weight is √(u/(1 + u)).
     """
 
     variances: Floats
     missing_is_new: Array
     is_category: Array
+    texts: tuple[tuple[int, float], ...] = ()
+    novelty: Novelty | None = None
 
     @classmethod
-    def of(cls, problem: Problem, influence: Floats, squared_error: float) -> "Unfamiliar":
-        """Return it from the standard deviation of what each feature adds to the centre, and the held-out error."""
+    def learn(cls, probe: Probe, of_texts: dict[int, float]) -> "Unfamiliar":
+        """Return a centre's, from the standard deviation of what each text adds to that."""
+        influence, error = probe.stacked.influence, probe.problem.target.squared_error(probe.held_out)
+        error = max(error, _LEAST_ERROR * float(influence @ influence + sum(own**2 for own in of_texts.values()))) or 1
+        texts = tuple((feature, own**2 / error) for feature, own in of_texts.items())
+        return replace(cls.of(probe.problem, influence**2 / error), texts=texts, novelty=Novelty.learn(probe))
+
+    @classmethod
+    def of(cls, problem: Problem, variances: Floats) -> "Unfamiliar":
         n_missing = np.array([np.isnan(column[: problem.n]).sum() for column in problem.table.x])
-        variances = influence**2 / (max(squared_error, _LEAST_ERROR * (influence**2).sum()) or 1)
         return cls(np.where(n_missing < problem.n, variances, 0), n_missing < FEW_ROWS, problem.table.n_categories > 0)
 
     @classmethod
     def of_shares(cls, problem: Problem, shares: Floats) -> "Unfamiliar":
         """Return the one whose fallback weight for one unknown feature is the root of its share."""
-        return cls.of(problem, np.sqrt(shares / np.maximum(1 - shares, _LEAST_ERROR)), 1.0)
+        return cls.of(problem, shares / np.maximum(1 - shares, _LEAST_ERROR))
 
     @cached_property
     def _has_categories(self) -> bool:
         return bool(self.is_category.any())
 
-    def fallback_weights(self, encoded: Encoded) -> Floats:
+    def _unknown(self, encoded: Encoded) -> Floats:
+        found = np.zeros(len(encoded.x))
+        for feature, variance in self.texts:
+            found += variance * (encoded.given[feature] == 0)
         if encoded.complete and not self._has_categories:
-            return np.zeros(len(encoded.x))
+            return found
         is_unknown = (encoded.x == UNKNOWN) & self.is_category
         if not encoded.complete:
             is_unknown |= np.isnan(encoded.x) & self.missing_is_new
         if not is_unknown.any():
-            return np.zeros(len(encoded.x))
-        variances = np.ascontiguousarray(np.where(is_unknown, self.variances, 0)).sum(axis=1)
-        return np.asarray(np.sqrt(variances / (1 + variances)))
+            return found
+        return np.asarray(found + np.ascontiguousarray(np.where(is_unknown, self.variances, 0)).sum(axis=1))
+
+    def fallback_weights(self, encoded: Encoded) -> Floats:
+        unknown = self._unknown(encoded)
+        return np.asarray(np.sqrt(unknown / (1 + unknown)))
+
+    def are_familiar(self, encoded: Encoded) -> Array:
+        is_known = self._unknown(encoded) == 0
+        return np.asarray(is_known if self.novelty is None else is_known & ~self.novelty.are_novel(encoded.x))
 
     def apply(self, forecasts: Distributions, context: Context) -> Distributions:
-        fallback = context.fallback
-        if context.features is None or fallback is None:  # a held-out row was in training
+        fallback, features, novelty = context.fallback, context.features, self.novelty
+        if features is None or fallback is None:  # a held-out row was in training
             return forecasts
-        weights = self.fallback_weights(context.features)
+        weights = self.fallback_weights(features)
 
         def moved(rows: Index) -> Distributions:
             return Average((forecasts.take(rows), fallback(rows)), np.column_stack([1 - weights[rows], weights[rows]]))
 
-        return Interleaved.of(weights > 0, [forecasts.take, moved]) if weights.any() else forecasts
+        found = Interleaved.of(weights > 0, [forecasts.take, moved]) if weights.any() else forecasts
+        if novelty is None or not (is_novel := novelty.are_novel(features.x)).any():
+            return found
+
+        def widened(rows: Index) -> Distributions:
+            return novelty.widened(found.take(rows), features.x[rows], self._unknown(features.take(rows)))
+
+        return Interleaved.of(is_novel, [found.take, widened])

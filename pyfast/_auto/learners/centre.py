@@ -93,3 +93,6 @@ class Sum(Centre):
 
     def predict(self, encoded: Encoded) -> Floats:
         return sum((part.predict(encoded) for part in self.parts[1:]), self.parts[0].predict(encoded))
+
+    def compacted(self, cells: Cells) -> "Sum":
+        return Sum(tuple(part.compacted(cells) for part in self.parts))

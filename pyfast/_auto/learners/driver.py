@@ -11,10 +11,13 @@ from .additive import ADDITIVE, MULTIPLICATIVE
 from .boosting import BOOSTED
 from .centre import Candidate, Learner
 from .chain import CHAINED
-from .kernel import KERNEL
+from .kernel import KERNEL, KERNEL_ON_ROWS
 
-LEARNERS = (ADDITIVE, MULTIPLICATIVE, BOOSTED, KERNEL, CHAINED)
+LEARNERS = (ADDITIVE, MULTIPLICATIVE, BOOSTED, CHAINED, KERNEL)
 """From the cheapest, so that a costly one has an incumbent to give up against."""
+
+LEARNERS_ON_ROWS = tuple(KERNEL_ON_ROWS if learner is KERNEL else learner for learner in LEARNERS)
+"""For a model that may keep its rows."""
 
 
 def _predict_rows(candidate: Candidate, problem: Problem, rows: Array) -> Floats:

@@ -1,220 +1,184 @@
-"""The kernel centre: a cheap pilot that chooses its settings, then a fit whose held-out predictions are honest."""
+"""The kernel centre: a Gaussian process whose held-out predictions are by hyperparameters that other rows taught.
+`pyref/auto/learners/kernel.py` is the specification."""
 
-from collections.abc import Sequence
-from itertools import product
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import eigh
 
-from ..._base import rng
 from ..._base.native import Array, Floats
+from ..._data.holdout import Fold
 from ..problem.folds import CrossValidation
 from ..problem.problem import Problem
 from ..scoring.weights import greedy_selection
 from .basis import by_relevance
-from .centre import Candidate, Learner
-from .kernel_model import Exact, Inputs, Kernel, Setting, distances, kernel_values, replay
-from .ridge import fit_ridge
+from .centre import Candidate, Centre, Learner, Sum
+from .kernel_model import Inputs, Kernel
+from .posterior import MOST_EXACT, Posterior, on_landmarks, on_rows
+from .process import KERNELS, Points, Process, decay, distances, learn_process, slopes_at
+from .warp import Warp
 
-# An exact fit costs the cube of its rows, and a fit on landmarks its rows times their square.
-LANDMARKS = 1200
-_PILOT_ROWS = 600  # on which the settings are chosen, and twice as many judge them
-_SMALL_TABLE = 2000  # up to here, the map is learned inside each fold
-_MOST_ROWS = 30_000  # 25 for each landmark: more hardly move their coefficients
-
-_LEAST_ROWS = 40  # with fewer, the third that is held out cannot choose among ten settings
+_LEAST_ROWS = 40  # with fewer, a half teaches little that the priors do not
+_MOST_ROWS = 24_000  # 20 for each landmark: more hardly move their coefficients
 _MOST_NUMBERS = 128  # more are mostly noise in a distance
-_MOST_MAPS = 3  # later ones seldom gain
-_MAP_PROGRESS = 0.99  # what a map must bring the pilot's error down to
-_LEAST_GAIN = 0.005  # of the other centres' error, that the pilot must show
-_LEAST_WEIGHT = 1e-12  # of the greatest, since a row's penalty is divided by its weight
-_JITTER = 1e-9  # so that landmarks which coincide can still be factorised
-
-# A rough kernel and a smooth one, each narrow and wide, for tables with little noise and with much.
-_SETTINGS = [
-    *(Setting("laplace", width, penalty) for width, penalty in product((1.0, 6.0), (1e-3, 0.1))),
-    *(Setting("matern", width, penalty) for width, penalty in product((0.35, 1.5), (1e-6, 1e-3, 0.1))),
-]
+_COLLINEAR, _COLLINEAR_PARTS = 0.99, 3  # inputs are collinear if a third of the axes hold this share of their variance
+_MOST_AXES = 20
+_LEAST_VARIANCE = 1e-9  # of the first axis's: less is rounding
+_PILOT_ROWS, _JUDGING_ROWS = 1000, 1200
+_LEAST_GAIN = 0.003  # of the other centres' error, that the pilot must show
+_COST_POWER = 1.5  # of the rows, by which that grows: the fit costs more, and the trees leave it less
+_INFLUENCE_ROWS = 300
+_SHAPES = "matern", "laplace"
 
 
-class _Rows(NamedTuple):
-    z: Floats
-    y: Floats
-    w: Floats
-
-
-class _Learned(NamedTuple):
-    """All that some rows' targets decide: which numbers are inputs, their map, and an exact fit."""
+class _View(NamedTuple):
+    """How a process reads rows: by the `inputs` and their `ranks`, or else by the inputs along some principal
+    `axes`."""
 
     inputs: Inputs
-    fit: Exact
+    ranks: Inputs
+    axes: Floats
+    is_turned: bool
 
-    def centre(self) -> Kernel:
-        fit = self.fit
-        return Kernel(self.inputs, fit.setting.shape, fit.map, fit.landmarks.T, fit.coefficients, fit.intercept)
-
-
-class _Fitter:
-    """Fits on parts of the cross-validated rows. No part's fit looks at a target outside it."""
-
-    def __init__(self, problem: Problem, cv: CrossValidation) -> None:
-        self.problem = problem
-        self.cv = cv
-        self.x = problem.table.x.T
-        self.y = problem.target.y
-        weights = problem.target.weights_of()
-        self.w = np.maximum(weights / weights.max(), _LEAST_WEIGHT)
-        self._numbers = np.flatnonzero(problem.table.n_categories == 0)
-        self._every_input = None if len(self._numbers) > _MOST_NUMBERS else self._inputs_of(self._numbers)
-
-    def _inputs_of(self, numbers: Array) -> Inputs:
-        inputs = Inputs.learn(self.x[self.cv.rows], numbers, np.flatnonzero(self.problem.table.n_categories))
-        if not len(inputs.features):
+    @classmethod
+    def each(cls, problem: Problem, x: Floats, y: Floats, some: Array) -> list["_View"]:
+        """Return the plain view; and the turned one, if the inputs are collinear. Of too many numbers, `some` rows
+        choose those that follow their targets best."""
+        numbers = np.flatnonzero(problem.table.n_categories == 0)
+        if len(numbers) > _MOST_NUMBERS:
+            numbers = by_relevance(x[some], y[some], numbers)[:_MOST_NUMBERS]
+        inputs = Inputs.learn(x, numbers, np.flatnonzero(problem.table.n_categories))
+        if not (d := len(inputs.features)):
             raise np.linalg.LinAlgError("no column varies")
-        return inputs
-
-    def inputs(self, part: Array) -> Inputs:
-        """Of too many numbers, those that follow this part's targets best."""
-        if self._every_input is not None:
-            return self._every_input
-        return self._inputs_of(by_relevance(self.x[part], self.y[part], self._numbers)[:_MOST_NUMBERS])
-
-    def take(self, inputs: Inputs, part: Array) -> _Rows:
-        return _Rows(inputs.of(self.x[part]), self.y[part], self.w[part])
-
-    def at_most(self, name: str, part: Array, size: int) -> Array:
-        return rng.deal(self.problem.stream(name), part, [min(size, len(part))])[0]
-
-    def learn(self, settings: Sequence[Setting], part: Array) -> _Learned:
-        inputs = self.inputs(part)
-        return _Learned(inputs, replay(settings, *self.take(inputs, part)))
-
-    def predict(self, learned: _Learned, part: Array) -> Floats:
-        return learned.fit.predict(learned.inputs.of(self.x[part]))
+        plain = cls(inputs, inputs.ranked(x), np.eye(d), False)
+        variances, axes = (each[..., ::-1] for each in eigh(np.atleast_2d(np.cov(inputs.of(x).T, bias=True))))
+        if not variances[: d // _COLLINEAR_PARTS].sum() > _COLLINEAR * variances.sum():
+            return [plain]
+        count = min(_MOST_AXES, (variances > _LEAST_VARIANCE * variances[0]).sum())
+        return [plain, cls(inputs, inputs, axes[:, :count] / np.sqrt(variances[:count]), True)]
 
 
-# ---- The pilot ----
+class _Taught(NamedTuple):
+    """All that some rows' targets decide. `points` has every row of the folds."""
+
+    view: _View
+    mean: float
+    spread: float
+    points: Points
+    process: Process
+
+    @classmethod
+    def by(cls, problem: Problem, cv: CrossValidation, some: Array, is_turned: bool | None = None) -> list["_Taught"]:
+        """Return what these of the folds' rows teach in each view, or in the one that is asked for if they have it."""
+        x, y, w = problem.table.x.T[cv.rows], problem.target.y[cv.rows], problem.target.weights_of(cv.rows)
+        mean, spread = float(np.average(y[some], weights=w[some])), float(y[some].std()) or 1.0
+        views = _View.each(problem, x, y, some)
+        found = []
+        for view in views if is_turned is None else [views[-is_turned]]:
+            values, ranks = (own.of(x) @ view.axes for own in (view.inputs, view.ranks))
+            points = Points(values, ranks, (y - mean) / spread, w / w.mean(), problem.units_of(cv.rows))
+            process = problem.workers.call(learn_process, points.take(some), problem.stream("batches"))
+            problem.workers.advance()
+            found.append(cls(view, mean, spread, points, process))
+        return found
+
+    def taught_on(self, problem: Problem, some: Array, start: Process) -> "_Taught":
+        """Return it after further steps on these rows."""
+        seed = problem.stream("last batches")
+        return self._replace(process=problem.workers.call(learn_process, self.points.take(some), seed, start))
+
+    def pilot_errors(self, fitting: Array, judging: Array) -> Floats:
+        fit, held = on_rows(self.process, self.points.take(fitting)), self.points.take(judging)
+        return np.asarray(held.y - self.process.covariances(self.process.mixed(held), fit.landmarks) @ fit.coefficients)
+
+    def centre(self, fit: Posterior, is_on_rows: bool) -> Centre:
+        inputs = self.view.ranks.mixed_with_values(self.process.mixes)
+        parts = []
+        for kernel, shape, map in zip(KERNELS, _SHAPES, self.process.maps, strict=True):
+            coefficients = self.spread * self.process.variances[kernel] * fit.coefficients
+            maps = (self.view.axes @ map).T, (fit.landmarks @ map).T
+            parts.append(Kernel(inputs, shape, *maps, coefficients, self.mean / 2, is_on_rows))
+        return Sum(tuple(parts))
+
+    def influence(self, fit: Posterior, some: Array, d: int) -> Floats:
+        """Return the root of each input's mean squared slope times its variance, gathered by feature. A principal
+        axis shares its own among the inputs, by the squares of its direction."""
+        z = self.process.mixed(self.points.take(some))
+        slopes = np.zeros_like(z)
+        for kernel, map in zip(KERNELS, self.process.maps, strict=True):
+            places, landmarks = z @ map, fit.landmarks @ map
+            r = distances(places, landmarks)
+            by_place = slopes_at(kernel, r, decay(r) * fit.coefficients, places, landmarks)
+            slopes += self.process.variances[kernel] * by_place @ map.T
+        shares = self.view.axes**2 / (self.view.axes**2).sum(axis=0)
+        variances = shares @ ((slopes**2).mean(axis=0) * z.var(axis=0))
+        return self.spread * np.sqrt(np.bincount(self.view.inputs.features, variances, d))
 
 
-def _choose_settings(fitter: _Fitter, fitting: Array, judging: Array) -> tuple[list[Setting], Floats]:
-    """The best setting before and after each map, for as long as the maps help; and the last fit's predictions."""
-    workers = fitter.problem.workers
-    inputs = fitter.inputs(fitting)
-    kept, held = fitter.take(inputs, fitting), fitter.take(inputs, judging)
-    settings = list[Setting]()
-    least_error = np.inf
-    predicted = held.y
-    map = np.eye(kept.z.shape[1])
-    for _ in range(1 + _MOST_MAPS):
-        # By the second map the shape is settled.
-        choices = [one for one in _SETTINGS if len(settings) < 2 or one.shape == settings[-1].shape]
-        fits = workers.call(Exact.fit_each, choices, map, *kept)
-        by_fit = Exact.predict_each(fits, held.z)
-        errors = [float(np.average(np.abs(held.y - own), weights=held.w)) for own in by_fit]
-        workers.advance()
-        if not min(errors) < _MAP_PROGRESS * least_error:
-            break
-        least_error = min(errors)
-        best = fits[errors.index(least_error)]
-        settings.append(best.setting)
-        predicted = by_fit[errors.index(least_error)]
-        map = best.next_map()
-    return settings, predicted
+def _after_pilot(problem: Problem, cv: CrossValidation, halves: Fold, incumbent: Floats | None) -> _Taught | None:
+    """Return what the kept half teaches in the better view; or None, unless a pilot fit of that, stacked with the
+    incumbent, saves enough of the other half's error."""
+    fitting, judging = (
+        problem.at_most("kept", halves.kept, _PILOT_ROWS),
+        problem.at_most("held", halves.held, _JUDGING_ROWS),
+    )
+    found = _Taught.by(problem, cv, halves.kept)
+    held = found[0].points.take(judging)
+    by_view = np.array([problem.workers.call(own.pilot_errors, fitting, judging) for own in found])
+    taught = found[best := int((np.abs(by_view) @ held.w).argmin())]
+    if incumbent is None:
+        return taught
+    errors = np.array([held.y - (incumbent[cv.rows[judging]] - taught.mean) / taught.spread, by_view[best]])
+    errors[0] -= np.average(errors[0], weights=held.w)  # the bias that a warp gives it is no gain
+    needed = _LEAST_GAIN * max(1, len(cv.rows) / MOST_EXACT) ** _COST_POWER
+    together = greedy_selection(errors, lambda each: np.abs(each) @ held.w) @ errors
+    return taught if np.abs(together) @ held.w < (1 - needed) * (np.abs(errors[0]) @ held.w) else None
 
 
-def _adds_to(incumbent: Floats, predicted: Floats, y: Floats, w: Floats) -> bool:
-    errors = y - np.array([incumbent, predicted])
-    together = greedy_selection(errors, lambda each: np.abs(each) @ w) @ errors
-    return bool(np.abs(together) @ w < (1 - _LEAST_GAIN) * (np.abs(errors[0]) @ w))
-
-
-# ---- The fit ----
-
-
-class _Fitted(NamedTuple):
-    learned: _Learned
-    centre: Kernel
-    held_out: Floats
-
-
-def _on_every_row(fitter: _Fitter, settings: Sequence[Setting]) -> _Fitted:
-    """For a small table. Each fold learns everything again."""
-    on_threads = fitter.problem.workers.map
-    whole, held_out = fitter.cv.refit(lambda part: fitter.learn(settings, part), fitter.predict, on_threads)
-    return _Fitted(whole, whole.centre(), held_out)
-
-
-def _nystrom(fitter: _Fitter, learned: _Learned, landmark_rows: Array) -> _Fitted:
-    """Ridge regression of all the rows on their kernel values at the landmarks, whitened so that the penalty is the
-    kernel's own norm. Memory goes with landmarks squared, and never with rows squared."""
-    shape = learned.fit.setting.shape
-
-    def places(rows: Array) -> Floats:
-        return learned.inputs.of(fitter.x[rows]) @ learned.fit.map.T
-
-    landmarks = places(landmark_rows)
-    upper = cholesky(kernel_values(shape, distances(landmarks, landmarks)) + _JITTER * np.eye(len(landmarks)))
-
-    def design(block: Array) -> Floats:
-        values = kernel_values(shape, distances(places(block), landmarks))
-        return np.asarray(solve_triangular(upper, values.T, trans="T", overwrite_b=True, check_finite=False).T)
-
-    ridge = fit_ridge(fitter.problem, fitter.cv, design, [np.ones(len(landmarks))])
-    coefficients = solve_triangular(upper, ridge.slopes)
-    centre = Kernel(learned.inputs, shape, learned.fit.map, landmarks.T, coefficients, float(ridge.intercept))
-    return _Fitted(learned, centre, ridge.held_out)
-
-
-def _is_flattered(errors: Floats, is_mapped: Array) -> bool:
-    """Whether the mapped rows' mean error is below the others' by two standard errors."""
-    own, others = errors[is_mapped], errors[~is_mapped]
-    return bool(others.mean() - own.mean() > 2 * errors.std() * np.sqrt(1 / len(own) + 1 / len(others)))
-
-
-def _on_landmarks(fitter: _Fitter, settings: Sequence[Setting]) -> _Fitted:
-    """For a large table. A third of the rows at most learn the map, which the leave-one-out formula cannot undo. If
-    that flatters them, as it does among many columns, a map of other rows gives their held-out predictions."""
-    problem = fitter.problem
-    rows = fitter.cv.rows
-    size = min(LANDMARKS, len(rows) // 3)
-    landmark_rows = fitter.at_most("landmarks", rows, LANDMARKS)
-
-    def with_map_of(part: Array) -> _Fitted:
-        learned = problem.workers.call(fitter.learn, settings, fitter.at_most("mapped", part, size))
-        return _nystrom(fitter, learned, landmark_rows)
-
-    others, mapped = fitter.cv.split(problem, "mapped", size)
-    fitted = with_map_of(mapped)
-    is_mapped = np.isin(rows, mapped)
-    if _is_flattered(np.abs(fitter.y[rows] - fitted.held_out), is_mapped):
-        fitted.held_out[is_mapped] = with_map_of(others).held_out[is_mapped]
-    return fitted
-
-
-def _influence(fitter: _Fitter, learned: _Learned, rows: Array) -> Floats:
-    """Each input's mean squared slope, times its variance among these rows."""
-    variances = (learned.fit.gradients() ** 2).mean(axis=0) * learned.inputs.of(fitter.x[rows]).var(axis=0)
-    return np.sqrt(np.bincount(learned.inputs.features, variances, fitter.problem.d))
-
-
-def kernel(problem: Problem, cv: CrossValidation, incumbent: Floats | None) -> Candidate | None:
-    """None, after a cheap pilot, unless it would add to `incumbent`."""
-    rows = cv.rows
-    if len(rows) < _LEAST_ROWS or not np.ptp(problem.target.y):
-        return None
+def _unwarped(problem: Problem, cv: CrossValidation, incumbent: Floats | None, keeps_rows: bool) -> Candidate | None:
+    n = len(cv.rows)
     problem.workers.stage("Fitting the kernel centre", None, "step")
-    fitter = _Fitter(problem, cv)
-    split = cv.split(problem, "kernel trial", len(rows) // 3)
-    fitting = fitter.at_most("kept", split.kept, _PILOT_ROWS)
-    judging = fitter.at_most("held", split.held, 2 * _PILOT_ROWS)
-    settings, predicted = _choose_settings(fitter, fitting, judging)
-    if incumbent is not None and not _adds_to(incumbent[judging], predicted, fitter.y[judging], fitter.w[judging]):
+    second, first = map(cv.rows.searchsorted, cv.split(problem, "halves", min(n // 2, MOST_EXACT)))
+    if (taught := _after_pilot(problem, cv, Fold(first, second), incumbent)) is None:
         return None
+    teaching = problem.at_most("taught", second, MOST_EXACT)
+    [other] = _Taught.by(problem, cv, teaching, taught.view.is_turned)
+    is_large = n // 2 >= MOST_EXACT  # so that the first process has rows enough, and is the centre's own
+    if is_large:
+        taught, other = (
+            own.taught_on(problem, rows, own.process) for own, rows in ((taught, first), (other, teaching))
+        )
+    is_on_rows = keeps_rows and cv.rows_stand_alone and n <= MOST_EXACT
 
-    fit = _on_every_row if len(rows) <= _SMALL_TABLE else _on_landmarks
-    learned, centre, held_out = fit(fitter, settings)
-    return Candidate(centre, held_out, _influence(fitter, learned, fitting), {"steps": tuple(map(tuple, settings))})
+    def posterior(own: _Taught) -> Posterior:
+        return on_rows(own.process, own.points) if is_on_rows else on_landmarks(problem, cv, own.process, own.points)
+
+    held_out = problem.target.y[cv.rows]
+    for own, judged in (other, first), (taught, second):
+        fit = posterior(own)
+        held_out[judged] -= own.spread * fit.errors(judged)
+    if not is_large:
+        start = taught.process
+        if np.array_equal(taught.view.inputs.features, other.view.inputs.features):
+            start = Process((start.theta + other.process.theta) / 2, len(start.mixes))
+        fit = posterior(taught := taught.taught_on(problem, np.arange(n), start))
+    influence = taught.influence(fit, problem.at_most("influence", np.arange(n), _INFLUENCE_ROWS), problem.d)
+    return Candidate(taught.centre(fit, is_on_rows), held_out, influence)
 
 
-KERNEL = Learner("kernel", kernel, "a kernel model, which is smooth in several columns together", _MOST_ROWS)
+def kernel(problem: Problem, cv: CrossValidation, incumbent: Floats | None, keeps_rows: bool) -> Candidate | None:
+    """Return None, after a cheap pilot, unless it would add to `incumbent`."""
+    target = problem.target
+    if len(cv.rows) < _LEAST_ROWS or not np.ptp(target.y):
+        return None
+    warp = Warp.learn(target, incumbent)
+    warped = problem.learning(target.learned_as(warp.of(target.y)))
+    found = _unwarped(warped, cv, warp.predictions(target, incumbent), keeps_rows)
+    return found and warp.restored(target, found)
+
+
+_WORDS = "a Gaussian process, which is smooth in several columns together"
+KERNEL = Learner("kernel", partial(kernel, keeps_rows=False), _WORDS, _MOST_ROWS)
+KERNEL_ON_ROWS = replace(KERNEL, learn=partial(kernel, keeps_rows=True))

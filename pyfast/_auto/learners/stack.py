@@ -55,7 +55,8 @@ class Stack(Stored):
 
 class Stacked(NamedTuple):
     """A stack, with what a `Candidate` has for one centre; and the score and the settings of each centre. `target`
-    is the problem's, with any value that a centre has explained no longer clipped."""
+    is the problem's, with any value that a centre has explained no longer clipped. `by_centre` has each one's held-out
+    predictions."""
 
     stack: Stack
     target: Target
@@ -63,6 +64,7 @@ class Stacked(NamedTuple):
     influence: Floats
     scores: tuple[Score, ...]
     settings: dict[str, dict[str, Any]]
+    by_centre: dict[str, Floats]
 
 
 def stack_centres(problem: Problem, learners: Sequence[Learner]) -> Stacked | None:
@@ -106,4 +108,5 @@ def stack_centres(problem: Problem, learners: Sequence[Learner]) -> Stacked | No
         influence=weighted_sum((candidate.influence for candidate in found.values()), weights),
         scores=tuple(zip(found, losses(predicted[:, scored]).tolist(), weights.tolist(), strict=True)),
         settings={name: candidate.settings for name, candidate in found.items()},
+        by_centre={name: candidate.held_out for name, candidate in found.items()},
     )

@@ -50,6 +50,16 @@ class Features(Stored):
         added = [feature for feature, parts in self.calendars for _ in parts]
         return np.append(self.schema.column_of, added).astype(np.intp)
 
+    def followers(self, x: Floats) -> dict[int, list[int]]:
+        """Return for each date the parts of its calendar that have not come round again in these rows, and so only
+        stand for time."""
+        found = dict[int, list[int]]()
+        added = [(date, part) for date, parts in self.calendars for part in parts]
+        for feature, (date, part) in enumerate(added, len(self.schema.kinds)):
+            if np.nanmax(x[:, date]) - np.nanmin(x[:, date]) < _CYCLE_DAYS[part] * DAY:
+                found.setdefault(date, []).append(feature)
+        return found
+
     def of_parts(self, names: Collection[str]) -> list[int]:
         """Return the features that are these parts of any calendar."""
         added = [part for _, parts in self.calendars for part in parts]

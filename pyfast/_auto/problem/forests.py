@@ -47,9 +47,9 @@ def sharp(problem: Problem) -> ForestSettings:
     return ForestSettings(options, share=0.6, n_trees=50)
 
 
-def smooth(problem: Problem) -> ForestSettings:
+def smooth(problem: Problem, leaf: int = _SMOOTH_LEAF) -> ForestSettings:
     """Large leaves, which split only where that helps rows that are left out."""
-    leaf = max(problem.leaf(_SMOOTH_LEAF, least=2), problem.rows_worth(_SMOOTH_LEAF))
+    leaf = max(problem.leaf(leaf, least=2), problem.rows_worth(_SMOOTH_LEAF))
     options = Options(LEFT_OUT_CRPS, max_features=math.ceil(problem.d / 2), min_samples_leaf=leaf)
     return ForestSettings(options, share=0.5, n_trees=100)
 

@@ -80,6 +80,10 @@ class Problem:
             return np.arange(self.n)
         return np.flatnonzero(self.holdout.draw(self.stream(name), most)[: self.n])
 
+    def at_most(self, name: str, rows: Array, size: int) -> Array:
+        """So many of these rows, by lot."""
+        return rng.deal(self.stream(name), rows, [min(size, len(rows))])[0]
+
     def in_blocks(self, rows: Array, compute: Callable[[Array], T]) -> Iterator[T]:
         """Blocks have one size for any number of threads, so that sums do too."""
         blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]

@@ -7,12 +7,16 @@ from typing import cast
 
 import numpy as np
 
+from ..._base.native import Floats
+from ..._encoding.schema import Consulted
+from ..._forecasts.coverage import effective_count
 from ..._forecasts.distributions import Distributions
 from ..._forecasts.mixture import OutOfBag
 from ..._trees.compact import Cells
 from ..._trees.forest import shares
 from ..._trees.grid import marginal_of
 from ..adjust.adjustment import learn_adjustments
+from ..adjust.probe import Probe
 from ..adjust.recalibration import Recalibration
 from ..adjust.small_sample import SmallSample
 from ..adjust.support import Support
@@ -20,7 +24,9 @@ from ..adjust.tails import Tails
 from ..adjust.unfamiliar import Unfamiliar
 from ..choices import Choices
 from ..learners.centre import Learner
+from ..learners.given import Given
 from ..learners.stack import Stacked, stack_centres
+from ..learners.text import Reading, read_words
 from ..model import Record
 from ..problem.outliers import winsorised_unless_explained
 from ..problem.problem import Problem
@@ -31,13 +37,20 @@ from ..totals.rows import Errors, RowCopula
 from .members import WORDS, Members
 from .model import TabularModel, blended, comparable_rows
 
+FEW_ROWS = 30  # effective ones
+_LUCK = 4  # of Laplace's log-likelihood, with two rows spent on the choices
+
 
 def fit_tabular(task: Task, learners: Sequence[Learner], n_trees: int | None = None) -> TabularModel:
     """Return the model. No forest has more than `n_trees`, if that is given."""
     problem = replace(task.make_problem(), most_trees=n_trees)
     problem = problem.learning(winsorised_unless_explained(problem))
-    stacked = stack_centres(problem, learners)
+    texts = {feature: own.take(problem.target.true.rows) for feature, own in task.training.texts.items()}
+    reading = read_words(problem, texts)
+    stacked = stack_centres(problem, learners if reading is None else [*map(reading.before, learners)])
+    stacked = None if stacked is None or _may_be_chance(stacked) else stacked
     problem = problem if stacked is None else problem.learning(stacked.target)
+    unfamiliar, stacked = _unfamiliar(task, problem, stacked, reading)
 
     members = Members(task, problem, stacked)
     blend = _blend_of(members, {name: own.forecasts for name, own in members.scored.items()}, members.scored["fine"])
@@ -45,7 +58,7 @@ def fit_tabular(task: Task, learners: Sequence[Learner], n_trees: int | None = N
     support = Support.of(problem.y_by_unit, task.limits)
     adjustments, held_out = learn_adjustments(
         blend,
-        _unfamiliar(problem, stacked),
+        unfamiliar,
         partial(SmallSample.learn, follows_median=not problem.is_constrained),
         support.learn,
         partial(Recalibration.learn, warns=n_trees is None),  # a few trees out of bag say little of all together
@@ -67,8 +80,25 @@ def fit_tabular(task: Task, learners: Sequence[Learner], n_trees: int | None = N
         plain=members.needed.index(members.plain),
         guide=members.needed.index(members.guide),
         copula=RowCopula.learn(held_out, Errors.of_scores, task, importances),
-        choices=_choices_of(members, blend.loss, stacked),
+        choices=_choices_of(
+            members, blend.loss, stacked, [reading.note(task.training.schema.title)] if reading else []
+        ),
+        texts=reading.words if reading else (),
     )
+
+
+def _may_be_chance(stacked: Stacked) -> bool:
+    """Return whether there are so few rows that one of the many centres which were tried may fit them by luck, and the
+    stack gains no more than that on their mean: neither by their weights, nor when the light rows count too."""
+    target = stacked.target
+    errors = np.abs(target.y - [stacked.held_out[: target.n], np.full(target.n, target.mean)])
+
+    def gains_little(w: Floats) -> bool:
+        count, (own, constant) = effective_count(np.arange(target.n), w), errors @ w
+        return bool(count <= 2 or own >= constant * np.exp(-_LUCK / (count - 2)))
+
+    is_small = effective_count(np.arange(target.n), target.weights_of()) < FEW_ROWS
+    return is_small and gains_little(target.weights_of()) and gains_little(np.ones(target.n))
 
 
 def _blend_of(members: Members, forecasts: dict[str, Distributions], outcomes: HeldOut) -> HeldOut:
@@ -77,10 +107,21 @@ def _blend_of(members: Members, forecasts: dict[str, Distributions], outcomes: H
     return replace(outcomes, forecasts=average, guide=forecasts[members.guide])
 
 
-def _unfamiliar(problem: Problem, stacked: Stacked | None) -> Unfamiliar:
+def _unfamiliar(
+    task: Task, problem: Problem, stacked: Stacked | None, reading: Reading | None
+) -> tuple[Unfamiliar, Stacked | None]:
+    """Return the adjustment, and the stack with the words' influence added to that of their features."""
     if stacked is None:
-        return Unfamiliar.of(problem, np.zeros(problem.d), 0.0)
-    return Unfamiliar.of(problem, stacked.influence, problem.target.squared_error(stacked.held_out))
+        return Unfamiliar.of(problem, np.zeros(problem.d)), None
+    share = float(stacked.stack.weights[[not isinstance(centre, Given) for centre in stacked.stack.centres]].sum())
+    of_texts, scores = (reading.influence(problem, share), reading.held_out) if reading else ({}, {})
+    given: Consulted = {}
+    given.update(stacked.by_centre.items())
+    given.update(scores.items())
+    probe = Probe(problem, stacked, given, task.features.followers(problem.table.x.T[: problem.n]))
+    unfamiliar = Unfamiliar.learn(probe, of_texts)
+    of_words = [of_texts.get(feature, 0.0) for feature in range(problem.d)]
+    return unfamiliar, stacked._replace(influence=np.hypot(stacked.influence, of_words))
 
 
 def _record_of(members: Members, forecasts: dict[str, Distributions]) -> Record:
@@ -91,10 +132,10 @@ def _record_of(members: Members, forecasts: dict[str, Distributions]) -> Record:
     return Record(held_out, len(held_out), *comparable, held_out.rows)
 
 
-def _choices_of(members: Members, blend_loss: float, stacked: Stacked | None) -> Choices:
+def _choices_of(members: Members, blend_loss: float, stacked: Stacked | None, more: list[str]) -> Choices:
     scores = tuple((name, members.scored[name].loss, weight) for name, weight in members.weights.items())
     name, _, weight = max(scores, key=lambda score: score[2])
-    notes = LOSS_WORDS, f"The blend is {weight:.0%} {WORDS[name]}."
+    notes = LOSS_WORDS, f"The blend is {weight:.0%} {WORDS[name]}.", *more
     if stacked is None:
         return Choices(scores, blend_loss, (), {}, notes)
     return Choices(scores, blend_loss, (("centre", stacked.target.loss.name, stacked.scores),), stacked.settings, notes)

@@ -38,8 +38,9 @@ _NEXT_TO_NOTHING = 0.02  # of the targets' mean absolute deviation: about a twen
 
 _MOST_JUDGED = 1000  # rows, that tell whether a target is looked up
 FIRST_TREES = 40  # of each forest: enough to be judged by, and for a member that has a small weight
-SMALL_TABLE = 2000  # rows, up to which trees cost so little that every forest has all of its own
+SMALL_TABLE = 3000  # rows, up to which trees cost so little that every forest has all of its own
 _FINISHED = "fine", "smooth"  # sharp trees differ little, and a centre leaves little to its forest
+_RESIDUAL_LEAVES = 4, 64  # rows: where the centre explains all, what it leaves is fine detail, and otherwise noise
 LEADING = 0.3  # the weight from which a member is worth all its trees, whose noise counts by the square of that
 
 
@@ -94,6 +95,8 @@ def _centred(problem: Problem, stacked: Stacked) -> Grown:
     target = problem.target
     variance = target.squared_error(np.full(problem.n, target.mean))
     unexplained = min(1, target.squared_error(stacked.held_out) / (variance or 1))
+    # Under constraints no learner follows fine detail, so more of that is left to this forest.
+    leaf = round(np.interp(unexplained, [0, 1], _RESIDUAL_LEAVES) / (2 if problem.is_constrained else 1))
     by_rank = stacked.held_out[: problem.n]
     # A scale that follows the centre could move a quantile against a constraint.
     scale = Scale() if problem.is_constrained else Scale.learn(by_rank, target.y, target.weights_of())
@@ -110,7 +113,7 @@ def _centred(problem: Problem, stacked: Stacked) -> Grown:
 
         return Grown(held_out, (1 - unexplained) * shares(stacked.influence**2) + unexplained * gains, kept)
 
-    return _begun(Growing(remaining, "centred", smooth(remaining)), made_of)
+    return _begun(Growing(remaining, "centred", smooth(remaining, leaf)), made_of)
 
 
 def _isotonic(problem: Problem, stacked: Stacked) -> Grown:

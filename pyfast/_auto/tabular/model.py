@@ -9,23 +9,26 @@ import numpy as np
 
 from ..._base.native import Floats
 from ..._base.stored import require
-from ..._encoding.schema import Encoded, Positions
+from ..._encoding.schema import UNKNOWN, Consulted, Encoded, Positions
 from ..._forecasts.blends import Average
 from ..._forecasts.distributions import Distributions
 from ..._forecasts.forecast import quantiles_of
 from ..._forecasts.mixture import OutOfBag
 from ..._input.frames import Input
+from ..._input.words import Texts
 from ..._trees.filled import Ensemble
 from ..._trees.forest import shares
 from ..._trees.partition import Partition
 from ..adjust.adjustment import Adjustment, Context, adjusted
 from ..adjust.support import Support
 from ..adjust.tails import Tails
+from ..adjust.unfamiliar import Unfamiliar
 from ..learners.forest import Forest, Member
 from ..learners.given import Given
+from ..learners.text import Words
 from ..model import StackedModel
 from ..totals.rows import RowCopula
-from ..totals.scores import Blocks, Draws
+from ..totals.scores import NOVEL, Blocks, Draws, mixed
 from ..totals.together import Together
 from .centred import Centred
 from .one_row import Packed
@@ -52,13 +55,14 @@ def comparable_rows(
 @dataclass(frozen=True, eq=False)
 class TabularModel(StackedModel):
     """`members` are only those that a forecast needs. The one at `plain` is the fallback for unfamiliar rows, and the
-    one at `guide` places the point masses."""
+    one at `guide` places the point masses. `texts` are the words that its centres read."""
 
     members: tuple[Member, ...]
     weights: Floats
     plain: int
     guide: int
     copula: RowCopula
+    texts: tuple[Words, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -84,8 +88,17 @@ class TabularModel(StackedModel):
     def users_models(self) -> list[str]:
         return [centre.name for centre in self._given_centres]
 
-    def consult(self, table: Input, positions: Positions) -> dict[str, Floats]:
-        return {each.name: each.consult(table, positions[: self.schema.n_columns]) for each in self._given_centres}
+    @property
+    def reads_table(self) -> bool:
+        return bool(self.texts or self._given_centres)
+
+    def consult(self, table: Input, positions: Positions) -> Consulted:
+        found: Consulted = {}
+        for centre in self._given_centres:
+            found[centre.name] = centre.consult(table, positions[: self.schema.n_columns])
+        for words in self.texts:
+            found[words.feature] = words.consult(Texts.of(table.column(positions[words.feature])))
+        return found
 
     def forecast(self, rows: Encoded) -> Distributions:
         """Return the forecasts of rows that have their features already."""
@@ -118,7 +131,15 @@ class TabularModel(StackedModel):
         return replace(self, adjustments=tuple(map(changed, self.adjustments)))
 
     def joint_scores(self, together: Together, draws: Draws) -> Blocks:
-        return self.copula.scores(self.features_of(together.encoded), np.arange(len(together.units)), together, draws)
+        features, novelty = self.features_of(together.encoded), self.adjustment(Unfamiliar).novelty
+        blocks = self.copula.scores(features, np.arange(len(together.units)), together, draws)
+        if novelty is None or not novelty.are_novel(features.x).any():
+            return blocks
+        named = features.x.copy()
+        for feature, names in together.names.items():  # so that each unseen category is a group of its own
+            named[:, feature] -= np.where(named[:, feature] == UNKNOWN, names, 0)
+        keys, novel = novelty.shared(features.x, named)
+        return ((rows, mixed(novel[rows], draws.of(NOVEL, keys[rows]), scores)) for rows, scores in blocks)
 
     def paragraphs(self) -> list[str]:
         return self.choices.paragraphs("out-of-bag loss", self.adjustment_notes())

@@ -68,7 +68,7 @@ class Packed(NamedTuple):
         """Return whether this is one familiar row, and the levels ascend within the body."""
         asked = [self.body[0], *levels.tolist(), self.body[1]]
         is_one_row = encoded.x.shape == (1, self.n_features)
-        return is_one_row and asked == sorted(asked) and not self.unfamiliar.fallback_weights(encoded)[0]
+        return is_one_row and asked == sorted(asked) and self.unfamiliar.are_familiar(encoded)[0]
 
     def quantiles(self, encoded: Encoded, ascending: Floats) -> Floats:
         row, _memory = rows_struct(encoded)

@@ -13,6 +13,9 @@ from ..._forecasts.distributions import Atoms
 ROW, GROUP, STEP, PATH, COMMON_STEP, COMMON_PATH, WHOLE, HISTORY, SCATTER, BIN = range(10)
 """The streams of the parts. Those of further features' bins follow the last."""
 
+NOVEL = 2**32
+"""The stream of what unfamiliar rows share."""
+
 _BLOCK_CELLS = 2**20  # of draws, which bounds the memory
 
 Blocks = Iterator[tuple[Array, Floats]]

@@ -7,9 +7,9 @@ held-out residuals: √(π/2) times their winsorised mean absolute value. Then
 
     Q(τ) + s·(t_ν(τ)·√(1 + ρ/K) − Φ⁻¹(τ))
 
-replaces Q(τ). A leaf of few units also shows less spread than its errors have. If the forecasts' own standard deviation
-falls short of s, the difference times Φ⁻¹(τ) is added too, as far as rows share units. All of this is measured in each
-row's scale.
+replaces Q(τ). A leaf of few units also shows less spread than its errors have. If the forecasts' own standard
+deviation, by their body or by their ends, falls short of s, the difference times Φ⁻¹(τ) is added too. All of this is
+measured in each row's scale.
 """
 
 from bisect import bisect_left
@@ -60,7 +60,7 @@ def correction(
     )
     if at_end < 0.02:
         return None
-    lacking = max(spread - shown, 0) * (1 - len(set(units)) / len(units))
+    lacking = max(spread - shown, 0)
     return [spread * more + lacking * normal_quantile(level) for more, level in zip(excess, levels, strict=True)]
 
 
@@ -82,7 +82,8 @@ def small_sample(held_out: HeldOut, follows_median: bool = False) -> Adjustment 
         middle = median + fmean(value - median for value in own)
         size = scale * of_median(median)
         residuals.append((y - middle) / size)
-        deviations.append(fmean(abs(value - middle) for value in own) / size / normal_deviation)
+        by_ends = (own[-1] - own[0]) / (2 * normal_quantile(0.95))
+        deviations.append(min(fmean(abs(value - middle) for value in own) / normal_deviation, by_ends) / size)
     added = correction(residuals, fmean(deviations, held_out.w), held_out.w, held_out.units, [*map(float, GRID)])
     if added is None:
         return None

@@ -4,10 +4,15 @@ A row's threshold is its own quantile u = Q(1 − p), usually for p = 0.05. Beyo
 
     y = u + s·Z,  with s = offset + Q(1 − p′) − Q(½),
 
-where Z has one generalised Pareto distribution for all rows. So each row has its own threshold and scale, and all share
-the shape. Z is fitted to the held-out exceedances, and the offset by their likelihood. Four pairs (p, p′) compete, and
-so does having no tail, by the pinball loss at far levels. The shape is shrunk towards 0.1 with the weight of ten
-exceedances, and capped at 0.9. A tail is kept discrete, as atoms of falling mass.
+where Z has one generalised Pareto distribution for all rows. So each row has its own threshold and scale, and most
+share the shape. Z is fitted to the held-out exceedances, and the offset by their likelihood. Four pairs (p, p′)
+compete, and so does having no tail, by the pinball loss at far levels. The shape is shrunk towards 0.1 with the weight
+of ten exceedances, and capped at 0.9. A tail is kept discrete, as atoms of falling mass.
+
+A segment with a heavier tail shows in its forecasts' skew: its quartile lies a small share of the way from the median
+to Q(1 − p′). So the rows whose share is below an *edge* may get a distribution of their
+own, and the rest another. Eight edges are tried. Each shape is shrunk towards the common one. That must gain 4 in the
+log-likelihood.
 
 This is written for the upper tail. The lower one is the upper tail of the negated outcome.
 """
@@ -39,15 +44,18 @@ JUDGED = (0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002, 0.001)
 
 
 class Marks(NamedTuple):
-    """One forecast's median, and its quantile at each exceedance probability in JUDGED. A lower tail's are negated."""
+    """One forecast's median, its quantile at each exceedance probability in JUDGED, and its upper quartile. A lower
+    tail's are negated."""
 
     median: float
     passed_with: dict[float, float]
+    quartile: float
 
     @classmethod
     def of(cls, forecast: Distribution, sign: int) -> "Marks":
         levels = {chance: 1 - chance if sign > 0 else chance for chance in JUDGED}
-        return cls(sign * float(forecast.ppf(0.5)), {own: sign * float(forecast.ppf(levels[own])) for own in JUDGED})
+        passed_with = {own: sign * float(forecast.ppf(levels[own])) for own in JUDGED}
+        return cls(sign * float(forecast.ppf(0.5)), passed_with, sign * float(forecast.ppf(0.5 + sign / 4)))
 
 
 class Tail(NamedTuple):
@@ -62,13 +70,21 @@ class Tail(NamedTuple):
     offset: float = 0.0
     chances: Sequence[float] = ()
     excesses: Sequence[float] = ()
+    edge: float = 0.0
+    heavy: Sequence[float] = ()
+
+    def is_heavy(self, marks: Marks) -> bool:
+        return marks.quartile - marks.median < self.edge * self.gap(marks)
 
     def gap(self, marks: Marks) -> float:
         return max(marks.passed_with[self.scale_chance] - (marks.median if self.middle is None else self.middle), 0)
 
     def values(self, marks: Marks, step: float, limit: Number) -> list[float]:
         """On a lattice, any move takes a whole step."""
-        moves = [(self.offset + self.gap(marks)) * excess for excess in self.excesses]
+        moves = [
+            (self.offset + self.gap(marks)) * excess
+            for excess in (self.heavy if self.is_heavy(marks) else self.excesses)
+        ]
         moves = [ceil(move / step) * step if step else move for move in moves]
         return [float(min(marks.passed_with[self.start] + move, limit)) for move in moves]
 
@@ -113,16 +129,34 @@ class Side:
             return len(rows) * fmean(each, w) + log(offset / usual) ** 2 / 8
 
         offset = min((share * usual for share in (0.1, 0.3, 1, 3, 30)), key=log_loss)
-        size, shape = fitted(offset)
+        edge, paretos = self.segments(tail, rows, [excess for excess, _ in scaled(offset)], fitted(offset))
 
         # The start is passed as often as the held-out rows say, as if two more had passed at the stated chance. If
         # that is less than stated, the difference stays at the start; and a hundredth of the tail does in any case.
         count = effective_count(range(len(self.w)), self.w)
         chance = fmean([sum(w) / sum(self.w), start], [count, 2 / start])
         beyond_start = min(chance, 0.99 * start)
-        slices = Pareto(size, min(shape, 0.9)).slices(within=beyond_start / chance)
+        slices = [[0, *Pareto(size, min(shape, 0.9)).slices(within=beyond_start / chance)] for size, shape in paretos]
         chances = [start, *(beyond_start * own for own in CHANCES)]
-        return Tail(start, scale_chance, middle, len(rows), offset, chances, [0, *slices])
+        return Tail(start, scale_chance, middle, len(rows), offset, chances, slices[0], edge, slices[-1])
+
+    def segments(self, tail: Tail, rows: list[int], excesses: Vector, common: Pareto) -> tuple[float, list[Pareto]]:
+        """Return the edge, and the distributions of the light and of the heavy segment. Each needs ten exceedances.
+        Under constraints there is one segment, or a quantile could fall where a row leaves the heavy one."""
+        shares = sorted((marks.quartile - marks.median) / tail.gap(marks) for marks in self.marks if tail.gap(marks))
+        w = [self.w[row] for row in rows]
+        found = [(-4.0, 0.0, [common])]
+        low, high = (shares[len(shares) // 20], shares[-1 - len(shares) // 20]) if shares else (0, 0)
+        for step in range(1, 9) if high - low > 1e-9 and not self.is_constrained else ():
+            edge = high - (high - low) * step / 9
+            which = [tail._replace(edge=edge).is_heavy(self.marks[row]) for row in rows]
+            segments = [[k for k, own in enumerate(which) if own == is_heavy] for is_heavy in (False, True)]
+            if min(map(len, segments)) >= 10:
+                fits = [Pareto.fit([excesses[k] for k in own], [w[k] for k in own], common.shape) for own in segments]
+                changes = [fits[own].log_loss(z) - common.log_loss(z) for own, z in zip(which, excesses, strict=True)]
+                change = effective_count(rows, w) * fmean(changes, w)
+                found += [(change, edge, fits)] if fits[1].shape > fits[0].shape else []
+        return min(found, key=lambda each: each[0])[1:]
 
     def losses(self, tail: Tail | None) -> list[list[float]]:
         """The pinball loss of each row at each judged level."""

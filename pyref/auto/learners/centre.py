@@ -19,6 +19,11 @@ class Candidate(NamedTuple):
     held_out: Sequence[float]
     influence: Sequence[float]
     is_users_own: bool = False
+    altered: Callable[[int, Row], float] | None = None
+
+    def probe(self, row: int, cells: Row) -> float:
+        """Return the prediction for a training row with other cells. What reads the user's table does not see them."""
+        return self.altered(row, cells) if self.altered else self.predict(cells)
 
 
 Incumbent = Sequence[float] | None

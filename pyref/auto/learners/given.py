@@ -29,6 +29,8 @@ def given(fit: Fit) -> Learner:
         forest_settings = ForestSettings(Options(SQUARED, min_samples_leaf=problem.leaf(5), max_leaf_nodes=32), 0.5, 10)
         imitation = grow_ensemble(problem.learning(held_out), problem.stream("imitation"), forest_settings)
         influence = [sqrt(share) * pstdev(held_out) for share in importances(imitation)]
-        return Candidate(fit_rows(problem.rows), held_out, influence, is_users_own=True)
+        return Candidate(
+            fit_rows(problem.rows), held_out, influence, is_users_own=True, altered=lambda row, _: held_out[row]
+        )
 
     return learner

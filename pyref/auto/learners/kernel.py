@@ -1,38 +1,39 @@
-"""Kernel ridge regression with a metric that is learned from the average gradient outer product.
+"""The kernel centre: the posterior mean of the Gaussian process in `process.py`,
 
-    μ(x) = ȳ + Σ c_j·k(‖M(z − z_j)‖)
+    μ(x) = ȳ + Σ cⱼ·k(x, landmark j).
 
-Here z is x robustly standardised, and k is the Laplace or the Matérn 5/2 kernel. The map M starts as the identity.
-After a fit, the mean of ∇μ∇μᵀ over the rows is large along the directions in which the target moves. A power of that is
-the next M, and the model is fitted again. A pilot on part of the rows chooses the kernel, its width and the penalty for
-each such step, and gives up if it would add nothing to the stack.
+With `keep_rows` the landmarks are the rows themselves, and c = C⁻¹y. Otherwise each landmark is a random mix of three
+neighbouring rows, and c is that of a sparse process: it minimises Σ errorᵢ²/vᵢ + cᵀKc, where K is the covariance of the
+landmarks. A row's noise vᵢ includes a twentieth of the variance that the landmarks cannot express there.
+
+The hyperparameters are many, and leaving a row out of the fit does not take it out of them. So each half of the rows
+teaches a process, and a row's held-out prediction is by the *other* half's, fitted without that row or its fold. The
+centre itself starts between the two, and goes on to learn from all the rows. The target is first warped: `warp.py`.
+
+Collinear inputs, such as a spectrum's, may hide the signal along an axis in which they hardly vary. For those a second
+process is tried, on the principal axes.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from itertools import product
-from math import dist, exp, inf, sqrt
-from statistics import fmean, pvariance
-from typing import Any
+from math import sqrt
+from statistics import fmean, pstdev, pvariance
 
 from ... import holdout, rng
-from ...algebra import Matrix, Vector, columns_of, dot, eigenpairs, identity, solve
+from ...algebra import Matrix, Vector, columns_of, dot, eigenpairs, identity, solve, solve_each
 from ...grid import blurred
-from ...ranks import Number
 from ...table import Cell
+from ..problem.keys import find_keys
 from ..problem.problem import Problem, Row
 from ..scoring.weights import greedy_selection
 from .additive import Column, by_relevance, category_columns, numbers_of
 from .centre import Candidate, Incumbent
-from .ridge import Regression
+from .process import LEAST_NOISE, NOISE, ROUGH, SMOOTH, UNIT, Point, Process, learn_process
+from .warp import learn_warp
 
-Setting = tuple[str, float, float]
-"""A shape, a width and a penalty."""
-
-SETTINGS: list[Setting] = [
-    *product(["laplace"], (1.0, 6.0), (1e-3, 0.1)),
-    *product(["matern"], (0.35, 1.5), (1e-6, 1e-3, 0.1)),
-]
 MOST_NUMBERS = 128  # more are mostly noise in a distance
+MOST_EXACT = 3000  # rows: those that may be their own landmarks, teach a process, or be mixed
+LANDMARKS = 1200
 
 
 def soft_clip(z: float) -> float:
@@ -49,6 +50,21 @@ def number_input(ascending: Sequence[float]) -> Callable[[Cell], float]:
     return lambda cell: 0.0 if cell is None else soft_clip((cell - middle) / size)
 
 
+def ranking(ascending: Sequence[float]) -> Callable[[float], float]:
+    """Return the map from an input to its rank, which has a variance of about 1. It is linear between 17 quantiles."""
+    n = len(ascending)
+    knots = sorted({blurred(ascending, (2 * k + 1) * n // 34) for k in range(17)})
+    ranks = [sqrt(3) * ((bisect_left(ascending, z) + bisect_right(ascending, z)) / n - 1) for z in knots]
+
+    def rank(z: float) -> float:
+        k = bisect_right(knots, z)
+        if k in (0, len(knots)):
+            return ranks[max(k - 1, 0)]
+        return ranks[k - 1] + (ranks[k] - ranks[k - 1]) * (z - knots[k - 1]) / (knots[k] - knots[k - 1])
+
+    return rank
+
+
 def learn_inputs(problem: Problem, fitting: Sequence[int]) -> list[Column]:
     """Of too many numbers, those that follow the fitting rows' targets best; then the forty commonest categories."""
     numbers = numbers_of(problem)
@@ -62,133 +78,198 @@ def learn_inputs(problem: Problem, fitting: Sequence[int]) -> list[Column]:
     return inputs + category_columns(problem, problem.rows, 40)
 
 
-def kernel_value(shape: str, r: float) -> float:
-    return exp(-r) if shape == "laplace" else (1 + r + r * r / 3) * exp(-r)
+def principal_axes(problem: Problem, inputs: Sequence[Column]) -> list[Vector]:
+    """Return up to twenty, each scaled to give a variance of 1; or none, unless a third of them hold 99% of the
+    variance."""
+    columns = [[of_cell(row[feature]) for row in problem.table.X] for feature, _, of_cell in inputs]
+    centred = [[value - fmean(column) for value in column] for column in columns]
+    found = sorted(eigenpairs([[dot(a, b) / problem.n for b in centred] for a in centred]), reverse=True)
+    variances = [variance for variance, _ in found]
+    if not sum(variances[: len(found) // 3]) > 0.99 * sum(variances):
+        return []
+    return [[part / sqrt(own) for part in axis] for own, axis in found[:20] if own > 1e-9 * variances[0]]
 
 
-class KernelRidge:
-    """The mean, plus Σ c_j·k(‖M(z − z_j)‖), where (K + penalty/w)·c = y − mean. The map M is scaled so that the root
-    mean square distance between rows is 1/width."""
+class Taught:
+    """All that some rows' targets decide: the inputs, the target's mean and spread, and the process."""
 
-    def __init__(self, setting: Setting, map: Matrix, z: Matrix, y: Vector, w: Vector) -> None:
-        self.shape, width, penalty = setting
-        self.z = z
-        self.mean = dot(w, y) / sum(w)
-        places = [[dot(axis, row) for axis in map] for row in z]
-        size = width * (sqrt(sum(dist(a, b) ** 2 for a in places for b in places)) / len(z) or 1)
-        self.map = [[value / size for value in axis] for axis in map]
-        self.landmarks = [[value / size for value in place] for place in places]
-        gram = [self._values(row) for row in z]
-        for k, weight in enumerate(w):
-            gram[k][k] += penalty * sum(w) / len(w) / weight
-        self.coefficients = solve(gram, [target - self.mean for target in y])
-
-    def _values(self, row: Vector) -> list[float]:
-        place = [dot(axis, row) for axis in self.map]
-        return [kernel_value(self.shape, dist(place, landmark)) for landmark in self.landmarks]
-
-    def predict(self, row: Vector) -> float:
-        return float(self.mean + dot(self.coefficients, self._values(row)))
-
-    def gradient(self, row: Vector, step: float = 1e-5) -> list[float]:
-        """By central differences, which give the cusp of Laplace's kernel no slope at its own centre."""
-
-        def moved(k: int, by: float) -> float:
-            return self.predict([value + by * (j == k) for j, value in enumerate(row)])
-
-        return [(moved(k, step) - moved(k, -step)) / (2 * step) for k in range(len(row))]
-
-    def slopes(self) -> Matrix:
-        """For each input, its slope at each training row."""
-        return columns_of([self.gradient(row) for row in self.z])
-
-    def next_map(self) -> Matrix:
-        """The average gradient outer product, to the power 0.35, on its 32 greatest axes. It stretches the directions
-        in which the target moves."""
-        slopes = self.slopes()
-        axes = sorted(eigenpairs([[dot(a, b) for b in slopes] for a in slopes]))[-32:]
-        return [[max(value, 0) ** 0.35 * part for part in axis] for value, axis in axes]
-
-
-class Learned:
-    """All that some rows' targets decide. It fits with each setting in turn, mapping the inputs by the fit before."""
-
-    def __init__(self, problem: Problem, rows: Sequence[int], steps: Sequence[Setting]) -> None:
+    def __init__(self, problem: Problem, rows: Sequence[int], is_turned: bool = False) -> None:
+        self.problem = problem
         self.inputs = learn_inputs(problem, rows)
-        z = [self.inputs_of(problem.table.X[row]) for row in rows]
-        self.data = z, [float(problem.y[row]) for row in rows], [problem.w[row] for row in rows]
-        self.fit = KernelRidge(steps[0], identity(len(self.inputs)), *self.data)
-        for setting in steps[1:]:
-            self.fit = KernelRidge(setting, self.fit.next_map(), *self.data)
+        self.axes = principal_axes(problem, self.inputs) if is_turned else []
+        by_input = [sorted(of_cell(row[feature]) for row in problem.table.X) for feature, _, of_cell in self.inputs]
+        pairs = zip(self.inputs, by_input, strict=True)
+        self.rankings = [ranking(own) if column.kind == "line" else float for column, own in pairs]
+        y, w = [float(problem.y[row]) for row in rows], [problem.w[row] for row in rows]
+        self.mean, self.spread = fmean(y, w), pstdev(y) or 1
+        self.points = [
+            self.point(cells)._replace(y=(float(y) - self.mean) / self.spread, w=w / fmean(problem.w), unit=unit)
+            for cells, y, w, unit in zip(problem.table.X, problem.y, problem.w, problem.units, strict=True)
+        ]
+        self.process = learn_process([self.points[row] for row in rows], problem.stream("batches"))
 
-    def inputs_of(self, row: Row) -> list[float]:
-        return [of_cell(row[feature]) for feature, _, of_cell in self.inputs]
+    def point(self, row: Row) -> Point:
+        values = [of_cell(row[feature]) for feature, _, of_cell in self.inputs]
+        if turned := [dot(axis, values) for axis in self.axes]:
+            return Point(turned, turned)
+        return Point(values, [rank(value) for rank, value in zip(self.rankings, values, strict=True)])
+
+    def z(self, rows: Sequence[int]) -> list[list[float]]:
+        return [self.process.mixed(self.points[row]) for row in rows]
+
+    def noise(self, row: int) -> float:
+        """The fit takes a unit's effect for noise."""
+        return self.process.variances[NOISE] / self.points[row].w + self.process.variances[UNIT] + LEAST_NOISE
+
+
+class Posterior:
+    """The fit on some rows. With no `landmarks` it sits on those rows."""
+
+    def __init__(self, taught: Taught, rows: Sequence[int], landmarks: Matrix | None = None) -> None:
+        self.taught = taught
+        process, y = taught.process, [taught.points[row].y for row in rows]
+        self.landmarks = landmarks or taught.z(rows)
+        among = process.covariances(self.landmarks, self.landmarks)
+        for k, own in enumerate(among):
+            own[k] += taught.noise(rows[k]) if landmarks is None else LEAST_NOISE
+        if landmarks is None:
+            self.coefficients = solve(among, y)
+            return
+        values = process.covariances(taught.z(rows), landmarks)
+        whole = process.variances[SMOOTH] + process.variances[ROUGH]
+        lacking = [max(whole - dot(*pair), 0) for pair in zip(values, solve_each(among, values), strict=True)]
+        noises = [taught.noise(row) + own / 20 for row, own in zip(rows, lacking, strict=True)]
+        columns = columns_of(values)
+        weighed = [[value / noise for value, noise in zip(column, noises, strict=True)] for column in columns]
+        matrix = [[among[j][k] + dot(a, b) for k, b in enumerate(columns)] for j, a in enumerate(weighed)]
+        self.coefficients = solve(matrix, [dot(column, y) for column in weighed])
+
+    def at(self, z: Vector) -> float:
+        [values] = self.taught.process.covariances([z], self.landmarks)
+        return float(self.taught.mean + self.taught.spread * dot(self.coefficients, values))
 
     def predict(self, row: Row) -> float:
-        return self.fit.predict(self.inputs_of(row))
+        return self.at(self.taught.process.mixed(self.taught.point(row)))
+
+    def influence(self, rows: Sequence[int], step: float = 1e-6) -> list[float]:
+        """Return the root of each input's mean squared slope times its variance, gathered by feature. A principal
+        axis shares its own among the inputs, by the squares of its direction."""
+        z = self.taught.z(rows)
+        variances = [0.0] * self.taught.problem.d
+        axes = self.taught.axes or identity(len(self.taught.inputs))
+        for k, (axis, values) in enumerate(zip(axes, columns_of(z), strict=True)):
+            ends = [[self.at([*own[:k], own[k] + by, *own[k + 1 :]]) for by in (-step, step)] for own in z]
+            slopes = [(high - low) / (2 * step) for low, high in ends]
+            variance = fmean(slope**2 for slope in slopes) * pvariance(values)
+            for column, part in zip(self.taught.inputs, axis, strict=True):
+                variances[column.feature] += variance * part**2 / dot(axis, axis)
+        return [*map(sqrt, variances)]
 
 
-def choose_steps(problem: Problem, fitting: Sequence[int], judging: Sequence[int]) -> tuple[Setting, ...]:
-    """The best setting before and after each of up to three maps, while a map lowers the judging rows' absolute error
-    by 1%. By the second map the shape is settled."""
-    first = Learned(problem, fitting, SETTINGS[:1])
+def at_most(problem: Problem, name: str, rows: Sequence[int], size: int) -> list[int]:
+    return rng.deal(problem.stream(name), rows, [min(size, len(rows))])[0]
 
-    def error(fit: KernelRidge) -> float:
-        errors = [abs(problem.y[row] - fit.predict(first.inputs_of(problem.table.X[row]))) for row in judging]
+
+def mixed_landmarks(taught: Taught) -> list[Vector]:
+    """Each mixes the three rows nearest to one, with weights of which none is more than a half. No two of the three
+    share a unit or their inputs. Nor are all three of one group, whose constant features would then show."""
+    problem = taught.problem
+    rows = at_most(problem, "mixed", problem.rows, MOST_EXACT)
+    z = taught.z(rows)
+    cells, keys = [problem.table.X[row] for row in rows], [key for key in find_keys(problem) if len(key) > 1]
+    landmarks = []
+    for number, seed in enumerate(at_most(problem, "landmarks", range(len(z)), min(LANDMARKS, 9 * len(z) // 10))):
+        left, chosen = taught.process.by_nearness(z[seed], z), list[int]()
+        for place in range(3):
+            for key in keys if place == 2 else ():
+                left = [k for k in left if any(cells[k][own] != cells[chosen[0]][own] for own in key)]
+            chosen.append(near := left[0] if left else 0)
+            left = [k for k in left if z[k] != z[near] and problem.units[rows[k]] != problem.units[rows[near]]]
+        weights = [1 + rng.uniform(problem.stream("mixes"), 3 * number + k) for k in range(3)]
+        landmarks.append([fmean(column, weights) for column in columns_of([z[k] for k in chosen])])
+    return needed(taught.process, landmarks)
+
+
+def needed(process: Process, landmarks: Matrix) -> list[Vector]:
+    """Take the landmark whose variance the earlier ones leave most of, while that is a tenth of the noise or more. This
+    is a pivoted Cholesky factorisation."""
+    left = process.covariances(landmarks, landmarks)
+    least = (process.variances[NOISE] + process.variances[UNIT] + LEAST_NOISE) / 10
+    taken: list[int] = []
+    k = 0
+    while not taken or left[k][k] + LEAST_NOISE > least:
+        taken.append(k)
+        pivot = left[k][k] + LEAST_NOISE
+        left = [[a - row[k] * b / pivot for a, b in zip(row, left[k], strict=True)] for row in left]
+        if len(taken) == len(left):
+            break
+        k = max((k for k in range(len(left)) if k not in taken), key=lambda k: left[k][k])
+    return [landmarks[k] for k in taken]
+
+
+def after_pilot(problem: Problem, first: list[int], second: list[int], incumbent: Incumbent) -> Taught | None:
+    """Return what the first half teaches, on the principal axes if a pilot fit is better there. Give up unless the
+    pilot, stacked with the incumbent, saves 0.3% of the second half's error, or more on a large table. The bias that a
+    warp gives the incumbent is no gain."""
+    fitting, judging = at_most(problem, "kept", first, 1000), at_most(problem, "held", second, 1200)
+
+    def error(predicted: Vector) -> float:
+        errors = [abs(problem.y[row] - own) for row, own in zip(judging, predicted, strict=True)]
         return fmean(errors, [problem.w[row] for row in judging])
 
-    steps: list[Setting] = []
-    least = inf
-    map: Matrix = identity(len(first.inputs))
-    for _ in range(4):
-        allowed = [setting for setting in SETTINGS if len(steps) < 2 or setting[0] == steps[-1][0]]
-        fits = {setting: KernelRidge(setting, map, *first.data) for setting in allowed}
-        best = min(fits, key=lambda setting: error(fits[setting]))
-        if not error(fits[best]) < 0.99 * least:
-            break
-        steps.append(best)
-        least = error(fits[best])
-        map = fits[best].next_map()
-    return problem.chooser.choose("kernel steps", tuple(steps), lambda own: error(Learned(problem, fitting, own).fit))
+    views = [False, True] if principal_axes(problem, learn_inputs(problem, first)) else [False]
+    pilots = [Posterior(Taught(problem, first, is_turned), fitting) for is_turned in views]
+    by_pilot = {own.taught: [own.predict(problem.table.X[row]) for row in judging] for own in pilots}
+    taught = min(by_pilot, key=lambda own: error(by_pilot[own]))
+    if incumbent is None:
+        return taught
+    bias = fmean([incumbent[row] - float(problem.y[row]) for row in judging], [problem.w[row] for row in judging])
+    needed = 0.003 * max(1, problem.n / MOST_EXACT) ** 1.5
+    pairs = [(incumbent[row] - bias, own) for row, own in zip(judging, by_pilot[taught], strict=True)]
+
+    def stacked(weights: Vector) -> float:
+        return error([dot(weights, pair) for pair in pairs])
+
+    return taught if stacked(greedy_selection(2, stacked)) < (1 - needed) * stacked([1, 0]) else None
 
 
-def kernel(problem: Problem, incumbent: Incumbent) -> Candidate | None:
-    """A third of the rows judge a pilot. It gives up unless, stacked with the incumbent, it saves 0.5% of their
-    error."""
+def unwarped(problem: Problem, incumbent: Incumbent, keeps_rows: bool) -> Candidate | None:
+    """On a large table each process goes on with its own rows instead, and the first is the centre's own."""
+    size = min(problem.n // 2, MOST_EXACT)
+    second, first = holdout.split(problem.stream("halves"), problem.rows, problem.units, size)
+    if not learn_inputs(problem, first) or (taught := after_pilot(problem, first, second, incumbent)) is None:
+        return None
+    teaching = at_most(problem, "taught", second, MOST_EXACT)
+    other = Taught(problem, teaching, bool(taught.axes))
+    for own, rows in ((taught, first), (other, teaching)) if size == MOST_EXACT else ():
+        own.process = learn_process([own.points[row] for row in rows], problem.stream("last batches"), own.process)
+    stand_alone = problem.n_units == problem.n
+
+    def landmarks_of(own: Taught) -> Matrix | None:
+        return None if keeps_rows and stand_alone and problem.n <= MOST_EXACT else mixed_landmarks(own)
+
+    held_out = [0.0] * problem.n
+    parts = [([*range(row), *range(row + 1, problem.n)], [row]) for row in range(problem.n)]
+    for own, judged in (taught, second), (other, first):
+        landmarks = landmarks_of(own)
+        for kept, held in parts if stand_alone else problem.folds(problem.rows):
+            if rows := [row for row in held if row in judged]:
+                fit = Posterior(own, kept, landmarks)
+                for row in rows:
+                    held_out[row] = fit.predict(problem.table.X[row])
+
+    if size < MOST_EXACT:
+        start = taught.process
+        if [column.feature for column in taught.inputs] == [column.feature for column in other.inputs]:
+            start = Process({name: (own + other.process.theta[name]) / 2 for name, own in start.theta.items()})
+        taught.process = learn_process(taught.points, problem.stream("last batches"), start)
+    whole = Posterior(taught, problem.rows, landmarks_of(taught))
+    return Candidate(whole.predict, held_out, whole.influence(at_most(problem, "influence", problem.rows, 300)))
+
+
+def kernel(problem: Problem, incumbent: Incumbent, keeps_rows: bool = False) -> Candidate | None:
     if problem.n < 40 or len(set(problem.y)) == 1:
         return None
-    kept, judging = holdout.split(problem.stream("kernel trial"), problem.rows, problem.units, problem.n // 3)
-    fitting = rng.deal(problem.stream("kept"), kept, [min(600, len(kept))])[0]
-    if not learn_inputs(problem, fitting):
-        return None
-    steps = choose_steps(problem, fitting, judging)
-    if incumbent is not None:
-        pilot = Learned(problem, fitting, steps)
-        predicted = [(incumbent[row], pilot.predict(problem.table.X[row])) for row in judging]
-
-        def error(weights: Vector) -> float:
-            errors = [abs(problem.y[row] - dot(weights, own)) for row, own in zip(judging, predicted, strict=True)]
-            return fmean(errors, [problem.w[row] for row in judging])
-
-        if not error(greedy_selection(2, error)) < 0.995 * error([1, 0]):
-            return None
-
-    whole = Learned(problem, problem.rows, steps)
-    judges = problem.fold_models(lambda rows: Learned(problem, rows, steps))
-    held_out = [judge.predict(row) for judge, row in zip(judges, problem.table.X, strict=True)]
-
-    variances = [0.0] * problem.d
-    by_input = columns_of([whole.inputs_of(problem.table.X[row]) for row in fitting])
-    for column, slopes, values in zip(whole.inputs, whole.fit.slopes(), by_input, strict=True):
-        variances[column.feature] += fmean(slope**2 for slope in slopes) * pvariance(values)
-    return Candidate(whole.predict, held_out, [sqrt(variance) for variance in variances])
-
-
-def on_landmarks(values: Matrix, among: Matrix, y: Vector, w: Vector, penalty: Number) -> list[Any]:
-    """For a large table: the intercept and coefficients c of a kernel model that sums over a few landmarks, and not
-    over every row. `values[i][j]` is the kernel between row i and landmark j, and `among` that between the landmarks.
-    They minimise Σ w·error² + penalty·cᵀ·among·c."""
-    regression = Regression(values, y, w)
-    widened = [[0] * (1 + len(among)), *([0, *row] for row in among)]
-    rows = zip(regression.products, widened, strict=True)
-    return solve([[a + penalty * b for a, b in zip(*pair, strict=True)] for pair in rows], regression.moments)
+    warp = learn_warp(problem, incumbent)
+    found = unwarped(warp.problem(problem), warp.predictions(problem, incumbent), keeps_rows)
+    return found and warp.restored(problem, found)

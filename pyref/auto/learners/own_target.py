@@ -14,9 +14,9 @@ The models keep the rule in three ways.
    that moves by one mean residual moves the centres of its m like rows by 1/(m − 1) of that, which is at most 2/(m − 1)
    of the way between two knots. So the leak shrinks as 1/m. The two curves are `scale.py` and
    `tabular/isotonic.py`.
-3. Whatever else the targets decide, such as which of many columns to use, or a kernel's map, is decided again without
-   the rows that are judged: `Problem.fold_models`. The few numbers that all rows decide together, such as a penalty,
-   are exempt.
+3. Whatever else the targets decide, such as which of many columns to use, or a kernel's lengths, is decided again
+   without the rows that are judged: `Problem.fold_models`. The few numbers that all rows decide together, such as a
+   penalty, are exempt.
 
 A later stage of a chain, and the forest of residuals, are fitted to *other* rows' residuals, which a row's target has
 moved. That is no input, and it cannot flatter: a higher target raises its neighbours' centres and lowers their

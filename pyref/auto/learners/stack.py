@@ -10,6 +10,7 @@ the least rate that those gave.
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ...algebra import Vector, columns_of, dot
@@ -24,6 +25,7 @@ def clipped(candidate: Candidate, low: float, high: float) -> Candidate:
     return candidate._replace(
         predict=lambda row: max(low, min(candidate.predict(row), high)),
         held_out=[max(low, min(value, high)) for value in candidate.held_out],
+        altered=lambda row, cells: max(low, min(candidate.probe(row, cells), high)),
     )
 
 
@@ -46,7 +48,8 @@ def combined(candidates: Sequence[Candidate], weights: Vector) -> Candidate:
     return Candidate(
         predict,
         held_out=[dot(weights, own) for own in columns_of([candidate.held_out for candidate in candidates])],
-        influence=[dot(weights, own) for own in columns_of([candidate.influence for candidate in candidates])],
+        influence=[dot(weights, own) for own in zip_longest(*(each.influence for each in candidates), fillvalue=0)],
+        altered=lambda row, cells: dot(weights, [candidate.probe(row, cells) for candidate in candidates]),
     )
 
 

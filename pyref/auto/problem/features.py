@@ -72,6 +72,15 @@ class Features:
         added = [None if is_missing(row[column]) else calendar(row[column])[part] for column, part in self.added]
         return [*map(as_number, cells), *added]
 
+    def followers(self, table: Table) -> dict[int, list[int]]:
+        """Return for each date the parts of its calendar that have not come round again in a table of features."""
+        found: dict[int, list[int]] = {}
+        for feature, (column, part) in enumerate(self.added, len(self.sources) - len(self.added)):
+            seconds = [row[column] for row in table.X if row[column] is not None]
+            if datetime.timedelta(seconds=max(seconds) - min(seconds)) < datetime.timedelta(CYCLE_DAYS[part]):
+                found.setdefault(column, []).append(feature)
+        return found
+
     def by_column(self, per_feature: Sequence[float]) -> list[float]:
         totals = [0.0] * (len(self.sources) - len(self.added))
         for column, value in zip(self.sources, per_feature, strict=True):

@@ -47,8 +47,8 @@ def sharp(problem: Problem) -> ForestSettings:
     return ForestSettings(replace(fine(problem).options, splitter="best", max_features=problem.d), 0.6, 50)
 
 
-def smooth(problem: Problem) -> ForestSettings:
-    leaf = max(problem.leaf(10, least=2), problem.rows_worth(10))
+def smooth(problem: Problem, leaf: int = 10) -> ForestSettings:
+    leaf = max(problem.leaf(leaf, least=2), problem.rows_worth(10))
     options = Options(Loss("crps", leave_one_out=True), max_features=ceil(problem.d / 2), min_samples_leaf=leaf)
     return ForestSettings(options, 0.5, 100)
 

@@ -31,7 +31,7 @@ class Effort(NamedTuple):
     one_tree_in: int = 1
     most_rounds: int = 600
     patience: int = 40
-    small_table: int = 2000
+    small_table: int = 3000
     most_trees: int = 100
 
 
@@ -129,6 +129,10 @@ class Problem:
     def learning(self, y: Vector) -> "Problem":
         """Return the problem whose splits and centres learn these values."""
         return replace(self, y=exact(y))
+
+    def choosing(self, part: str) -> "Problem":
+        """Return the same problem, for a part of the model that makes choices of its own."""
+        return replace(self, chooser=self.chooser.within(part))
 
     def with_true_values(self, values: Vector) -> "Problem":
         table = replace(self.table, y=exact(values))

@@ -13,25 +13,28 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from math import exp, hypot
 from statistics import fmean
 
-from ...algebra import columns_of, dot
+from ...algebra import Vector, columns_of, dot
 from ...forecast import Distribution, quantile_average
 from ..adjust.adjustment import Context, adjusted, learn_adjustments
 from ..adjust.recalibration import recalibration
 from ..adjust.small_sample import small_sample
 from ..adjust.support import Support
 from ..adjust.tails import Tails
-from ..adjust.unfamiliar import Unfamiliar, variances_of
+from ..adjust.unfamiliar import Novelty, Unfamiliar, variances_of
 from ..learners.additive import additive, multiplicative
 from ..learners.boosting import boosted
 from ..learners.centre import Candidate, Learner
 from ..learners.chain import chained
 from ..learners.kernel import kernel
 from ..learners.stack import stack_centres
+from ..learners.text import read_words
 from ..problem.forests import as_shares, fine, pilot, sharp, smooth, winsorised_unless_explained
 from ..problem.problem import Problem, Row
 from ..problem.task import Task
+from ..problem.units import effective_count
 from ..scoring.held_out import HeldOut, loss_of_blend
 from ..scoring.weights import choose_weights, pruned_selection
 from .isotonic import isotonic
@@ -40,7 +43,7 @@ from .members import Member, centred, plain
 MONOTONE_LEARNERS: dict[str, Learner] = {"additive": additive, "multiplicative": multiplicative, "boosted": boosted}
 """They can obey a constraint."""
 
-LEARNERS: dict[str, Learner] = MONOTONE_LEARNERS | {"kernel": kernel, "chained": chained}
+LEARNERS: dict[str, Learner] = MONOTONE_LEARNERS | {"chained": chained, "kernel": kernel}
 
 
 def records_of(problem: Problem, members: Mapping[str, Member]) -> dict[str, HeldOut]:
@@ -66,6 +69,22 @@ def needs_exact_thresholds(records: Mapping[str, HeldOut]) -> bool:
     best = min(record.loss for record in records.values())
     deviation = fmean([abs(value - fmean(y, w)) for value in y], w)
     return records["fine"].loss < min(records["smooth"].loss, 1.1 * best) or best < 0.02 * deviation
+
+
+def may_be_chance(problem: Problem, centre: Candidate) -> bool:
+    """With fewer than 30 effective rows, one of the many centres that were tried may fit them by luck. The stack must
+    then gain 4 on their mean in Laplace's log-likelihood, with two rows spent on the choices: by the rows'
+    weights, or when the light rows count too."""
+
+    def gains_little(w: Vector) -> bool:
+        count = effective_count(range(problem.n), w)
+        predictions = centre.held_out, [problem.average(problem.y)] * problem.n
+        own, constant = (dot(w, [*map(abs, problem.errors(each))]) for each in predictions)
+        return bool(count <= 2 or own >= constant * exp(-4 / (count - 2)))
+
+    return (
+        effective_count(range(problem.n), problem.w) < 30 and gains_little(problem.w) and gains_little([1] * problem.n)
+    )
 
 
 def grow_members(problem: Problem, centre: Candidate | None) -> tuple[dict[str, Member], dict[str, HeldOut]]:
@@ -98,10 +117,20 @@ class TabularModel:
         problem, self.rows = task.problem(task.table.y, task.table.w)
         problem = problem.learning(winsorised_unless_explained(problem))
 
-        # 2. The learners are stacked into one centre.
+        # 2. The learners are stacked into one centre. Ours go on from the words of any free text.
+        self.reading = read_words(problem, {k: [own[row] for row in self.rows] for k, own in task.texts.items()})
+        if self.reading:
+            learners = {name: self.reading.before(own) if name in LEARNERS else own for name, own in learners.items()}
         stacked = stack_centres(problem, learners)
+        stacked = None if stacked is None or may_be_chance(problem.learning(stacked.y), stacked.centre) else stacked
         problem = problem.learning(stacked.y) if stacked else problem
         centre = stacked.centre if stacked else None
+        novelty = centre and Novelty(problem, centre, task.followers)
+        self.unfamiliar = Unfamiliar(problem, variances_of(problem, centre), task.categories, novelty)
+        if centre and self.reading:
+            of_words = dict(zip(task.texts, centre.influence[problem.d :], strict=True))
+            influence = [hypot(size, of_words.get(k, 0)) for k, size in enumerate(centre.influence[: problem.d])]
+            centre = centre._replace(influence=influence)
 
         # 3. The members are grown, and weighed by their out-of-bag forecasts.
         self.members, records = grow_members(problem, centre)
@@ -118,7 +147,6 @@ class TabularModel:
         # 5. The adjustments are learned from the blend's own out-of-bag forecasts.
         by_row = zip(*(record.forecasts for record in records.values()), strict=True)
         blends = [self.blend(dict(zip(records, forecasts, strict=True))) for forecasts in by_row]
-        self.unfamiliar = Unfamiliar(problem, variances_of(problem, centre), task.categories)
         self.support = Support(problem.y_by_unit, task.limits)
         self.adjustments = learn_adjustments(
             replace(records["fine"], forecasts=blends, guides=records[self.guide].forecasts),
@@ -133,7 +161,8 @@ class TabularModel:
         used = [name for name in forecasts if self.weights[name]]
         return quantile_average([forecasts[name] for name in used], [self.weights[name] for name in used])
 
-    def forecast(self, row: Row) -> Distribution:
+    def forecast(self, row: Row, texts: Mapping[int, str] | None = None) -> Distribution:
+        row = [*row, *self.reading.scores(texts or {})] if self.reading else row
         forecasts = {name: member.forecast(row) for name, member in self.members.items()}
         context = Context(1, forecasts[self.guide], row, lambda: forecasts[self.plain])
         return adjusted(self.blend(forecasts), self.adjustments, context)

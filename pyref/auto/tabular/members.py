@@ -59,7 +59,12 @@ def centred(problem: Problem, centre: Candidate) -> Member:
     scale = scale_of(centre.held_out, problem.y, problem.table.w, is_constant=bool(problem.signs))
     residuals = [y - own for y, own in zip(problem.table.y, centre.held_out, strict=True)]
     remaining = problem.with_true_values(scaled(residuals, [*map(scale, centre.held_out)]))
-    grown = grow_ensemble(remaining, problem.stream("centred"), pilot(remaining, smooth(remaining)))
+    # Where the centre explains all, what it leaves is fine detail, for small leaves. Otherwise it is noise. Under
+    # constraints no learner follows fine detail, so the leaves are half as large.
+    variance = problem.squared_error([problem.average(problem.y)] * problem.n)
+    unexplained = min(1, problem.squared_error(centre.held_out) / (variance or 1))
+    settings = pilot(remaining, smooth(remaining, round((4 + 60 * unexplained) / (2 if problem.signs else 1))))
+    grown = grow_ensemble(remaining, problem.stream("centred"), settings)
     forest = on_grid(grown, remaining.table)
 
     def around(location: float, errors: Distribution) -> Distribution:
@@ -71,8 +76,6 @@ def centred(problem: Problem, centre: Candidate) -> Member:
         return errors and around(centre.held_out[row], errors)
 
     # A feature's importance is in the centre as far as that explains the variance, and else in the forest.
-    variance = problem.squared_error([problem.average(problem.y)] * problem.n)
-    unexplained = min(1, problem.squared_error(centre.held_out) / (variance or 1))
     pairs = zip(centre_shares(centre), importances(forest), strict=True)
     shares = [(1 - unexplained) * of_centre + unexplained * of_forest for of_centre, of_forest in pairs]
     return Member(lambda row: around(centre.predict(row), forest.forecast(row)), out_of_bag, shares)
