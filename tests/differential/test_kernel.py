@@ -59,7 +59,7 @@ def test_the_kernel_centre(kind, monkeypatch):
     assert found.centre.warp.power == 0
     assert found.held_out == pytest.approx(expected.held_out, rel=1e-5)
     assert found.centre.predict(Encoded(np.array(new, float))) == pytest.approx([*map(expected.predict, new)], rel=1e-5)
-    assert found.influence == pytest.approx(expected.influence, rel=1e-3)
+    assert found.influence == pytest.approx(expected.influence, rel=1e-5)
 
 
 def test_collinear_inputs_that_hide_the_signal_are_turned(monkeypatch):

@@ -16,7 +16,8 @@ process is tried, on the principal axes.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from math import sqrt
+from itertools import product
+from math import hypot, sqrt
 from statistics import fmean, pstdev, pvariance
 
 from ... import holdout, rng
@@ -28,7 +29,7 @@ from ..problem.problem import Problem, Row
 from ..scoring.weights import greedy_selection
 from .additive import Column, by_relevance, category_columns, numbers_of
 from .centre import Candidate, Incumbent
-from .process import LEAST_NOISE, NOISE, ROUGH, SMOOTH, UNIT, Point, Process, learn_process
+from .process import LEAST_NOISE, NOISE, ROUGH, SMOOTH, UNIT, Point, Process, learn_process, slope_over_distance
 from .warp import learn_warp
 
 MOST_NUMBERS = 128  # more are mostly noise in a distance
@@ -151,15 +152,26 @@ class Posterior:
     def predict(self, row: Row) -> float:
         return self.at(self.taught.process.mixed(self.taught.point(row)))
 
-    def influence(self, rows: Sequence[int], step: float = 1e-6) -> list[float]:
+    def slopes(self, z: Vector) -> list[float]:
+        """Return the slope of `at` in each input, with the rough kernel's cusp rounded off as in the likelihood."""
+        process = self.taught.process
+        found = [0.0] * len(z)
+        for kernel, (coefficient, landmark) in product(
+            (SMOOTH, ROUGH), zip(self.coefficients, self.landmarks, strict=True)
+        ):
+            apart = process.place(kernel, [a - b for a, b in zip(z, landmark, strict=True)])
+            pull = coefficient * process.variances[kernel] * slope_over_distance(kernel, hypot(*apart))
+            for k, (length, shear) in enumerate(zip(process.lengths[kernel], process.shear, strict=True)):
+                found[k] += self.taught.spread * pull * length * dot(shear, apart)
+        return found
+
+    def influence(self, rows: Sequence[int]) -> list[float]:
         """Return the root of each input's mean squared slope times its variance, gathered by feature. A principal
         axis shares its own among the inputs, by the squares of its direction."""
         z = self.taught.z(rows)
         variances = [0.0] * self.taught.problem.d
         axes = self.taught.axes or identity(len(self.taught.inputs))
-        for k, (axis, values) in enumerate(zip(axes, columns_of(z), strict=True)):
-            ends = [[self.at([*own[:k], own[k] + by, *own[k + 1 :]]) for by in (-step, step)] for own in z]
-            slopes = [(high - low) / (2 * step) for low, high in ends]
+        for axis, values, slopes in zip(axes, columns_of(z), columns_of([*map(self.slopes, z)]), strict=True):
             variance = fmean(slope**2 for slope in slopes) * pvariance(values)
             for column, part in zip(self.taught.inputs, axis, strict=True):
                 variances[column.feature] += variance * part**2 / dot(axis, axis)
