@@ -87,7 +87,7 @@ class AutoForest:
             chooser=chooser or Chooser(),
             limits=limits or usual_limits(table.y),
             categories=self.categories,
-            followers=self.features.followers(table),
+            proxies=self.features.proxies(table),
             texts={column: [own[row] for row in rows] for column, own in (texts or {}).items()},
         )
 

@@ -63,9 +63,9 @@ class Beyond(Stored):
         least = _LEAST_INFLUENCE * problem.target.squared_error(probe.held_out)
         found = dict[int, tuple[Array, tuple[float, float, float]]]()
         added = probe.stacked.influence**2
-        for feature, followers in probe.followers.items():
-            added[feature] += added[followers].sum()
-            added[followers] = 0
+        for feature, proxies in probe.proxies.items():
+            added[feature] += added[proxies].sum()
+            added[proxies] = 0
         for feature in np.flatnonzero((problem.table.n_categories == 0) & (added > least)).tolist():
             column = probe.x[:, feature]
             rows = np.argsort(column, kind="stable")[: (~np.isnan(column)).sum()]
@@ -80,9 +80,9 @@ class Beyond(Stored):
             moved = probe.x[outer]
             moves = (SIDES * DISTANCES[1:] * length).repeat(count)
             moved[:, feature] = np.clip(moved[:, feature] - moves, low, high)
-            if followers := probe.followers.get(feature, []):
+            if proxies := probe.proxies.get(feature, []):
                 alike = rows.take(probe.x[rows, feature].searchsorted(moved[:, feature]), mode="clip")
-                moved[:, followers] = probe.x[alike][:, followers]
+                moved[:, proxies] = probe.x[alike][:, proxies]
             squares = (
                 np.array([probe.held_out[outer] - probe.predict(outer, moved), scale.at(probe.held_out[outer])]) ** 2
             )

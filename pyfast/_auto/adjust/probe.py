@@ -14,12 +14,12 @@ from ..problem.problem import Problem
 
 class Probe(NamedTuple):
     """`given` has each training row's held-out predictions by the parts that read the user's table, which stay as they
-    are. A feature's `followers` move with it."""
+    are. A feature's `proxies` move with it."""
 
     problem: Problem
     stacked: Stacked
     given: Consulted
-    followers: Mapping[int, list[int]] = {}
+    proxies: Mapping[int, list[int]] = {}
 
     @property
     def x(self) -> Floats:

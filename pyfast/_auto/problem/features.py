@@ -50,7 +50,7 @@ class Features(Stored):
         added = [feature for feature, parts in self.calendars for _ in parts]
         return np.append(self.schema.column_of, added).astype(np.intp)
 
-    def followers(self, x: Floats) -> dict[int, list[int]]:
+    def proxies(self, x: Floats) -> dict[int, list[int]]:
         """Return for each date the parts of its calendar that have not come round again in these rows, and so only
         stand for time."""
         found = dict[int, list[int]]()

@@ -118,7 +118,7 @@ def _unfamiliar(
     given: Consulted = {}
     given.update(stacked.by_centre.items())
     given.update(scores.items())
-    probe = Probe(problem, stacked, given, task.features.followers(problem.table.x.T[: problem.n]))
+    probe = Probe(problem, stacked, given, task.features.proxies(problem.table.x.T[: problem.n]))
     unfamiliar = Unfamiliar.learn(probe, of_texts)
     of_words = [of_texts.get(feature, 0.0) for feature in range(problem.d)]
     return unfamiliar, stacked._replace(influence=np.hypot(stacked.influence, of_words))

@@ -14,7 +14,8 @@ Held-out rows lie a little beyond the others too. So a range goes on for as far 
 If that is over three times what the next twenty span, they hold a stray value, and those twenty count instead. As a
 measure of distance, a range is three spans of the middle four fifths at most.
 
-A part of a date's calendar that has not come round again only stands for time. It is a *follower*, and moves with it.
+A part of a date's calendar that has not come round again only stands for time. It is a *proxy* of the date, and moves
+with it.
 """
 
 from bisect import bisect_left
@@ -63,14 +64,14 @@ def ends_of(ascending: Sequence[float]) -> tuple[float, float, float]:
 
 
 def learn_ends(
-    problem: Problem, centre: Candidate, scale: Callable[[float], float], followers: Mapping[int, list[int]]
+    problem: Problem, centre: Candidate, scale: Callable[[float], float], proxies: Mapping[int, list[int]]
 ) -> list[End]:
     """Only the numbers that add a fiftieth of the residuals' variance to the centre are probed. The rows lie in the
     outer quarter, ever more thinly from the end, and there are fewer for each of many features."""
     least = problem.squared_error(centre.held_out) / 50
     found: dict[int, tuple[list[int], float, float, float]] = {}
-    for feature in sorted(set(range(problem.d)).difference(*followers.values())):
-        added = sum(centre.influence[own] ** 2 for own in [feature, *followers.get(feature, [])])
+    for feature in sorted(set(range(problem.d)).difference(*proxies.values())):
+        added = sum(centre.influence[own] ** 2 for own in [feature, *proxies.get(feature, [])])
         rows = [row for row in range(problem.n) if problem.table.X[row][feature] is not None]
         rows.sort(key=lambda row: problem.table.X[row][feature])
         values = [problem.table.X[row][feature] for row in rows]
@@ -90,7 +91,7 @@ def learn_ends(
                     moved = list(problem.table.X[row])
                     moved[feature] = max(low, min(moved[feature] - side * distance * length, high))
                     alike = bisect_left(rows, moved[feature], 0, len(rows) - 1, key=cells.__getitem__)
-                    for own in followers.get(feature, []):
+                    for own in proxies.get(feature, []):
                         moved[own] = problem.table.X[rows[alike]][own]
                     changes.append((centre.held_out[row] - centre.probe(row, moved)) ** 2)
                 usual = fmean(scale(centre.held_out[row]) ** 2 for row in outer)

@@ -56,12 +56,12 @@ def variances_of(problem: Problem, centre: Candidate | None) -> list[float]:
 class Novelty:
     """The variance of what lies outside training. σ follows the centre, unless there are constraints."""
 
-    def __init__(self, problem: Problem, centre: Candidate, followers: Mapping[int, list[int]]) -> None:
+    def __init__(self, problem: Problem, centre: Candidate, proxies: Mapping[int, list[int]]) -> None:
         self.signs = problem.signs
         scale = scale_of(centre.held_out, problem.y, problem.table.w, is_constant=bool(problem.signs))
         self.scale: Callable[[float], float] = lambda at: float(scale(at))
         self.variance = pi / 2 * problem.average([*map(abs, problem.errors(centre.held_out))]) ** 2
-        self.ends = learn_ends(problem, centre, self.scale, followers)
+        self.ends = learn_ends(problem, centre, self.scale, proxies)
         self.groups = [found for key in find_keys(problem) if (found := learn_groups(problem, centre, key))]
 
     def share(self, row: Row) -> float:

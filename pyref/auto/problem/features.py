@@ -72,7 +72,7 @@ class Features:
         added = [None if is_missing(row[column]) else calendar(row[column])[part] for column, part in self.added]
         return [*map(as_number, cells), *added]
 
-    def followers(self, table: Table) -> dict[int, list[int]]:
+    def proxies(self, table: Table) -> dict[int, list[int]]:
         """Return for each date the parts of its calendar that have not come round again in a table of features."""
         found: dict[int, list[int]] = {}
         for feature, (column, part) in enumerate(self.added, len(self.sources) - len(self.added)):

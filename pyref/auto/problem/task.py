@@ -19,7 +19,7 @@ class Task:
     """The training rows that have a weight and an exposure, with their features, in the user's order.
 
     `signs` has the direction of each constrained feature, and `categories` those that each categorical column had.
-    `texts` has each row's, for each feature whose words are read. `followers` are those of `adjust/beyond.py`.
+    `texts` has each row's, for each feature whose words are read. `proxies` are those of `adjust/beyond.py`.
     """
 
     table: Table
@@ -31,7 +31,7 @@ class Task:
     chooser: Chooser
     limits: tuple[Number, Number] = (-inf, inf)
     categories: Mapping[int, set[Cell]] = field(default_factory=dict)
-    followers: Mapping[int, list[int]] = field(default_factory=dict)
+    proxies: Mapping[int, list[int]] = field(default_factory=dict)
     texts: Mapping[int, Sequence[str]] = field(default_factory=dict)
 
     @property

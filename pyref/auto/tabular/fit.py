@@ -125,7 +125,7 @@ class TabularModel:
         stacked = None if stacked is None or may_be_chance(problem.learning(stacked.y), stacked.centre) else stacked
         problem = problem.learning(stacked.y) if stacked else problem
         centre = stacked.centre if stacked else None
-        novelty = centre and Novelty(problem, centre, task.followers)
+        novelty = centre and Novelty(problem, centre, task.proxies)
         self.unfamiliar = Unfamiliar(problem, variances_of(problem, centre), task.categories, novelty)
         if centre and self.reading:
             of_words = dict(zip(task.texts, centre.influence[problem.d :], strict=True))
