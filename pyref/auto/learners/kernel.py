@@ -115,7 +115,7 @@ class Taught:
             return Point(turned, turned)
         return Point(values, [rank(value) for rank, value in zip(self.rankings, values, strict=True)])
 
-    def z(self, rows: Sequence[int]) -> list[list[float]]:
+    def z(self, rows: Sequence[int]) -> list[tuple[float, ...]]:
         return [self.process.mixed(self.points[row]) for row in rows]
 
     def noise(self, row: int) -> float:
@@ -159,7 +159,7 @@ class Posterior:
         for kernel, (coefficient, landmark) in product(
             (SMOOTH, ROUGH), zip(self.coefficients, self.landmarks, strict=True)
         ):
-            apart = process.place(kernel, [a - b for a, b in zip(z, landmark, strict=True)])
+            apart = [a - b for a, b in zip(process.place(kernel, z), process.place(kernel, landmark), strict=True)]
             pull = coefficient * process.variances[kernel] * slope_over_distance(kernel, hypot(*apart))
             for k, (length, shear) in enumerate(zip(process.lengths[kernel], process.shear, strict=True)):
                 found[k] += self.taught.spread * pull * length * dot(shear, apart)
@@ -198,7 +198,7 @@ def mixed_landmarks(taught: Taught) -> list[Vector]:
             chosen.append(near := left[0] if left else 0)
             left = [k for k in left if z[k] != z[near] and problem.units[rows[k]] != problem.units[rows[near]]]
         weights = [1 + rng.uniform(problem.stream("mixes"), 3 * number + k) for k in range(3)]
-        landmarks.append([fmean(column, weights) for column in columns_of([z[k] for k in chosen])])
+        landmarks.append(tuple(fmean(column, weights) for column in columns_of([z[k] for k in chosen])))
     return needed(taught.process, landmarks)
 
 

@@ -15,6 +15,7 @@ neighbourhood, since rows that are drawn from all over lie too far apart to show
 """
 
 from collections.abc import Hashable, Sequence
+from functools import cache
 from itertools import product
 from math import dist, exp, log, sqrt
 from typing import NamedTuple
@@ -79,21 +80,24 @@ class Process:
         self.lengths = [[exp(theta["length", kernel, k]) for k in self.inputs] for kernel in (SMOOTH, ROUGH)]
         self.variances = [exp(theta["variance", 0, k]) for k in range(4)]
         self.shear = [[theta.get(("shear", j, k), 1.0) for k in self.inputs] for j in self.inputs]
+        self.place = cache(self._place)
+        self.covariance = cache(self._covariance)
 
-    def mixed(self, point: Point) -> list[float]:
-        return [(1 - m) * value + m * rank for m, value, rank in zip(self.mixes, *point[:2], strict=True)]
+    def mixed(self, point: Point) -> tuple[float, ...]:
+        return tuple((1 - m) * value + m * rank for m, value, rank in zip(self.mixes, *point[:2], strict=True))
 
-    def place(self, kernel: int, z: Vector) -> list[float]:
+    def _place(self, kernel: int, z: Vector) -> list[float]:
         scaled = [own * length for own, length in zip(z, self.lengths[kernel], strict=True)]
         return [dot(scaled, column) for column in columns_of(self.shear)]
 
+    def _covariance(self, a: Vector, b: Vector) -> float:
+        return sum(
+            self.variances[k] * correlation(k, dist(self.place(k, a), self.place(k, b))) for k in (SMOOTH, ROUGH)
+        )
+
     def covariances(self, rows: Matrix, others: Matrix) -> list[list[float]]:
         """Return those of the two kernels together, between mixed inputs."""
-        first, second = ([[self.place(k, z) for k in (SMOOTH, ROUGH)] for z in part] for part in (rows, others))
-        return [
-            [sum(self.variances[k] * correlation(k, dist(a[k], b[k])) for k in (SMOOTH, ROUGH)) for b in second]
-            for a in first
-        ]
+        return [[self.covariance(a, b) for b in others] for a in rows]
 
     def by_nearness(self, z: Vector, others: Matrix) -> list[int]:
         """Return the others' numbers, from the nearest. Each kernel's distance counts by its variance."""
