@@ -421,13 +421,17 @@ sw_status sw_judge_steps(const sw_steps *steps, const double *values, size_t n, 
 /* A subject's place, or event-time code, is 2k + 1 if it ended at time k, and 2k if it was censored after k of them. */
 
 /* n rows. Each has the weight of its neighbours at each of the 2 * n_times + 1 places, adding up to 1 or to 0; and a
- * curve of Cox's, which passes time k with the chance exp(-ratio^powers[k] * baseline[k]). */
+ * curve of Cox's, which passes time k with the chance exp(-ratios[periods[k]] * baseline[k]). `blended` in
+ * pyref/auto/survival/fit.py says how they are put together. */
 typedef struct {
     size_t n;
-    uint32_t n_times;
-    const double *tallies, *ratios, *baseline, *powers;
-    double share;           /* Cox's, from 0 to 1: see `blended` in pyref/auto/survival/fit.py */
-    const uint32_t *starts; /* NULL, or per row: how many times it is known to have passed */
+    uint32_t n_times, n_periods;
+    const double *tallies, *ratios, *baseline;
+    const uint32_t *periods;
+    const double *entries;   /* NULL, or per row: the neighbours' weight that missed 0, 1, ... n_times of the times */
+    const double *aft;       /* NULL, or per row: an AFT model's hazard at each time */
+    double share, aft_share; /* Cox's against the neighbours, and the AFT model's against both */
+    const uint32_t *starts;  /* NULL, or per row: how many times it is known to have passed */
 } sw_lives;
 
 /* The product limit: out[i * n_times + k] is the chance that row i outlasts time k. */

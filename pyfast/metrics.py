@@ -15,7 +15,8 @@ from ._base.native import Floats
 from ._base.reference import documented
 from ._forecasts.censored import Watching, ordered_pairs
 from ._forecasts.coverage import widths
-from ._forecasts.forecast import Forecast, in_steps
+from ._forecasts.distributions import row_blocks
+from ._forecasts.forecast import Forecast
 from ._forecasts.wrappers import predict_distribution, predict_interval, predict_quantiles
 from ._input.categories import shown
 from ._input.durations import read_amounts, read_asked_times, read_durations
@@ -181,7 +182,8 @@ def brier_score(y: Any, forecast: Forecast, times: ArrayLike, *, sample_weight: 
     """Returns the squared error of the chance of outlasting each of these times, averaged over them too.
 
     A row that was censored by a time cannot be scored there. The others stand in for it, each weighed by one over the
-    chance that it was watched long enough. That chance is the same for all rows, and is estimated from `y`.
+    chance that it was watched long enough. That chance is the same for all rows, and is estimated from `y`. A row with
+    an ``entry`` is scored only after that, by its forecast given that it came so far.
 
     Parameters
     ----------
@@ -200,23 +202,28 @@ def brier_score(y: Any, forecast: Forecast, times: ArrayLike, *, sample_weight: 
     if w is not None:
         subjects, forecast, w = subjects.take(w > 0), forecast[w > 0], w[w > 0]
     watching = Watching.of(subjects, w)
-    if not watching.beyond(asked).all():
-        raise ValueError(f"times must be before {watching.times[-1]:g}, since no row of y was watched beyond that")
     forecast._distributions.check_outcomes(np.full(len(forecast), asked.max()))
-
-    def of_rows(rows: slice) -> Floats:
+    forecast = forecast._above(subjects.entries) if (subjects.entries > 0).any() else forecast
+    weights = np.ones(len(forecast)) if w is None else w / w.max()
+    sums, totals = np.zeros((2, len(asked)))
+    for rows in row_blocks(np.full(len(forecast), len(asked))):
         curves = 1 - forecast._distributions.take(rows).cdf_at(asked)
         if np.isnan(curves).any():
             raise ValueError("some rows have no forecast to score: no tree left them out")
-        return np.asarray(watching.brier_scores(subjects.take(rows), curves, asked).mean(axis=1))
-
-    return _average(in_steps(len(forecast), of_rows, work=len(asked)), w)
+        sums += weights[rows] @ watching.brier_scores(subjects.take(rows), curves, asked)
+        totals += weights[rows] @ watching.are_scored(subjects.take(rows), asked)
+    if not totals.all():
+        time, last = asked[totals.argmin()], subjects.times.max()
+        limit = f"be before {last:g}" if time >= last else "be ones at which some row was watched"
+        raise ValueError(f"times must {limit}, since no row of y was watched beyond {time:g} from before it")
+    return float(np.mean(sums / totals))
 
 
 @documented
 def concordance(y: Any, predicted: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """Returns Harrell's concordance: of the pairs in which one duration is known to be the shorter, the share in which
-    it was forecast to be. Equal forecasts count half, so guesses give 0.5.
+    it was forecast to be. Equal forecasts count half, so guesses give 0.5. A row makes no pair with an event before its
+    ``entry``.
 
     Parameters
     ----------

@@ -2,13 +2,16 @@
 
 A subject is watched for some time. Either it ends then, or it is censored: it is only known to last longer. All of this
 is right if censoring says nothing of how long a subject will last, given the columns.
+
+With late entry, a subject is watched only after some time, and would not be in the table had it ended before. It is at
+risk only from then on. That is right if the entry, too, says nothing of the duration.
 """
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate, groupby
-from math import floor, inf
+from math import ceil, floor, inf, sqrt
 from typing import Any, NamedTuple
 
 from .forecast import Distribution
@@ -24,6 +27,11 @@ class Subject(NamedTuple):
     time: Number
     has_ended: bool
     weight: Fraction = Fraction(1)
+    entry: Number = -inf
+
+    def is_at_risk(self, time: Number) -> bool:
+        """One that is censored at that very time is, and one that enters then is not."""
+        return bool(self.entry < time <= self.time)
 
 
 def event_times(subjects: Sequence[Subject]) -> list[Number]:
@@ -42,8 +50,8 @@ def ending(subjects: Sequence[Subject], time: Number) -> Fraction:
 
 
 def at_risk(subjects: Sequence[Subject], time: Number) -> Fraction:
-    """r(s): the weight that might have been seen to end then. A subject that is censored at that very time counts."""
-    return add(subject.weight for subject in subjects if subject.time >= time)
+    """r(s): the weight that might have been seen to end then."""
+    return add(subject.weight for subject in subjects if subject.is_at_risk(time))
 
 
 def of_hazards(times: Sequence[Number], hazards: Sequence[Number]) -> Distribution:
@@ -71,26 +79,41 @@ def nelson_aalen(subjects: Sequence[Subject], until: Number) -> Fraction:
 def log_rank_scores(subjects: Sequence[Subject]) -> list[Fraction]:
     """Each subject's event, less the events that the pooled hazard expects in its time. Their weighted sum over a group
     is the log-rank statistic of that group, so a tree that splits on them separates high risks from low."""
-    return [subject.has_ended - nelson_aalen(subjects, subject.time) for subject in subjects]
+    return [own.has_ended - nelson_aalen(subjects, own.time) + nelson_aalen(subjects, own.entry) for own in subjects]
+
+
+def with_full_risk_sets(subjects: Sequence[Subject]) -> list[Subject]:
+    """Where few have entered, one event could take the whole curve. So while any are yet to enter, m are always at
+    risk: ten, or the root of their number if that is less. The j-th to enter does so no later than the (j − m)-th
+    leaves."""
+    rows = sorted((row for row, own in enumerate(subjects) if own.weight), key=lambda row: subjects[row].entry)
+    exits = [-inf] * min(MOST_SUBJECTS, ceil(sqrt(len(rows)))) + sorted(subjects[row].time for row in rows)
+    latest = dict(zip(rows, exits, strict=False))
+    return [own._replace(entry=min(own.entry, latest.get(row, inf))) for row, own in enumerate(subjects)]
 
 
 def until_thin(subjects: Sequence[Subject]) -> list[Subject]:
     """Censored subjects pass their weight on to those still watched. In the end a single one can carry all that is
     left, and its end would say that nothing lasts longer. So watching stops before an event at which one subject stands
-    for more than ten, and for more than a twentieth of all. The first event is always seen."""
+    for more than ten, and for more than a twentieth of all, from then on. The first event is always seen."""
     curve = kaplan_meier(subjects)
     most = max(MOST_SUBJECTS / add(subject.weight for subject in subjects), MOST_SHARE) + SLACK
-    for time in event_times(subjects)[1:]:
-        if (1 - curve.below(time)) / at_risk(subjects, time) > most:
+    times = event_times(subjects)[1:]
+    is_thin = [(1 - curve.below(time)) / at_risk(subjects, time) > most for time in times]
+    for k, time in enumerate(times):
+        if all(is_thin[k:]):
             last = max(subject.time for subject in subjects if subject.time < time and subject.weight)
-            return [subject if subject.time <= last else Subject(last, False, subject.weight) for subject in subjects]
+            return [
+                own if own.time <= last else Subject(last, False, own.weight, min(own.entry, last)) for own in subjects
+            ]
     return list(subjects)
 
 
 def coarsened(subjects: Sequence[Subject], most: int) -> list[Subject]:
     """With at most so many event times. They are cut into periods, equally by the share of events and by that of Λ,
     which keeps the thin end of a curve. An event moves to the end of its period. A censored subject counts as watched
-    through a period if it saw half of its events, and else not at all."""
+    through a period if it saw half of its events, and else not at all; and so does one that entered, unless it ended
+    there."""
     times = event_times(subjects)
     if len(times) <= most:
         return list(subjects)
@@ -111,8 +134,8 @@ def coarsened(subjects: Sequence[Subject], most: int) -> list[Subject]:
         middles.append(next(times[k] for k in period if ended[k] >= half))
 
     def moved(subject: Subject) -> Subject:
-        if subject.has_ended:
-            return subject._replace(time=ends[bisect_left(ends, subject.time)])
-        return subject._replace(time=[-inf, *ends][bisect_right(middles, subject.time)])
+        passed = bisect_left(ends, subject.time) if subject.has_ended else bisect_right(middles, subject.time)
+        entry = [-inf, *ends][min(bisect_right(middles, subject.entry), passed)]
+        return subject._replace(time=[-inf, *ends][passed + subject.has_ended], entry=entry)
 
     return [moved(subject) if subject.weight else subject for subject in subjects]

@@ -109,33 +109,47 @@ def coverage_by_group(
 
 def brier_score(lives: Sequence[Subject], forecast: Sequence[Distribution], times: Numbers) -> Number:
     """(P(Y > t) − 1{Y > t})², averaged over the times too. A subject that was censored by t cannot be scored. The
-    others stand in for those, each weighed by one over the chance that it was watched long enough."""
+    others stand in for those, each weighed by one over the chance that it was watched long enough.
+
+    With late entry, the forecast is the one given that the subject came so far, and watching counts from then. A time
+    is scored on the subjects that had entered, and not so long before that none was watched for as long."""
+    since = [Subject(subject.time - max(subject.entry, 0), subject.has_ended, subject.weight) for subject in lives]
+    lost = {subject.time for subject in since if subject.weight and not subject.has_ended}
 
     def still_watched(lost_at: Iterable[Number]) -> Number:
         """Kaplan and Meier's curve of the censoring. A subject that ends at a time can no longer be censored then."""
-        losses = ((at_risk(lives, time) - ending(lives, time), time) for time in lost_at)
-        return prod(add(subject.weight for subject in lives if subject.time > time) / risk for risk, time in losses)
+        losses = ((at_risk(since, time) - ending(since, time), time) for time in lost_at)
+        return prod(add(subject.weight for subject in since if subject.time > time) / risk for risk, time in losses)
 
-    lost = {subject.time for subject in lives if subject.weight and not subject.has_ended}
-
-    def score(subject: Subject, own: Distribution, t: Number) -> Number:
+    def score(subject: Subject, own: Distribution, t: Number) -> Number | None:
+        start = max(subject.entry, 0)
+        if t <= subject.entry or not (beyond := still_watched(time for time in lost if time <= t - start)):
+            return None
+        own = own.given_above(subject.entry)
         if subject.time > t:
-            return own.cdf(t) ** 2 / still_watched(time for time in lost if time <= t)
-        return own.sf(t) ** 2 / still_watched(time for time in lost if time < subject.time) if subject.has_ended else 0
+            return own.cdf(t) ** 2 / beyond
+        until = still_watched(time for time in lost if time < subject.time - start)
+        return own.sf(t) ** 2 / until if subject.has_ended else 0
 
-    pairs = [(subject, own) for subject, own in zip(lives, forecast, strict=True) if subject.weight]
-    each = (sum(score(subject, own, t) for t in times) / len(times) for subject, own in pairs)
-    return _average(each, [subject.weight for subject, _ in pairs])
+    def at(t: Number) -> Number:
+        each = [(score(own, made, t), own.weight) for own, made in zip(lives, forecast, strict=True) if own.weight]
+        scored = [(value, weight) for value, weight in each if value is not None]
+        return _average((value for value, _ in scored), [weight for _, weight in scored])
+
+    return sum(map(at, times)) / len(times)
 
 
 def concordance(lives: Sequence[Subject], predicted: Numbers) -> Number:
     """Harrell's: of the pairs in which one subject is known to be the shorter, the share in which it was forecast to
-    be. Equal forecasts count half. A subject that is censored at a time outlasts one that ends then."""
+    be. Equal forecasts count half. A subject that is censored at a time outlasts one that ends then, and one
+    that had not entered by then makes no pair."""
     rows = list(zip(lives, predicted, strict=True))
     pairs = [
         (Fraction((own < theirs) + (own <= theirs), 2), subject.weight * other.weight)
         for subject, own in rows
         for other, theirs in rows
-        if subject.has_ended and (subject.time, False) < (other.time, not other.has_ended)
+        if subject.has_ended
+        and other.entry < subject.time
+        and (subject.time, False) < (other.time, not other.has_ended)
     ]
     return _average((score for score, _ in pairs), [weight for _, weight in pairs])

@@ -1,35 +1,43 @@
 /* Curves of lives that have not all ended, and the pairs of them whose order is known. */
 #include "../base/common.h"
 
-static void one_curve(const sw_lives *lives, const double *tally, double ratio, uint32_t start, double *out)
+#define STAND_IN 0.1 /* of the weight that has yet to enter, which follows Cox's curve meanwhile */
+
+static void one_curve(const sw_lives *lives, size_t row, double *out)
 {
+    size_t n_times = lives->n_times;
+    const double *tally = lives->tallies + row * (2 * n_times + 1), *ratios = lives->ratios + row * lives->n_periods;
+    const double *entries = lives->entries ? lives->entries + row * (n_times + 1) : NULL;
     /* `out` first holds the weight that passes each time. Summed from the end, it is exactly 0 where no
      * neighbour is left. */
-    double later = 0;
-    for (size_t k = lives->n_times; k--;) {
-        out[k] = later + tally[2 * k + 2];
-        later = out[k] + tally[2 * k + 1];
+    double later = 0, waiting = 0;
+    size_t last_entry = 0;
+    for (size_t k = n_times; k--;) {
+        later += tally[2 * k + 2];
+        waiting += entries ? entries[k + 1] : 0;
+        if (waiting > 0 && !last_entry) last_entry = k + 1;
+        out[k] = later > waiting ? later - waiting : 0;
+        later += tally[2 * k + 1];
     }
-    double left = 1, cox_at_risk = lives->share, raised = 0;
-    for (size_t k = 0; k < lives->n_times; k++) {
-        if (!k || lives->powers[k] != lives->powers[k - 1]) raised = pow(ratio, lives->powers[k]);
-        double cox_passes = exp(-raised * lives->baseline[k]);
-        double passing = (1 - lives->share) * out[k];
-        double at_risk = passing + (1 - lives->share) * tally[2 * k + 1];
-        if (k >= start)
-            left *= at_risk > 0 ? (passing + cox_at_risk * cox_passes) / (at_risk + cox_at_risk) : cox_passes;
-        cox_at_risk *= cox_passes;
+    double near = (1 - lives->aft_share) * (1 - lives->share), cox = (1 - lives->aft_share) * lives->share;
+    double aft = lives->aft_share, left = 1;
+    for (size_t k = 0; k < n_times; k++) {
+        double cox_passes = exp(-ratios[lives->periods[k]] * lives->baseline[k]);
+        double aft_passing = lives->aft ? aft * exp(-lives->aft[row * n_times + k]) : 0;
+        double stand_ins = cox + (k < last_entry && waiting > 0 ? STAND_IN * near * waiting : 0);
+        double passing = near * out[k], at_risk = passing + near * tally[2 * k + 1] + aft;
+        if (!lives->starts || k >= lives->starts[row])
+            left *= at_risk > 0 ? (passing + aft_passing + stand_ins * cox_passes) / (at_risk + stand_ins) : cox_passes;
+        cox *= cox_passes;
+        aft = aft_passing;
+        waiting -= entries ? entries[k + 1] : 0;
         out[k] = left;
     }
 }
 
 void sw_curves(const sw_lives *lives, double *out)
 {
-    size_t n_places = 2 * (size_t)lives->n_times + 1;
-    for (size_t i = 0; i < lives->n; i++) {
-        uint32_t start = lives->starts ? lives->starts[i] : 0;
-        one_curve(lives, lives->tallies + i * n_places, lives->ratios[i], start, out + i * lives->n_times);
-    }
+    for (size_t row = 0; row < lives->n; row++) one_curve(lives, row, out + row * lives->n_times);
 }
 
 /* From the last place down. The Fenwick tree holds the weight of the longer lives, by rank. */

@@ -11,7 +11,8 @@ from .._base.findings import gathered, note
 from .._base.native import Array
 from .._forecasts.coverage import upper_confidence_bound
 from .adjust.support import Support, find_atoms
-from .events.fit import CLEARLY, fit_events
+from .events.fit import fit_events
+from .events.forms import CLEARLY
 from .events.frequency_severity import is_count, is_rare
 from .learners.centre import Learner
 from .model import Model

@@ -56,6 +56,7 @@ PIECES = {
     "Anchored": Piece("PointMasses", "base guide", anchors="point_masses"),
     "Arithmetic": Piece("Arithmetic", "base steps"),
     "AtLeast": Piece("AtLeast", "base floors"),
+    "AtMost": Piece("AtMost", "base ceilings"),
     "Average": Piece("Average", "parts weights"),
     "Confined": Piece("Confined", "base low high lattice"),
     "Events": Piece("Events", "means", laws="family"),
@@ -72,6 +73,7 @@ PIECES = {
     "Projected": Piece("Projected", "base values"),
     "Rounded": Piece("Rounded", "base lattice"),
     "Stretched": Piece("MovedLevels", "base tail"),
+    "Successes": Piece("Successes", "means trials correlation"),
     "Tail": Piece("Tail", "chances excesses offset middle shape n_rows edge heavy", gauge="scale_chance"),
     "Tailed": Piece("Tailed", "base lower upper low high lattice", anchors="point_masses"),
     "UpperStretched": Piece("UpperStretched", "base pivot factor"),
@@ -119,11 +121,22 @@ PIECES = {
     "Isotonic": Piece("Isotonic", "stack curve"),
     # The event model
     "Rate": Piece("Rate", "stack usual factor power"),
-    "RateFit": Piece("EventModel", f"{_MODEL} exposure longest frequency severity family wide one_rate copula choices"),
+    "Share": Piece("Share", "successes failures"),
+    "BetaBinomial": Piece("BetaBinomial", "correlation"),
+    "Classes": Piece("Classes", "centre edges"),
+    "Ceiling": Piece("Ceiling", "ratio lattice"),
+    "RateFit": Piece(
+        "EventModel", f"{_MODEL} exposure longest frequency severity classes families wide one_rate copula choices"
+    ),
     # The survival model
-    "Baseline": Piece("Baseline", "times steps powers share watched in_seconds"),
-    "Curves": Piece("Curves", "baseline neighbours starts", ratios="hazard_ratios"),
-    "LifeFit": Piece("SurvivalModel", f"{_MODEL} baseline forest last choices", ratio="hazard_ratio"),
+    "Aft": Piece("Aft", "stack unfamiliar"),
+    "Baseline": Piece("Baseline", "times steps periods share watched in_seconds residuals aft_share"),
+    "Curves": Piece("Curves", "baseline neighbours entries centres stretches starts", ratios="hazard_ratios"),
+    "LifeFit": Piece(
+        "SurvivalModel", f"{_MODEL} baseline effects aft forest entries last choices", ratio="hazard_ratio"
+    ),
+    "LogResiduals": Piece("LogResiduals", "knots log_odds scale least"),
+    "TimeEffects": Piece("TimeEffects", "basis slopes knees bends"),
     # The series model
     "Autoregression": Piece("Autoregression", "lagging coefficients trees"),
     "Lagging": Piece("Lagging", "covariates sizes hinges hidden"),

@@ -69,9 +69,9 @@ def _check_outcome_in(training: Training, subjects: Durations) -> None:
 class SurvivalForestRegressor(ModelEstimator[SurvivalModel]):
     """Forecasts of durations, from a table in which some are still running. It needs no tuning.
 
-    A forest weighs the training rows, and their Kaplan–Meier curve is blended with that of a Cox model, by held-out
-    scores. What outlasts the data lies at +∞, so late quantiles may be infinite. Given the columns, how long a row is
-    watched must say nothing of how long it will last.
+    A forest weighs the training rows, and their Kaplan–Meier curve is blended with those of a Cox model and an
+    accelerated failure time model, by held-out scores. What outlasts the data lies at +∞, so late quantiles may be
+    infinite. Given the columns, when a row is watched must say nothing of how long it will last.
 
     Examples
     --------
@@ -102,13 +102,14 @@ class SurvivalForestRegressor(ModelEstimator[SurvivalModel]):
 
     @warns_once
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit Cox's model, grow the forest and weigh the two.
+        """Fit the two models, grow the forest and weigh the three.
 
         Parameters
         ----------
         y
             A table with the columns ``time``, how long each row was watched, and ``event``, whether it ended then. Or
-            scikit-survival's record array. Timedeltas are read as seconds.
+            scikit-survival's record array. A further column ``entry`` says how long a row had already lasted when it
+            came to be watched; the time still counts from its own start. Timedeltas are read as seconds.
 
         Returns
         -------
@@ -121,7 +122,8 @@ class SurvivalForestRegressor(ModelEstimator[SurvivalModel]):
         subjects = read_durations(y, len(table))
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         times, has_ended = subjects.times, subjects.has_ended
-        training = self._read(table.data, times, sample_weight, has_ended, unit_column=self.unit_column)
+        kinds = has_ended + 2 * np.unique(subjects.entries, return_inverse=True)[1]
+        training = self._read(table.data, times, sample_weight, kinds, unit_column=self.unit_column)
         if not (subjects.has_ended if training.w is None else subjects.has_ended[training.w > 0]).any():
             raise ValueError(
                 f"{subjects.event_title} is false in every row that has a weight, so no end can be learned"
@@ -129,7 +131,7 @@ class SurvivalForestRegressor(ModelEstimator[SurvivalModel]):
         training = training.with_sketch()
         training.note_repeats()
         _check_outcome_in(training, subjects)
-        if training.is_counted(subjects.has_ended):
+        if training.is_counted(kinds):
             training = training.spelled_out()
             subjects = subjects.take(cast(Array, training.schema.sources))
         with self._workers() as workers, one_blas_thread():

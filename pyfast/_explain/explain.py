@@ -16,6 +16,7 @@ from .._estimators.conformal import ConformalRegressor
 from .._estimators.forest import ForestFit
 from .._estimators.joint import JointForestRegressor
 from .._estimators.single import SingleFit
+from .._estimators.survival import SurvivalForestRegressor
 from .._forecasts import wrappers
 from .._input.frames import Input
 from .explanation import Explanation
@@ -78,11 +79,12 @@ def explain(
     Explanation
         The contributions, in the order of the columns of X.
     """
-    quantity = Quantity.checked(quantile, width, above)
+    inner = wrappers.core(model)
+    in_seconds = isinstance(inner, SurvivalForestRegressor) and inner._fitted.baseline.in_seconds
+    quantity = Quantity.checked(quantile, width, above, in_seconds)
     seed = checks.seed(random_state)
     tables = (Input(X), Input(background))
     n, d = tables[0].shape
-    inner = wrappers.core(model)
     if not 1 <= len(tables[1]) <= MAX_BACKGROUND:
         raise ValueError(f"background must have from 1 to {MAX_BACKGROUND:,} rows; got {len(tables[1]):,}")
     if not hasattr(inner, "predict"):

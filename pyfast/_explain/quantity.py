@@ -26,10 +26,10 @@ class Quantity:
     above: float | None
 
     @classmethod
-    def checked(cls, quantile: Any, width: Any, above: Any) -> "Quantity":
+    def checked(cls, quantile: Any, width: Any, above: Any, in_seconds: bool) -> "Quantity":
         if sum(value is not None for value in (quantile, width, above)) > 1:
             raise ValueError("give at most one of quantile, width and above")
-        above = None if above is None else read_amounts("above", above, in_seconds=True)[()]
+        above = None if above is None else read_amounts("above", above, in_seconds)[()]
         return cls(
             None if quantile is None else checks.real("quantile", quantile, 0, 1, "[]"),
             None if width is None else checks.probability("width", width),

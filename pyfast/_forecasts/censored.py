@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.native import Floats, check, lib, pointer
+from .._base.native import Array, Floats, check, lib, pointer
 from .._data.life_table import LifeTable
 from .._input.durations import Durations
 
+_CANCELLING = 1e-15  # of each weight that is added and taken off again
+
 
 class Watching(NamedTuple):
-    """The times at which subjects were censored; and the chance of being watched beyond none, and then each, of
-    them."""
+    """The times since their entries at which subjects were censored; and the chance of being watched beyond none, and
+    then each, of them."""
 
     times: Floats
     chances: Floats
@@ -19,7 +21,7 @@ class Watching(NamedTuple):
     @classmethod
     def of(cls, subjects: Durations, w: Floats | None) -> "Watching":
         # A subject that ends at a time can no longer be censored then, so it leaves just before.
-        left = np.where(subjects.has_ended, np.nextafter(subjects.times, -np.inf), subjects.times)
+        left = np.where(subjects.has_ended, np.nextafter(subjects.since_entry, -np.inf), subjects.since_entry)
         table = LifeTable.of(left, ~subjects.has_ended, w)
         return cls(table.times, table.kaplan_meier())
 
@@ -29,20 +31,32 @@ class Watching(NamedTuple):
     def until(self, times: Floats) -> Floats:
         return self.chances[self.times.searchsorted(times)]
 
-    def brier_scores(self, subjects: Durations, curves: Floats, times: Floats) -> Floats:
-        """Of each subject at each time, over the chance that it was watched long enough; 0 if it was not."""
+    def are_scored(self, subjects: Durations, times: Floats, least: float = 0) -> Array:
+        """Whether each subject had entered by each time, and had more than this chance of still being watched."""
+        entries = subjects.entries[:, None]
+        return np.asarray((times > entries) & (self.beyond(times - np.maximum(entries, 0)) > least))
+
+    def brier_scores(self, subjects: Durations, curves: Floats, times: Floats, least: float = 0) -> Floats:
+        """Of each subject at each time, over the chance that it was watched long enough; 0 if it was not, or is not
+        scored. The curves are given each subject's entry."""
         is_running = subjects.times[:, None] > times
-        ended = np.divide(1, self.until(subjects.times), out=np.zeros(len(curves)), where=subjects.has_ended)
-        return np.where(is_running, (1 - curves) ** 2 / self.beyond(times), curves**2 * ended[:, None])
+        beyond = self.beyond(times - np.maximum(subjects.entries, 0)[:, None])
+        chances = np.where(is_running, beyond, self.until(subjects.since_entry)[:, None])
+        is_known = self.are_scored(subjects, times, least) & (is_running | subjects.has_ended[:, None])
+        return np.divide((is_running - curves) ** 2, chances, out=np.zeros(curves.shape), where=is_known)
 
 
 def ordered_pairs(subjects: Durations, predicted: Floats, w: Floats | None) -> Floats:
     """The weight of the pairs whose shorter subject was forecast to be shorter, as long, and longer."""
-    places = LifeTable.of(subjects.times, subjects.has_ended, None).event_codes
+    table = LifeTable.of(subjects.times, subjects.has_ended, None, subjects.entries)
+    # The pairs from before a subject's entry are taken off by a copy of it with the opposite weight, censored then.
+    late = np.flatnonzero(table.n_missed)
+    places = np.append(table.event_codes, 2 * table.n_missed[late])
+    w = table.w if w is None else w / w.max()
     order = np.argsort(places)
-    distinct, ranks = np.unique(predicted[order], return_inverse=True)
+    distinct, ranks = np.unique(np.append(predicted, predicted[late])[order], return_inverse=True)
     out = np.empty(3)
     given = pointer(places[order].astype(np.uint32), "uint32_t"), pointer(ranks.astype(np.uint32), "uint32_t")
-    weights = None if w is None else w[order] / w.max()
+    weights = np.append(w, -w[late])[order]
     check(lib.sw_count_pairs(*given, pointer(weights), len(order), len(distinct), pointer(out)), "pairs")
-    return out
+    return np.where(out > _CANCELLING * len(late) * w[table.has_ended].sum(), out, 0)

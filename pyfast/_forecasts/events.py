@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .._base.native import Array, Floats, lib, pointer
+from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require
 from .distributions import Atoms, Distributions, Index
 from .maps import Lattice, OfOne
@@ -47,6 +47,9 @@ class Family(Stored):
         cells = np.maximum.accumulate(np.vstack([earlier, later]), axis=1)
         _, kept = np.unique(chances * (cells * MASSES).sum(axis=1), return_index=True)
         return cls(np.append(0, chances[kept]), cells[np.append(0, kept)])
+
+    def forecasts(self, means: Floats, exposure: Floats) -> "Events":
+        return Events(self, means)
 
     def at(self, means: Floats) -> tuple[Floats, Floats]:
         """Between the two distributions around each mean. Past the last one, its cells grow in proportion."""
@@ -109,14 +112,12 @@ class Rounded(OfOne):
         atoms = self.base.atoms().merged()
         steps = self.lattice.steps_of(atoms.values)
         below = np.floor(steps)
-        up = atoms.mass() * (steps - below)
-        steps = np.append(below, below + 1)
-        mass = np.append(atoms.mass() - up, up)
-        rows = np.tile(atoms.per_atom(np.arange(len(self))), 2)
-        order = np.lexsort((steps, rows))
-        order = order[~(mass[order] <= 0)]  # a NaN stays, so that no row is left without an atom
-        offsets = rows[order].searchsorted(np.arange(len(self) + 1))
-        rounded = Atoms(offsets, self.lattice.at(steps[order]), np.empty(len(order)))
-        mass = mass[order]
-        lib.sw_accumulate_steps(rounded.struct(), pointer(mass), len(self))
-        return rounded.merged()
+        # The values between two points make one pair of atoms. A row with no forecast keeps its NaN.
+        cells = atoms._replace(values=below).merged()
+        firsts = np.append(True, below[1:] != below[:-1])
+        firsts[atoms.offsets[:-1]] = True
+        up = np.add.reduceat(atoms.mass() * (steps - below), np.flatnonzero(firsts))
+        down = np.maximum(cells.mass() - up, 0)
+        values = self.lattice.at(cells.values[:, None] + [0, 1]).ravel()
+        rounded = Atoms(2 * cells.offsets, values, np.column_stack([cells.cumulative - up, cells.cumulative]).ravel())
+        return rounded.keep(~(np.column_stack([down, up]).ravel() <= 0)).merged()

@@ -121,6 +121,26 @@ class AtLeast(OfOne):
         return atoms._replace(values=np.maximum(atoms.values, atoms.per_atom(self.floors)))
 
 
+@dataclass(frozen=True, eq=False)
+class AtMost(OfOne):
+    """Each distribution, with whatever lies above its own ceiling moved down to that."""
+
+    ceilings: Floats
+
+    def __post_init__(self) -> None:
+        require(self.ceilings.shape == (len(self.base),), "forecasts of unequal length")
+
+    def take(self, index: Index) -> Self:
+        return replace(self, base=self.base.take(index), ceilings=self.ceilings[index])
+
+    def ppf(self, levels: Floats) -> Floats:
+        return np.minimum(self.base.ppf(levels), self.ceilings[:, None])
+
+    def atoms(self) -> Atoms:
+        atoms = self.base.atoms()
+        return atoms._replace(values=np.minimum(atoms.values, atoms.per_atom(self.ceilings)))
+
+
 def evaluate(function: Callable[[Floats], Any], values: Floats) -> Floats:
     """A user's vectorised function of a vector. A row with no forecast stays NaN, and is not shown to it. What is
     infinite may stay so."""

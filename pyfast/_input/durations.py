@@ -1,4 +1,4 @@
-"""Reading durations that have not all ended: a time and an event for each row."""
+"""Reading durations that have not all ended: a time, an event and perhaps an entry for each row."""
 
 from typing import Any, NamedTuple
 
@@ -15,15 +15,21 @@ _FORMS = "y must be a table with the columns 'time' and 'event', or a record arr
 
 
 class Durations(NamedTuple):
-    """How long each was watched, and whether it ended then. `in_seconds` if the user gave timedeltas."""
+    """How long each was watched, and whether it ended then. `in_seconds` if the user gave timedeltas. An entry is −∞
+    for a subject that was watched from its start."""
 
     times: Floats
     has_ended: Array
+    entries: Floats
     in_seconds: bool
     event_title: str
 
     def take(self, rows: Array | slice) -> "Durations":
-        return self._replace(times=self.times[rows], has_ended=self.has_ended[rows])
+        return self._replace(times=self.times[rows], has_ended=self.has_ended[rows], entries=self.entries[rows])
+
+    @property
+    def since_entry(self) -> Floats:
+        return self.times - np.maximum(self.entries, 0)
 
     def check_unit(self, forecast_in_seconds: bool) -> None:
         if self.in_seconds and not forecast_in_seconds:
@@ -42,8 +48,11 @@ def _names(y: Any) -> tuple[Input, Any, Any]:
     names = table.names or []
     if "time" in names and "event" in names:
         return table, "time", "event"
-    if is_records and len(names) == 2:
-        is_time_first = y.dtype[1].kind == "b" or names[0] == "time"  # not scikit-survival's order, but unambiguous
+    if is_records and len(names) - ("entry" in names) == 2:
+        names = [name for name in names if name != "entry"]
+        is_time_first = (
+            y.dtype[names[1]].kind == "b" or names[0] == "time"
+        )  # not scikit-survival's order, but unambiguous
         return (table, names[0], names[1]) if is_time_first else (table, names[1], names[0])
     raise ValueError(f"{_FORMS}; got " + (f"the columns {names}" if names else "columns without names"))
 
@@ -54,9 +63,9 @@ def _column(table: Input, name: Any, role: str) -> tuple[columns.Column, str]:
     return columns.without_category(column, title), title
 
 
-def _read_times(column: columns.Column, title: str) -> Floats:
+def _read_times(column: columns.Column, title: str, meaning: str = "how long each row was watched") -> Floats:
     if column.kind not in (columns.NUMBER, columns.DURATION, columns.EMPTY):
-        raise ValueError(f"{title} holds {column.kind}; it must say how long each row was watched, from its own start")
+        raise ValueError(f"{title} holds {column.kind}; it must say {meaning}, from its own start")
     times = checks.targets(column.floats(), name=title)
     if (times < 0).any():
         raise ValueError(f"{title} is negative, first at position {(times < 0).argmax()}")
@@ -74,14 +83,36 @@ def _read_events(column: columns.Column, title: str) -> Array:
     return np.asarray(events == 1)
 
 
+def _read_entries(table: Input, time: columns.Column, times: Floats, has_ended: Array) -> Floats:
+    column, title = _column(table, "entry", "entry")
+    entries = _read_times(column, title, "how long each row had lasted when it was first watched")
+    if entries.any() and (column.kind == columns.DURATION) != (time.kind == columns.DURATION):
+        raise ValueError(f"{title} and its time must both be timedeltas, or both be numbers in one unit")
+    if (entries > times).any():
+        raise ValueError(
+            f"{title} is after the time, first at position {(entries > times).argmax()}. Both count from a row's own "
+            "start, so add the entry to a time that counts from it"
+        )
+    entries = np.where(entries > 0, entries, -np.inf)
+    if count := int((has_ended & (entries == times)).sum()):
+        note(
+            "entry",
+            f"{title} equals the time in {count:,} rows that ended. A row is watched only after its entry, so those "
+            "events do not count. If rows were watched during the day or month of their entry, make it one less.",
+        )
+    return entries
+
+
 def read_durations(y: Any, n: int | None = None) -> Durations:
     table, time_name, event_name = _names(y)
     if n is not None and len(table) != n:
         raise ValueError(f"y has {len(table):,} rows, but {n:,} are needed: one for each row")
     if isinstance(y, dict):
-        check_aligned(time=y[time_name], event=y[event_name])
-    if others := [name for name in table.names or [] if name not in (time_name, event_name)]:
-        note("columns of y", f"y's columns {others} are ignored. Every row is taken to be watched from time 0.")
+        check_aligned(time=y[time_name], event=y[event_name], entry=y.get("entry"))
+    names = table.names or []
+    if others := [name for name in names if name not in (time_name, event_name, "entry")]:
+        advice = "" if "entry" in names else " If one is the time from which a row was watched, name it 'entry'."
+        note("columns of y", f"y's columns {others} are ignored.{advice}")
     if str(event_name).lower().endswith("censored"):
         raise ValueError(
             f"column {event_name!r} of y stands where the event should, which is true where a duration has ended. "
@@ -90,7 +121,9 @@ def read_durations(y: Any, n: int | None = None) -> Durations:
     time, time_title = _column(table, time_name, "time")
     event, event_title = _column(table, event_name, "event")
     times = _read_times(time, time_title)
-    return Durations(times, _read_events(event, event_title), time.kind == columns.DURATION, event_title)
+    has_ended = _read_events(event, event_title)
+    entries = _read_entries(table, time, times, has_ended) if "entry" in names else np.full(len(times), -np.inf)
+    return Durations(times, has_ended & (entries < times), entries, time.kind == columns.DURATION, event_title)
 
 
 def read_amounts(name: str, given: Any, in_seconds: bool) -> Floats:

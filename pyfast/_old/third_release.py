@@ -17,7 +17,7 @@ from .._auto.adjust.support import Support, confining
 from .._auto.adjust.tails import Tails
 from .._auto.adjust.unfamiliar import Unfamiliar
 from .._auto.choices import Choices
-from .._auto.events.frequency_severity import totals_of
+from .._auto.events.forms import totals_of
 from .._auto.events.model import EventModel
 from .._auto.learners.forest import Forest, Member
 from .._auto.learners.scale import Scale
@@ -33,6 +33,7 @@ from .._auto.series.inputs import N_TRAITS
 from .._auto.series.model import SeriesModel
 from .._auto.series.past import BASE_FORECASTS
 from .._auto.survival import fit as survival
+from .._auto.survival.effects import TimeEffects
 from .._auto.survival.model import SurvivalModel
 from .._auto.tabular.centred import Centred
 from .._auto.tabular.isotonic import Curve, Isotonic, curves_of
@@ -43,7 +44,7 @@ from .._base.stored import Stored, frozen, recorded, require
 from .._encoding.schema import Encoded
 from .._forecasts import wrappers
 from .._forecasts.arithmetic import Arithmetic
-from .._forecasts.curves import Curves
+from .._forecasts.curves import Baseline, Curves
 from .._forecasts.distributions import Distributions
 from .._forecasts.maps import Affine, Confined
 from .._forecasts.mixture import OutOfBag
@@ -56,6 +57,7 @@ from .second_series import SecondSeriesModel
 
 RETIRED = (
     *("Cells", "Report", "Blend", "Centred", "Isotonic", "Tails", "Pricing", "Outlook", "Follower", "Backtests"),
+    "Baseline",
     *("FirstCentre", "FirstMember", "SecondCentred", "SecondIsotonic", "SecondOutlook", "SecondBacktests"),
 )
 
@@ -262,7 +264,7 @@ def _series(fields: Fields) -> Stored:
 def _events(fields: Fields) -> Stored:
     """The factors of the two rates are their usual values."""
     old = fields_of(fields["pricing"], "Pricing")
-    held_out = _held_out(totals_of(old["laws"], fields["events"], fields["sizes"]))
+    held_out = _held_out(totals_of(old["laws"], fields["events"], fields["sizes"], np.ones(len(fields["sizes"]))))
     record = Record(held_out, len(held_out), (fields["forest"].ensemble,), np.ones(1), fields["sampled"])
     return EventModel(
         **_shared(fields, (old["doubt"], *confining(old["lattice"], old["low"], old["high"])), record),
@@ -270,7 +272,8 @@ def _events(fields: Fields) -> Stored:
         longest=old["longest"],
         frequency=old["frequency"],
         severity=old["size"],
-        family=old["laws"],
+        classes=None,
+        families=(old["laws"],),
         wide=old["wide"],
         one_rate=(old["frequency"].factor, old["size"].factor),
         copula=fields["copula"],
@@ -280,13 +283,32 @@ def _events(fields: Fields) -> Stored:
     )
 
 
+def _in_periods(piece: Any) -> tuple[Baseline, TimeEffects]:
+    """A baseline had the power of the hazard ratio at each time."""
+    old = dict(fields_of(piece, "Baseline"))
+    powers = frozen(old.pop("powers"), np.float64)
+    is_new = np.diff(powers, prepend=np.nan) != 0
+    effects = TimeEffects(None, powers[None, is_new], np.zeros((2, is_new.sum())), np.ones(3))
+    return Baseline(**old, periods=(is_new.cumsum() - 1).astype(np.uint32)), effects
+
+
+def _curves(fields: Fields) -> Curves:
+    baseline, effects = _in_periods(fields["baseline"])
+    curves = Curves.of(baseline, fields["neighbours"], effects.hazard_ratios(np.empty(0), fields["ratios"]))
+    return replace(curves, starts=fields.get("starts", curves.starts))
+
+
 def _survival(fields: Fields) -> Stored:
     trees = fields["forest"]
-    held_out = _held_out(Curves.of(fields["baseline"], trees, fields["held_out"]))
+    baseline, effects = _in_periods(fields["baseline"])
+    held_out = _held_out(_curves({"baseline": fields["baseline"], "neighbours": trees, "ratios": fields["held_out"]}))
     return SurvivalModel(
         **_shared(fields, (), Record(held_out, len(held_out), (trees.ensemble,), np.ones(1), held_out.rows)),
-        baseline=fields["baseline"],
+        baseline=baseline,
         hazard_ratio=fields["ratio"],
+        effects=effects,
+        aft=None,
+        entries=None,
         forest=Forest.of(trees),
         last=fields["last"],
         choices=_choices(fields["choices"], {"hazard ratio": ""}, survival.LOSS_WORDS, fields["words"]),
@@ -325,6 +347,7 @@ STEPS: dict[str, Callable[[Fields], Fields | Stored]] = {
     "SecondAutoFit": _second_auto,
     "LaterFit": _series,
     "RateFit": _events,
+    "Curves": _curves,
     "LifeFit": _survival,
     "Source": _convert_forecasts,
 }

@@ -9,6 +9,7 @@ from scipy.special import gammainc, gammaincc
 
 from .._auto.survival.model import SurvivalModel
 from .._base.native import Array, Floats
+from .._data.life_table import LifeTable
 from .._forecasts.censored import Watching
 from .._forecasts.distributions import Distributions
 from .._forecasts.forecast import Forecast
@@ -24,7 +25,7 @@ _RISKS = "lowest risk", "middle", "highest risk"
 
 def _edges(subjects: Durations, watching: Watching, watched: float) -> Floats:
     """Of the steps of the integral, which hold about equally many subjects."""
-    too_few = watching.times[watching.chances[1:] < _LEAST_WATCHED]
+    too_few = watching.times[watching.chances[1:] < _LEAST_WATCHED] + subjects.entries.max(initial=0)
     last = float(too_few.min(initial=watched))
     times = np.unique(np.minimum(subjects.times, last))
     if len(times) > _STEPS:
@@ -61,33 +62,47 @@ class JudgedDurations(Judged):
         # The model claims nothing of what comes after its own data.
         watched = fit.baseline.watched if fit.baseline.is_open else np.inf
         has_ended = subjects.has_ended & (subjects.times <= watched)
-        self.subjects = subjects._replace(times=np.minimum(subjects.times, watched), has_ended=has_ended)
+        times, entries = np.minimum([subjects.times, subjects.entries], watched)
+        self.subjects = subjects._replace(times=times, has_ended=has_ended, entries=entries)
         self.forecast = forecast
         self._watching = Watching.of(subjects, None)
         self._edges = _edges(subjects, self._watching, min(watched, max(fit.last, float(subjects.times.max()))))
         self._middles = (self._edges[:-1] + self._edges[1:]) / 2
         self.horizon = float(self._edges[-1])
         self._halfway = min(self.horizon, fit.last) / 2  # past the model's last time, all rows have the same chance
-        pooled = fit.life_table.kaplan_meier()[fit.life_table.times.searchsorted(self._middles, "right")]
-        baseline = [self._loss(rows, np.tile(pooled, (len(self.subjects.times[rows]), 1))) for rows in self._blocks()]
+        baseline = [self._loss(rows, self._pooled(fit.life_table, rows)) for rows in self._blocks()]
         outcomes = Outcomes.joined([self._outcomes(rows, level) for rows in self._blocks()])
         super().__init__(outcomes, np.concatenate(baseline), units, level)
         self._of_ends = [Clusters(each, self.actual - outcomes.mean) for each in units]
 
     def losses_of(self, other: Forecast) -> Floats:
         """Return those of another model's forecasts of the same rows."""
-        curves = ((rows, 1 - other[rows]._distributions.cdf_at(self._middles)) for rows in self._blocks())
+        curves = (
+            (rows, 1 - self._given_entry(other, rows)._distributions.cdf_at(self._middles)) for rows in self._blocks()
+        )
         return np.concatenate([self._loss(*each) for each in curves])
+
+    def _given_entry(self, forecast: Forecast, rows: slice) -> Forecast:
+        return forecast[rows]._above(self.subjects.entries[rows])
+
+    def _pooled(self, table: LifeTable, rows: slice) -> Floats:
+        """Return the one curve of all the training subjects, given each row's entry."""
+        curve = table.kaplan_meier()
+        at_entries = curve[table.times.searchsorted(self.subjects.entries[rows], "right"), None]
+        return np.minimum(
+            curve[table.times.searchsorted(self._middles, "right")] / np.where(at_entries, at_entries, 1), 1
+        )
 
     def _blocks(self) -> Iterator[slice]:
         return (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(self.forecast), ROWS_AT_ONCE))
 
     def _loss(self, rows: slice, curves: Floats) -> Floats:
         """The integral of the Brier score. With no censoring it is the CRPS."""
-        return self._watching.brier_scores(self.subjects.take(rows), curves, self._middles) @ np.diff(self._edges)
+        scores = self._watching.brier_scores(self.subjects.take(rows), curves, self._middles, 0.99 * _LEAST_WATCHED)
+        return scores @ np.diff(self._edges)
 
     def _outcomes(self, rows: slice, level: float) -> Outcomes:
-        forecast, subjects = self.forecast[rows], self.subjects.take(rows)
+        forecast, subjects = self._given_entry(self.forecast, rows), self.subjects.take(rows)
         ends = _completed(forecast, subjects, rows.start + 1)
         quantiles = forecast.ppf([*PIT_LEVELS, (1 - level) / 2, (1 + level) / 2])
         return Outcomes(

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._base.native import Array, Floats
-from .._data.life_table import LifeTable
+from .._data.life_table import LifeTable, with_full_risk_sets
 from .._forecasts.distributions import finite
 from .._forecasts.forecast import Forecast
 from .._input.calendar import DAY
@@ -48,7 +48,9 @@ def draw(ax: Axes, forecast: Forecast, subjects: Durations | None, groups: list[
         lines += ax.step(grid / size, _mean_curve(forecast, rows, grid), where="post")
         if subjects is not None:
             own = subjects.take(rows)
-            table = LifeTable.of(own.times, own.has_ended, None)
+            table = LifeTable.of(
+                own.times, own.has_ended, None, with_full_risk_sets(own.entries, own.times, np.ones(len(rows)))
+            )
             watched = grid[grid <= own.times.max()]
             seen = table.kaplan_meier()[table.times.searchsorted(watched, "right")]
             ax.step(watched / size, seen, "--", where="post", color=lines[-1].get_color(), linewidth=1)

@@ -13,7 +13,8 @@ from ..forecast import Distribution
 from ..ranks import Number
 from ..table import Table, as_known, kept_categories
 from .adjust.support import atoms
-from .events.fit import EventModel, is_count, is_rare
+from .events.fit import EventModel, is_count
+from .events.forms import is_rare
 from .learners.given import Fit, given
 from .learners.kernel import kernel
 from .problem.chooser import Chooser
@@ -28,7 +29,7 @@ def may_be_events(table: Table) -> bool:
     """Return whether the targets are counts from zero, or amounts that are mostly zero and have no other point mass.
     With over 2,000 positive rows the forests need no help, unless those are rare."""
     y = table.y
-    if min(y) != 0 or max(y) == 0 or (sum(value > 0 for value in y) > 2000 and not is_rare(table)):
+    if min(y) != 0 or max(y) == 0 or (sum(value > 0 for value in y) > 2000 and not is_rare(y, table.w)):
         return False
     return is_count(y) or (2 * y.count(0) >= len(y) and set(atoms(y)) <= {0})
 
@@ -37,11 +38,11 @@ def beats(events: EventModel, tabular: TabularModel, task: Task) -> bool:
     """Where events are common a forest can show their whole distribution, and must be beaten by two standard errors.
     The event model's largest gain is winsorised to its second largest, so that no outlier decides."""
     theirs = {row: own for row in range(len(task.y)) if (own := tabular.out_of_bag(row))}
-    worse = [float(events.fitted.out_of_bag(row).crps(task.y[row]) - theirs[row].crps(task.y[row])) for row in theirs]
+    worse = [float(events.out_of_bag(row).crps(task.y[row]) - theirs[row].crps(task.y[row])) for row in theirs]
     worse = [max(own, *sorted(worse)[:2]) for own in worse]
     w = [task.w[row] for row in theirs]
     units = [task.units[row] for row in theirs]
-    return bool(theirs) and upper_confidence_bound(worse, w, units, 0 if is_rare(task.table) else 2) < 0
+    return bool(theirs) and upper_confidence_bound(worse, w, units, 0 if is_rare(task.y, task.w) else 2) < 0
 
 
 class AutoForest:
@@ -96,7 +97,7 @@ class AutoForest:
         learners = MONOTONE_LEARNERS if signs else learners
         self.model = TabularModel(task, learners) if exposure is None else EventModel(task, learners)
         if isinstance(self.model, TabularModel) and may_be_events(table):
-            events = EventModel(replace(task, limits=(0, self.model.support.high)), {})
+            events = EventModel(replace(task, limits=(0, self.model.support.high)), {}, has_exposure=False)
             self.model = events if beats(events, self.model, task) else self.model
         self.importances = self.features.by_column(self.model.importances)
 

@@ -76,12 +76,65 @@ def test_those_of_high_risk_who_last_long_are_not_given_their_early_risk():
     assert "effect, which fades" in " ".join(model.summary().split())
 
 
-def test_curves_that_cross_are_left_to_the_forest():
+@pytest.mark.parametrize(("early_loss", "ratio", "truth"), [(0.2, 1, 0.8 * np.exp(-0.48)), (0, 2, np.exp(-0.96))])
+def test_a_kind_that_was_watched_briefly_keeps_its_latest_hazard_ratio(early_loss, ratio, truth):
+    random = np.random.default_rng(1)
+    is_new = np.arange(5000) % 3 == 0
+    lasts = random.exponential(50, 5000) / np.where(is_new, ratio, 1)
+    lasts = np.where(is_new & (random.random(5000) < early_loss), np.minimum(lasts, random.random(5000)), lasts)
+    watched = random.uniform(0, np.where(is_new, 8, 60))
+    model = survival().fit(is_new[:, None], {"time": np.minimum(lasts, watched), "event": lasts <= watched})
+    assert curves(model, [[True], [False]], 24)[:, 0] == pytest.approx([truth, np.exp(-0.48)], abs=0.07)
+
+
+@pytest.mark.parametrize("noise", [0, 0.03])
+def test_a_duration_that_the_columns_fix_is_sharp_but_covered(noise):
+    random = np.random.default_rng(0)
+    rows = pd.concat([X[:600], NEW], ignore_index=True)
+    lasts = np.exp(2 * rows["risk"] + (rows["plan"] == "a") + noise * random.standard_normal(1200)).to_numpy()
+    watched = random.uniform(0, 60, 600)
+    model = survival().fit(X[:600], {"time": np.minimum(lasts[:600], watched), "event": lasts[:600] <= watched})
+    ends = model.predict_interval(NEW, 0.9)
+    assert metrics.coverage(lasts[600:], ends) > 0.86
+    assert np.median(np.log(ends[:, 1] / ends[:, 0])) < 3.3 * noise + 0.04
+    with warnings.catch_warnings(action="ignore"):
+        assert metrics.coverage(lasts[600:], model.predict_interval(NEW.assign(plan="unheard of"), 0.9)) > 0.8
+
+
+def late_customers(n, seed):
+    """Those who were still there on some date, watched for a while from then."""
+    X, _, hazard = customers(n, seed)
+    random = np.random.default_rng(seed)
+    lasts, entry = random.exponential(1 / hazard), random.uniform(0, 1.5, n)
+    y = pd.DataFrame({"time": np.minimum(lasts, entry + 0.5), "event": lasts <= entry + 0.5, "entry": entry})
+    return X[lasts > entry], y[lasts > entry]
+
+
+def test_late_entry_in_the_curves_the_scores_and_the_report():
+    (X, y), (Z, z) = late_customers(6000, 2), late_customers(2000, 3)
+    model, naive = survival().fit(X, y), survival().fit(X, y.drop(columns="entry"))
+    truth = np.exp(-HAZARD[:, None] * TIMES)
+    assert np.abs(curves(model, NEW) - truth).mean() < 0.04 < 0.15 < np.abs(curves(naive, NEW) - truth).mean()
+    assert metrics.make_brier_scorer(TIMES)(model, Z, z) > metrics.make_brier_scorer(TIMES)(naive, Z, z)
+    report = pyfast.evaluate(model, Z, z)
+    assert report.scores["balance"] == pytest.approx(1, abs=0.12)
+    assert report.scores["crps"] < report.scores["baseline_crps"]
+    assert "nan" not in str(report) + report._repr_html_().split("<img")[0]
+    assert pyfast.evaluate(naive, Z, z).scores["balance"] < 0.7
+    assert_array_equal(curves(pickle.loads(pickle.dumps(model))), curves(model))
+
+
+def test_an_event_of_the_first_to_enter_does_not_take_the_whole_curve():
+    entry = np.append(0, np.linspace(0.2, 1, 299))
+    y = {"time": np.append(0.1, entry[1:] + 1), "event": np.arange(300) % 2 == 0, "entry": entry}
+    assert (curves(survival().fit(X[:300], y), times=0.5) > 0.7).all()
+
+
+def test_curves_that_cross_are_followed():
     random = np.random.default_rng(0)
     x = random.random((1500, 2))
     lasts, watched = random.lognormal(0, np.where(x[:, 0] > 0.5, 0.2, 2)), random.uniform(0, 6, 1500)
     model = survival().fit(x, {"time": np.minimum(lasts, watched), "event": lasts <= watched})
-    assert model.weights_["forest"] > 0.7
     assert_allclose(curves(model, [[0.1, 0.5], [0.9, 0.5]], [0.5, 2]), [[0.64, 0.36], [1, 0]], atol=0.12)
 
 
@@ -125,6 +178,8 @@ def records(y, names):
         lambda y: records(y, ["status", "days"]),
         lambda y: y.astype({"event": int})[["event", "time"]],
         lambda y: y.astype({"event": "category"}),
+        lambda y: y.assign(entry=0),
+        lambda y: np.rec.fromarrays([y["event"], 0 * y["time"], y["time"]], names="status,entry,days"),
     ],
 )
 def test_outcomes_in_any_form(small, form):
@@ -169,6 +224,11 @@ def test_timedeltas_are_seconds_and_times_may_be_tied_or_zero():
         (FEW_Y.to_numpy(float), "columns without names"),
         (FEW_Y.rename(columns={"time": "days"}), "got the columns"),
         (FEW_Y[:9], "y has 9 rows"),
+        (FEW_Y.assign(entry=np.nan), "column 'entry' of y"),
+        (FEW_Y.assign(entry=-1), "column 'entry' of y is negative"),
+        (FEW_Y.assign(entry=0.5), "column 'entry' of y is after the time"),
+        (FEW_Y.assign(entry=pd.Timedelta("1ms")), "column 'entry' of y and its time must both be timedeltas"),
+        (FEW_Y.assign(entry=START), "column 'entry' of y holds"),
     ],
 )
 def test_bad_outcomes_are_named(y, cause):
@@ -182,7 +242,9 @@ def test_bad_outcomes_are_named(y, cause):
         (FEW.assign(left=np.where(FEW_Y["event"], "yes", "no")), FEW_Y, "'left' of X gives away the event"),
         (FEW, FEW_Y.assign(event=FEW_Y["time"].rank() < 4), "true in only 3 of the rows"),
         (FEW.assign(left=START.where(FEW_Y["event"])), FEW_Y, "'left' of X gives away the event"),
-        (FEW, FEW_Y.assign(entry=0.1), r"columns \['entry'\] are ignored"),
+        (FEW, FEW_Y.assign(start=0.1), "name it 'entry'"),
+        (FEW, FEW_Y.assign(time=FEW_Y["time"] + 1, entry=1), "No row of y has an entry before 1"),
+        (FEW, FEW_Y.assign(entry=FEW_Y["time"] * (FEW.index < 9)), "equals the time in . rows that ended"),
     ],
 )
 def test_doubtful_tables_draw_a_warning(X, y, cause):
@@ -191,7 +253,7 @@ def test_doubtful_tables_draw_a_warning(X, y, cause):
 
 
 def test_the_weights_of_the_members_add_up(model):
-    assert model.weights_["forest"] == pytest.approx(1 - model.weights_["Cox"])
+    assert sum(model.weights_[name] for name in ("forest", "Cox", "AFT")) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -229,7 +291,8 @@ def test_units_keep_a_row_from_being_judged_by_its_twins():
     y = {"time": random.exponential(size=100)[rows], "event": (random.random(100) < 0.7)[rows]}
     with warnings.catch_warnings(action="ignore"):
         told, untold = (survival(unit_column=unit).fit(twins, y).oob_distribution() for unit in ("unit", None))
-    assert metrics.concordance(y, told.sf(0.5)) < 0.56 < 0.8 < metrics.concordance(y, untold.sf(0.5))
+    assert metrics.concordance(y, told.sf(0.5)) < 0.56
+    assert metrics.concordance(y, untold.expect(lambda time: np.minimum(time, 3))) > 0.8
 
 
 def test_thinning_out_the_censored_rows_leaves_the_curves_right(monkeypatch):
@@ -288,12 +351,17 @@ def test_explanations_add_up_or_are_refused(small):
     rows = NEW[:3].assign(risk=0.1)
     for asked, expected in (
         ({}, small.predict(rows)),
-        ({"above": np.timedelta64(600, "ms")}, curves(small, rows, 0.6)[:, 0]),
+        ({"above": 0.6}, curves(small, rows, 0.6)[:, 0]),
     ):
         explained = pyfast.explain(small, rows, FEW[:10], **asked)
         assert_allclose(explained.base_value + explained.values.sum(axis=1), expected)
     with pytest.raises(ValueError, match="may outlast the data"):
         pyfast.explain(small, rows, FEW[:10], quantile=0.99)
+    with pytest.raises(ValueError, match=r"above.*timedelta"):
+        pyfast.explain(small, rows, FEW[:10], above=np.timedelta64(600, "ms"))
+    timed = survival().fit(FEW, FEW_Y.assign(time=pd.to_timedelta(FEW_Y["time"], "D")))
+    explained = pyfast.explain(timed, rows, FEW[:10], above=pd.Timedelta("12h"))
+    assert_allclose(explained.base_value + explained.values.sum(axis=1), curves(timed, rows, DAY / 2)[:, 0])
 
 
 def test_plots(model):

@@ -133,13 +133,75 @@ def test_benefits_in_round_sums_are_no_counts():
     assert_allclose(forecast.sf(0), 1 - np.exp(-0.3), rtol=0.12)
 
 
-def test_a_cap_is_warned_of_and_then_keeps_the_balance():
+@pytest.mark.parametrize("y_bounds", [None, (0, 600)])
+def test_a_cap_keeps_its_mass_and_the_balance(y_bounds):
     y = np.minimum(book_of_policies(4000, usual=0.6)[3], 600)
-    with pytest.warns(pyfast.DataWarning, match=r"give y_bounds=\(0, 600\)"):
-        auto().fit(X, y)
-    forecast = auto(y_bounds=(0, 600)).fit(X, y).predict_distribution(X)
+    forecast = auto(y_bounds=y_bounds).fit(X, y).predict_distribution(X)
     assert forecast.ppf(1).max() == 600
+    assert forecast.sf(599.9).mean() == pytest.approx((y == 600).mean(), rel=0.15)
     assert forecast.mean().sum() == pytest.approx(y.sum(), rel=0.01)
+
+
+def test_a_target_of_0_or_1_is_any_event_at_all():
+    y = book_of_policies(4000, usual=0.6)[2] > 0
+    model = auto().fit(X, y)
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.005)
+    for years in 0.1, 4:
+        forecast = model.predict_distribution(NEW.assign(years=years))
+        assert forecast.ppf(1).max() == 1
+        assert forecast.mean().mean() == pytest.approx(np.mean(1 - np.exp(-4 * RATE * years)), rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["steady", "rare"])
+def test_a_greatest_value_that_the_exposure_or_chance_explains_is_no_cap(kind):
+    random = np.random.default_rng(0)
+    years = random.choice([1.5, 3], len(X))
+    y = np.rint(6 * years + random.uniform(-0.7, 0.7, len(X))) if kind == "steady" else np.arange(len(X)) % 200 == 0
+    model = auto().fit(X.assign(years=years), y)
+    assert model.predict(NEW.assign(years=3000.0)).mean() == pytest.approx(3000 * y.sum() / years.sum(), rel=0.05)
+
+
+def test_successes_have_the_distribution_of_their_trials():
+    random = np.random.default_rng(0)
+    trials = random.integers(1, 9, len(X))
+    y = random.binomial(trials, 1 / (1 + np.exp(1 - 6 * X["risk"])))
+    model = auto().fit(X.assign(years=trials), y)
+    assert model.predict(X.assign(years=trials)).sum() == pytest.approx(y.sum())
+    rows = NEW[:4].assign(risk=[0.2, 0.2, 0.9, 0.9], years=[0, 6, 6, 2.5])
+    forecast = model.predict_distribution(rows)
+    assert forecast.ppf(1)[:, 0].tolist() == [0, 6, 6, 2]
+    chances = 1 / (1 + np.exp(1 - 6 * rows["risk"][1:3].to_numpy()))
+    assert_allclose(forecast[1:3].curves(range(6)), stats.binom.sf(range(6), 6, chances[:, None]), atol=0.06)
+
+
+def test_an_amount_does_not_pass_what_was_available():
+    y = 24 * X["years"] * np.minimum(np.random.default_rng(0).lognormal(X["risk"] - 1, 0.5), 1)
+    forecast = auto().fit(X, y).predict_distribution(NEW.assign(years=5.0))
+    assert forecast.ppf(1).max() == pytest.approx(120)
+    assert forecast.mean().mean() == pytest.approx(5 * y.sum() / X["years"].sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["counts", "costs"])
+def test_a_volatile_class_has_its_own_spread_and_an_unknown_one_is_not_given_the_steady_one(kind):
+    random = np.random.default_rng(0)
+    rows = pd.concat([X, NEW], ignore_index=True)
+    luck = np.where(rows["zone"] == "a", random.exponential(size=len(rows)), random.gamma(100, 0.01, len(rows)))
+    y = random.poisson(15 * rows["years"] * luck) if kind == "counts" else 100 * rows["years"] * luck
+    model, y = auto().fit(X, y[: len(X)]), np.asarray(y[len(X) :])
+    for zone in "abc":
+        is_in = (NEW["zone"] == zone).to_numpy()
+        assert 0.86 < pyfast.metrics.coverage(y[is_in], model.predict_interval(NEW[is_in], 0.9)) < 0.97
+    assert "mostly by column 'zone'" in " ".join(model.summary().split())
+    steady, unknown = model.predict_distribution(NEW[:2].assign(zone=["b", "z"], years=2.0)).std()
+    assert unknown > 2 * steady
+
+
+def test_a_form_that_covers_too_little_is_widened_and_keeps_its_mean():
+    random = np.random.default_rng(0)
+    y = random.binomial(50, random.choice([0.04, 0.5, 0.999], len(X), p=[0.08, 0.84, 0.08]))
+    model = auto().fit(X.assign(years=50), np.minimum(y, 49))
+    assert model.predict(X.assign(years=50)).sum() == pytest.approx(np.minimum(y, 49).sum(), rel=0.01)
+    assert pyfast.metrics.coverage(np.minimum(y, 49), model.oob_distribution().interval(0.9)) > 0.88
 
 
 def test_a_rate_given_for_a_total_and_a_far_exposure_are_warned_of(of_counts):

@@ -5,7 +5,8 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-from cases import Table, draw_case, tables
+from by_lot import RISKS, judge_risk
+from cases import Case, Table, draw_case, tables
 from joblib import Parallel, delayed
 from models import MODELS
 from panels import draw_panel, judge_panel
@@ -17,13 +18,20 @@ LEAST_RATIO = 0.5  # of a baseline's loss: a table with no noise must not carry 
 LEAST_MEAN_COVERAGE = 0.89
 SERIES = "series"  # the automatic forest with a time, which has cases of its own
 TOTALS = {"totals-of-rows": False, "totals-of-units": True}
+NAMES = [*MODELS, *RISKS, *TOTALS, SERIES]
+
+
+def verdict_of(case: Case, name: str) -> Verdict | None:
+    if name in RISKS:
+        return judge_risk(case, name)
+    return judge_totals(case, TOTALS[name]) if name in TOTALS else judge(case, MODELS[name])
 
 
 def verdicts_of(table: Table, draw: int, names: list[str]) -> list[tuple[str, str, Verdict]]:
     case = draw_case(table, draw)
     if case is None:
         return []
-    found = (judge_totals(case, TOTALS[name]) if name in TOTALS else judge(case, MODELS[name]) for name in names)
+    found = (verdict_of(case, name) for name in names)
     return [(name, case.name, verdict) for name, verdict in zip(names, found, strict=True) if verdict is not None]
 
 
@@ -59,7 +67,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, help="only the first so many")
     parser.add_argument("--draw", type=int, default=0, help="another number gives other targets and columns")
-    parser.add_argument("--models", nargs="+", choices=[*MODELS, *TOTALS, SERIES], default=[*MODELS, *TOTALS, SERIES])
+    parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--warned", action="store_true", help="also list the cases in which a model warned of itself")
     options = parser.parse_args()
 

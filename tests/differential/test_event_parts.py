@@ -5,16 +5,24 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
 
-from pyfast._auto.events import costs, dispersion, frequency_severity
+from pyfast._auto.events import caps, classes, costs, dispersion, frequency_severity
 from pyfast._auto.events.arrivals import Arrivals
 from pyfast._auto.events.counts import Counts
+from pyfast._auto.events.successes import BetaBinomial
 from pyfast._forecasts.events import Family
+from pyref.auto.events import caps as ref_caps
+from pyref.auto.events import classes as ref_classes
 from pyref.auto.events import distributions as ref
 from pyref.auto.events import fit as ref_fit
+from pyref.auto.events import forms as ref_forms
 from pyref.auto.events import frequency as ref_frequency
+from pyref.auto.events import successes as ref_successes
 from pyref.ranks import exact
-from pyref.table import Table
+from support import strategies as s
 from support.twins import close
 
 
@@ -27,8 +35,8 @@ def test_what_is_a_count_and_what_is_rare():
         assert lattice is None or lattice.nearest(np.zeros(1)) == 0
         assert frequency_severity.is_count(y) == ref_fit.is_count(values)
         assert frequency_severity.may_be_large_count(y) == ref_fit.may_be_large_count(values)
-        assert frequency_severity.is_rare(SimpleNamespace(y=y, w=np.ones(len(y)))) == ref_fit.is_rare(
-            Table.of([[0]] * len(y), values)
+        assert frequency_severity.is_rare(SimpleNamespace(y=y, w=np.ones(len(y)))) == ref_forms.is_rare(
+            values, [1] * len(y)
         )
 
 
@@ -135,3 +143,31 @@ def test_the_cells_of_a_sample_of_costs(name):
     w = 1 + np.arange(len(values)) % 3 / np.pi
     expected = ref.with_tail([*zip(values.tolist(), w.tolist(), strict=True)])
     assert costs._cells_of(values, w)[0] == pytest.approx(expected, rel=2e-3)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0.5, 1, 2, 3]), st.sampled_from([1, 5, 12])), min_size=1))
+def test_a_cap(kinds):
+    y, exposure, counts = np.array(kinds).T
+    y, exposure = (own.repeat(counts.astype(int)) for own in (y, exposure))
+    listed = SimpleNamespace(y=y.tolist(), exposure=exposure.tolist(), units=range(len(y)))
+    assert caps.find_cap(SimpleNamespace(y=y, exposure=exposure, units=np.arange(len(y)))) == ref_caps.find_cap(listed)
+
+
+@given(s.seeds, st.sampled_from([0, 0.1, 0.5]))
+def test_the_edges_of_classes(seed, slope):
+    random = np.random.default_rng(seed)
+    centres, w, units = random.integers(0, 9, 150) / 8, random.uniform(1, 2, 150), random.integers(0, 99, 150)
+    given = centres, slope * centres + random.random(150) / 4, w, units
+    assert classes.edges_of(*given) == ref_classes.edges_of(*(own.tolist() for own in given))
+
+
+@pytest.mark.parametrize("correlation", [1e-6, 0.02, 0.6])
+@pytest.mark.parametrize(("trials", "chance"), [(1, 0.3), (7, 0.99), (400, 0.5), (30_000, 0.0002), (30_000, 0.9)])
+def test_successes_among_trials(trials, chance, correlation):
+    found = BetaBinomial(correlation).forecasts(np.array([trials * chance]), np.array([trials + 0.0]))
+    expected = ref_successes.BetaBinomial(correlation).distribution(trials * chance, trials)
+    counts = np.rint(trials * np.array([0, chance / 2, chance, 0.999]))
+    assert found.cdf_at(counts)[0] == pytest.approx([float(expected.cdf(own)) for own in counts.tolist()], abs=1e-6)
+    truth = stats.betabinom(trials, *np.array([chance, 1 - chance]) * (1 / correlation - 1))
+    assert found.cdf_at(counts)[0] == pytest.approx(truth.cdf(counts), abs=0.015)
+    assert found.atoms().mean() == pytest.approx(trials * chance, rel=0.02)

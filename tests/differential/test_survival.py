@@ -11,20 +11,23 @@ from hypothesis import strategies as st
 
 from pyfast import DistributionForestRegressor, Forecast, SurvivalForestRegressor, metrics
 from pyfast._auto.learners import basis
-from pyfast._auto.survival import cox, fit
-from pyfast._data.life_table import LifeTable
-from pyfast._forecasts.curves import Baseline, Curves
+from pyfast._auto.survival import cox, effects, fit, on_grid
+from pyfast._auto.survival.share import _holding
+from pyfast._data.life_table import LifeTable, with_full_risk_sets
+from pyfast._forecasts.curves import Baseline, Curves, LogResiduals
 from pyref import life_table as ref
 from pyref import metrics as ref_metrics
 from pyref.auto.learners import additive as ref_additive
 from pyref.auto.learners import poisson as ref_centres
 from pyref.auto.problem.chooser import Chooser
+from pyref.auto.survival import aft as ref_aft
 from pyref.auto.survival import cox as ref_cox
+from pyref.auto.survival import effects as ref_effects
 from pyref.auto.survival import fit as ref_fit
 from pyref.table import Table
 from support import strategies as s
 from support.cases import as_columns, case
-from support.twins import close, distributions_of, ref_problem_of
+from support.twins import close, distributions_of
 from support.whole_fit import SMALL, choices_of, losses_of, with_effort
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("quick_algebra")]
@@ -32,25 +35,27 @@ GRID = np.arange(-1, 42) / 2
 
 
 @st.composite
-def subjects(draw, most=16):
-    """With tied times, times of zero and weights of zero. Some life with a weight has ended."""
+def subjects(draw, most=16, may_enter=True):
+    """With tied times, times of zero, weights of zero and perhaps late entries. Some with a weight has ended."""
     n = draw(st.integers(1, most))
     times = draw(s.exactly(n, st.integers(0, draw(st.sampled_from([3, 20])))))
     events = draw(s.exactly(n, st.booleans()))
     w = draw(s.weights(n, exact=True)) or [1] * n
-    made = [ref.Subject(time, event, Fraction(own)) for time, event, own in zip(times, events, w, strict=True)]
+    entries = draw(s.exactly(n, st.integers(0, 9))) if may_enter and draw(st.booleans()) else [0] * n
+    entries = [entry if 0 < entry < time else -inf for entry, time in zip(entries, times, strict=True)]
+    made = [*map(ref.Subject, times, events, map(Fraction, w), entries)]
     assume(ref.event_times(made))
     return made
 
 
 def columns(made):
-    times, events, w = zip(*made, strict=True)
-    return np.array(times, float), np.array(events), np.array(w, float)
+    times, events, w, entries = zip(*made, strict=True)
+    return np.array(times, float), np.array(events), np.array(w, float), np.array(entries, float)
 
 
 def as_y(made):
-    times, events, _ = columns(made)
-    return {"time": times, "event": events}
+    times, events, _, entries = columns(made)
+    return {"time": times, "event": events, "entry": np.maximum(entries, 0)}
 
 
 def event_codes(made):
@@ -81,6 +86,17 @@ def test_fewer_times(made, most):
     assert coarse.times.tolist() == ref.event_times(expected)
     assert len(coarse.times) <= most
     assert coarse.event_codes[coarse.w > 0].tolist() == event_codes(expected)
+    assert coarse.at_risk == close([ref.at_risk(expected, time) for time in coarse.times])
+
+
+@given(subjects(30))
+def test_enough_are_at_risk_while_any_are_yet_to_enter(made):
+    times, _, w, entries = columns(made)
+    expected = ref.with_full_risk_sets(made)
+    assert with_full_risk_sets(entries, times, w).tolist() == [own.entry for own in expected]
+    weighing = [own for own in expected if own.weight]
+    for time in GRID[max(own.entry for own in weighing) >= GRID]:
+        assert sum(own.is_at_risk(time) for own in weighing) ** 2 >= len(weighing)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -102,72 +118,73 @@ def test_where_watching_stops(made, n_lost):
     assert thin == min(unseen, default=inf)
 
 
-@given(subjects(24), st.sampled_from(cox.TIME_EFFECTS), st.data())
-def test_the_formulas_of_cox(made, time_effect, data):
-    made = [subject for subject in made if subject.weight]
-    hazard_ratios = data.draw(s.exactly(len(made), st.sampled_from([1e-7, 0.1, 1, 1, 2.5, 4000])))
+@given(subjects(24), st.data())
+def test_the_formulas_of_cox(made, data):
+    made = ref.with_full_risk_sets([subject for subject in made if subject.weight])
+    extremes = [1e-7, 4000] if max(own.entry for own in made) < 0 else []  # a difference of sums loses digits
+    hazard_ratios = data.draw(s.exactly(len(made), st.sampled_from([0.1, 1, 1, 2.5, *extremes])))
     table, array = LifeTable.of(*columns(made)), np.array(hazard_ratios, float)
-    found = np.column_stack([cox.baseline_steps(table, array, time_effect), cox.powers_of(table, time_effect)])
-    assert found == close([*ref_cox.baseline(made, hazard_ratios, time_effect).values()])
     steps = ref_cox.baseline(made, hazard_ratios)
-    exposures = [
-        ref_cox.exposure(subject, hazard_ratio, steps)
-        for subject, hazard_ratio in zip(made, hazard_ratios, strict=True)
-    ]
-    assert cox.exposures(table, array) == pytest.approx(exposures, rel=1e-4)
-    assert cox.log_losses(table, array).sum() == close(ref_cox.log_loss(made, hazard_ratios))
+    assert cox.baseline_steps(table, array[:, None], np.zeros(len(steps), int)) == close([*steps.values()])
+    each = [ref_cox.exposures(*own, steps) for own in zip(made, hazard_ratios, strict=True)]
+    expected = np.array([[own.get(time, 0) for time in steps] for own in each], float)
+    assert cox.exposures(table, array, np.arange(len(steps)) + 1) == pytest.approx(expected, rel=1e-4, abs=1e-8)
+    assert cox.log_loss(table, array) == close(ref_cox.log_loss(made, hazard_ratios))
 
 
 @given(subjects(), st.sampled_from([0.2, 1, 7]))
 def test_with_equal_ratios_cox_is_kaplan_and_meier(made, hazard_ratio):
-    steps = ref_cox.baseline(made, [hazard_ratio] * len(made), time_effect=(12, 2))
-    curve, expected = ref_fit.blended([], steps, hazard_ratio, 1), ref.kaplan_meier(made)
-    assert [curve.sf(t) for t in GRID] == close([expected.sf(t) for t in GRID])
+    steps = ref_cox.baseline(made, [hazard_ratio] * len(made))
+    curve = ref_fit.blended([], {time: hazard_ratio * step for time, step in steps.items()}, 1)
+    assert [curve.sf(t) for t in GRID] == close([ref.kaplan_meier(made).sf(t) for t in GRID])
 
 
-@pytest.mark.parametrize("fades", [False, True])
-def test_the_fade(fades):
-    random = np.random.default_rng(0)
-    hazard_ratios = np.exp(2 * random.standard_normal(80))
-    times = (random.pareto(0.3, 80) if fades else random.exponential(size=80)) / hazard_ratios
-    made = [ref.Subject(time, k % 5 > 0) for k, time in enumerate(times.tolist())]
-    found = cox.best_time_effect(LifeTable.of(*columns(made)), hazard_ratios)
-    assert found == ref_cox.best_time_effect(ref_problem_of([[0]], [0]), made, hazard_ratios.tolist())
-    assert found[0] > found[1] if fades else found == cox.STEADY
+@given(s.seeds, st.sampled_from(effects.STEPS.tolist()))
+def test_the_smoothed_path_is_the_posterior_of_a_random_walk(seed, step):
+    random = np.random.default_rng(seed)
+    information = random.exponential(9, 6) * (random.random(6) < 0.7)
+    scores = random.normal(size=6) * information
+    prior = 1 + step**2 * np.minimum.outer(np.arange(1, 7), np.arange(1, 7))
+    widened = np.eye(6) + prior * information
+    covariance = np.linalg.solve(widened, prior)
+    evidence = (scores @ covariance @ scores - np.linalg.slogdet(widened)[1]) / 2
+    for found in effects.filtered(scores, information, step), ref_effects.filtered(scores, information, step):
+        assert [found.evidence, found.freedom] == pytest.approx([evidence, information @ covariance.diagonal()])
+        assert found.means == pytest.approx(covariance @ scores)
 
 
-def curves_of(made, share=0.0, leaf=2):
-    """A forest's curves at its own rows, with the weights that it gives them, and Cox's parts."""
-    times, events, w = columns(made)
-    table = LifeTable.of(times, events, w)
+def curves_of(made, share=0.0, leaf=2, aft_share=0.0):
+    """A forest's curves at its own rows, with the weights that it gives them, and the two models' parts."""
+    table = LifeTable.of(*columns(made))
     X = np.arange(len(made))[:, None] * 7 % 5
     forest = DistributionForestRegressor(4, min_samples_leaf=leaf, random_state=0)
-    forest.fit(X, table.event_codes, w)
-    hazard_ratios = 1.0 + X[:, 0]
-    steps = cox.baseline_steps(table, hazard_ratios, (12, 2)), cox.powers_of(table, (12, 2))
-    baseline = Baseline(table.times, *steps, share, times.max(), False)
-    mixture = forest.predict_distribution(X)
-    return (
-        Forecast(Curves.of(baseline, mixture._distributions, hazard_ratios)),
-        mixture,
-        forest.predict_weights(X).toarray(),
-    )
+    mixture = forest.fit(X, table.event_codes, table.w).predict_distribution(X)
+    near = mixture._distributions
+    missed = table.n_missed[near.ensemble.targets.rows[: len(near.ensemble.targets.y)]]
+    entries = replace(near, ensemble=_holding(near.ensemble, missed)) if missed.any() else None
+    hazard_ratios, periods = (1.0 + X) ** [1.5, 0.25], (table.times > 2).astype(np.uint32)
+    steps = cox.baseline_steps(table, hazard_ratios, periods)
+    residuals = LogResiduals(np.array([-1.0, 1]), np.array([-2.0, 1]), 0.5, 0.5) if aft_share else None
+    baseline = Baseline(table.times, steps, periods, share, columns(made)[0].max(), False, residuals, aft_share)
+    curves = replace(Curves.of(baseline, near, hazard_ratios, entries), centres=X[:, 0] / 2)
+    return Forecast(curves), mixture, forest.predict_weights(X).toarray()
 
 
-@given(subjects(30), st.sampled_from([0.01, 0.5, 1]), st.sampled_from([-1, 1, 2.5, 30]), st.sampled_from([1, 15]))
-def test_blended_curves(made, share, above, leaf):
-    forecast, _, weights = curves_of(made, share=share, leaf=leaf)
+@given(subjects(30), *map(st.sampled_from, [[0.01, 0.5, 1], [-1, 1, 2.5, 30], [1, 15], [0, 0.3, 1]]))
+def test_blended_curves(made, share, above, leaf, aft_share):
+    forecast, _, weights = curves_of(made, share, leaf, aft_share)
     curves = forecast._distributions
     baseline = curves.baseline
-    steps = dict(zip(baseline.times, map(ref_cox.Step, baseline.steps, baseline.powers), strict=True))
+    aft = baseline.aft_steps(curves.centres, curves.stretches)
     found = forecast.given_above(above).curves(GRID)
     for row in range(min(len(made), 5)):
         near = [subject._replace(weight=Fraction(own)) for subject, own in zip(made, weights[row], strict=True)]
-        distribution = ref_fit.blended(near, steps, curves.hazard_ratios[row], share, above)
+        steps = dict(zip(baseline.times, baseline.steps * curves.hazard_ratios[row, baseline.periods], strict=True))
+        distribution = ref_fit.blended(near, steps, share, aft[row].tolist() if aft_share else [], aft_share, above)
         assert found[row] == close([distribution.sf(t) for t in GRID])
 
 
-@given(subjects(30))
+@given(subjects(30, may_enter=False))
 def test_with_no_censoring_the_curve_is_the_forests_ordinary_forecast(made):
     made = [subject._replace(has_ended=True) for subject in made]
     forecast, of_places, _ = curves_of(made)
@@ -208,9 +225,10 @@ def test_summaries_and_scores_of_what_outlasts_the_data(made, factor):
 @given(subjects(), s.seeds, st.lists(st.sampled_from([0, 1, 1.5, 2, 7, 25]), min_size=1, max_size=3))
 def test_the_brier_score(made, seed, times):
     forecast = some_forecast(made, seed)
-    last = max((subject.time, not subject.has_ended) for subject in made if subject.weight)
-    if last[1] and max(times) >= last[0]:
-        with pytest.raises(ValueError, match="times must be before"):
+    since = [(own.time - max(own.entry, 0), not own.has_ended) for own in made if own.weight]
+    longest = max(since)[0] if max(since)[1] else inf
+    if any(all(own.entry >= t or t - max(own.entry, 0) >= longest for own in made if own.weight) for t in times):
+        with pytest.raises(ValueError, match="times must be"):
             metrics.brier_score(as_y(made), forecast, times, sample_weight=columns(made)[2])
         return
     found = metrics.brier_score(as_y(made), forecast, times, sample_weight=columns(made)[2])
@@ -230,27 +248,39 @@ def test_the_concordance(made, data):
 DURATIONS = {
     "proportional": lambda a, draws: draws / np.exp(3 * a),
     "stepped": lambda a, draws: np.where(abs(a - 0.5) < 0.2, 0.1, 1) + draws / 20,
+    "nearly fixed": lambda a, draws: np.exp(2 * a - 2 + draws / 50),
     "tied": lambda a, draws: np.floor(9 * draws / np.exp(2 * a)) / 9,
 }
-FEATURES = ["weights", "units", "labels", "rare labels", "gaps", "dates"]
+FEATURES = ["weights", "units", "labels", "rare labels", "gaps", "dates", "late entry"]
 
 
 def case_of_lives(kind, features, seed, n=36):
-    made = case("linear", features, seed, n)
+    made = case("linear", set(features) - {"late entry"}, seed, n)
     random = np.random.default_rng(seed)
     durations = DURATIONS[kind](np.array([row[0] for row in made.X]), random.exponential(size=n))
     watched = np.append(inf, random.uniform(0, 2, n - 1))
-    return replace(made, y=np.minimum(durations, watched).tolist()), (durations <= watched).tolist()
+    times = np.minimum(durations, watched)
+    entries = times * random.choice([0, 0.3, 0.8] if "late entry" in features else [0], n)
+    return replace(made, y=times.tolist()), (durations <= watched).tolist(), entries.tolist()
 
 
-def assert_same_fit(made, has_ended):
+@pytest.fixture(autouse=True, scope="module")
+def with_little_filling():
+    with pytest.MonkeyPatch.context() as patch:
+        for module in on_grid, ref_fit:
+            patch.setattr(module, "N_FILLING", 12)
+        yield
+
+
+def assert_same_fit(made, has_ended, entries=None):
     model = SurvivalForestRegressor(random_state=made.seed, unit_column=None if made.units is None else "unit")
     with with_effort(SMALL):
-        model.fit(as_columns(made.X, made.units, None), {"time": made.y, "event": has_ended}, made.w)
+        y = {"time": made.y, "event": has_ended} | ({"entry": entries} if entries else {})
+        model.fit(as_columns(made.X, made.units, None), y, made.w)
     constant = [] if made.units is None else [0]
     table = Table.of([[*row, *constant] for row in made.X], made.y, made.w, made.categorical)
     chooser = Chooser(choices_of(model._fitted))
-    expected = ref_fit.SurvivalForest(table, has_ended, made.seed, made.units, SMALL, chooser)
+    expected = ref_fit.SurvivalForest(table, has_ended, made.seed, made.units, SMALL, chooser, entries)
 
     assert losses_of(model._fitted) == pytest.approx(expected.cox.losses, rel=1e-4)
     assert model._fitted.choices.blend_loss == pytest.approx(expected.loss, rel=1e-4)
@@ -263,6 +293,7 @@ def assert_same_fit(made, has_ended):
     assert model.predict_distribution(new).curves(times) == pytest.approx(np.array(curves, float), abs=1e-4)
     assert model.predict(new) == pytest.approx([float(expected.predict(row)) for row in rows], abs=1e-4)
     assert model.feature_importances_ == pytest.approx(expected.importances, abs=1e-4)
+    return model
 
 
 def test_a_fit_of_proportional_hazards():
@@ -282,6 +313,19 @@ def test_each_kind_of_duration_with_each_kind_of_table(kind, feature):
     assert_same_fit(*case_of_lives(kind, [feature], seed=len(kind + feature)))
 
 
+@pytest.mark.slow
+def test_a_duration_that_is_nearly_fixed_with_late_entry():
+    assert assert_same_fit(*case_of_lives("nearly fixed", ["late entry"], 0, n=30)).weights_["AFT"] > 0.5
+
+
+@pytest.mark.slow
+def test_an_effect_that_turns_round():
+    made, *_ = case_of_lives("proportional", [], 0, n=50)
+    a, draws = np.array([row[0] for row in made.X]), np.random.default_rng(7).random(50)
+    made.y[:] = np.where(a > 0.5, 1 + draws, np.where(draws < 0.5, draws, 2 + draws)).tolist()
+    assert np.ptp(assert_same_fit(made, [True] * 50)._fitted.effects.slopes, axis=1).max() > 1
+
+
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_a_tiny_table(n):
     assert_same_fit(*case_of_lives("proportional", [], 0, n))
@@ -289,14 +333,14 @@ def test_a_tiny_table(n):
 
 @pytest.mark.slow
 def test_a_table_with_too_many_numbers(monkeypatch):
-    for module in basis, ref_additive, ref_centres, ref_cox:
+    for module in basis, ref_additive, ref_centres, ref_cox, ref_aft:
         monkeypatch.setattr(module, "MOST_RAMPED", 1)
     assert_same_fit(*case_of_lives("proportional", [], 1, n=24))
 
 
 @pytest.mark.slow
 def test_a_lone_late_event():
-    made, _ = case_of_lives("proportional", [], 2, n=24)
+    made, *_ = case_of_lives("proportional", [], 2, n=24)
     made.y[:3] = 1e-3, 2e-3, 99
     assert_same_fit(made, [k < 3 for k in range(24)])
 

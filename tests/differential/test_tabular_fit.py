@@ -53,6 +53,7 @@ EVENTS = {
     "large counts": lambda random, expected: random.poisson(12 * expected),
     "coarse counts": lambda random, expected: random.poisson(expected * random.gamma(0.9, 200, len(expected))),
     "capped costs": lambda random, expected: np.minimum(costs(random, expected), CAP),
+    "0 or 1": lambda random, expected: np.minimum(random.poisson(expected), 1),
     "rare costs": lambda random, expected: costs(random, expected / 10),
     "whole costs": lambda random, expected: costs(random, expected).round(),
     "patchy costs": lambda random, expected: costs(random, 9 * expected * (np.arange(len(expected)) % 4 > 0)),
@@ -142,6 +143,30 @@ def test_the_contest_with_events_counts_a_row_that_only_some_members_can_forecas
 
 def test_a_fit_of_counts():
     assert_same_fit(case_of_events("clustered counts", ["weights"], 0, n=24))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["trials", "ceiling", "cap"])
+def test_a_limit_that_the_data_show(limit):
+    made = case_of_events("large counts", [], 0, n=60)
+    random = np.random.default_rng(0)
+    trials, share = random.integers(1, 4, 60), 0.6 + np.array([row[0] for row in made.X]) / 3
+    used = trials * np.minimum(random.lognormal(share - 1, 0.6), 1)
+    made.y = {"trials": random.binomial(trials, share), "ceiling": 7.5 * used, "cap": np.minimum(used, 1.1)}[
+        limit
+    ].tolist()
+    made.exposure = [*trials.tolist(), 0.5, 2, 900]
+    summary = " ".join(assert_same_fit(made).summary().split())
+    assert {"trials": "beta-binomial", "ceiling": "7.5 times its exposure", "cap": "within [0, 1.1]"}[limit] in summary
+
+
+@pytest.mark.slow
+def test_classes_of_dispersion():
+    made = case_of_events("large counts", [], 0, n=80)
+    random = np.random.default_rng(0)
+    luck = np.where([row[0] > 0.5 for row in made.X], random.choice([0.2, 1.8], 80), 1)
+    made.y = (np.array(made.exposure[:80]) * luck * random.lognormal(3, 0.05, 80)).tolist()
+    assert "2 classes of dispersion" in " ".join(assert_same_fit(made).summary().split())
 
 
 @pytest.mark.slow

@@ -130,6 +130,11 @@ def rare_models():
         ),
         "own centre": auto(centres={"law": distribution}).fit(X, np.sin(X).sum(axis=1) + i % 7 / 99),
         "whole costs": auto(exposure_column=2).fit(X, (i % 3 == 0) * (50.0 + 10 * (i % 7))),
+        "successes": auto(exposure_column=2).fit(X, np.maximum(X[:, 2] - i % 3, 0)),
+        "classes": auto(exposure_column=2).fit(X, X[:, 2] * (9 + np.sin(i) * np.where(X[:, 0] > 1.5, 8, 0.1))),
+        "late entry": pyfast.SurvivalForestRegressor(random_state=0).fit(
+            X, {"time": np.exp(X[:, 0] + wave / 19), "event": i % 9 > 0, "entry": i % 2 * np.exp(X[:, 0]) / 2}
+        ),
         "units": pyfast.ConformalRegressor(forest, unit_column=2, confidence_level=0.5, random_state=0).fit(X, wave),
         "demand": demand(),
         "running total": auto(time_column=2).fit(

@@ -31,18 +31,19 @@ def with_effort(effort):
 def choices_of(fit):
     made = {f"{name} {key}": value for name, own in fit.choices.settings.items() for key, value in own.items()}
     for what, _, scores in fit.choices.stacks:
-        made[f"{what} stack" if isinstance(fit, EventModel) else "stack"] = [weight for *_, weight in scores]
+        made[f"{what} stack" if isinstance(fit, EventModel) or what == "log time" else "stack"] = [
+            weight for *_, weight in scores
+        ]
     if isinstance(fit, SurvivalModel):
-        made["time effect"] = tuple(round(8 * power) for power in fit.baseline.powers[[0, -1]])
-        return made | {"calibration slope": fit.hazard_ratio.power, "share": fit.baseline.share}
+        shares = {"share": fit.baseline.share, "AFT share": fit.baseline.aft_share}
+        return made | shares | {"calibration slope": fit.hazard_ratio.power}
     return made if isinstance(fit, EventModel) else made | {"blend": [*fit.member_weights.values()]}
 
 
 def losses_of(fit):
     """Of the centres, and of a tabular model's members."""
     is_event = isinstance(fit, EventModel)
-    found = {
-        f"{what} {name}" if is_event else name: loss for what, _, own in fit.choices.stacks for name, loss, _ in own
-    }
+    stacks = [stack for stack in fit.choices.stacks if stack[0] != "log time"]
+    found = {f"{what} {name}" if is_event else name: loss for what, _, own in stacks for name, loss, _ in own}
     found |= {name: loss for name, loss, _ in fit.choices.members} if isinstance(fit, TabularModel) else {}
     return {name: np.nan_to_num(loss, nan=np.inf) for name, loss in found.items()}

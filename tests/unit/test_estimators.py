@@ -217,7 +217,7 @@ def test_a_rate_is_fitted_to_an_exact_power_law():
 
 
 def given_away(column, n=20, n_ended=10):
-    lives = Durations(np.arange(n) % 7 + 1.0, np.arange(n) < n_ended, False, "")
+    lives = Durations(np.arange(n) % 7 + 1.0, np.arange(n) < n_ended, np.full(n, -np.inf), False, "")
     training = Training.read(Input(column(lives)), lives.times, None, None)
     return notes(survival._check_outcome_in, training, lives)
 

@@ -24,9 +24,9 @@ def test_a_chance_is_a_sum_over_trees_unless_their_quantiles_are_averaged():
         model.fit(X, y)._fitted
         for model in (DistributionTreeRegressor(), forest(), forest(aggregation="quantile_average"))
     ]
-    assert [_is_sum_of_trees(fit, Quantity.checked(None, None, 1)) for fit in fits] == [True, True, False]
-    assert _is_sum_of_trees(fits[2], Quantity.checked(None, None, None))
-    assert "must lie in [0, 1]" in refusal(Quantity.checked, 1.5, None, None)
+    assert [_is_sum_of_trees(fit, Quantity.checked(None, None, 1, False)) for fit in fits] == [True, True, False]
+    assert _is_sum_of_trees(fits[2], Quantity.checked(None, None, None, False))
+    assert "must lie in [0, 1]" in refusal(Quantity.checked, 1.5, None, None, False)
 
 
 def test_the_rows_and_the_background_may_have_other_forms():

@@ -159,7 +159,7 @@ def test_coverage_is_poor_two_standard_errors_below_its_aim():
 
 
 def test_brier_scores_weigh_each_life_by_its_chance_of_being_watched():
-    lives = Durations(np.array([1.0, 2, 2, 3]), np.array([False, True, False, True]), False, "")
+    lives = Durations(np.array([1.0, 2, 2, 3]), np.array([False, True, False, True]), np.full(4, -inf), False, "")
     watching = censored.Watching.of(lives, None)
     assert watching.chances.tolist() == [1, 0.75, 0.375]
     found = watching.brier_scores(lives, np.full((4, 1), 0.25), np.array([2.0]))
@@ -180,7 +180,9 @@ def test_the_metrics_of_durations_at_their_edges():
 
 
 def curves_of(times, steps, watched, in_seconds):
-    baseline = Baseline(np.array(times, float), np.array(steps, float), np.ones(len(times)), 0.5, watched, in_seconds)
+    baseline = Baseline(
+        np.array(times, float), np.array(steps, float), np.zeros(len(times), bool), 0.5, watched, in_seconds
+    )
     return SimpleNamespace(baseline=baseline, in_seconds=in_seconds)
 
 

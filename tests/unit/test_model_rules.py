@@ -170,16 +170,7 @@ def test_one_event_rules_the_total_only_among_many():
     ]
 
 
-def test_a_cap_is_noted_if_forecasts_pass_it():
-    def noted(n_rows, forecast):
-        held_out, _ = records_of(np.full((99, 1), forecast), 5.0 * (np.arange(99) < n_rows))
-        return bool(notes(diagnostics.note_cap, held_out, 5.0))
-
-    assert [noted(diagnostics._AT_A_CAP, 6.0), noted(diagnostics._AT_A_CAP - 1, 6.0), noted(99, 5.0)] == [
-        True,
-        False,
-        False,
-    ]
+def test_the_dispersion_of_counts():
     assert Counts(nb1=2.0, nb2=0.5).dispersion(4) == 5
 
 
@@ -213,8 +204,8 @@ def test_comparable_rows_are_those_of_a_blends_plain_members():
 def test_the_range_of_durations_runs_from_the_first_event_to_the_last_time_seen():
     fit = pyfast.load(saved_models.FOLDER / "v3" / "survival.scorewood")._fitted
     assert fit.target_range.tolist() == [0, saved_models.table()[1].max()]
-    fading = replace(fit, baseline=replace(fit.baseline, powers=np.linspace(1.5, 0.5, len(fit.baseline.times))))
-    assert "fades from the power 1.5 to 0.5" in " ".join(" ".join(fading.paragraphs()).split())
+    fading = replace(fit, effects=replace(fit.effects, slopes=np.array([[1.5, 0.5]]), knees=np.zeros((2, 2))))
+    assert "fades from the power 1.50 to 0.50" in " ".join(" ".join(fading.paragraphs()).split())
 
 
 def test_an_outlying_residual_is_measured_in_the_greatest_scale():

@@ -63,14 +63,17 @@ class Novelty(Stored):
             keys, added = np.where(is_greater, own.hashes(named), keys), np.where(is_greater, own.variance, added)
         return keys, added / np.where(added, added + self.variance, 1)
 
-    def widened(self, forecasts: Distributions, x: Floats, unknown: Floats) -> Distributions:
-        """Return the forecasts with the standard deviation made up. They allow already for what is `unknown`."""
-        medians = forecasts.ppf(np.array([[0.5]]))[:, 0]
+    def added(self, medians: Floats, x: Floats, unknown: Floats) -> tuple[Floats, Floats]:
+        """Return the usual standard deviations; and those to be added below the median and above it, to forecasts that
+        allow already for what is `unknown`."""
         squares = self.scale.at(medians) ** 2
         usual = self.variance * squares
         of_groups = [own.are_new(x) * own.variance * own.scale.at(medians) ** 2 for own in self.groups]
         whole = usual + reduce(np.maximum, of_groups, unknown * usual + self.beyond.added(x) * squares)
-        down, up = np.sqrt(whole) - np.sqrt(usual + unknown * usual)
+        return np.sqrt(usual), np.sqrt(whole) - np.sqrt(usual + unknown * usual)
+
+    def widened(self, forecasts: Distributions, x: Floats, unknown: Floats) -> Distributions:
+        down, up = self.added(forecasts.ppf(np.array([[0.5]]))[:, 0], x, unknown)[1]
         return Widened(Widened(forecasts, down, np.minimum(_NORMAL, 0)), up, np.maximum(_NORMAL, 0))
 
 
@@ -130,6 +133,14 @@ class Unfamiliar(Adjustment):
         unknown = self._unknown(encoded)
         return np.asarray(np.sqrt(unknown / (1 + unknown)))
 
+    def stretches(self, encoded: Encoded, centres: Floats) -> Floats:
+        """Return each row's standard deviation over a familiar one's, for a model that has no fallback."""
+        unknown = self._unknown(encoded)
+        if self.novelty is None:
+            return np.sqrt(1 + unknown)
+        usual, added = self.novelty.added(centres, encoded.x, unknown)
+        return np.asarray(np.sqrt(1 + unknown) + added[1] / np.maximum(usual, _LEAST_ERROR))
+
     def are_familiar(self, encoded: Encoded) -> Array:
         is_known = self._unknown(encoded) == 0
         return np.asarray(is_known if self.novelty is None else is_known & ~self.novelty.are_novel(encoded.x))
@@ -138,7 +149,8 @@ class Unfamiliar(Adjustment):
         fallback, features, novelty = context.fallback, context.features, self.novelty
         if features is None or fallback is None:  # a held-out row was in training
             return forecasts
-        weights = self.fallback_weights(features)
+        unknown = self._unknown(features)
+        weights = np.sqrt(unknown / (1 + unknown))
 
         def moved(rows: Index) -> Distributions:
             return Average((forecasts.take(rows), fallback(rows)), np.column_stack([1 - weights[rows], weights[rows]]))
@@ -148,6 +160,6 @@ class Unfamiliar(Adjustment):
             return found
 
         def widened(rows: Index) -> Distributions:
-            return novelty.widened(found.take(rows), features.x[rows], self._unknown(features.take(rows)))
+            return novelty.widened(found.take(rows), features.x[rows], unknown[rows])
 
         return Interleaved.of(is_novel, [found.take, widened])

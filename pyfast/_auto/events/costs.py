@@ -80,23 +80,25 @@ def _cells_of(values: Floats, w: Floats) -> tuple[Floats, float, int]:
 
 class Costs(NamedTuple):
     """`cells` are those of a cost over its mean, where its logarithm has the standard deviation `usual`. Elsewhere they
-    are raised to a power. The tail's `shape` rests on `n_in_tail` costs."""
+    are raised to a power. The tail's `shape` rests on `n_in_tail` costs. A count takes this form as `factor` times as
+    many events, each that much smaller."""
 
     spread: Spread
     usual: float
     cells: Floats
     shape: float
     n_in_tail: int
+    factor: float
 
     @classmethod
-    def learn(cls, y: Floats, expected: Floats, w: Floats, arrivals: Arrivals) -> "Costs":
+    def learn(cls, y: Floats, expected: Floats, w: Floats, arrivals: Arrivals, factor: float = 1) -> "Costs":
         """From costs in units of the held-out size of an event, and the held-out number of those."""
-        y, expected, w = (each[y > 0] for each in (y, expected, w))
+        y, expected, w = (each[y > 0] for each in (factor * y, factor * expected, w))
         ratios = y / arrivals.given_any(expected)
         spread = Spread.learn(ratios, expected, w, arrivals)
         usual = float(np.sqrt(np.average(spread.of_logarithm(expected) ** 2, weights=w)))
         cells, shape, n_in_tail = _cells_of(np.exp(usual * spread.scores(ratios, expected, w)), w)
-        return cls(spread, usual, cells, shape, n_in_tail)
+        return cls(spread, usual, cells, shape, n_in_tail, factor)
 
     def words(self) -> str:
         distribution = "negative binomial" if self.spread.arrivals.nb2 else "Poisson"
@@ -111,7 +113,8 @@ class Costs(NamedTuple):
 
     def family(self, expected: Floats, most: float) -> Family:
         """Around these numbers of events, in units of the size of one. Sizes differ, so `most` is left to each row."""
+        expected = self.factor * expected
         means = knots_for(expected)
         cells = (self.cells / self.cells[-1]) ** (self.spread.of_logarithm(means) / self.usual)[:, None]
-        cells *= (self.spread.arrivals.given_any(means) / (cells * MASSES).sum(axis=1))[:, None]
+        cells *= (self.spread.arrivals.given_any(means) / self.factor / (cells * MASSES).sum(axis=1))[:, None]
         return Family.of(self.spread.arrivals.chance(means), cells, usual=int(means.searchsorted(np.median(expected))))

@@ -13,7 +13,7 @@ from .dispersion import knots_for, likeliest
 NB2_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)  # of the extra variance. It all lasts, unless exposures show otherwise
 # SciPy's negative binomial quantile stalls on far larger parameters than these, and then aborts the interpreter.
 LARGE_COUNT = 2.0**22  # of the mean plus the dispersion, from which a single event hardly shows
-_LEAST_ODDS = 1e-7  # by which the variance exceeds Poisson's
+LEAST_ODDS = 1e-7  # by which the variance exceeds Poisson's
 _MOST_SHAPE = 1e14  # at which the standard deviation is a ten-millionth of the mean
 
 
@@ -73,7 +73,7 @@ class Counts(NamedTuple):
     def family(self, expected: Floats, most: float) -> Family:
         """Around these means, and with no count above `most`."""
         means = knots_for(expected)[:, None]
-        odds = np.maximum(self._odds(means), _LEAST_ODDS)
+        odds = np.maximum(self._odds(means), LEAST_ODDS)
         chances = -np.expm1(-means / odds * np.log1p(odds))
         beyond = chances * BEYOND[:-1]
         starts, sums = np.empty((2, *beyond.shape))

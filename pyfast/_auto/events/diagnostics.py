@@ -6,12 +6,10 @@ from ..._base.findings import note
 from ..._base.native import Array, Floats
 from ..._forecasts.coverage import upper_confidence_bound
 from ..problem.task import Task
-from ..scoring.held_out import HeldOut
 
 _FEW_EVENTS = 10  # rows with one: the rate is then known to a third at best
 _RULING_SHARE = 0.25  # of the total, in one row among many
 _MANY_EVENTS = 100  # among so many, only an outlier or a tail with no mean gives one row that share
-_AT_A_CAP = 5  # rows at the greatest value; and rows that were expected beyond it, where none at all is a 1% chance
 _FAR_OFF = 0.25  # of the total of a third of the rows
 _CLEARLY = 3  # standard errors, since four gaps are looked at
 
@@ -32,16 +30,6 @@ def note_what_the_total_rests_on(sample: Task, means: Floats, places: Array) -> 
             "one event rules",
             f"y is {sample.y[row]:g} at position {places[row]}, which nothing explains, and which is "
             f"{residuals[row]:.0%} of the total. Every mean rises to balance it. Correct it if it is wrong, or cap it.",
-        )
-
-
-def note_cap(held_out: HeldOut, most: float) -> None:
-    n_at_most = int((held_out.y == most).sum())
-    if n_at_most >= _AT_A_CAP <= (1 - held_out.forecasts.around(np.full(len(held_out), most))[:, 1]).sum():
-        note(
-            "a cap",
-            f"y is {most:g} in {n_at_most:,} rows and never more, but forecasts pass it as the exposure grows. "
-            f"If it is a limit, give y_bounds=(0, {most:g}).",
         )
 
 

@@ -1,18 +1,14 @@
 """Fitting the event model. `pyref/auto/events/fit.py` is the specification."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.native import Array, Floats
-from ..._forecasts.coverage import upper_confidence_bound
-from ..._forecasts.events import Family
+from ..._base.native import Floats
 from ..._trees.filled import Ensemble
 from ..._trees.forest import shares
 from ..._trees.grid import blurred, marginal_of
-from ..adjust.adjustment import Adjustment, adjusted_record
 from ..adjust.support import confining
 from ..adjust.unfamiliar import Unfamiliar
 from ..choices import Choices
@@ -23,98 +19,108 @@ from ..problem.problem import SCORED_ROWS, Problem
 from ..problem.task import Task
 from ..scoring.held_out import LOSS_WORDS, HeldOut
 from ..totals.rows import Errors, RowCopula
-from .costs import Costs
-from .diagnostics import note_cap, note_disproportion, note_what_the_total_rests_on
-from .frequency_severity import FrequencySeverity, fit_frequency_severity, is_rare, lattice_of, totals_of
+from .caps import Ceiling, find_cap, may_be_trials
+from .classes import Classified, learn_classes
+from .diagnostics import note_disproportion, note_what_the_total_rests_on
+from .forms import Contest, Entrant, totals_by_class
+from .frequency_severity import FrequencySeverity, fit_frequency_severity, is_rare, lattice_of
 from .model import EventModel
 from .sample import sample_of
 
-CLEARLY = 2  # standard errors by which a forecast must beat the usual one, since held-out scores favour some kinds
-COARSE = 100  # a count's variance over its mean, beyond which single events no longer show
-BALANCING_STEPS = 5  # each makes up most of what a cap still takes
+MOST_UNKNOWN = 4.0  # the variance of an unknown logarithm, at which a rate may well be 50 times what it seems
+BALANCING_STEPS = 8  # each makes up most of what a limit still takes
+BALANCED = 0.001  # of the total
 _COMPARABLE_ROWS = 20  # in a leaf of the forest that finds comparable rows
 _COMPARABLE_LEAVES = 128
 _COMPARABLE_TREES = 10  # no forecast rests on them, so a few will do
 
 
 def fit_events(task: Task, learners: Sequence[Learner]) -> EventModel:
-    """Return the model of targets of which none is negative, and some are positive."""
+    """Return the model of targets of which none is negative, and some are positive. Limits are looked for only with
+    an exposure; without one, the tabular model has found any cap."""
+    has_exposure = task.training.exposure_feature is not None
+    if has_exposure:
+        cap = find_cap(task.take(np.flatnonzero(task.w * task.exposure)))
+        task = replace(task, limits=(task.limits[0], min(task.limits[1], cap)))
     sample, rows = sample_of(task)
     problem = sample.make_problem()
     scored = problem.target.users_rows(problem.some_rows("scored", SCORED_ROWS))
-    support = confining(lattice_of(sample.y), *task.limits)
+    lattice = lattice_of(sample.y)
+    support = confining(lattice, *task.limits)
 
     fitted = fit_frequency_severity(task, sample, rows, learners)
-    fitted, family, held_out = _with_best_distribution(fitted, sample, scored, support)
-    _diagnose(sample, fitted, held_out)
+    contest = Contest.of(fitted, sample, scored, support)
+    pooled = contest.winner()
+    if has_exposure and (ceiling := Ceiling.learn(pooled.held_out, sample, lattice)):
+        support.append(ceiling)
+        if may_be_trials(sample) and fitted.kind == "count" and (sample.y < sample.exposure).any():
+            fitted = fitted.as_successes(task, sample)
+        contest = Contest.of(fitted, sample, scored, support)
+        pooled = contest.winner()
+    is_limited = task.limits[1] < np.inf or any(isinstance(each, Ceiling) for each in support)
+
+    found = learn_classes(task, sample, rows, pooled.held_out, fitted.kind == "cost" or is_rare(sample))
+    members = [np.flatnonzero(found.class_of[rows] == k) for k in range(found.class_of.max() + 1)]
+    winners = [pooled] if found.classes is None else [contest.take(own).winner() for own in members]
+    families = tuple(own.family for own in winners)
+
+    def record_of(own: FrequencySeverity) -> HeldOut:
+        totals = totals_by_class(families, found.class_of, own.events, own.severities, task.exposure)
+        return replace(HeldOut.of(task, totals), scales=task.exposure)
+
+    def judged(own: FrequencySeverity) -> HeldOut:
+        return contest.record(record_of(own).forecasts.take(rows))
+
+    if is_limited and fitted.kind in ("count", "cost"):
+        fitted = _given_back(fitted, sample, judged)
+    held_out = judged(fitted) if is_limited or found.classes else pooled.held_out
+    _diagnose(sample, fitted, is_limited)
 
     importances = shares(fitted.influence**2)
-    every_row = HeldOut.of(task, totals_of(family, fitted.events, fitted.severities))
-    n_events = float(task.w @ fitted.events)
+    unknown = min(float(fitted.influence @ fitted.influence), MOST_UNKNOWN)
+    n_events, total = float(task.w @ fitted.events), float(task.w @ (fitted.events * fitted.severities))
     return EventModel(
         schema=task.training.schema,
         features=task.features,
-        adjustments=(Unfamiliar.of_shares(problem, importances), *support),
+        adjustments=(Unfamiliar.of_shares(problem, np.maximum(importances, shares(found.influence**2))), *support),
         importances=task.features.by_column(importances),
         marginal=marginal_of(problem.target.true, problem.units),
-        record=Record(every_row, len(every_row), (_comparable(problem, fitted),), np.ones(1), rows),
+        record=Record(record_of(fitted), len(task.y), (_comparable(problem, fitted),), np.ones(1), rows),
         exposure=task.training.exposure_feature,
         longest=float(blurred(np.sort(sample.exposure), np.array([len(rows) - 1]))[0]),
-        frequency=fitted.frequency.rate,
+        frequency=fitted.per_exposure,
         severity=fitted.severity.rate,
-        family=family,
-        wide=fitted.wide_family(task.limits[1]),
-        one_rate=(n_events / float(task.w @ task.exposure), float(task.w @ task.y) / n_events),
+        classes=found.classes,
+        families=families,
+        wide=contest.family_of(pooled.form.less_sure(np.expm1(unknown))),
+        one_rate=(
+            n_events / float(task.w @ task.exposure),
+            total / n_events,
+        ),
         copula=RowCopula.learn(held_out, Errors.of_events, sample, importances),
-        choices=_choices_of(fitted, held_out.loss, is_capped=task.limits[1] < np.inf),
+        choices=_choices_of(task, fitted, found, winners, held_out.loss),
     )
 
 
-class _Candidate(NamedTuple):
-    fitted: FrequencySeverity
-    family: Family
-    held_out: HeldOut
+def _given_back(
+    fitted: FrequencySeverity, sample: Task, judged: Callable[[FrequencySeverity], HeldOut]
+) -> FrequencySeverity:
+    """Return the model whose severity makes up for what a limit takes from the means."""
+    held_out = judged(fitted)
+    wanted = held_out.w @ (fitted.events * fitted.severities)[fitted.sampled[held_out.rows]]
+    wanted *= (sample.w @ sample.y) / (sample.w @ fitted.y)
+    for _ in range(BALANCING_STEPS):
+        factor = float(wanted / (held_out.w @ judged(fitted).forecasts.mean()))
+        if abs(factor - 1) < BALANCED:
+            break
+        fitted = fitted.dearer(factor)
+    return fitted
 
 
-def _with_best_distribution(
-    fitted: FrequencySeverity, sample: Task, scored: Array, support: list[Adjustment]
-) -> _Candidate:
-    """Return the model with its forecasts of the `scored` rows of the sample. Counts are negative binomial, unless the
-    distribution of costs has a clearly lower CRPS, or they are too coarse."""
-    rows = fitted.sampled
-
-    def judged(own: FrequencySeverity) -> _Candidate:
-        family = own.family(sample.limits[1])
-        held_out = HeldOut.of(sample, totals_of(family, own.events[rows], own.severities[rows])).take(scored)
-        return _Candidate(own, family, adjusted_record(held_out, support))
-
-    def under_the_cap(costs: FrequencySeverity) -> _Candidate:
-        """What a cap takes from the means is given back to the severity."""
-        found = judged(costs)
-        w = found.held_out.w
-        wanted = w @ (costs.events * costs.severities)[rows[scored]]
-        for _ in range(BALANCING_STEPS if sample.limits[1] < np.inf else 0):
-            found = judged(found.fitted.dearer(float(wanted / (w @ found.held_out.forecasts.mean()))))
-        return found
-
-    if isinstance(fitted.distribution, Costs):
-        return under_the_cap(fitted)
-    if is_rare(sample):
-        return judged(fitted)
-    other = under_the_cap(fitted.as_costs(sample))
-    if fitted.distribution.dispersion(float(np.median(fitted.events[rows]))) > COARSE:
-        return other
-    first = judged(fitted)
-    outcomes = first.held_out
-    worse = other.held_out.forecasts.crps(outcomes.y) - outcomes.forecasts.crps(outcomes.y)
-    return other if upper_confidence_bound(worse, outcomes.w, outcomes.units, CLEARLY) < 0 else first
-
-
-def _diagnose(sample: Task, fitted: FrequencySeverity, held_out: HeldOut) -> None:
+def _diagnose(sample: Task, fitted: FrequencySeverity, is_limited: bool) -> None:
     means = (fitted.events * fitted.severities)[fitted.sampled]
     note_what_the_total_rests_on(sample, means, fitted.sampled)
-    if (feature := sample.training.exposure_feature) is not None and sample.limits[1] == np.inf:
-        note_cap(held_out, float(sample.y.max()))
+    if (feature := sample.training.exposure_feature) is not None and (fitted.kind == "successes" or not is_limited):
         note_disproportion(sample, means, sample.training.schema.title(feature))
 
 
@@ -127,10 +133,18 @@ def _comparable(problem: Problem, fitted: FrequencySeverity) -> Ensemble:
     return grow_ensemble(learning, "comparable rows", ForestSettings(options, 0.5, _COMPARABLE_TREES))[0]
 
 
-def _choices_of(fitted: FrequencySeverity, loss: float, is_capped: bool) -> Choices:
-    rates = {"frequency": fitted.frequency, "severity": fitted.severity}
+def _choices_of(
+    task: Task, fitted: FrequencySeverity, found: Classified, winners: list[Entrant], loss: float
+) -> Choices:
+    named = {"frequency": fitted.frequency, "failure rate": fitted.failures, "severity": fitted.severity}
+    rates = {what: rate for what, rate in named.items() if rate is not None}
     stacks = tuple((what, "deviance", rate.scores) for what, rate in rates.items() if rate.scores)
     settings = {f"{what} {name}": own for what, rate in rates.items() for name, own in rate.settings.items()}
-    balance = "are held back by the upper bound" if is_capped else "add up to the training total"
-    model = f"The forecast is from a frequency–severity model, whose means {balance}."
-    return Choices((("events", loss, 1.0),), loss, stacks, settings, (LOSS_WORDS, model, fitted.distribution.words()))
+    notes = [LOSS_WORDS, "The forecast is from a frequency–severity model, whose means add up to the training total."]
+    if found.classes is not None:
+        title = task.training.schema.title(int(task.features.by_column(found.influence**2).argmax()))
+        notes.append(f"The rows fall into {len(winners)} classes of dispersion, mostly by {title}. In the widest:")
+    notes.append(winners[-1].form.words())
+    return Choices(
+        (("events", loss, 1.0),), loss, stacks, settings | {"dispersion additive": found.settings}, tuple(notes)
+    )

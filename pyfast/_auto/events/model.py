@@ -9,8 +9,7 @@ from ..._base.native import Floats
 from ..._base.stored import require
 from ..._data.training import check_exposures
 from ..._encoding.schema import Encoded
-from ..._forecasts.distributions import Distributions
-from ..._forecasts.events import Family
+from ..._forecasts.distributions import Distributions, Index
 from ..._forecasts.forecast import Forecast
 from ..._forecasts.wrappers import Inverse
 from ..._trees.partition import Partition
@@ -20,16 +19,19 @@ from ..problem.task import without_exposure
 from ..totals.rows import RowCopula
 from ..totals.scores import Blocks, Draws
 from ..totals.together import Together
-from .frequency_severity import totals_of
+from .classes import Classes
+from .forms import AtEveryMean, totals_by_class, totals_of
 from .rate import Rate
+from .successes import Share
 
 _FAR = 10  # times the longest exposure in fitting
 
 
 @dataclass(frozen=True, eq=False)
 class EventModel(StackedModel):
-    """A row expects `frequency` times its exposure in events, each of a mean `severity`. `family` has the distribution
-    of its total, in units of that. The `wide` one is the fallback, and allows for all that the columns do to a rate.
+    """A row expects `frequency` times its exposure in events, each of a mean `severity`. Its class's member of
+    `families` has the distribution of its total, in units of that. The `wide` one is the fallback, and allows for all
+    that the columns do to a rate.
 
     `exposure` is that feature, and `longest` its greatest value in fitting. `one_rate` is the frequency and the
     severity of all the training rows together.
@@ -37,16 +39,20 @@ class EventModel(StackedModel):
 
     exposure: int | None
     longest: float
-    frequency: Rate
+    frequency: Rate | Share
     severity: Rate
-    family: Family
-    wide: Family
+    classes: Classes | None
+    families: tuple[AtEveryMean, ...]
+    wide: AtEveryMean
     one_rate: tuple[float, float]
     copula: RowCopula
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(type(self.frequency) is type(self.severity) is Rate and len(self.one_rate) == 2, "unknown rates")
+        require(type(self.frequency) in (Rate, Share) and type(self.severity) is Rate, "unknown rates")
+        require(len(self.one_rate) == 2 and isinstance(self.classes, Classes | None), "unknown rates")
+        require(len(self.families) == 1 + (0 if self.classes is None else len(self.classes.edges)), "other classes")
+        require(all(isinstance(own, AtEveryMean) for own in (*self.families, self.wide)), "an unknown family")
 
     @property
     def partitions(self) -> tuple[Partition, ...]:
@@ -69,15 +75,21 @@ class EventModel(StackedModel):
         rows = self.features_of(encoded)
         events = self.frequency.predict(rows) * exposure
         severities = self.severity.predict(rows)
-        context = Context(features=rows, fallback=lambda some: totals_of(self.wide, events[some], severities[some]))
-        return adjusted(totals_of(self.family, events, severities), self.adjustments, context)
+        class_of = np.zeros(len(events), np.intp) if self.classes is None else self.classes.predict(rows)
+
+        def fallback(some: Index) -> Distributions:
+            return totals_of(self.wide, events[some], severities[some], exposure[some])
+
+        totals = totals_by_class(self.families, class_of, events, severities, exposure)
+        return adjusted(totals, self.adjustments, Context(exposure, features=rows, fallback=fallback))
 
     def naive_losses(self, encoded: Encoded, y: Floats, inverse: Inverse, constant: Floats) -> tuple[str, Floats]:
         if self.exposure is None:
             return super().naive_losses(encoded, y, inverse, constant)
         frequency, severity = self.one_rate
-        totals = totals_of(self.wide, frequency * encoded.x[:, self.exposure], np.full(len(y), severity))
-        forecast = Forecast(adjusted(totals, self.adjustments, Context()))
+        exposure = encoded.x[:, self.exposure]
+        totals = totals_of(self.wide, frequency * exposure, np.full(len(y), severity), exposure)
+        forecast = Forecast(adjusted(totals, self.adjustments, Context(exposure)))
         return "one rate times the exposure", inverse.of_forecast(forecast).crps(y)
 
     def joint_scores(self, together: Together, draws: Draws) -> Blocks:
@@ -85,4 +97,4 @@ class EventModel(StackedModel):
         return self.copula.scores(self.features_of(rows), np.arange(len(rows.x)), together, draws)
 
     def paragraphs(self) -> list[str]:
-        return self.choices.paragraphs("out-of-bag loss", [])
+        return self.choices.paragraphs("out-of-bag loss", self.adjustment_notes())

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
-from ..._base.native import Floats
+from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._encoding.schema import Encoded
 from ..._trees.outliers import fences
@@ -18,6 +18,7 @@ from ..problem.target import POISSON_DEVIANCE
 from ..problem.task import Task
 
 HARMLESS = 0.01  # of the total: so little beyond the fences cannot mislead a centre
+_BLOCK_ROWS = 2**14  # which bounds the memory of a prediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,16 @@ class Learned(NamedTuple):
 
     def times(self, factor: float) -> "Learned":
         return self._replace(rate=replace(self.rate, factor=self.rate.factor * factor))
+
+
+class _Predictor(Protocol):
+    def predict(self, encoded: Encoded) -> Array: ...
+
+
+def predicted(model: _Predictor, task: Task) -> Array:
+    """Return its prediction for every training row."""
+    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(task.y), _BLOCK_ROWS)]
+    return np.concatenate(list(task.workers.map(lambda rows: model.predict(task.features_of(rows)), blocks)))
 
 
 def _winsorised(task: Task, totals: Floats, exposure: Floats) -> Floats:

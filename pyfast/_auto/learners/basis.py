@@ -86,6 +86,15 @@ class Basis(Stored):
         lib.sw_design(self._struct, rows, pointer(out))
         return out
 
+    def take(self, columns: Array) -> "Basis":
+        """Return the basis of some ascending columns."""
+        ramps, others = columns[columns < len(self.starts)], columns[columns >= len(self.starts)] - len(self.starts)
+        per_ramp = self.ramp_features, self.starts, self.stops, self.middles, self.lengths, self.is_line
+        features, starts, stops, middles, lengths, is_line = (own[ramps] for own in per_ramp)
+        return Basis(
+            features, starts, stops, middles, lengths, is_line, self.indicator_features[others], self.codes[others]
+        )
+
     def scalings(self) -> list[Floats]:
         ramp_scales = RAMP_SCALES[:1] if self.is_line.all() else RAMP_SCALES
         return [np.append(np.where(self.is_line, 1, scale), np.ones(len(self.codes))) for scale in ramp_scales]

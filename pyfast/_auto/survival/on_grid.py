@@ -10,6 +10,7 @@ from ..._data.life_table import LifeTable
 from ..._data.table import Values
 from ..._trees.grid import Grid, blurred
 
+N_FILLING = 256
 _EXACT_INTEGERS = 2**53
 _SLACK = 1e-9  # so that a point between two steps has one side, however it was rounded
 
@@ -36,42 +37,62 @@ def _grid_of(times: Floats, is_own: Array, w: Floats) -> Grid:
     return grid._replace(points=np.maximum(points, least if times[is_own].all() else 0))
 
 
+def _filling(times: Floats, first: float, last: float) -> Floats:
+    """Return times that are evenly spaced in the logarithm, and keep the common step."""
+    points, step = np.geomspace(first, last, N_FILLING), _step_of(times)
+    return step * np.maximum(np.floor(points / step + 0.5 + _SLACK), 1) if step else points
+
+
 class GriddedTimes(NamedTuple):
-    """The points of `grid` are event-time codes among the `times`, which are the points of the events' own grid."""
+    """The points of `grid` are event-time codes among the `times`, which are the points of the events' own grid, and
+    any that fill it in. Those are a `gap` apart in the logarithm."""
 
     grid: Grid
     times: Floats
+    gap: float
 
     @classmethod
-    def of(cls, times: Floats, has_ended: Array, w: Floats, watched: float) -> "GriddedTimes":
+    def of(cls, times: Floats, has_ended: Array, w: Floats, watched: float, is_sharp: bool) -> "GriddedTimes":
         """The events have one grid, and the censored times another. A subject outlasts every event on the grid only if
-        one did in the data."""
+        one did in the data. For curves that may be sharper than the grid it is filled in, unless most times are
+        tied."""
         events = _grid_of(times, has_ended, w)
         event_points = np.minimum(events.points, watched)
-        distinct = np.unique(event_points)
+        distinct, last, gap = np.unique(event_points), event_points.max(), 0.0
+        is_open = times[~has_ended].max(initial=-np.inf) >= times[has_ended].max()
+        if is_sharp and last > 0 and 2 * len(np.unique(times[has_ended])) > has_ended.sum():
+            ends = distinct[distinct > 0][0] / 2, last if is_open else 2 * last
+            distinct = np.union1d(distinct, np.minimum(_filling(times, *ends), ends[1]))
+            gap = float(np.log(ends[1] / ends[0])) / (N_FILLING - 1)
         grid = Grid(np.zeros(len(times), np.intp), events.sizes, 2.0 * distinct.searchsorted(event_points) + 1)
         grid.cell_of[has_ended] = events.cell_of
         if has_ended.all():
-            return cls(grid, distinct)
+            return cls(grid, distinct, gap)
         censored = _grid_of(times, ~has_ended, w)
         passed = distinct.searchsorted(censored.points, "right")
-        if times[~has_ended].max() >= times[has_ended].max():
+        if is_open:
             passed[censored.points.argmax()] = len(distinct)
         else:
-            passed = np.minimum(passed, len(distinct) - 1)
+            passed = np.minimum(passed, distinct.searchsorted(last))
         grid.cell_of[~has_ended] = len(events.sizes) + censored.cell_of
-        return cls(
-            Grid(grid.cell_of, np.append(grid.sizes, censored.sizes), np.append(grid.points, 2 * passed)), distinct
-        )
+        sizes, points = np.append(grid.sizes, censored.sizes), np.append(grid.points, 2 * passed)
+        return cls(Grid(grid.cell_of, sizes, points), distinct, gap)
 
-    def life_table(self, w: Floats) -> tuple[LifeTable, Array]:
+    def life_table(self, w: Floats, entries: Floats) -> tuple[LifeTable, Array]:
         """Return the table in which each subject's weight is shared among its cell's points; and whose each row is."""
-        owners, event_codes = self.grid.each_point(self.grid.cell_of)
-        shared = w / self.grid.sizes[self.grid.cell_of]
-        return LifeTable(self.times, event_codes.astype(np.intp), shared[owners]), owners
+        owners, points = self.grid.each_point(self.grid.cell_of)
+        shared, event_codes = w / self.grid.sizes[self.grid.cell_of], points.astype(np.intp)
+        n_missed = np.minimum(self.times.searchsorted(entries, "right")[owners], event_codes // 2)
+        return LifeTable(self.times, event_codes, shared[owners], n_missed), owners
+
+    def of_entries(self, entries: Floats) -> Grid:
+        """Return the grid whose points are the numbers of times that came before these entries."""
+        points = np.arange(len(self.times) + 1.0)
+        return Grid(self.times.searchsorted(entries, "right"), np.ones(len(points), np.intp), points)
 
 
 def by_code(table: LifeTable) -> Values:
-    """Return the event-time codes that have any weight, with their totals."""
-    totals = np.bincount(table.event_codes, table.w).astype(np.float64)
-    return Values(np.flatnonzero(totals).astype(np.float64), totals[totals > 0])
+    """Return the event-time codes, with the masses that Kaplan and Meier's curve gives them."""
+    masses = -np.diff(table.kaplan_meier(), append=0)
+    codes = np.minimum(2 * np.arange(len(masses)) + 1.0, 2 * len(table.times))
+    return Values(codes[masses > 0], masses[masses > 0])

@@ -1,1 +1,1 @@
-"""The event model. `fit` states it; then read `rate`, `distributions` and `frequency`."""
+"""The event model. `fit` states it; then read `rate`, `distributions`, `frequency`, `forms`, `classes` and `caps`."""

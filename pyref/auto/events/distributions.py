@@ -241,22 +241,25 @@ def with_tail(sample: Sequence[tuple[float, float]]) -> list[float]:
 
 class Costs(NamedTuple):
     """The `cells` describe a positive cost divided by its mean, at the `usual` standard deviation of its logarithm. At
-    another, σ, they are raised to the power σ/usual and rescaled."""
+    another, σ, they are raised to the power σ/usual and rescaled. A count takes this form as `factor` times as many
+    events, each that much smaller."""
 
     spread: Spread
     usual: float
     cells: Sequence[float]
+    factor: float = 1
 
     @classmethod
-    def learn(cls, y: Vector, expected: Vector, w: Vector, arrivals: Arrivals) -> "Costs":
+    def learn(cls, y: Vector, expected: Vector, w: Vector, arrivals: Arrivals, factor: float = 1) -> "Costs":
         """`y` is in units of the size of one event."""
+        y, expected = [factor * own for own in y], [factor * own for own in expected]
         rows = [row for row, own in enumerate(y) if own > 0]
         ratios = [y[row] / arrivals.given_any(expected[row]) for row in rows]
         expected, w = [expected[row] for row in rows], [w[row] for row in rows]
         spread = Spread.learn(ratios, expected, w, arrivals)
         usual = sqrt(fmean([spread.of_logarithm(own) ** 2 for own in expected], w))
         values = [exp(usual * score) for score in spread.scores(ratios, expected, w)]
-        return cls(spread, usual, with_tail([*zip(values, w, strict=True)]))
+        return cls(spread, usual, with_tail([*zip(values, w, strict=True)]), factor)
 
     def less_sure(self, variance: float) -> "Costs":
         nb2 = (1 + self.spread.nb2) * (1 + variance) - 1
@@ -268,12 +271,13 @@ class Costs(NamedTuple):
 
         def at(mean: float) -> Hurdle:
             cells = [(cell / self.cells[-1]) ** (self.spread.of_logarithm(mean) / self.usual) for cell in self.cells]
-            factor = self.spread.arrivals.given_any(mean) / dot(MASSES, cells)
+            factor = self.spread.arrivals.given_any(mean) / dot(MASSES, cells) / self.factor
             return Hurdle(self.spread.arrivals.chance(mean), [factor * cell for cell in cells])
 
         def held_down(later: Hurdle, distribution: Hurdle) -> Hurdle:
             return distribution._replace(cells=[*map(min, distribution.cells, later.cells)])
 
+        expected = [self.factor * own for own in expected]
         knots = knots_for(expected)
         usual = bisect_left(knots, median(expected))
         yield from reversed([*accumulate(map(at, knots[usual::-1]), held_down)])

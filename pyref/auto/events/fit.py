@@ -8,20 +8,20 @@ The frequency λ and the severity s are rates, as in `rate.py`. One of them is r
 add up to their outcomes. A count has s = 1. A cost does not say how many events it had, so `frequency.py` learns λ from
 whether it had any; s is then the rate of the cost per expected event, among the rows that have one.
 
-The forecast is s(x) times the distribution with the mean m in `distributions.py`, whose dispersion is learned from the
-held-out means. Exposure is not a scale: a tenth of a year has a tenth of the chance of a claim, and not a claim a tenth
-as large. Three adjustments follow: for an unfamiliar row, to the targets' lattice, and to any limits.
+The forecast is s(x) times a distribution with the mean m. `forms.py` chooses that from the held-out means, for each
+class of `classes.py`. Exposure is not a scale: a tenth of a year has a tenth of the chance of a claim, and not a claim
+a tenth as large. Adjustments follow: for an unfamiliar row, to the targets' lattice, and to the limits that the user
+gives or that `caps.py` finds. What a limit takes from the means is given back to the severity.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from itertools import tee
-from math import expm1, hypot, inf
-from statistics import fmean, median
+from math import expm1, floor, hypot, inf
+from statistics import fmean
 
 from ...algebra import dot
 from ...forecast import Distribution
-from ...table import Table
 from ..adjust.adjustment import Adjustment, Context, adjusted
 from ..adjust.support import lattice_step
 from ..adjust.unfamiliar import Unfamiliar
@@ -29,9 +29,11 @@ from ..learners.centre import Learner
 from ..problem.forests import as_shares
 from ..problem.problem import Row
 from ..problem.task import Task
-from ..problem.units import upper_confidence_bound
-from .distributions import Arrivals, Costs, Counts, Hurdle, member_with_mean, rounded
-from .frequency import factor_for, frequency_of_costs, likeliest_arrivals
+from .caps import SLACK, find_cap, find_ceiling, may_be_trials, uncensored
+from .classes import Classes, learn_classes
+from .distributions import Arrivals, rounded
+from .forms import Contest, is_rare
+from .frequency import factor_for, frequency_of_costs
 from .rate import Rate, constant_rate, learn_rate
 
 
@@ -53,96 +55,133 @@ def may_be_large_count(y: Sequence[Fraction]) -> bool:
     return step_of(y) == 1 and fmean(value == 0 for value in y) < 0.05
 
 
-def is_rare(table: Table) -> bool:
-    return fmean([y > 0 for y in table.y], [*map(float, table.w)]) < 0.25
-
-
-class FrequencySeverity:
-    """The two rates, with the distribution that is learned from their held-out values. Counts need no `arrivals`."""
-
-    def __init__(self, task: Task, frequency: Rate, severity: Rate, arrivals: Arrivals | None) -> None:
-        self.frequency = frequency
-        self.severity = severity
-        self.expected = frequency.expected(task)
-        held_out = [y / own for y, own in zip(task.y, severity.held_out, strict=True)], self.expected, task.w
-        self.distribution = Counts.learn(*held_out) if arrivals is None else Costs.learn(*held_out, arrivals)
-        self.families: dict[int, Iterator[Hurdle]] = {}
-
-        # The fallback for an unfamiliar row has all the variance that the columns give the rates' logarithm, up to 4.
-        self.influence = [*map(hypot, frequency.influence, severity.influence)]
-        self.wide = self.distribution.less_sure(expm1(min(dot(self.influence, self.influence), 4)))
-
-        low, self.high = task.limits
-        step = step_of(task.table.y)
-        self.adjustments: list[Adjustment] = [
-            lambda forecast, _: rounded(forecast, step) if step else forecast,
-            lambda forecast, _: forecast.transform(lambda value: max(low, min(value, self.high))),
-        ]
-
-        # What a cap takes from the means of costs is given back to the severity.
-        wanted = dot(task.w, [events * own for events, own in zip(self.expected, severity.held_out, strict=True)])
-        for _ in range(5 if arrivals is not None and self.high < inf else 0):
-            means = [self.out_of_bag(row).mean() for row in range(len(task.y))]
-            self.severity = self.severity.times(wanted / dot(task.w, means))
-
-    def total(self, distribution: Counts | Costs, events: float, severity: float) -> Distribution:
-        """Return the forecast before any adjustment. Each member of a family is worked out once."""
-        known = self.families.get(id(distribution)) or distribution.family(self.expected, self.high)
-        self.families[id(distribution)], family = tee(known)
-        return member_with_mean(events, family).distribution().transform(lambda value: value * Fraction(severity))
-
-    def out_of_bag(self, row: int) -> Distribution:
-        total = self.total(self.distribution, self.expected[row], self.severity.held_out[row])
-        return adjusted(total, self.adjustments, Context())
-
-
-def clearly_beats(one: FrequencySeverity, other: FrequencySeverity, task: Task) -> bool:
-    """Return whether its held-out CRPS is lower by two standard errors."""
-    worse = [float(one.out_of_bag(row).crps(y) - other.out_of_bag(row).crps(y)) for row, y in enumerate(task.y)]
-    return upper_confidence_bound(worse, task.w, task.units, 2) < 0
+def share_of(task: Task, successes: Rate) -> Rate:
+    """Return s/(s + f), with the odds multiplied so that the training rows expect as many successes as they had."""
+    others = [trials - y for trials, y in zip(task.exposure, task.y, strict=True)]
+    opposite = replace(task, signs={feature: -sign for feature, sign in task.signs.items()})
+    failures = learn_rate(opposite, "failure rate", others, task.exposure, {})
+    odds = [successes.predict(row) / failures.predict(row) for row in task.table.X]
+    low, high = -60.0, 60.0
+    while high - low > 1e-12:
+        factor = 2 ** (middle := (low + high) / 2)
+        means = [trials / (1 + 1 / (factor * own)) for trials, own in zip(task.exposure, odds, strict=True)]
+        low, high = (middle, high) if dot(task.w, means) < dot(task.w, task.y) else (low, middle)
+    return Rate(
+        lambda row: 1 / (1 + failures.predict(row) / (factor * successes.predict(row))),
+        [1 / (1 + f / (factor * s)) for s, f in zip(successes.held_out, failures.held_out, strict=True)],
+        [s + f for s, f in zip(successes.influence, failures.influence, strict=True)],
+        successes.losses | failures.losses,
+    )
 
 
 class EventModel:
-    """A fit. The `ordinary` learners are tried too, unless events are rare."""
+    """A fit. The `ordinary` learners are tried too, unless events are rare. Limits are looked for only with an
+    exposure; without one, the tabular model has found any cap."""
 
-    def __init__(self, task: Task, ordinary: Mapping[str, Learner]) -> None:
-        # 1. The two rates.
-        ordinary = {} if is_rare(task.table) else ordinary
-        counts = is_count(task.table.y) or may_be_large_count(task.table.y)
-        if counts:
+    kind: str
+    frequency: Rate
+    severity: Rate
+
+    def __init__(self, task: Task, ordinary: Mapping[str, Learner], has_exposure: bool = True) -> None:
+        low, high = task.limits
+        self.task = task = replace(task, limits=(low, min(high, find_cap(task)) if has_exposure else high))
+        self.step = step_of(task.table.y)
+        self.ceiling = inf
+        self.learn_rates({} if is_rare(task.y, task.w) else ordinary)
+
+        contest = self.contest()
+        forecasts = contest.record(contest.best_form).forecasts
+        self.ceiling = find_ceiling(task, forecasts) if has_exposure else inf
+        if self.ceiling < inf:
+            if may_be_trials(task) and self.kind == "count" and task.y != task.exposure:
+                self.kind, self.frequency = "successes", share_of(task, self.frequency)
+            contest = self.contest()
+            forecasts = contest.record(contest.best_form).forecasts
+
+        found = learn_classes(task, forecasts, self.kind == "cost" or is_rare(task.y, task.w))
+        self.classes = found or Classes(lambda _: 0, [0] * len(task.y), [0] * len(task.table.X[0]))
+        members = ([row for row, own in enumerate(self.classes.held_out) if own == k] for k in range(4))
+        self.forms = [contest.take(rows).best_form for rows in members if rows] if found else [contest.best_form]
+        self.give_back()
+
+        # The fallback for an unfamiliar row has all the variance that the columns give the rates' logarithm, up to 4.
+        # A row that lacks one feature gives it the root of that feature's share in the rates or in the dispersion.
+        influence = [*map(hypot, self.frequency.influence, self.severity.influence)]
+        self.wide = contest.best_form.less_sure(expm1(min(dot(influence, influence), 4)))
+        self.losses = self.frequency.losses | self.severity.losses
+        self.importances = as_shares([own**2 for own in influence])
+        shares = map(max, self.importances, as_shares([own**2 for own in self.classes.influence]))
+        variances = [share / max(1 - share, 1e-12) for share in shares]
+        self.unfamiliar = Unfamiliar(task.problem(task.y, task.table.w)[0], variances, task.categories)
+
+    def learn_rates(self, ordinary: Mapping[str, Learner]) -> None:
+        """The forecasts of the training rows add up to their outcomes."""
+        task, cap = self.task, self.task.limits[1]
+        self.y, self.arrivals = task.y, Arrivals()
+        if set(task.y) == {0, cap}:
+            self.kind = "binary"
+            frequency, self.arrivals = frequency_of_costs(task)
+            severity = constant_rate(task, float(cap))
+        elif is_count(task.table.y) or may_be_large_count(task.table.y):
+            self.kind = "count"
             frequency = learn_rate(task, "frequency", task.y, task.exposure, ordinary)
             severity = constant_rate(task, 1)
         else:
-            frequency, arrivals = frequency_of_costs(task)
+            self.kind = "cost"
+            self.y = uncensored(task.y, task.w, float(cap)) if min(task.y) < cap else task.y
+            frequency, self.arrivals = frequency_of_costs(task)
             pairs = zip(task.y, frequency.expected(task), strict=True)
-            severity = learn_rate(
-                task, "severity", task.y, [arrivals.given_any(own) * (y > 0) for y, own in pairs], ordinary
-            )
+            n_events = [self.arrivals.given_any(own) * (y > 0) for y, own in pairs]
+            severity = learn_rate(task, "severity", self.y, n_events, ordinary)
 
-        # 2. The balance: the forecasts of the training rows add up to their outcomes.
-        rows = zip(task.table.X, task.exposure, strict=True)
-        means = [frequency.predict(row) * exposure * severity.predict(row) for row, exposure in rows]
-        balance = dot(task.w, task.y) / dot(task.w, means)
-        frequency, severity = (frequency.times(balance), severity) if counts else (frequency, severity.times(balance))
+        events = [frequency.predict(row) * exposure for row, exposure in zip(task.table.X, task.exposure, strict=True)]
+        means = [own * severity.predict(row) for row, own in zip(task.table.X, events, strict=True)]
+        balance = dot(task.w, self.y) / dot(task.w, means)
+        if self.kind == "cost":
+            self.frequency, self.severity = frequency, severity.times(balance)
+        else:
+            balance = factor_for(task, events, self.arrivals) if self.kind == "binary" else balance
+            self.frequency, self.severity = frequency.times(balance), severity
 
-        # 3. The distribution. Common counts may have more zeros than a negative binomial allows, or less variance, so
-        # that of costs competes for them. It wins in any case if their variance is a hundred times their mean.
-        self.fitted = FrequencySeverity(task, frequency, severity, None if counts else arrivals)
-        if isinstance(found := self.fitted.distribution, Counts) and not is_rare(task.table):
-            arrivals = likeliest_arrivals(task, self.fitted.expected)
-            factor = factor_for(task, self.fitted.expected, arrivals)
-            other = FrequencySeverity(task, frequency.times(factor), severity.times(1 / factor), arrivals)
-            is_coarse = 1 + found.nb1 + found.nb2 * median(self.fitted.expected) > 100
-            self.fitted = other if is_coarse or clearly_beats(other, self.fitted, task) else self.fitted
+    @property
+    def adjustments(self) -> list[Adjustment]:
+        """A row's scale is its exposure. Its ceiling lies on the lattice."""
+        step, (low, high) = self.step, self.task.limits
 
-        # 4. A row that lacks one feature gives the fallback the root of that feature's importance as its weight.
-        self.losses = frequency.losses | severity.losses
-        self.importances = as_shares([own**2 for own in self.fitted.influence])
-        variances = [share / max(1 - share, 1e-12) for share in self.importances]
-        self.unfamiliar = Unfamiliar(task.problem(task.y, task.table.w)[0], variances, task.categories)
+        def under_the_ceiling(forecast: Distribution, context: Context) -> Distribution:
+            most = Fraction(self.ceiling * context.scale)
+            most = step * floor(most / step * Fraction(1 + SLACK)) if step else most
+            return forecast.transform(lambda value: min(value, most))
+
+        return [
+            *([lambda forecast, _: rounded(forecast, step)] if step else []),
+            lambda forecast, _: forecast.transform(lambda value: max(low, min(value, high))),
+            *([under_the_ceiling] if self.ceiling < inf else []),
+        ]
+
+    def contest(self) -> Contest:
+        expected = self.frequency.expected(self.task)
+        return Contest(self.task, self.y, expected, self.severity.held_out, self.kind, self.arrivals, self.adjustments)
+
+    def give_back(self) -> None:
+        """Each step makes up most of what a limit still takes."""
+        task = self.task
+        if self.kind not in ("count", "cost") or min(task.limits[1], self.ceiling) == inf:
+            return
+        means = [own * size for own, size in zip(self.frequency.expected(task), self.severity.held_out, strict=True)]
+        wanted = dot(task.w, means) * dot(task.w, task.y) / dot(task.w, self.y)
+        for _ in range(8):
+            factor = wanted / dot(task.w, [self.out_of_bag(row).mean() for row in range(len(task.y))])
+            if abs(factor - 1) < 0.001:
+                break
+            self.severity = self.severity.times(factor)
+
+    def out_of_bag(self, row: int) -> Distribution:
+        form, exposure = self.forms[self.classes.held_out[row]], self.task.exposure[row]
+        total = form.total(self.frequency.held_out[row] * exposure, self.severity.held_out[row], exposure)
+        return adjusted(total, self.adjustments, Context(exposure))
 
     def forecast(self, row: Row, exposure: float = 1) -> Distribution:
-        fitted = self.fitted
-        rates = fitted.frequency.predict(row) * exposure, fitted.severity.predict(row)
-        context = Context(features=row, fallback=lambda: fitted.total(fitted.wide, *rates))
-        return adjusted(fitted.total(fitted.distribution, *rates), [self.unfamiliar, *fitted.adjustments], context)
+        rates = self.frequency.predict(row) * exposure, self.severity.predict(row), exposure
+        context = Context(exposure, features=row, fallback=lambda: self.wide.total(*rates))
+        return adjusted(self.forms[self.classes.of(row)].total(*rates), [self.unfamiliar, *self.adjustments], context)

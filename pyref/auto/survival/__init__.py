@@ -1,1 +1,1 @@
-"""The survival model. `fit` states it. Read `pyref/life_table.py` first, and then `cox`."""
+"""The survival model. `fit` states it. Read `pyref/life_table.py` first, and then `cox`, `effects` and `aft`."""

@@ -1,27 +1,25 @@
-"""Cox's proportional hazards model in discrete time, with a time-varying effect.
+"""Cox's proportional hazards model in discrete time.
 
 A subject with the hazard ratio r(x) outlasts the event time s, if it comes so far, with the chance
 
-    exp(−r(x)^p(s)·h(s)).
+    exp(−r(x)·h(s)).
 
-At first the power p is 1. Given the baseline h, an EM step for r is a Poisson regression of the event, with the
-subject's expected cumulative baseline hazard as its exposure. So r is a rate, and the stack of `learners/poisson.py`
-learns it. Given r, the baseline has a formula. The two take turns.
+Given the baseline h, an EM step for r is a Poisson regression of the event, with the subject's expected cumulative
+baseline hazard as its exposure. So r is a rate, and the stack of `learners/poisson.py` learns it. Given r, the baseline
+has a formula. The two take turns.
 
-Then r is raised to the likeliest calibration slope. Last comes p(s), a line over ten periods of time. Effects often
-fade, since those of high risk who last long are not like the rest of their kind. Each must gain 2 in the log-likelihood
-of the held-out hazard ratios.
+Then r is raised to the likeliest calibration slope, which must gain 2 in the log-likelihood of the held-out hazard
+ratios. `effects.py` lets r change with the time.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import expm1, inf, log, log1p
 from statistics import fmean, pvariance
-from typing import NamedTuple, TypeVar, cast
+from typing import cast
 
 from ...algebra import Vector
-from ...life_table import Subject, coarsened, ending, event_times
+from ...life_table import Subject, ending, event_times
 from ...ranks import Number, exact
 from ..events.rate import Rate
 from ..learners.additive import MOST_RAMPED, numbers_of
@@ -32,95 +30,66 @@ from ..problem.problem import Problem
 MOST_TURNS = 6  # most fits take three
 SETTLED = 0.02  # the standard deviation of a turn's change in the logarithms
 CALIBRATION_SLOPES = [2 ** (k / 8) for k in range(-8, 9)]  # from a half to two
-N_PERIODS = 10  # of the time, each with its own power
-WORTH_A_CHANGE = 2  # in the log-likelihood, which chance gives one time in 20 for one parameter, and in 7 for two
+WORTH_A_CHANGE = 2  # in the log-likelihood, which chance gives one time in 20 for one parameter
 HUGE_STEP = 700  # a little more would overflow
 
-TimeEffect = tuple[int, int]
-"""The first power and the last, in eighths."""
-
-STEADY = 8, 8
-TIME_EFFECTS = [(first, last) for first in range(0, 17, 2) for last in range(0, 17, 2)]
-T = TypeVar("T")
+Baseline = Mapping[Number, float]
+"""h, by event time."""
 
 
-class Step(NamedTuple):
-    """The baseline at one event time."""
-
-    size: float
-    power: float = 1
-
-    def of(self, hazard_ratio: Number) -> float:
-        return self.size * float(hazard_ratio**self.power)
-
-    def chance(self, hazard_ratio: Number) -> float:
-        """That a subject which has come this far ends here."""
-        return -expm1(-self.of(hazard_ratio))
-
-
-Baseline = Mapping[Number, Step]
-
-
-def powers_of(subjects: Sequence[Subject], time_effect: TimeEffect) -> dict[Number, float]:
-    """By event time. From the first period to the last they lie on a line, rounded to eighths."""
-    ends = event_times(coarsened(subjects, N_PERIODS))
-    first, last = time_effect
-    periods = {time: bisect_left(ends, time) for time in event_times(subjects)}
-    return {time: round(first + (last - first) * k / max(len(ends) - 1, 1)) / 8 for time, k in periods.items()}
-
-
-def baseline(subjects: Sequence[Subject], hazard_ratios: Vector, time_effect: TimeEffect = STEADY) -> Baseline:
+def step_at(time: Number, subjects: Sequence[Subject], hazard_ratios: Vector) -> float:
     """The product-limit form. With equal hazard ratios its curve is Kaplan and Meier's, where Breslow's would lie
     above."""
-    found = {}
-    for time, power in powers_of(subjects, time_effect).items():
-        pairs = zip(subjects, hazard_ratios, strict=True)
-        risks = [
-            (subject, subject.weight * hazard_ratio**power) for subject, hazard_ratio in pairs if subject.time >= time
-        ]
-        ends = sum(risk for subject, risk in risks if subject.has_ended and subject.time == time)
-        passes = sum(risk for subject, risk in risks if not subject.has_ended or subject.time > time)
-        found[time] = Step(log1p(ends / passes) * ending(subjects, time) / ends if passes else inf, power)
-    return found
+    risks = [
+        (own, own.weight * ratio) for own, ratio in zip(subjects, hazard_ratios, strict=True) if own.is_at_risk(time)
+    ]
+    ends = sum(risk for own, risk in risks if own.has_ended and own.time == time)
+    passes = sum(risk for own, risk in risks if not own.has_ended or own.time > time)
+    return float(log1p(ends / passes) * ending(subjects, time) / (ends or 1)) if passes else inf
 
 
-def passed(subject: Subject, hazard_ratio: Number, steps: Baseline) -> float:
-    """The sum of a subject's steps over the times that it was seen to pass."""
-    times = [time for time in steps if time < subject.time or (time == subject.time and not subject.has_ended)]
-    return sum(steps[time].of(hazard_ratio) for time in times)
+def baseline(subjects: Sequence[Subject], hazard_ratios: Vector) -> Baseline:
+    return {time: step_at(time, subjects, hazard_ratios) for time in event_times(subjects)}
 
 
-def exposure(subject: Subject, hazard_ratio: Number, steps: Baseline) -> float:
-    """How much of the baseline a subject went through. One that ended went through a part of its last step, and this is
-    the mean of that part."""
-    part = 0.0
-    if subject.has_ended:
-        u = steps[subject.time].of(hazard_ratio)
-        part = 1 - (u / expm1(u) if u < HUGE_STEP else 0)
-    return (passed(subject, hazard_ratio, steps) + part) / hazard_ratio
+def passed(subject: Subject, steps: Baseline) -> dict[Number, float]:
+    """The steps of the times that a subject was seen to pass."""
+    times = [time for time in steps if subject.is_at_risk(time)]
+    return {time: steps[time] for time in times if time < subject.time or not subject.has_ended}
 
 
-def log_loss(subjects: Sequence[Subject], hazard_ratios: Vector, time_effect: TimeEffect = STEADY) -> float:
+def exposures(subject: Subject, hazard_ratio: float, steps: Baseline) -> dict[Number, float]:
+    """How much of each step a subject went through. One that ended went through a part of its last, and has the mean
+    of that part."""
+    if not subject.has_ended:
+        return passed(subject, steps)
+    u = steps[subject.time] * hazard_ratio
+    return passed(subject, steps) | {subject.time: (1 - (u / expm1(u) if u < HUGE_STEP else 0)) / hazard_ratio}
+
+
+def log_loss(subjects: Sequence[Subject], hazard_ratios: Vector) -> float:
     """The negative log-likelihood, at these hazard ratios' own baseline."""
-    steps = baseline(subjects, hazard_ratios, time_effect)
-    return sum(
-        subject.weight
-        * (
-            passed(subject, hazard_ratio, steps)
-            - (log(steps[subject.time].chance(hazard_ratio)) if subject.has_ended else 0)
-        )
-        for subject, hazard_ratio in zip(subjects, hazard_ratios, strict=True)
-    )
+    steps = baseline(subjects, hazard_ratios)
+
+    def of(subject: Subject, ratio: float) -> float:
+        of_end = -log(-expm1(-ratio * steps[subject.time])) if subject.has_ended else 0
+        return float(subject.weight) * (ratio * sum(passed(subject, steps).values()) + of_end)
+
+    return sum(map(of, subjects, hazard_ratios))
+
+
+def worth_of(subjects: Sequence[Subject]) -> float:
+    """The factor on the weights, by which the events count as so many independent ones as would be as precise."""
+    weights = [subject.weight for subject in subjects if subject.has_ended]
+    return fmean(weights) / fmean(w**2 for w in weights)
 
 
 def as_rates(problem: Problem, subjects: Sequence[Subject], hazard_ratios: Vector) -> Problem:
     """Each subject's event over its exposure, weighing as much as that."""
     steps = baseline(subjects, hazard_ratios)
-    exposures = [
-        exposure(subject, hazard_ratio, steps) for subject, hazard_ratio in zip(subjects, hazard_ratios, strict=True)
-    ]
-    weights = [w * own for w, own in zip(problem.w, exposures, strict=True)]
-    rates = [subject.has_ended / own for subject, own in zip(subjects, exposures, strict=True)]
+    totals = [sum(exposures(own, ratio, steps).values()) for own, ratio in zip(subjects, hazard_ratios, strict=True)]
+    weights = [w * own for w, own in zip(problem.w, totals, strict=True)]
+    rates = [subject.has_ended / own for subject, own in zip(subjects, totals, strict=True)]
     return replace(problem, table=replace(problem.table, w=exact(weights))).learning(rates)
 
 
@@ -139,24 +108,6 @@ def settled_ratios(problem: Problem, subjects: Sequence[Subject]) -> Vector:
     return hazard_ratios
 
 
-def likeliest(
-    problem: Problem,
-    subjects: Sequence[Subject],
-    name: str,
-    options: Sequence[T],
-    usual: T,
-    loss_at: Callable[[T], float],
-) -> T:
-    """The events count as so many independent ones as would give a mean that is as precise."""
-    weights = [subject.weight for subject in subjects if subject.has_ended]
-    worth = fmean(weights) / fmean(w**2 for w in weights)
-
-    def loss(option: T) -> float:
-        return worth * loss_at(option) + WORTH_A_CHANGE * (option != usual)
-
-    return problem.chooser.least(name, options, loss)
-
-
 def fit_cox(problem: Problem, subjects: Sequence[Subject]) -> Rate:
     """The subjects are those of the problem's rows. Each was at risk at some event time.
 
@@ -169,19 +120,7 @@ def fit_cox(problem: Problem, subjects: Sequence[Subject]) -> Rate:
     flat = Rate(centre.predict, list(centre.held_out), [size / mean for size in centre.influence], losses)
     flat = flat.times(1 / mean)
 
-    calibration_slope = likeliest(
-        problem,
-        subjects,
-        "calibration slope",
-        CALIBRATION_SLOPES,
-        1,
-        lambda own: log_loss(subjects, flat.times(1, own).held_out),
-    )
-    return flat.times(1, calibration_slope)
+    def loss(slope: float) -> float:
+        return worth_of(subjects) * log_loss(subjects, flat.times(1, slope).held_out) + WORTH_A_CHANGE * (slope != 1)
 
-
-def best_time_effect(problem: Problem, subjects: Sequence[Subject], hazard_ratios: Vector) -> TimeEffect:
-    coarse = coarsened(subjects, N_PERIODS)
-    return likeliest(
-        problem, subjects, "time effect", TIME_EFFECTS, STEADY, lambda own: log_loss(coarse, hazard_ratios, own)
-    )
+    return flat.times(1, problem.chooser.least("calibration slope", CALIBRATION_SLOPES, loss))

@@ -1,26 +1,33 @@
-"""The survival model: a forest-weighted Kaplan–Meier estimator, shrunk towards a Cox model.
+"""The survival model: a forest-weighted Kaplan–Meier estimator, shrunk towards a Cox model and an AFT model.
 
-1. `cox.py` fits a hazard ratio and a baseline, and so gives each row a curve with the hazard c(s).
-2. A forest is grown on the log-rank scores, event − Λ(time), which are the martingale residuals of the pooled hazard.
-   No node holds a curve. A row's leaves give each training subject a weight, with d(s) of it ending at the time s and
-   r(s) at risk.
-3. Cox's curve joins those neighbours as further subjects, who weigh a in all and are never censored. With C(s) the
-   share of them that reach s, the forecast is the product limit
+1. `cox.py` fits a hazard ratio and a baseline, and `effects.py` lets the ratio change with the time. That gives each
+   row a curve with the hazard c(s). `aft.py` gives it another, with the hazard f(s).
+2. A forest is grown on the log-rank scores, which are the martingale residuals of the pooled hazard. No node holds a
+   curve. A row's leaves give each training subject a weight, with d(s) of it ending at the time s and r(s) at risk.
+3. The two curves join those neighbours as further subjects, who are never censored. With C(s) and F(s) the weights of
+   those that reach s, the forecast is the product limit
 
-       S(t) = Π over s ≤ t of (1 − ((1 − a)·d(s) + a·C(s)·c(s)) / ((1 − a)·r(s) + a·C(s))).
+       S(t) = Π over s ≤ t of (1 − (d(s) + C(s)·c(s) + F(s)·f(s)) / (r(s) + C(s) + F(s))).
 
-   So Cox takes over as the neighbours run out. The share a has the least held-out negative log-likelihood.
+   So the curves take over as the neighbours run out. With late entry, the neighbours that have yet to enter add a tenth
+   of their weight to C(s), so that no early event among few takes a whole curve.
+4. Cox's share against the neighbours has the least held-out negative log-likelihood. Then so has the AFT model's share
+   against both; it must gain 2 to have any.
 
-What outlasts the last event time lies at infinity. Censoring must be independent of the duration, given the columns.
+What outlasts the last event time lies at infinity. Censoring and entry must be independent of the duration, given the
+columns.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import ceil, exp, floor, gcd, inf, log, nextafter
+from itertools import pairwise
+from math import ceil, exp, expm1, floor, gcd, inf, log, nextafter
 from statistics import fmean
 
+from ...algebra import dot
 from ...counts import spelled_out
 from ...forecast import Distribution
 from ...forest import FilledTree
@@ -28,7 +35,6 @@ from ...grid import SLACK, blurred, grid, point_in_turn, weight_classes
 from ...life_table import (
     MOST_TIMES,
     Subject,
-    at_risk,
     coarsened,
     ending,
     event_code,
@@ -36,6 +42,7 @@ from ...life_table import (
     log_rank_scores,
     of_hazards,
     until_thin,
+    with_full_risk_sets,
 )
 from ...ranks import Number, add, exact
 from ...table import Table, as_known, kept_categories
@@ -45,24 +52,30 @@ from ..problem.forests import as_shares, grow_ensemble, importances, smooth
 from ..problem.problem import Effort, Problem, Row
 from ..problem.target import POISSON_DEVIANCE
 from ..problem.task import Task
-from .cox import N_PERIODS, Baseline, baseline, best_time_effect, fit_cox
+from .aft import LEAST_EVENTS, Aft
+from .cox import WORTH_A_CHANGE, fit_cox, step_at, worth_of
+from .effects import TimeEffects
 
 SHARES = [0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 """Cox's share is at least 0.01, since a row's neighbours may all have been censored early; and at most 0.9, in case
 hazards are not proportional."""
 
+AFT_SHARES = [k / 10 for k in range(11)]
+N_PERIODS = 10  # at which curves are judged. Among all the times, a few neighbours would rule most out
+N_FILLING = 256
+STAND_IN = 0.1  # of the weight that has yet to enter
 LEAST_CHANCE = 1e-12  # so that one row cannot make a loss infinite
 
 
 def neighbours(trees: Sequence[FilledTree], row: Row, subjects_by_tree: Sequence[Sequence[Subject]]) -> list[Subject]:
     """The subjects in a row's leaves, with pooled weights that add up to 1."""
-    weights = defaultdict[tuple[Number, bool], Fraction](Fraction)
+    weights = defaultdict[tuple[Number, bool, Number], Fraction](Fraction)
     for tree, subjects in zip(trees, subjects_by_tree, strict=True):
         members = tree.members(row)
-        for time, has_ended, weight in (subjects[member] for member in members):
-            weights[time, has_ended] += weight / len(members)
+        for time, has_ended, weight, entry in (subjects[member] for member in members):
+            weights[time, has_ended, entry] += weight / len(members)
     total = add(weights.values())
-    return [Subject(*outcome, weight / total) for outcome, weight in weights.items()]
+    return [Subject(time, event, weight / total, entry) for (time, event, entry), weight in weights.items()]
 
 
 def step_of(times: Sequence[Number]) -> int:
@@ -107,31 +120,71 @@ def times_on_grid(subjects: Sequence[Subject], watched: float) -> list[list[floa
     ]
 
 
+def filling(subjects: Sequence[Subject], events: Sequence[float], is_open: bool) -> tuple[list[float], float]:
+    """An AFT model may be sharper than the grid of the `events`. So return some further times, and their gap in the
+    logarithm. They run from half of the first event to the last, or to twice that if nothing outlasts it. If most
+    events are tied, durations seem to lie at those very times, and there are none."""
+    seen = [own.time for own in subjects if own.has_ended]
+    if not max(events) or 2 * len(set(seen)) <= len(seen):
+        return [], 0
+    first, last = min(time for time in events if time) / 2, max(events) * (1 if is_open else 2)
+    gap, step = log(last / first) / (N_FILLING - 1), step_of([own.time for own in subjects])
+    times = [first * exp(gap * k) for k in range(N_FILLING - 1)]
+    times = [min(step * max(floor(time / step + 0.5 + SLACK), 1), last) for time in times] if step else times
+    return [*times, last], gap
+
+
 def blended(
-    near: Sequence[Subject], steps: Baseline, hazard_ratio: float, share: float, above: Number = -inf
+    near: Sequence[Subject],
+    cox: Mapping[Number, float],
+    share: float,
+    aft: Sequence[float] = (),
+    aft_share: float = 0,
+    above: Number = -inf,
 ) -> Distribution:
-    """Cox's curve joins the neighbours as further subjects, which weigh `share` and are never censored. So it takes
-    over as the neighbours run out. With no censoring this is the mixture of the two. It is the distribution of a
-    subject that has outlasted `above`."""
+    """Return step 3 for a subject that has outlasted `above`. `cox` and `aft` have the row's own step of the cumulative
+    hazard at each time. With no censoring this is the mixture of the three."""
     hazards = {}
-    cox_at_risk = share
-    for time, step in steps.items():
-        cox = step.chance(hazard_ratio)
-        ends = (1 - share) * ending(near, time) + cox_at_risk * cox
-        hazards[time] = ends / ((1 - share) * at_risk(near, time) + cox_at_risk) if at_risk(near, time) else cox
-        cox_at_risk *= exp(-step.of(hazard_ratio))
+    of_near, of_cox, of_aft = (1 - aft_share) * (1 - share), (1 - aft_share) * share, aft_share
+    for (time, step), aft_step in zip(cox.items(), aft or [0] * len(cox), strict=True):
+        waiting = add(own.weight for own in near if own.entry >= time)
+        ends = ending(near, time)
+        risk = max(add(own.weight for own in near if own.time >= time) - waiting, ends)
+        stand_ins = of_cox + STAND_IN * of_near * waiting
+        hazards[time] = -expm1(-step)
+        if others := of_near * risk + of_aft:
+            hazards[time] = (of_near * ends + stand_ins * hazards[time] - of_aft * expm1(-aft_step)) / (
+                others + stand_ins
+            )
+        of_cox, of_aft = of_cox * exp(-step), of_aft * exp(-aft_step)
     times = [time for time in hazards if time > above]
     return of_hazards(times, [hazards[time] for time in times])
 
 
-def log_score(subject: Subject, forecast: Distribution) -> float:
-    """The negative logarithm of the chance of what was seen. It is proper under independent censoring."""
-    seen = forecast.cdf(subject.time) - forecast.below(subject.time) if subject.has_ended else forecast.sf(subject.time)
-    return -log(max(float(seen), LEAST_CHANCE))
+def place_of(time: Number, subjects: Sequence[Subject], ends: Sequence[Number]) -> Fraction:
+    """Return how many periods lie before a time. Within one, that goes by the share of its events."""
+
+    def ended(until: Number) -> Fraction:
+        return add(own.weight for own in subjects if own.has_ended and own.time <= until)
+
+    edges = [Fraction(0), *map(ended, ends)]
+    return add((max(low, min(ended(time), high)) - low) / (high - low) for low, high in pairwise(edges))
+
+
+def log_score(curve: Sequence[float], start: Fraction, before: Fraction, after: Number) -> float:
+    """Return the negative logarithm of the chance of an end between two places, given the start. The curve has the
+    chance of outlasting each period, and is linear within one."""
+
+    def outlasting(place: Number) -> float:
+        whole, part = divmod(place, 1)
+        return float(dot([1, *curve, 0, 0][int(whole) : int(whole) + 2], [1 - part, part]))
+
+    return -log(max((outlasting(before) - outlasting(after)) / outlasting(start), LEAST_CHANCE))
 
 
 class SurvivalForest:
-    """A fit. The table's targets are the times."""
+    """A fit. The table's targets are the times. An entry of 0 is from the very start; a subject that leaves as it
+    enters was never at risk."""
 
     def __init__(
         self,
@@ -141,83 +194,138 @@ class SurvivalForest:
         units: Sequence[Hashable] | None = None,
         effort: Effort | None = None,
         chooser: Chooser | None = None,
+        entries: Sequence[Number] | None = None,
     ) -> None:
+        entries = [entry or -inf for entry in entries or [0] * len(has_ended)]
         if units is None:
-            sources, w = spelled_out(table.X, [*zip(table.y, has_ended, strict=True)], table.w)
+            sources, w = spelled_out(table.X, [*zip(table.y, has_ended, entries, strict=True)], table.w)
             table = replace(table.take(sources), w=w)
-            has_ended = [has_ended[row] for row in sources]
-        subjects = [*map(Subject, table.y, has_ended, table.w)]
+            has_ended, entries = [has_ended[row] for row in sources], [entries[row] for row in sources]
+        subjects = [*map(Subject, table.y, has_ended, table.w, entries)]
+        known = kept_categories(table, units)
+        subjects = with_full_risk_sets([own._replace(weight=own.weight * (own.entry < own.time)) for own in subjects])
         seen = [subject.time for subject in subjects if subject.weight]
         watched = until_thin(subjects)
         end = last_of([time for time in seen if time <= max(subject.time for subject in watched if subject.weight)])
         self.last = max(last_of(seen), end)
         subjects = coarsened(watched, MOST_TIMES)
 
-        # A subject that was censored before any event says nothing. The others are put in the order of their event-time
+        # A subject that was at risk at no event time says nothing. The others are put in the order of their event-time
         # codes.
         times = event_times(subjects)
         event_codes = [event_code(subject, times) for subject in subjects]
-        weights = [subject.weight * (own > 0) for subject, own in zip(subjects, event_codes, strict=True)]
+        weights = [subject.weight * any(map(subject.is_at_risk, times)) for subject in subjects]
         self.features = Features(table, {})
-        self.categories = kept_categories(replace(table, w=[subject.weight for subject in subjects]), units)
+        self.categories = known
         X = [*map(self.features.of, table.X)]
         table = replace(table, X=X, y=exact(event_codes), w=weights, categorical=self.features.categorical)
         task = Task(table, [], units or range(len(subjects)), {}, seed, effort or Effort(), chooser or Chooser())
         problem, _ = task.problem(table.y, table.w, POISSON_DEVIANCE)
         self.subjects = [subjects[row] for row in table.rows()]
+        watched = [watched[row] for row in table.rows()]
 
+        self.X = problem.table.X
         self.cox = fit_cox(problem, self.subjects)
-        self.time_effect = best_time_effect(problem, self.subjects, self.cox.held_out)
+        self.effects = TimeEffects(problem, self.subjects, self.cox.held_out)
+        self.aft = None
+        if sum(own.has_ended for own in watched) >= LEAST_EVENTS and any(own.time for own in watched):
+            aft = Aft(problem, watched, self.cox.losses, self.categories, self.features.proxies(table))
+            self.aft = aft if aft.is_fitted else None
         scores = problem.learning(log_rank_scores(self.subjects))
         self.forest = grow_ensemble(scores, problem.stream("log-rank"), smooth(scores))
-        self.share = self.best_share(problem)
-        self.put_on_grid([watched[row] for row in table.rows()], end)
+        self.choose_shares(problem)
+        self.put_on_grid(watched, end)
 
-        both = zip(as_shares([size**2 for size in self.cox.influence]), importances(self.forest), strict=True)
-        shares = as_shares([self.share * cox + (1 - self.share) * forest for cox, forest in both])
-        self.importances = self.features.by_column(shares)
+        influences = self.cox.influence, self.aft.centre.influence if self.aft else self.cox.influence
+        of_cox, of_aft = (as_shares([size**2 for size in own]) for own in influences)
+        by_member = (1 - self.aft_share) * (1 - self.share), (1 - self.aft_share) * self.share, self.aft_share
+        parts = zip(importances(self.forest), of_cox, of_aft, strict=True)
+        self.importances = self.features.by_column(as_shares([dot(by_member, own) for own in parts]))
+
+    def baseline_of(
+        self, subjects: Sequence[Subject], rows: Sequence[int], more: Sequence[float] = ()
+    ) -> dict[Number, float]:
+        """Return Cox's, for subjects that stand for these rows of the problem."""
+
+        def ratios(time: Number) -> list[float]:
+            return [self.effects.hazard_ratio(self.X[row], self.cox.held_out[row], time) for row in rows]
+
+        return {time: step_at(time, subjects, ratios(time)) for time in sorted({*event_times(subjects), *more})}
+
+    def cox_steps(self, baseline: Mapping[Number, float], row: Row, hazard_ratio: float) -> dict[Number, float]:
+        return {time: step * self.effects.hazard_ratio(row, hazard_ratio, time) for time, step in baseline.items()}
 
     def put_on_grid(self, subjects: Sequence[Subject], end: float) -> None:
         """The model keeps no subject's own time. In Cox's baseline a subject is shared among its points, and the trees
-        take those in turn."""
+        take those in turn. An entry is kept as the number of event times on the grid that it missed."""
         points = times_on_grid(subjects, end)
         shared = [
-            (Subject(time, subject.has_ended, subject.weight / len(own)), hazard_ratio)
-            for subject, own, hazard_ratio in zip(subjects, points, self.cox.held_out, strict=True)
-            for time in own
+            (own._replace(time=time, weight=own.weight / len(at), entry=min(own.entry, nextafter(time, -inf))), row)
+            if own.has_ended
+            else (own._replace(time=time, weight=own.weight / len(at)), row)
+            for row, (own, at) in enumerate(zip(subjects, points, strict=True))
+            for time in at
         ]
-        self.baseline = baseline(
-            [subject for subject, _ in shared], [hazard_ratio for _, hazard_ratio in shared], self.time_effect
-        )
+        on_grid, rows = [subject for subject, _ in shared], [row for _, row in shared]
+        events = [*map(float, event_times(on_grid))]
+        is_open = any(own.time >= events[-1] and not own.has_ended for own in on_grid)
+        more, gap = filling(subjects, events, is_open) if self.aft_share > 0.5 else ([], 0)
+        if self.aft:  # so that an interval holds the times on both sides of its centre
+            self.aft.widen_to(gap / 4)
+        self.end, self.last = end if is_open else inf, max([self.last, *more])
+        self.baseline = self.baseline_of(on_grid, rows, more)
         placed = [*zip(subjects, points, weight_classes([subject.weight for subject in subjects]), strict=True)]
         self.subjects_by_tree = [
-            [Subject(point_in_turn(own, turn), subject.has_ended, weight) for subject, own, weight in placed]
+            [subject._replace(time=point_in_turn(own, turn), weight=weight) for subject, own, weight in placed]
             for turn in range(len(self.forest.members))
         ]
 
-    def best_share(self, problem: Problem) -> float:
-        """By the held-out log score at ten times. Among all the times, a few neighbours would rule most out."""
+    def choose_shares(self, problem: Problem) -> None:
+        """An event is known only by its period. The time-varying effects saw all the outcomes, so by Akaike's rule Cox
+        is charged their effective number of parameters."""
         subjects = coarsened(self.subjects, N_PERIODS)
-        steps = baseline(subjects, self.cox.held_out, self.time_effect)
+        baseline = self.baseline_of(subjects, range(problem.n))
+        ends, count = [*baseline], worth_of(subjects) * sum(problem.w)
         unseen = ([tree for tree in self.forest.members if row not in tree.seen] for row in range(problem.n))
-        pairs = zip(unseen, problem.table.X, strict=True)
-        near = [neighbours(trees, cells, [subjects] * len(trees)) for trees, cells in pairs]
+        near = [neighbours(trees, cells, [subjects] * len(trees)) for trees, cells in zip(unseen, self.X, strict=True)]
+        cox = [self.cox_steps(baseline, *own) for own in zip(self.X, self.cox.held_out, strict=True)]
+        aft: list[list[float]] = [[]] * problem.n
+        if self.aft:
+            times = event_times(self.subjects)
+            edges = [edge for time, edge in zip(times, self.aft.edges(times, times[-1]), strict=True) if time in ends]
+            aft = [self.aft.steps(edges, centre) for centre in self.aft.centre.held_out]
 
-        def loss(share: float) -> float:
-            forecasts = (
-                blended(own, steps, hazard_ratio, share)
-                for own, hazard_ratio in zip(near, self.cox.held_out, strict=True)
-            )
-            return fmean([*map(log_score, subjects, forecasts)], problem.w)
+        def places(own: Subject) -> tuple[Fraction, Fraction, Number]:
+            start, period = place_of(own.entry, self.subjects, ends), bisect_left(ends, own.time)
+            if own.has_ended:
+                return start, max(start, Fraction(period)), period + 1
+            return start, place_of(own.time, self.subjects, ends), len(ends) + 1
 
-        share = problem.chooser.least("share", SHARES, loss)
-        self.loss = loss(share)
-        return share
+        seen = [*map(places, self.subjects)]
+
+        def loss(share: float, aft_share: float = 0) -> float:
+            scores = []
+            for row, own in enumerate(seen):
+                forecast = blended(near[row], cox[row], share, aft[row], aft_share, [-inf, *ends][floor(own[0])])
+                scores.append(log_score([float(forecast.sf(time)) for time in ends], *own))
+            return fmean(scores, problem.w) + (1 - aft_share) * share * self.effects.freedom / count
+
+        def with_penalty(aft_share: float) -> float:
+            return count * loss(self.share, aft_share) + WORTH_A_CHANGE * (aft_share > 0)
+
+        self.share = problem.chooser.least("share", SHARES, loss)
+        self.aft_share = problem.chooser.least("AFT share", AFT_SHARES if self.aft else [0.0], with_penalty)
+        self.loss = loss(self.share, self.aft_share)
 
     def forecast(self, row: Row, above: Number = -inf) -> Distribution:
         features = self.features.of(as_known(row, self.categories))
         near = neighbours(self.forest.members, features, self.subjects_by_tree)
-        return blended(near, self.baseline, self.cox.predict(features), self.share, above)
+        cox = self.cox_steps(self.baseline, features, self.cox.predict(features))
+        aft = []
+        if self.aft and self.aft_share:
+            edges = self.aft.edges([*self.baseline], self.end)
+            aft = self.aft.steps(edges, self.aft.centre.predict(features), self.aft.stretch(features))
+        return blended(near, cox, self.share, aft, self.aft_share, above)
 
     def predict(self, row: Row) -> Fraction:
         """The mean, restricted to about the last time seen."""
