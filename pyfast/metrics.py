@@ -182,8 +182,8 @@ def brier_score(y: Any, forecast: Forecast, times: ArrayLike, *, sample_weight: 
     """Returns the squared error of the chance of outlasting each of these times, averaged over them too.
 
     A row that was censored by a time cannot be scored there. The others stand in for it, each weighed by one over the
-    chance that it was watched long enough. That chance is the same for all rows, and is estimated from `y`. A row with
-    an ``entry`` is scored only after that, by its forecast given that it came so far.
+    chance that it was watched long enough. That chance is the same for all rows of a like entry, and is estimated from
+    `y`. A row with an ``entry`` is scored only after that, by its forecast given that it came so far.
 
     Parameters
     ----------

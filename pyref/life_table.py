@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate, groupby
-from math import ceil, floor, inf, sqrt
+from math import e, floor, inf
 from typing import Any, NamedTuple
 
 from .forecast import Distribution
@@ -54,6 +54,12 @@ def at_risk(subjects: Sequence[Subject], time: Number) -> Fraction:
     return add(subject.weight for subject in subjects if subject.is_at_risk(time))
 
 
+def hazard(subjects: Sequence[Subject], time: Number) -> Fraction:
+    """d(s)/r(s). But if all at risk end while others are yet to enter, it is 1 − 1/e, so that the curve goes on."""
+    found = ending(subjects, time) / at_risk(subjects, time)
+    return Fraction(1 - 1 / e) if found == 1 and any(own.weight and own.entry >= time for own in subjects) else found
+
+
 def of_hazards(times: Sequence[Number], hazards: Sequence[Number]) -> Distribution:
     """At each time, that share of what is left ends. What outlasts them all lies at infinity."""
     atoms: list[tuple[Any, Fraction]] = []
@@ -68,12 +74,12 @@ def of_hazards(times: Sequence[Number], hazards: Sequence[Number]) -> Distributi
 def kaplan_meier(subjects: Sequence[Subject]) -> Distribution:
     """S(t) = Π (1 − d(s)/r(s)), over the event times s ≤ t."""
     times = event_times(subjects)
-    return of_hazards(times, [ending(subjects, time) / at_risk(subjects, time) for time in times])
+    return of_hazards(times, [hazard(subjects, time) for time in times])
 
 
 def nelson_aalen(subjects: Sequence[Subject], until: Number) -> Fraction:
     """Λ(t) = Σ d(s)/r(s), over the same."""
-    return add(ending(subjects, time) / at_risk(subjects, time) for time in event_times(subjects) if time <= until)
+    return add(hazard(subjects, time) for time in event_times(subjects) if time <= until)
 
 
 def log_rank_scores(subjects: Sequence[Subject]) -> list[Fraction]:
@@ -83,13 +89,21 @@ def log_rank_scores(subjects: Sequence[Subject]) -> list[Fraction]:
 
 
 def with_full_risk_sets(subjects: Sequence[Subject]) -> list[Subject]:
-    """Where few have entered, one event could take the whole curve. So while any are yet to enter, m are always at
-    risk: ten, or the root of their number if that is less. The j-th to enter does so no later than the (j − m)-th
-    leaves."""
+    """Where few have entered, one event could take most of the curve. So the j-th to enter does so no later than the
+    (j − m)-th leaves, which keeps m at risk. That adds time in which no event could be seen. So m is the greatest
+    number up to ten that adds a twentieth at most to the risk sets, summed over the times at which subjects leave."""
     rows = sorted((row for row, own in enumerate(subjects) if own.weight), key=lambda row: subjects[row].entry)
-    exits = [-inf] * min(MOST_SUBJECTS, ceil(sqrt(len(rows)))) + sorted(subjects[row].time for row in rows)
-    latest = dict(zip(rows, exits, strict=False))
-    return [own._replace(entry=min(own.entry, latest.get(row, inf))) for row, own in enumerate(subjects)]
+    exits = sorted(subjects[row].time for row in rows)
+
+    def size(each: Sequence[Subject]) -> int:
+        return sum(bisect_right(exits, own.time) - bisect_right(exits, own.entry) for own in each if own.weight)
+
+    for m in range(MOST_SUBJECTS, 0, -1):
+        latest = dict(zip(rows, [-inf] * m + exits, strict=False))
+        moved = [own._replace(entry=min(own.entry, latest.get(row, inf))) for row, own in enumerate(subjects)]
+        if 20 * size(moved) <= 21 * size(subjects):
+            return moved
+    return list(subjects)
 
 
 def until_thin(subjects: Sequence[Subject]) -> list[Subject]:
@@ -99,7 +113,7 @@ def until_thin(subjects: Sequence[Subject]) -> list[Subject]:
     curve = kaplan_meier(subjects)
     most = max(MOST_SUBJECTS / add(subject.weight for subject in subjects), MOST_SHARE) + SLACK
     times = event_times(subjects)[1:]
-    is_thin = [(1 - curve.below(time)) / at_risk(subjects, time) > most for time in times]
+    is_thin = [(curve.cdf(time) - curve.below(time)) / ending(subjects, time) > most for time in times]
     for k, time in enumerate(times):
         if all(is_thin[k:]):
             last = max(subject.time for subject in subjects if subject.time < time and subject.weight)
@@ -118,11 +132,11 @@ def coarsened(subjects: Sequence[Subject], most: int) -> list[Subject]:
     if len(times) <= most:
         return list(subjects)
     ended = [*accumulate(ending(subjects, time) for time in times)]
-    hazard = [*accumulate(ending(subjects, time) / at_risk(subjects, time) for time in times)]
+    summed = [*accumulate(hazard(subjects, time) for time in times)]
 
     def number(k: int) -> int:
         """By the share before it, so that a time at which many end closes its period, and stays where it is."""
-        share = (ended[k - 1] / ended[-1] + hazard[k - 1] / hazard[-1]) / 2 if k else 0
+        share = (ended[k - 1] / ended[-1] + summed[k - 1] / summed[-1]) / 2 if k else 0
         return min(floor(most * share * (1 + SLACK)), most - 1)
 
     ends, middles = [], []

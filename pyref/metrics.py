@@ -1,7 +1,8 @@
 """Scores of forecasts against outcomes. Each is a weighted mean over rows; lower is better, except for coverage and
 concordance."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
 from math import inf, prod
 
@@ -111,24 +112,30 @@ def brier_score(lives: Sequence[Subject], forecast: Sequence[Distribution], time
     """(P(Y > t) − 1{Y > t})², averaged over the times too. A subject that was censored by t cannot be scored. The
     others stand in for those, each weighed by one over the chance that it was watched long enough.
 
-    With late entry, the forecast is the one given that the subject came so far, and watching counts from then. A time
-    is scored on the subjects that had entered, and not so long before that none was watched for as long."""
-    since = [Subject(subject.time - max(subject.entry, 0), subject.has_ended, subject.weight) for subject in lives]
-    lost = {subject.time for subject in since if subject.weight and not subject.has_ended}
+    With late entry, the forecast is the one given that the subject came so far, and watching counts from then. How long
+    it goes on may depend on the entry. So the m that entered late are put in about ∛m strata by that, and the others in
+    one more. A time is scored on the subjects that had entered, and not so long before that none of their stratum was
+    watched for as long."""
+    late = sorted(own.entry for own in lives if own.weight and own.entry > 0)
+    count = round(len(late) ** (1 / 3))
+    edges = [0, *(late[(k + 1) * len(late) // count - 1] for k in range(count))]
 
-    def still_watched(lost_at: Iterable[Number]) -> Number:
+    def still_watched(subject: Subject, is_passed: Callable[[Number], bool]) -> Number:
         """Kaplan and Meier's curve of the censoring. A subject that ends at a time can no longer be censored then."""
-        losses = ((at_risk(since, time) - ending(since, time), time) for time in lost_at)
-        return prod(add(subject.weight for subject in since if subject.time > time) / risk for risk, time in losses)
+        alike = (own for own in lives if bisect_left(edges, own.entry) == bisect_left(edges, subject.entry))
+        since = [Subject(own.time - max(own.entry, 0), own.has_ended, own.weight) for own in alike]
+        lost = {own.time for own in since if own.weight and not own.has_ended and is_passed(own.time)}
+        losses = ((at_risk(since, time) - ending(since, time), time) for time in lost)
+        return prod(add(own.weight for own in since if own.time > time) / risk for risk, time in losses)
 
     def score(subject: Subject, own: Distribution, t: Number) -> Number | None:
         start = max(subject.entry, 0)
-        if t <= subject.entry or not (beyond := still_watched(time for time in lost if time <= t - start)):
+        if t <= subject.entry or not (beyond := still_watched(subject, lambda time: time <= t - start)):
             return None
         own = own.given_above(subject.entry)
         if subject.time > t:
             return own.cdf(t) ** 2 / beyond
-        until = still_watched(time for time in lost if time < subject.time - start)
+        until = still_watched(subject, lambda time: time < subject.time - start)
         return own.sf(t) ** 2 / until if subject.has_ended else 0
 
     def at(t: Number) -> Number:

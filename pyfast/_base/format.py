@@ -123,10 +123,10 @@ PIECES = {
     "Rate": Piece("Rate", "stack usual factor power"),
     "Share": Piece("Share", "successes failures"),
     "BetaBinomial": Piece("BetaBinomial", "correlation"),
-    "Classes": Piece("Classes", "centre edges"),
+    "Classes": Piece("Classes", "centre edges factors"),
     "Ceiling": Piece("Ceiling", "ratio lattice"),
     "RateFit": Piece(
-        "EventModel", f"{_MODEL} exposure longest frequency severity classes families wide one_rate copula choices"
+        "EventModel", f"{_MODEL} exposure longest frequency severity lift classes families wide one_rate copula choices"
     ),
     # The survival model
     "Aft": Piece("Aft", "stack unfamiliar"),

@@ -13,6 +13,7 @@ _SLACK = 1e-9  # so that a share which lies on a boundary has one side, however 
 # all.
 _MOST_SUBJECTS = 10
 _MOST_SHARE = 0.05
+_MOST_ADDED = 0.05  # to the risk sets, by making entries earlier
 _CANCELLING = 1e-15
 
 
@@ -22,10 +23,16 @@ def with_full_risk_sets(entries: Floats, times: Floats, w: Floats) -> Floats:
         return entries
     rows = np.flatnonzero(w)
     rows = rows[np.argsort(entries[rows], kind="stable")]
-    exits = np.append(np.full(min(_MOST_SUBJECTS, math.ceil(math.sqrt(len(rows)))), -np.inf), np.sort(times[rows]))
-    earlier = entries.copy()
-    earlier[rows] = np.minimum(entries[rows], exits[: len(rows)])
-    return earlier
+    exits = np.sort(times[rows])
+    missed = exits.searchsorted(entries[rows], "right")
+    allowed = _MOST_ADDED * (exits.searchsorted(times[rows], "right") - missed).sum()
+    for least in range(_MOST_SUBJECTS, 0, -1):
+        moved = np.minimum(entries[rows], np.append(np.full(least, -np.inf), exits)[: len(rows)])
+        if (missed - exits.searchsorted(moved, "right")).sum() <= allowed:
+            entries = entries.copy()
+            entries[rows] = moved
+            break
+    return entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +71,8 @@ class LifeTable:
         return self.event_codes // 2
 
     def sums(self, values: Floats) -> tuple[Floats, Floats]:
-        """Of one value for each subject: the sums over those that end at each time, and over those that pass it."""
+        """Of one value for each subject: the sums over those that end at each time, and over those that pass it.
+        If none pass while some are yet to enter, so many stand in that the hazard is Nelson and Aalen's."""
         by_code = np.bincount(self.event_codes, values, 2 * len(self.times) + 1).astype(np.float64)
         from_code = by_code[::-1].cumsum()[::-1]
         if not self.n_missed.any():
@@ -76,7 +84,8 @@ class LifeTable:
         # A difference of sums cancels, so the subjects are counted too.
         is_any = beyond(self.n_passed, values > 0) > beyond(self.n_missed, values > 0)
         passing = np.maximum(from_code[2::2] - beyond(self.n_missed, values), _CANCELLING * from_code[2::2])
-        return by_code[1::2], passing * is_any
+        is_open = beyond(self.n_missed, values > 0) > 0
+        return by_code[1::2], np.where(is_any, passing, is_open * by_code[1::2] / (math.e - 1))
 
     @cached_property
     def ending(self) -> Floats:

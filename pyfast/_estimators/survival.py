@@ -125,9 +125,8 @@ class SurvivalForestRegressor(ModelEstimator[SurvivalModel]):
         kinds = has_ended + 2 * np.unique(subjects.entries, return_inverse=True)[1]
         training = self._read(table.data, times, sample_weight, kinds, unit_column=self.unit_column)
         if not (subjects.has_ended if training.w is None else subjects.has_ended[training.w > 0]).any():
-            raise ValueError(
-                f"{subjects.event_title} is false in every row that has a weight, so no end can be learned"
-            )
+            rows = "a weight, and a time after its entry" if subjects.entries.max() > 0 else "a weight"
+            raise ValueError(f"{subjects.event_title} is false in every row that has {rows}, so no end can be learned")
         training = training.with_sketch()
         training.note_repeats()
         _check_outcome_in(training, subjects)

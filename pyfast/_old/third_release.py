@@ -272,6 +272,7 @@ def _events(fields: Fields) -> Stored:
         longest=old["longest"],
         frequency=old["frequency"],
         severity=old["size"],
+        lift=Scale(),
         classes=None,
         families=(old["laws"],),
         wide=old["wide"],

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammainc, gammaincc
 
 from .._auto.survival.model import SurvivalModel
+from .._base.findings import note
 from .._base.native import Array, Floats
 from .._data.life_table import LifeTable
 from .._forecasts.censored import Watching
@@ -25,8 +26,8 @@ _RISKS = "lowest risk", "middle", "highest risk"
 
 def _edges(subjects: Durations, watching: Watching, watched: float) -> Floats:
     """Of the steps of the integral, which hold about equally many subjects."""
-    too_few = watching.times[watching.chances[1:] < _LEAST_WATCHED] + subjects.entries.max(initial=0)
-    last = float(too_few.min(initial=watched))
+    too_few = [own.times[own.chances[1:] < _LEAST_WATCHED].min(initial=np.inf) for own in watching.strata]
+    last = min(float((too_few + np.maximum(watching.edges, 0)).max()), watched)
     times = np.unique(np.minimum(subjects.times, last))
     if len(times) > _STEPS:
         times = np.quantile(np.minimum(subjects.times, last), np.linspace(0, 1, _STEPS))
@@ -61,11 +62,16 @@ class JudgedDurations(Judged):
     ) -> None:
         # The model claims nothing of what comes after its own data.
         watched = fit.baseline.watched if fit.baseline.is_open else np.inf
+        if n_late := int((subjects.entries >= watched).sum()):
+            words = f"{n_late:,} of {len(subjects.times):,} rows enter after {watched:g}, where the model's curves stop"
+            if n_late == len(subjects.times):
+                raise ValueError(f"{words}, so there is nothing to judge")
+            note("late rows", f"{words}. Nothing is forecast of them, so they add no loss and count as covered.")
         has_ended = subjects.has_ended & (subjects.times <= watched)
         times, entries = np.minimum([subjects.times, subjects.entries], watched)
         self.subjects = subjects._replace(times=times, has_ended=has_ended, entries=entries)
         self.forecast = forecast
-        self._watching = Watching.of(subjects, None)
+        self._watching = Watching.of(subjects._replace(entries=entries), None)
         self._edges = _edges(subjects, self._watching, min(watched, max(fit.last, float(subjects.times.max()))))
         self._middles = (self._edges[:-1] + self._edges[1:]) / 2
         self.horizon = float(self._edges[-1])

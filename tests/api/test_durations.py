@@ -124,6 +124,37 @@ def test_late_entry_in_the_curves_the_scores_and_the_report():
     assert_array_equal(curves(pickle.loads(pickle.dumps(model))), curves(model))
 
 
+def test_one_year_of_each_age_gives_the_whole_curve():
+    random = np.random.default_rng(2)
+    entry = random.uniform(30, 95, 8000)
+    lasts = 10 * np.log(np.exp(entry / 10) + 3000 * random.exponential(size=8000))
+    y = {"time": np.minimum(lasts, entry + 1), "event": lasts <= entry + 1, "entry": entry}
+    with pytest.warns(pyfast.DataWarning, match="watched from 0 to 30"):
+        model = survival().fit(np.zeros((8000, 1)), y)
+    ages = np.array([50, 70, 85])
+    assert curves(model, [[0]], ages)[0] == pytest.approx(np.exp((np.exp(3) - np.exp(ages / 10)) / 3000), abs=0.08)
+
+
+def test_few_at_risk_throughout_do_not_lower_the_hazard():
+    random = np.random.default_rng(0)
+    entry, rest = random.uniform(0, 60, 300), random.exponential(5, 300)
+    y = {"time": entry + np.minimum(rest, 1), "event": rest <= 1, "entry": entry}
+    hazard = -np.log(curves(survival().fit(np.zeros((300, 1)), y), [[0]], 40))
+    assert hazard == pytest.approx(40 * (rest <= 1).sum() / np.minimum(rest, 1).sum(), rel=0.3)
+
+
+def test_the_brier_score_of_late_entries_that_are_all_watched_to_one_age(small):
+    random = np.random.default_rng(0)
+    entry = random.uniform(0, 0.9, 600)
+    lasts = entry + random.exponential(size=600)
+    y = {"time": np.minimum(lasts, 1.2), "event": lasts <= 1.2, "entry": entry}
+    forecast = small.predict_distribution(NEW)
+    plain = np.mean((forecast.given_above(entry).sf(1) - (lasts > 1)) ** 2)
+    assert metrics.brier_score(y, forecast, 1) == pytest.approx(plain)
+    with pytest.raises(ValueError, match="nothing to judge"):
+        pyfast.evaluate(small, NEW, {"time": lasts + 99, "event": lasts > 1, "entry": entry + 99})
+
+
 def test_an_event_of_the_first_to_enter_does_not_take_the_whole_curve():
     entry = np.append(0, np.linspace(0.2, 1, 299))
     y = {"time": np.append(0.1, entry[1:] + 1), "event": np.arange(300) % 2 == 0, "entry": entry}
@@ -243,7 +274,7 @@ def test_bad_outcomes_are_named(y, cause):
         (FEW, FEW_Y.assign(event=FEW_Y["time"].rank() < 4), "true in only 3 of the rows"),
         (FEW.assign(left=START.where(FEW_Y["event"])), FEW_Y, "'left' of X gives away the event"),
         (FEW, FEW_Y.assign(start=0.1), "name it 'entry'"),
-        (FEW, FEW_Y.assign(time=FEW_Y["time"] + 1, entry=1), "No row of y has an entry before 1"),
+        (FEW, FEW_Y.assign(time=FEW_Y["time"] + 1, entry=1), "No row of y was watched from 0 to 1"),
         (FEW, FEW_Y.assign(entry=FEW_Y["time"] * (FEW.index < 9)), "equals the time in . rows that ended"),
     ],
 )

@@ -142,6 +142,12 @@ def test_a_cap_keeps_its_mass_and_the_balance(y_bounds):
     assert forecast.mean().sum() == pytest.approx(y.sum(), rel=0.01)
 
 
+def test_a_target_of_0_or_1_over_whole_years_has_a_chance_in_half_a_year():
+    years = np.ceil(X["years"])
+    model = auto().fit(X.assign(years=years), np.random.default_rng(0).poisson(0.3 * years) > 0)
+    assert model.predict(NEW.assign(years=0.5)).mean() == pytest.approx(1 - np.exp(-0.15), rel=0.1)
+
+
 def test_a_target_of_0_or_1_is_any_event_at_all():
     y = book_of_policies(4000, usual=0.6)[2] > 0
     model = auto().fit(X, y)
@@ -169,7 +175,10 @@ def test_successes_have_the_distribution_of_their_trials():
     assert model.predict(X.assign(years=trials)).sum() == pytest.approx(y.sum())
     rows = NEW[:4].assign(risk=[0.2, 0.2, 0.9, 0.9], years=[0, 6, 6, 2.5])
     forecast = model.predict_distribution(rows)
-    assert forecast.ppf(1)[:, 0].tolist() == [0, 6, 6, 2]
+    assert forecast.ppf(1)[:, 0].tolist() == [0, 6, 6, 3]
+    assert forecast.mean()[3] == pytest.approx(forecast.mean()[2] * 2.5 / 6, rel=0.01)
+    capped = auto().fit(X.assign(years=trials), np.minimum(y, 4))
+    assert capped.predict(X.assign(years=trials)).sum() == pytest.approx(np.minimum(y, 4).sum(), rel=0.01)
     chances = 1 / (1 + np.exp(1 - 6 * rows["risk"][1:3].to_numpy()))
     assert_allclose(forecast[1:3].curves(range(6)), stats.binom.sf(range(6), 6, chances[:, None]), atol=0.06)
 
@@ -327,3 +336,30 @@ def test_a_plain_forest_warns_if_leaves_of_a_given_size_cancel_the_weights():
         )
         pyfast.DistributionForestRegressor(30, random_state=0).fit(rows, rates, years)
         pyfast.DistributionForestRegressor(30, min_samples_leaf=200, random_state=0).fit(rows, rates, years)
+
+
+def test_a_safe_class_beside_a_nearly_certain_one_keeps_its_own_chance():
+    random = np.random.default_rng(0)
+    rate = X["zone"].map({"a": 0.05, "b": 0.5, "c": 4}).to_numpy(float)
+    y = random.poisson(rate * X["years"]) > 0
+    found = auto().fit(X, y).predict(X)
+    assert_allclose(*(pd.Series(own).groupby(X["zone"]).mean() for own in (found, y)), rtol=0.1)
+
+
+def test_a_ceiling_takes_nothing_from_a_high_class_and_gives_nothing_to_a_low_one():
+    y = X["years"] * np.random.default_rng(0).normal(X["zone"].map({"a": 0.1, "b": 0.5, "c": 0.9}), 0.3).clip(0, 1)
+    found = auto().fit(X, y).predict(X)
+    assert_allclose(*(pd.Series(own).groupby(X["zone"]).mean() for own in (found, y)), rtol=0.07)
+
+
+def test_a_steady_class_does_not_share_the_luck_of_a_volatile_one():
+    spread = X["zone"].map({"a": 0.05, "b": 0.5, "c": 1.5})
+    y = X["years"] * np.random.default_rng(0).lognormal(-(spread**2) / 2, spread)
+    found, is_steady = auto().fit(X, y).predict(X), X["zone"] == "a"
+    assert found[is_steady].sum() == pytest.approx(y[is_steady].sum(), rel=0.005)
+
+
+def test_a_few_groups_that_all_succeeded_show_the_trials():
+    trials, y = [5, 1, 11, 13, 175, 144, 168, 93, 48, 31, 462, 165], [5, 1, 11, 13, 57, 140, 14, 80, 13, 14, 75, 76]
+    forecast = auto().fit(X[:12].assign(years=trials), y).predict_distribution(NEW[:5].assign(years=144))
+    assert forecast.ppf(1).max() <= 144

@@ -86,17 +86,14 @@ def test_fewer_times(made, most):
     assert coarse.times.tolist() == ref.event_times(expected)
     assert len(coarse.times) <= most
     assert coarse.event_codes[coarse.w > 0].tolist() == event_codes(expected)
-    assert coarse.at_risk == close([ref.at_risk(expected, time) for time in coarse.times])
+    assert coarse.at_risk == close([ref.ending(expected, time) / ref.hazard(expected, time) for time in coarse.times])
 
 
 @given(subjects(30))
-def test_enough_are_at_risk_while_any_are_yet_to_enter(made):
+def test_the_entries_that_are_made_earlier(made):
     times, _, w, entries = columns(made)
     expected = ref.with_full_risk_sets(made)
     assert with_full_risk_sets(entries, times, w).tolist() == [own.entry for own in expected]
-    weighing = [own for own in expected if own.weight]
-    for time in GRID[max(own.entry for own in weighing) >= GRID]:
-        assert sum(own.is_at_risk(time) for own in weighing) ** 2 >= len(weighing)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -225,14 +222,14 @@ def test_summaries_and_scores_of_what_outlasts_the_data(made, factor):
 @given(subjects(), s.seeds, st.lists(st.sampled_from([0, 1, 1.5, 2, 7, 25]), min_size=1, max_size=3))
 def test_the_brier_score(made, seed, times):
     forecast = some_forecast(made, seed)
-    since = [(own.time - max(own.entry, 0), not own.has_ended) for own in made if own.weight]
-    longest = max(since)[0] if max(since)[1] else inf
-    if any(all(own.entry >= t or t - max(own.entry, 0) >= longest for own in made if own.weight) for t in times):
+    try:
+        expected = ref_metrics.brier_score(made, distributions_of(forecast._distributions), times)
+    except ZeroDivisionError:  # no row can be scored
         with pytest.raises(ValueError, match="times must be"):
             metrics.brier_score(as_y(made), forecast, times, sample_weight=columns(made)[2])
         return
     found = metrics.brier_score(as_y(made), forecast, times, sample_weight=columns(made)[2])
-    assert found == close(ref_metrics.brier_score(made, distributions_of(forecast._distributions), times))
+    assert found == close(expected)
 
 
 @given(subjects(), st.data())

@@ -131,6 +131,7 @@ def rare_models():
         "own centre": auto(centres={"law": distribution}).fit(X, np.sin(X).sum(axis=1) + i % 7 / 99),
         "whole costs": auto(exposure_column=2).fit(X, (i % 3 == 0) * (50.0 + 10 * (i % 7))),
         "successes": auto(exposure_column=2).fit(X, np.maximum(X[:, 2] - i % 3, 0)),
+        "ceiling": auto(exposure_column=2).fit(X, X[:, 2] * np.minimum(1.5 + np.sin(i), 1.7)),
         "classes": auto(exposure_column=2).fit(X, X[:, 2] * (9 + np.sin(i) * np.where(X[:, 0] > 1.5, 8, 0.1))),
         "late entry": pyfast.SurvivalForestRegressor(random_state=0).fit(
             X, {"time": np.exp(X[:, 0] + wave / 19), "event": i % 9 > 0, "entry": i % 2 * np.exp(X[:, 0]) / 2}

@@ -161,7 +161,7 @@ def test_coverage_is_poor_two_standard_errors_below_its_aim():
 def test_brier_scores_weigh_each_life_by_its_chance_of_being_watched():
     lives = Durations(np.array([1.0, 2, 2, 3]), np.array([False, True, False, True]), np.full(4, -inf), False, "")
     watching = censored.Watching.of(lives, None)
-    assert watching.chances.tolist() == [1, 0.75, 0.375]
+    assert watching.strata[0].chances.tolist() == [1, 0.75, 0.375]
     found = watching.brier_scores(lives, np.full((4, 1), 0.25), np.array([2.0]))
     assert found[:, 0] == pytest.approx([0, 0.25**2 / 0.75, 0, 0.75**2 / 0.375])
 

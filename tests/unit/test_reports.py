@@ -13,7 +13,7 @@ from scipy.stats import poisson
 import pyfast
 from pyfast import Forecast, plot
 from pyfast._forecasts.batches import Gridded
-from pyfast._forecasts.censored import Watching
+from pyfast._forecasts.censored import Censoring, Watching
 from pyfast._input.durations import Durations
 from pyfast._reports import page, survival
 from pyfast._reports.segments import Clusters
@@ -67,7 +67,7 @@ def test_the_chance_of_so_many_ends_or_so_few():
 
 def test_the_loss_is_integrated_from_zero_until_too_few_are_watched():
     own = Durations(np.array([0.5, 2, 4, 9]), np.ones(4, bool), np.full(4, -np.inf), False, "")
-    watching = Watching(np.array([1.0, 3, 5]), np.array([1, 0.5, 0.001, 0]))
+    watching = Watching(np.array([-np.inf]), (Censoring(np.array([1.0, 3, 5]), np.array([1, 0.5, 0.001, 0])),))
     assert survival._edges(own, watching, 99.0).tolist() == [0, 0.5, 2, 3]
 
 

@@ -11,6 +11,7 @@ from .dispersion import WORTH_A_FORM
 NB2_VALUES = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)  # at the last, 16 times the exposure only halves the chance of none
 CERTAIN = 10_000.0  # events in the shortest exposure, for a cost that was never zero
 
+_TINY = 1e-5  # events, below which a formula would cancel
 _LOG_FACTORS = -1.0, 700.0  # that are searched, over the one that would do if no row had two events
 
 
@@ -30,6 +31,12 @@ class Arrivals(NamedTuple):
     def given_any(self, expected: Floats) -> Floats:
         """The mean number of events, if there is one at all."""
         return expected / self.chance(expected)
+
+    def share_at_risk(self, expected: Floats, has_any: Floats) -> Floats:
+        """Return the share of the exposure over which Poisson's score for `has_any` is that of this distribution."""
+        slope = 1 / (1 + self.nb2 * expected)
+        of_any = (1 - slope * np.exp(self.log_none(expected)) * self.given_any(expected)) / expected
+        return np.where(has_any, np.where(expected < _TINY, (1 + self.nb2) / 2, of_any), slope)
 
     def variation(self, expected: Floats) -> Floats:
         """The squared coefficient of variation of that number."""

@@ -1,5 +1,6 @@
 """Limits that the data show. `pyref/auto/events/caps.py` is the specification."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -11,11 +12,15 @@ from ..._encoding.lone import units_with
 from ..._forecasts.distributions import Distributions
 from ..._forecasts.maps import AtMost, Lattice
 from ..adjust.adjustment import Adjustment, Context
+from ..learners.scale import Scale
 from ..problem.task import Task
 from ..scoring.held_out import HeldOut
 
 SHOWN = 5  # outcomes that were expected beyond a limit, where none at all is a chance of under 1%
 SLACK = 1e-9  # by which equal ratios differ
+LIFT_KNOTS = 8  # under a ceiling, which takes most from the rows that are nearest to it
+_LIFT_STEPS = 8  # each makes up most of what a limit still takes
+_BALANCED = 0.002
 _SHORTER = 0.8  # of the longest exposure
 _MISSED = 3  # rows at the greatest value that shorter exposures had to expect, where none is a chance of 5%
 
@@ -64,8 +69,11 @@ class Ceiling(Adjustment):
                 return None
             ratio = 1.0
         ceilings = (1 + SLACK) * ratio * cast(Floats, held_out.scales)
-        if may_be_trials(sample) and pdtrc(np.floor(ceilings), held_out.forecasts.mean()).sum() >= SHOWN:
-            return cls(ratio, lattice)
+        can_pass = ceilings < sample.limits[1]
+        if may_be_trials(sample):
+            n_full = ((sample.y == sample.exposure) & (sample.y >= SHOWN)).sum()
+            if n_full > 1 or can_pass @ pdtrc(np.floor(ceilings), held_out.forecasts.mean()) >= SHOWN:
+                return cls(ratio, lattice)
         beyond = 1 - held_out.forecasts.around(ceilings)[:, 1]
         return cls(ratio, lattice) if beyond.sum() >= SHOWN else None
 
@@ -77,3 +85,21 @@ class Ceiling(Adjustment):
 
     def notes(self) -> list[str]:
         return [f"No total passes {'' if self.ratio == 1 else f'{self.ratio:g} times '}its exposure."]
+
+
+def learn_lift(
+    judged: Callable[[Scale], HeldOut], rates: Floats, wanted: Floats, n_knots: int, must_rise: bool
+) -> Scale:
+    """Return the factor on the severity, by the mean per exposure, that makes up for what a limit takes. Around each
+    knot, the means should add up as those that are `wanted` do."""
+    held_out = judged(Scale())
+    rates = rates[held_out.rows]
+    knots = np.unique(np.quantile(rates, (np.arange(n_knots) + 0.5) / n_knots, method="lower"))
+    weights = held_out.w * np.array([np.interp(rates, knots, own) for own in np.eye(len(knots))])
+    totals, lift = weights @ wanted[held_out.rows], Scale(knots, np.ones(len(knots)))
+    for _ in range(_LIFT_STEPS):
+        factors = np.where(totals > 0, totals / (weights @ judged(lift).forecasts.mean()), 1)
+        if np.abs(factors - 1).max() < _BALANCED:
+            break
+        lift = Scale(knots, np.maximum.accumulate(lift.sizes * factors) if must_rise else lift.sizes * factors)
+    return lift

@@ -55,14 +55,17 @@ def edges_of(centres: Floats, distances: Floats, w: Floats, units: Array) -> lis
 
 @dataclass(frozen=True, eq=False)
 class Classes(Stored):
-    """A row's class is the number of `edges` that its `centre` passes."""
+    """A row's class is the number of `edges` that its `centre` passes. Each class has a factor on the number of events
+    and one on the severity, in the two rows of `factors`."""
 
     centre: Centre
     edges: Floats
+    factors: Floats
 
     def __post_init__(self) -> None:
         require(isinstance(self.centre, Centre), "an unknown centre")
         self._derive(edges=frozen(self.edges, np.float64))
+        self._derive(factors=frozen(self.factors, np.float64, (2, len(self.edges) + 1)))
 
     def predict(self, encoded: Encoded) -> Array:
         return self.edges.searchsorted(self.centre.predict(encoded))
@@ -90,7 +93,7 @@ def learn_classes(task: Task, sample: Task, rows: Array, held_out: HeldOut, is_g
     edges = edges_of(found.held_out, problem.target.y, problem.target.weights_of(), problem.units)
     if not edges:
         return single._replace(settings=found.settings)
-    classes = Classes(found.centre, np.array(edges))
+    classes = Classes(found.centre, np.array(edges), np.ones((2, len(edges) + 1)))
     class_of = predicted(classes, task)
     class_of[rows[held_out.rows]] = classes.edges.searchsorted(problem.target.in_users_order(found.held_out))
     return Classified(classes, class_of, found.influence, found.settings)

@@ -80,8 +80,8 @@ def _cells_of(values: Floats, w: Floats) -> tuple[Floats, float, int]:
 
 class Costs(NamedTuple):
     """`cells` are those of a cost over its mean, where its logarithm has the standard deviation `usual`. Elsewhere they
-    are raised to a power. The tail's `shape` rests on `n_in_tail` costs. A count takes this form as `factor` times as
-    many events, each that much smaller."""
+    are raised to a power. The tail's `shape` rests on `n_in_tail` costs. To have the right chance of a zero,
+    a row expects `factor` times as many events, each that much smaller."""
 
     spread: Spread
     usual: float

@@ -1,6 +1,6 @@
 """Fitting the event model. `pyref/auto/events/fit.py` is the specification."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +13,14 @@ from ..adjust.support import confining
 from ..adjust.unfamiliar import Unfamiliar
 from ..choices import Choices
 from ..learners.centre import Learner
+from ..learners.scale import Scale
 from ..model import Record
 from ..problem.forests import SQUARED, ForestSettings, fine, grow_ensemble
 from ..problem.problem import SCORED_ROWS, Problem
 from ..problem.task import Task
 from ..scoring.held_out import LOSS_WORDS, HeldOut
 from ..totals.rows import Errors, RowCopula
-from .caps import Ceiling, find_cap, may_be_trials
+from .caps import LIFT_KNOTS, Ceiling, find_cap, learn_lift, may_be_trials
 from .classes import Classified, learn_classes
 from .diagnostics import note_disproportion, note_what_the_total_rests_on
 from .forms import Contest, Entrant, totals_by_class
@@ -28,8 +29,6 @@ from .model import EventModel
 from .sample import sample_of
 
 MOST_UNKNOWN = 4.0  # the variance of an unknown logarithm, at which a rate may well be 50 times what it seems
-BALANCING_STEPS = 8  # each makes up most of what a limit still takes
-BALANCED = 0.001  # of the total
 _COMPARABLE_ROWS = 20  # in a leaf of the forest that finds comparable rows
 _COMPARABLE_LEAVES = 128
 _COMPARABLE_TREES = 10  # no forecast rests on them, so a few will do
@@ -52,28 +51,41 @@ def fit_events(task: Task, learners: Sequence[Learner]) -> EventModel:
     contest = Contest.of(fitted, sample, scored, support)
     pooled = contest.winner()
     if has_exposure and (ceiling := Ceiling.learn(pooled.held_out, sample, lattice)):
-        support.append(ceiling)
-        if may_be_trials(sample) and fitted.kind == "count" and (sample.y < sample.exposure).any():
+        is_uncapped = task.limits[1] >= sample.exposure.max()
+        if may_be_trials(sample) and fitted.kind == "count" and is_uncapped and (sample.y < sample.exposure).any():
             fitted = fitted.as_successes(task, sample)
+        else:
+            support.append(ceiling)
         contest = Contest.of(fitted, sample, scored, support)
         pooled = contest.winner()
-    is_limited = task.limits[1] < np.inf or any(isinstance(each, Ceiling) for each in support)
+    has_ceiling = any(isinstance(each, Ceiling) for each in support)
+    is_limited = has_ceiling or task.limits[1] < np.inf
 
     found = learn_classes(task, sample, rows, pooled.held_out, fitted.kind == "cost" or is_rare(sample))
-    members = [np.flatnonzero(found.class_of[rows] == k) for k in range(found.class_of.max() + 1)]
-    winners = [pooled] if found.classes is None else [contest.take(own).winner() for own in members]
+    classes, winners = found.classes, [pooled]
+    if classes is not None:
+        fitted, classes = fitted.balanced_in(classes, found.class_of, task)
+        contest = Contest.of(fitted, sample, scored, support)
+        members = (np.flatnonzero(found.class_of[rows] == k) for k in range(len(classes.edges) + 1))
+        winners = [contest.take(own).winner() for own in members]
     families = tuple(own.family for own in winners)
+    rates = fitted.events * fitted.severities / np.where(task.exposure, task.exposure, 1)
 
-    def record_of(own: FrequencySeverity) -> HeldOut:
-        totals = totals_by_class(families, found.class_of, own.events, own.severities, task.exposure)
+    def record_of(lift: Scale) -> HeldOut:
+        totals = totals_by_class(
+            families, found.class_of, fitted.events, fitted.severities * lift.at(rates), task.exposure
+        )
         return replace(HeldOut.of(task, totals), scales=task.exposure)
 
-    def judged(own: FrequencySeverity) -> HeldOut:
-        return contest.record(record_of(own).forecasts.take(rows))
+    def judged(lift: Scale) -> HeldOut:
+        return contest.record(record_of(lift).forecasts.take(rows))
 
+    lift = Scale()
     if is_limited and fitted.kind in ("count", "cost"):
-        fitted = _given_back(fitted, sample, judged)
-    held_out = judged(fitted) if is_limited or found.classes else pooled.held_out
+        share = float(sample.w @ sample.y / (sample.w @ fitted.y[rows]))
+        wanted, n_knots = (sample.y, LIFT_KNOTS) if has_ceiling else (share * rates[rows] * sample.exposure, 1)
+        lift = learn_lift(judged, rates[rows], wanted, n_knots, problem.is_constrained)
+    held_out = judged(lift) if is_limited or classes else pooled.held_out
     _diagnose(sample, fitted, is_limited)
 
     importances = shares(fitted.influence**2)
@@ -85,12 +97,13 @@ def fit_events(task: Task, learners: Sequence[Learner]) -> EventModel:
         adjustments=(Unfamiliar.of_shares(problem, np.maximum(importances, shares(found.influence**2))), *support),
         importances=task.features.by_column(importances),
         marginal=marginal_of(problem.target.true, problem.units),
-        record=Record(record_of(fitted), len(task.y), (_comparable(problem, fitted),), np.ones(1), rows),
+        record=Record(record_of(lift), len(task.y), (_comparable(problem, fitted),), np.ones(1), rows),
         exposure=task.training.exposure_feature,
         longest=float(blurred(np.sort(sample.exposure), np.array([len(rows) - 1]))[0]),
         frequency=fitted.per_exposure,
         severity=fitted.severity.rate,
-        classes=found.classes,
+        lift=lift,
+        classes=classes,
         families=families,
         wide=contest.family_of(pooled.form.less_sure(np.expm1(unknown))),
         one_rate=(
@@ -100,21 +113,6 @@ def fit_events(task: Task, learners: Sequence[Learner]) -> EventModel:
         copula=RowCopula.learn(held_out, Errors.of_events, sample, importances),
         choices=_choices_of(task, fitted, found, winners, held_out.loss),
     )
-
-
-def _given_back(
-    fitted: FrequencySeverity, sample: Task, judged: Callable[[FrequencySeverity], HeldOut]
-) -> FrequencySeverity:
-    """Return the model whose severity makes up for what a limit takes from the means."""
-    held_out = judged(fitted)
-    wanted = held_out.w @ (fitted.events * fitted.severities)[fitted.sampled[held_out.rows]]
-    wanted *= (sample.w @ sample.y) / (sample.w @ fitted.y)
-    for _ in range(BALANCING_STEPS):
-        factor = float(wanted / (held_out.w @ judged(fitted).forecasts.mean()))
-        if abs(factor - 1) < BALANCED:
-            break
-        fitted = fitted.dearer(factor)
-    return fitted
 
 
 def _diagnose(sample: Task, fitted: FrequencySeverity, is_limited: bool) -> None:

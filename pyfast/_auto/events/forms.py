@@ -72,10 +72,9 @@ class Contest:
 
     @classmethod
     def of(cls, fitted: FrequencySeverity, sample: Task, scored: Array, adjustments: Sequence[Adjustment]) -> "Contest":
-        columns = fitted.y, fitted.events[fitted.sampled], fitted.severities[fitted.sampled]
-        return cls(
-            sample, *columns, np.isin(np.arange(len(sample.y)), scored), fitted.kind, fitted.arrivals, adjustments
-        )
+        y, events, severities = (own[fitted.sampled] for own in (fitted.y, fitted.events, fitted.severities))
+        is_scored = np.isin(np.arange(len(y)), scored)
+        return cls(sample, y, events, severities, is_scored, fitted.kind, fitted.arrivals, adjustments)
 
     def take(self, rows: Array) -> "Contest":
         columns = {name: getattr(self, name)[rows] for name in ("y", "events", "severities", "is_scored")}
@@ -100,14 +99,18 @@ class Contest:
             return self.entered(Counts(0.0, self.arrivals.nb2 + LEAST_ODDS))
         if self.kind == "successes":
             return self.entered(BetaBinomial.learn(y, events, sample.exposure, w))
+
+        def hurdle() -> Entrant:
+            has_any = (y > 0).astype(float)
+            arrivals = Arrivals.learn(events, has_any, w)
+            return self.entered(Costs.learn(y, events, w, arrivals, arrivals.factor_for(events, has_any, w)))
+
         if self.kind == "cost":
-            return self.entered(Costs.learn(y, events, w, self.arrivals))
+            return hurdle()
         counts = Counts.learn(y, events, w)
         if is_rare(sample):
             return self.entered(counts)
-        has_any = (y > 0).astype(float)
-        arrivals = Arrivals.learn(events, has_any, w)
-        other = self.entered(Costs.learn(y, events, w, arrivals, arrivals.factor_for(events, has_any, w)))
+        other = hurdle()
         if counts.dispersion(float(np.median(events))) > COARSE:
             return other
         first = self.entered(counts)

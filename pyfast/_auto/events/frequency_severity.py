@@ -1,6 +1,7 @@
 """The frequency–severity model: a row expects its frequency times its exposure in events, each of a mean severity."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..learners.centre import Learner
 from ..problem.task import Task
 from .arrivals import Arrivals
 from .caps import uncensored
+from .classes import Classes
 from .frequency import learn_frequency
 from .rate import Learned, Rate, constant_rate, learn_rate, predicted
 from .successes import Share, learn_failures
@@ -45,8 +47,9 @@ def is_rare(task: Task) -> bool:
 
 
 class FrequencySeverity(NamedTuple):
-    """The two rates. `events` and `severities` are for every training row, and are held out for the `sampled` ones,
-    whose targets are learned as `y`. Successes also have a rate of `failures`."""
+    """The two rates. `events` and `severities` are for every training row, and are held out for the `sampled` ones.
+    `y` has the targets as they are learned, and `means` their forecasts by the whole model. Successes also have a rate
+    of `failures`."""
 
     kind: Kind
     frequency: Learned
@@ -56,6 +59,7 @@ class FrequencySeverity(NamedTuple):
     severities: Floats
     sampled: Array
     y: Floats
+    means: Floats
     failures: Learned | None = None
 
     @property
@@ -67,8 +71,16 @@ class FrequencySeverity(NamedTuple):
     def per_exposure(self) -> Rate | Share:
         return self.frequency.rate if self.failures is None else Share(self.frequency.rate, self.failures.rate)
 
-    def dearer(self, factor: float) -> "FrequencySeverity":
-        return self._replace(severity=self.severity.times(factor), severities=self.severities * factor)
+    def balanced_in(self, classes: Classes, class_of: Array, task: Task) -> tuple["FrequencySeverity", Classes]:
+        """Return it with factors by which each class adds up to its own outcomes. `class_of` is held out."""
+        if self.kind not in ("count", "cost"):
+            return self, classes
+        fitted = predicted(classes, task)
+        seen, expected = (np.bincount(fitted, task.w * own, len(classes.edges) + 1) for own in (self.y, self.means))
+        factors = np.ones(classes.factors.shape)
+        np.divide(seen, expected, out=factors[int(self.kind == "cost")], where=seen > 0)
+        events, severities = factors[:, class_of] * [self.events, self.severities]
+        return self._replace(events=events, severities=severities), replace(classes, factors=factors)
 
     def as_successes(self, task: Task, sample: Task) -> "FrequencySeverity":
         failures = learn_failures(task, sample, self.frequency)
@@ -112,6 +124,7 @@ def fit_frequency_severity(task: Task, sample: Task, rows: Array, ordinary: Sequ
         frequency = frequency.times(balance)
         events *= balance
 
+    means = events * severities
     events[rows] = frequency.held_out * sample.exposure
     severities[rows] = severity.held_out
-    return FrequencySeverity(kind, frequency, severity, arrivals, events, severities, rows, y)
+    return FrequencySeverity(kind, frequency, severity, arrivals, events, severities, rows, every_y, means)

@@ -14,6 +14,7 @@ from ..._forecasts.forecast import Forecast
 from ..._forecasts.wrappers import Inverse
 from ..._trees.partition import Partition
 from ..adjust.adjustment import Context, adjusted
+from ..learners.scale import Scale
 from ..model import StackedModel
 from ..problem.task import without_exposure
 from ..totals.rows import RowCopula
@@ -31,7 +32,7 @@ _FAR = 10  # times the longest exposure in fitting
 class EventModel(StackedModel):
     """A row expects `frequency` times its exposure in events, each of a mean `severity`. Its class's member of
     `families` has the distribution of its total, in units of that. The `wide` one is the fallback, and allows for all
-    that the columns do to a rate.
+    that the columns do to a rate. Under a limit the severity has a `lift`, by the mean per exposure.
 
     `exposure` is that feature, and `longest` its greatest value in fitting. `one_rate` is the frequency and the
     severity of all the training rows together.
@@ -41,6 +42,7 @@ class EventModel(StackedModel):
     longest: float
     frequency: Rate | Share
     severity: Rate
+    lift: Scale
     classes: Classes | None
     families: tuple[AtEveryMean, ...]
     wide: AtEveryMean
@@ -50,7 +52,8 @@ class EventModel(StackedModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(type(self.frequency) in (Rate, Share) and type(self.severity) is Rate, "unknown rates")
-        require(len(self.one_rate) == 2 and isinstance(self.classes, Classes | None), "unknown rates")
+        require(type(self.lift) is Scale and len(self.one_rate) == 2, "unknown rates")
+        require(isinstance(self.classes, Classes | None), "unknown rates")
         require(len(self.families) == 1 + (0 if self.classes is None else len(self.classes.edges)), "other classes")
         require(all(isinstance(own, AtEveryMean) for own in (*self.families, self.wide)), "an unknown family")
 
@@ -73,9 +76,12 @@ class EventModel(StackedModel):
         if self.exposure is not None:
             self._check(exposure, self.schema.title(self.exposure))
         rows = self.features_of(encoded)
-        events = self.frequency.predict(rows) * exposure
-        severities = self.severity.predict(rows)
-        class_of = np.zeros(len(events), np.intp) if self.classes is None else self.classes.predict(rows)
+        rates, severities = self.frequency.predict(rows), self.severity.predict(rows)
+        class_of = np.zeros(len(rates), np.intp)
+        if self.classes is not None:
+            class_of = self.classes.predict(rows)
+            rates, severities = self.classes.factors[:, class_of] * [rates, severities]
+        events, severities = rates * exposure, severities * self.lift.at(rates * severities)
 
         def fallback(some: Index) -> Distributions:
             return totals_of(self.wide, events[some], severities[some], exposure[some])

@@ -99,6 +99,11 @@ def fit_lines(problem: Problem, cv: CrossValidation) -> Lines:
     return Lines(whole, Candidate(Exponential(whole), np.exp(held_out), influence, settings), by_fold)
 
 
+POISSON_ADDITIVE = Learner(
+    "Poisson additive", lambda problem, cv, _: fit_lines(problem, cv).candidate, most_rows=MOST_ROWS
+)
+
+
 class RateBooster(Booster):
     """Its predictions are logarithms, and its errors deviances."""
 

@@ -10,9 +10,8 @@ from ..._forecasts.distributions import finite
 from ..events.dispersion import WORTH_A_FORM
 from ..events.rate import Learned, Rate
 from ..learners.basis import depends_on_targets
-from ..learners.centre import Learner
 from ..learners.driver import cross_fit
-from ..learners.poisson import MOST_ROWS, fit_lines
+from ..learners.poisson import POISSON_ADDITIVE
 from ..learners.stack import Stacked, stack_centres
 from ..problem.problem import Problem
 
@@ -23,14 +22,13 @@ _LEAST_EXPOSURE = 1e-30  # a difference of sums may leave none
 _TINY_STEP = 1e-5  # below it the formula of an exposure would cancel, and half of the step is as good
 _HUGE_STEP = 700  # a little more would overflow
 
-_ADDITIVE = Learner("Poisson additive", lambda problem, cv, _: fit_lines(problem, cv).candidate, most_rows=MOST_ROWS)
-
 
 def _steps(subjects: LifeTable, hazard_ratios: Floats) -> Floats:
     ends, passes = subjects.sums(subjects.w * hazard_ratios)
     with np.errstate(divide="ignore", invalid="ignore"):
         steps = np.where(ends > 0, np.log1p(ends / passes) * subjects.ending / ends, 0)
-    return np.where(passes > 0, steps, np.inf)
+    is_over = np.arange(len(steps)) >= max(subjects.n_passed.max(), subjects.n_missed.max())
+    return np.where(is_over, np.inf, steps)
 
 
 def baseline_steps(subjects: LifeTable, hazard_ratios: Floats, periods: Array) -> Floats:
@@ -59,7 +57,9 @@ def log_loss(subjects: LifeTable, hazard_ratios: Floats) -> float:
     """The negative log-likelihood, at these hazard ratios' own baseline."""
     steps, ended = _steps(subjects, hazard_ratios), subjects.has_ended
     chances = -np.expm1(-steps[subjects.n_passed[ended]] * hazard_ratios[ended])
-    return float(finite(steps) @ subjects.sums(subjects.w * hazard_ratios)[1] - subjects.w[ended] @ np.log(chances))
+    until = np.append(0, finite(steps).cumsum())
+    passed = hazard_ratios * (until[subjects.n_passed] - until[subjects.n_missed])
+    return float(subjects.w @ passed - subjects.w[ended] @ np.log(chances))
 
 
 def worth_of(subjects: LifeTable) -> float:
@@ -81,7 +81,7 @@ def _settled_ratios(problem: Problem, subjects: LifeTable) -> tuple[Floats, dict
     settings = {}
     is_wide = depends_on_targets(problem.table.n_categories)
     for turn in range(0 if is_wide else MOST_TURNS):
-        found = cross_fit(_ADDITIVE, _as_rates(problem, subjects, hazard_ratios))
+        found = cross_fit(POISSON_ADDITIVE, _as_rates(problem, subjects, hazard_ratios))
         if found is None:
             break
         settings[f"turn {turn} Poisson additive"] = found.settings

@@ -30,7 +30,7 @@ from .share import Shares, choose_shares
 
 MOST_TIMES = 1000  # a step of a curve is then too small to see, and a row's cost does not grow with the table
 FEW_EVENTS = 25  # among fewer, a column of noise can make some rows seem a hundred times as risky
-_LATE_START = 0.1  # of the median time, before which an unseen end would hardly change a curve
+_LONG_GAP = 0.1  # of the median time; in a shorter one an unseen end would hardly change a curve
 LOSS_WORDS = (
     "The loss is the negative log-likelihood of what was seen, at up to ten times. The forest's is with a hundredth of "
     "Cox's model."
@@ -41,7 +41,7 @@ def fit_survival(task: Task, subjects: Durations) -> SurvivalModel:
     """Return the model of subjects of whom one with a weight has had an event."""
     w = _frequencies(task) * (subjects.entries < subjects.times)
     last = last_of(subjects.times[w > 0])
-    _note_late_start(subjects.take(np.flatnonzero(w)))
+    _note_unwatched(subjects.take(np.flatnonzero(w)))
     subjects, end = _until_thin(subjects._replace(entries=with_full_risk_sets(subjects.entries, subjects.times, w)), w)
     table = LifeTable.of(subjects.times, subjects.has_ended, w, subjects.entries).coarser(MOST_TIMES)[0]
     if (count := int(table.has_ended.sum())) < FEW_EVENTS:
@@ -61,9 +61,9 @@ def fit_survival(task: Task, subjects: Durations) -> SurvivalModel:
     chosen = choose_shares(problem, learned, ensemble, periods, ratios[: problem.n], aft)
     used = aft if chosen.aft else None
 
-    # What the model keeps is on a grid. A subject that was at risk at no event time says nothing, and is left out.
+    # What the model keeps is on a grid. A subject that was at risk at no event time may be so at a point of that.
     ratios = target.in_users_order(ratios)
-    rows = np.flatnonzero(w * table.was_at_risk)
+    rows = np.flatnonzero(w)
     gridded = GriddedTimes.of(subjects.times[rows], table.has_ended[rows], w[rows], end, is_sharp=chosen.aft > 0.5)
     kept, owners = gridded.life_table(w[rows], subjects.entries[rows])
     period_of = periods.of(kept.times)
@@ -97,12 +97,16 @@ def fit_survival(task: Task, subjects: Durations) -> SurvivalModel:
     )
 
 
-def _note_late_start(subjects: Durations) -> None:
-    if (first := subjects.entries.min()) > _LATE_START * np.median(subjects.times):
+def _note_unwatched(subjects: Durations) -> None:
+    """Warn of the longest stretch of time in which nobody was watched."""
+    entries, exits = np.sort(subjects.entries), np.append(0, np.sort(subjects.times)[:-1])
+    k = int((entries - exits).argmax())
+    if entries[k] - exits[k] > _LONG_GAP * np.median(subjects.times):
         note(
-            "late start",
-            f"No row of y has an entry before {first:g}, so no earlier end could be seen. Every curve is that of a "
-            "subject who has lasted until then.",
+            "unwatched",
+            f"No row of y was watched from {exits[k]:g} to {entries[k]:g}{' seconds' * subjects.in_seconds}, so no "
+            "end could be seen then. The curves count none, and after it they are right only for a subject who has "
+            "lasted so long.",
         )
 
 

@@ -61,7 +61,7 @@ class GriddedTimes(NamedTuple):
         distinct, last, gap = np.unique(event_points), event_points.max(), 0.0
         is_open = times[~has_ended].max(initial=-np.inf) >= times[has_ended].max()
         if is_sharp and last > 0 and 2 * len(np.unique(times[has_ended])) > has_ended.sum():
-            ends = distinct[distinct > 0][0] / 2, last if is_open else 2 * last
+            ends = distinct[distinct > 0][0] / 2, watched if is_open else 2 * last
             distinct = np.union1d(distinct, np.minimum(_filling(times, *ends), ends[1]))
             gap = float(np.log(ends[1] / ends[0])) / (N_FILLING - 1)
         grid = Grid(np.zeros(len(times), np.intp), events.sizes, 2.0 * distinct.searchsorted(event_points) + 1)
@@ -75,7 +75,7 @@ class GriddedTimes(NamedTuple):
         else:
             passed = np.minimum(passed, distinct.searchsorted(last))
         grid.cell_of[~has_ended] = len(events.sizes) + censored.cell_of
-        sizes, points = np.append(grid.sizes, censored.sizes), np.append(grid.points, 2 * passed)
+        sizes, points = np.append(grid.sizes, censored.sizes), np.append(grid.points, 2.0 * passed)
         return cls(Grid(grid.cell_of, sizes, points), distinct, gap)
 
     def life_table(self, w: Floats, entries: Floats) -> tuple[LifeTable, Array]:

@@ -12,7 +12,8 @@ sum of all costs over the number of those below the cap. The forecast is clipped
 
 **A ceiling** is c times the exposure, where c is 1 if no outcome passes its exposure, and else the greatest ratio if
 five rows share that. The held-out forecasts say how many outcomes were expected beyond it. If outcomes and exposures
-are whole and c is 1, they are successes among trials; for those it is enough that Poisson counts would pass it.
+are whole and c is 1, they are successes among trials; for those it is enough that Poisson counts would pass it, or
+that two rows of five trials or more had nothing but successes.
 """
 
 from collections import Counter
@@ -60,7 +61,9 @@ def find_ceiling(task: Task, forecasts: Sequence[Distribution]) -> float:
     ratios = [y / exposure for y, exposure in zip(task.y, task.exposure, strict=True)]
     is_shared = sum(ratio >= (1 - SLACK) * max(ratios) for ratio in ratios) >= SHOWN
     c = 1 if may_be_trials(task) else max(ratios) if is_shared else 1 if max(ratios) <= 1 else inf
-    pairs = [*zip(forecasts, task.exposure, strict=True)]
-    if may_be_trials(task) and sum(poisson_beyond(int(trials), float(own.mean())) for own, trials in pairs) >= SHOWN:
-        return c
+    pairs = [pair for pair in zip(forecasts, task.exposure, strict=True) if c * pair[1] < task.limits[1]]
+    if may_be_trials(task):
+        n_full = sum(y == trials >= SHOWN for y, trials in zip(task.y, task.exposure, strict=True))
+        if n_full > 1 or sum(poisson_beyond(int(trials), float(own.mean())) for own, trials in pairs) >= SHOWN:
+            return c
     return c if c < inf and sum(own.sf((1 + SLACK) * c * exposure) for own, exposure in pairs) >= SHOWN else inf

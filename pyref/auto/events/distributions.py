@@ -181,6 +181,13 @@ class Arrivals(NamedTuple):
         """The mean number, if there is one at all."""
         return expected / self.chance(expected)
 
+    def share_at_risk(self, expected: float, has_any: bool) -> float:
+        """The share a of the exposure for which Poisson's score, has_any − a·m, is that of this distribution."""
+        slope = 1 / (1 + self.nb2 * expected)
+        if has_any and expected < 1e-5:
+            return (1 + self.nb2) / 2
+        return (1 - slope * exp(self.log_none(expected)) * self.given_any(expected)) / expected if has_any else slope
+
     def variation(self, expected: float) -> float:
         """The squared coefficient of variation of that number."""
         return max((1 + (1 + self.nb2) * expected) / self.given_any(expected) - 1, 0)
@@ -241,8 +248,8 @@ def with_tail(sample: Sequence[tuple[float, float]]) -> list[float]:
 
 class Costs(NamedTuple):
     """The `cells` describe a positive cost divided by its mean, at the `usual` standard deviation of its logarithm. At
-    another, σ, they are raised to the power σ/usual and rescaled. A count takes this form as `factor` times as many
-    events, each that much smaller."""
+    another, σ, they are raised to the power σ/usual and rescaled. To have the right chance of a zero, a row expects
+    `factor` times as many events, each that much smaller."""
 
     spread: Spread
     usual: float

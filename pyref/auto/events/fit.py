@@ -11,28 +11,33 @@ whether it had any; s is then the rate of the cost per expected event, among the
 The forecast is s(x) times a distribution with the mean m. `forms.py` chooses that from the held-out means, for each
 class of `classes.py`. Exposure is not a scale: a tenth of a year has a tenth of the chance of a claim, and not a claim
 a tenth as large. Adjustments follow: for an unfamiliar row, to the targets' lattice, and to the limits that the user
-gives or that `caps.py` finds. What a limit takes from the means is given back to the severity.
+gives or that `caps.py` finds. What a limit takes from the means is given back to the severity. Each class is
+rescaled to its own outcomes, so that a steady one does not share the luck of a volatile one.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import accumulate
 from math import expm1, floor, hypot, inf
+from operator import mul
 from statistics import fmean
 
-from ...algebra import dot
+from ...algebra import columns_of, dot
 from ...forecast import Distribution
+from ...ranks import exact
 from ..adjust.adjustment import Adjustment, Context, adjusted
 from ..adjust.support import lattice_step
 from ..adjust.unfamiliar import Unfamiliar
 from ..learners.centre import Learner
+from ..learners.scale import shares as between
 from ..problem.forests import as_shares
 from ..problem.problem import Row
 from ..problem.task import Task
 from .caps import SLACK, find_cap, find_ceiling, may_be_trials, uncensored
 from .classes import Classes, learn_classes
 from .distributions import Arrivals, rounded
-from .forms import Contest, is_rare
+from .forms import Contest, Form, is_rare
 from .frequency import factor_for, frequency_of_costs
 from .rate import Rate, constant_rate, learn_rate
 
@@ -93,15 +98,20 @@ class EventModel:
         forecasts = contest.record(contest.best_form).forecasts
         self.ceiling = find_ceiling(task, forecasts) if has_exposure else inf
         if self.ceiling < inf:
-            if may_be_trials(task) and self.kind == "count" and task.y != task.exposure:
-                self.kind, self.frequency = "successes", share_of(task, self.frequency)
+            is_uncapped = task.limits[1] >= max(task.exposure)
+            if may_be_trials(task) and self.kind == "count" and is_uncapped and task.y != task.exposure:
+                self.kind, self.frequency, self.ceiling = "successes", share_of(task, self.frequency), inf
             contest = self.contest()
             forecasts = contest.record(contest.best_form).forecasts
 
         found = learn_classes(task, forecasts, self.kind == "cost" or is_rare(task.y, task.w))
         self.classes = found or Classes(lambda _: 0, [0] * len(task.y), [0] * len(task.table.X[0]))
         members = ([row for row, own in enumerate(self.classes.held_out) if own == k] for k in range(4))
-        self.forms = [contest.take(rows).best_form for rows in members if rows] if found else [contest.best_form]
+        self.forms = [contest.best_form]
+        if found:
+            self.balance_classes()
+            self.forms = [self.contest().take(rows).best_form for rows in members if rows]
+        self.knots, self.lifts = [Fraction(0)], [1.0]
         self.give_back()
 
         # The fallback for an unfamiliar row has all the variance that the columns give the rates' logarithm, up to 4.
@@ -163,25 +173,56 @@ class EventModel:
         expected = self.frequency.expected(self.task)
         return Contest(self.task, self.y, expected, self.severity.held_out, self.kind, self.arrivals, self.adjustments)
 
+    def balance_classes(self) -> None:
+        task, classes = self.task, self.classes
+        seen, expected = [0.0] * 4, [0.0] * 4
+        for row, y, w, exposure in zip(task.table.X, self.y, task.w, task.exposure, strict=True):
+            seen[classes.of(row)] += w * y
+            expected[classes.of(row)] += w * exposure * self.frequency.predict(row) * self.severity.predict(row)
+        factors = [own / mean if own else 1 for own, mean in zip(seen, expected, strict=True)]
+
+        def scaled(rate: Rate) -> Rate:
+            held_out = [own * factors[k] for own, k in zip(rate.held_out, classes.held_out, strict=True)]
+            return rate._replace(predict=lambda row: rate.predict(row) * factors[classes.of(row)], held_out=held_out)
+
+        self.frequency = scaled(self.frequency) if self.kind == "count" else self.frequency
+        self.severity = scaled(self.severity) if self.kind == "cost" else self.severity
+
     def give_back(self) -> None:
-        """Each step makes up most of what a limit still takes."""
+        """The severity gets a factor that is linear in the mean per exposure, between knots: one under a cap, and
+        eight under a ceiling. Each step makes up most of what the limit still takes from the rows around a knot.
+        Under a ceiling they are made to add up to their own outcomes."""
         task = self.task
         if self.kind not in ("count", "cost") or min(task.limits[1], self.ceiling) == inf:
             return
-        means = [own * size for own, size in zip(self.frequency.expected(task), self.severity.held_out, strict=True)]
-        wanted = dot(task.w, means) * dot(task.w, task.y) / dot(task.w, self.y)
+        rates = exact([*map(mul, self.frequency.held_out, self.severity.held_out)])
+        count = 8 if self.ceiling < inf else 1
+        self.knots = sorted({sorted(rates)[(2 * k + 1) * (len(rates) - 1) // (2 * count)] for k in range(count)})
+        self.lifts = [1.0] * len(self.knots)
+        weights = columns_of(
+            [[w * own for own in between(self.knots, rate)] for w, rate in zip(task.w, rates, strict=True)]
+        )
+        share = dot(task.w, task.y) / dot(task.w, self.y)
+        wanted = task.y if self.ceiling < inf else [share * own for own in map(mul, rates, task.exposure)]
         for _ in range(8):
-            factor = wanted / dot(task.w, [self.out_of_bag(row).mean() for row in range(len(task.y))])
-            if abs(factor - 1) < 0.001:
+            means = [self.out_of_bag(row).mean() for row in range(len(task.y))]
+            factors = [dot(w, wanted) / dot(w, means) or 1 for w in weights]
+            if max(abs(factor - 1) for factor in factors) < 0.002:
                 break
-            self.severity = self.severity.times(factor)
+            self.lifts = [*map(mul, self.lifts, factors)]
+            self.lifts = [*accumulate(self.lifts, max)] if task.signs else self.lifts
+
+    def total(self, form: Form, rate: float, severity: float, exposure: float) -> Distribution:
+        lift = dot(self.lifts, between(self.knots, Fraction(rate * severity)))
+        return form.total(rate * exposure, lift * severity, exposure)
 
     def out_of_bag(self, row: int) -> Distribution:
         form, exposure = self.forms[self.classes.held_out[row]], self.task.exposure[row]
-        total = form.total(self.frequency.held_out[row] * exposure, self.severity.held_out[row], exposure)
+        total = self.total(form, self.frequency.held_out[row], self.severity.held_out[row], exposure)
         return adjusted(total, self.adjustments, Context(exposure))
 
     def forecast(self, row: Row, exposure: float = 1) -> Distribution:
-        rates = self.frequency.predict(row) * exposure, self.severity.predict(row), exposure
-        context = Context(exposure, features=row, fallback=lambda: self.wide.total(*rates))
-        return adjusted(self.forms[self.classes.of(row)].total(*rates), [self.unfamiliar, *self.adjustments], context)
+        rates = self.frequency.predict(row), self.severity.predict(row), exposure
+        context = Context(exposure, features=row, fallback=lambda: self.total(self.wide, *rates))
+        total = self.total(self.forms[self.classes.of(row)], *rates)
+        return adjusted(total, [self.unfamiliar, *self.adjustments], context)

@@ -60,7 +60,7 @@ class Form:
 @dataclass(frozen=True)
 class Contest:
     """Some training rows, with their held-out numbers of events and severities. `y` is learned, and the task's own
-    targets judge. The `kind` is "count", "cost", "successes" or "binary"; the second and the last have `arrivals`."""
+    targets judge. The `kind` is "count", "cost", "successes" or "binary"; only the last needs the `arrivals`."""
 
     task: Task
     y: Sequence[float]
@@ -91,14 +91,18 @@ class Contest:
             return Form(Counts(0, self.arrivals.nb2 + 1e-7), expected, inf)
         if self.kind == "successes":
             return Form(BetaBinomial.learn(y, expected, task.exposure, w), expected, inf)
+
+        def hurdle() -> Form:
+            arrivals = likeliest_arrivals(task, expected)
+            return Form(Costs.learn(y, expected, w, arrivals, factor_for(task, expected, arrivals)), expected, inf)
+
         if self.kind == "cost":
-            return Form(Costs.learn(y, expected, w, self.arrivals), expected, inf)
+            return hurdle()
         counts = Counts.learn(y, expected, w)
         first = Form(counts, expected, task.limits[1])
         if is_rare(y, w):
             return first
-        arrivals = likeliest_arrivals(task, expected)
-        other = Form(Costs.learn(y, expected, w, arrivals, factor_for(task, expected, arrivals)), expected, inf)
+        other = hurdle()
         if 1 + counts.nb1 + counts.nb2 * median(expected) > 100:
             return other
         rows = zip(self.record(other).forecasts, self.record(first).forecasts, task.y, strict=True)

@@ -3,17 +3,24 @@
 A row that expects m events has none with the chance e^(−m), which is the complementary log–log model; or, with the NB2
 overdispersion φ, with the chance (1 + φm)^(−1/φ). The frequency is fitted in three steps.
 
-1. At one rate for all, a row with a cost is given the number of events that it then expects, E[N | N > 0].
-2. A rate is learned from those numbers. It is too flat where a second event is common, so it is raised to the likeliest
-   power.
+1. A row counts its first event, over the part of its exposure that came before that. With Poisson arrivals this is the
+   expected time until the event. That part depends on the rate, so it and the Poisson additive model take turns, from
+   one rate for all, until 99% of the parts move by under a tenth. Rare events and wide tables take no turns.
+2. A rate is learned from those. It may still be too flat where a second event is common, so it is raised to the
+   likeliest power.
 3. It is scaled so that as many rows are expected to have no event as did.
 
 A power other than 1, or a φ above 0, must gain 2 in the log-likelihood.
 """
 
-from math import exp, log
+from math import ceil, exp, log
+from operator import mul
+from statistics import fmean
 
 from ...algebra import Vector, dot
+from ..learners.additive import MOST_RAMPED
+from ..learners.poisson import poisson_additive
+from ..problem.target import POISSON_DEVIANCE
 from ..problem.task import Task
 from .distributions import Arrivals
 from .rate import Rate, constant_rate, learn_rate
@@ -47,13 +54,36 @@ def likeliest_arrivals(task: Task, expected: Vector) -> Arrivals:
     return min(tried, key=lambda own: log_loss(task, expected, own) + 2 * (own.nb2 > 0))
 
 
+def at_risk(task: Task) -> tuple[list[float], Arrivals]:
+    """Return the exposures of step 1, and the arrivals."""
+
+    def given(rates: Vector) -> tuple[list[float], Arrivals]:
+        expected = [rate * exposure for rate, exposure in zip(rates, task.exposure, strict=True)]
+        arrivals = likeliest_arrivals(task, expected)
+        factor = factor_for(task, expected, arrivals)
+        rows = zip(task.exposure, expected, task.y, strict=True)
+        return [exposure * arrivals.share_at_risk(factor * own, y > 0) for exposure, own, y in rows], arrivals
+
+    parts, arrivals = given([1] * len(task.y))
+    is_wide = len(task.table.X[0]) - len(task.table.categorical) > MOST_RAMPED
+    for turn in range(5 if fmean([y > 0 for y in task.y], task.w) > 0.02 and not is_wide else 0):
+        rates = [(y > 0) / part for y, part in zip(task.y, parts, strict=True)]
+        problem, rows = task.problem(rates, [*map(mul, task.table.w, parts)], POISSON_DEVIANCE)
+        if problem.n_units < 2 or (found := poisson_additive(problem.choosing(f"frequency turn {turn}"))) is None:
+            break
+        held_out = [rate for _, rate in sorted(zip(rows, found.candidate.held_out, strict=True))]
+        before, (parts, arrivals) = parts, given(held_out)
+        changes = sorted(abs(log(new / old)) for new, old in zip(parts, before, strict=True))
+        if changes[ceil(0.99 * (len(changes) - 1))] < 0.1:
+            break
+    return parts, arrivals
+
+
 def frequency_of_costs(task: Task) -> tuple[Rate, Arrivals]:
-    pooled = likeliest_arrivals(task, task.exposure)
-    rate = factor_for(task, task.exposure, pooled)
     if all(task.y):
-        return constant_rate(task, rate), pooled
-    events = [pooled.given_any(rate * exposure) if y else 0 for y, exposure in zip(task.y, task.exposure, strict=True)]
-    flat = learn_rate(task, "frequency", events, task.exposure, {})
+        return constant_rate(task, factor_for(task, task.exposure, Arrivals())), Arrivals()
+    parts, pooled = at_risk(task)
+    flat = learn_rate(task, "frequency", [y > 0 for y in task.y], parts, {})
 
     def loss(power: float) -> float:
         return log_loss(task, flat.times(1, power).expected(task), pooled) + 2 * (power != 1)

@@ -45,6 +45,8 @@ def step_at(time: Number, subjects: Sequence[Subject], hazard_ratios: Vector) ->
     ]
     ends = sum(risk for own, risk in risks if own.has_ended and own.time == time)
     passes = sum(risk for own, risk in risks if not own.has_ended or own.time > time)
+    if not passes and any(own.entry >= time for own in subjects):
+        passes = ends / expm1(1) or 1  # as in the life table
     return float(log1p(ends / passes) * ending(subjects, time) / (ends or 1)) if passes else inf
 
 

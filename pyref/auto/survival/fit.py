@@ -112,7 +112,7 @@ def times_on_grid(subjects: Sequence[Subject], watched: float) -> list[list[floa
     def held(point: float) -> float:
         if not is_open:
             return min(point, nextafter(last_event, -inf))
-        return max(point, last_event) if point == last else point
+        return max(point, watched) if point == last else point
 
     return [
         events[float(subject.time)] if subject.has_ended else [*map(held, censored[float(subject.time)])]
@@ -120,14 +120,14 @@ def times_on_grid(subjects: Sequence[Subject], watched: float) -> list[list[floa
     ]
 
 
-def filling(subjects: Sequence[Subject], events: Sequence[float], is_open: bool) -> tuple[list[float], float]:
+def filling(subjects: Sequence[Subject], events: Sequence[float], end: float) -> tuple[list[float], float]:
     """An AFT model may be sharper than the grid of the `events`. So return some further times, and their gap in the
-    logarithm. They run from half of the first event to the last, or to twice that if nothing outlasts it. If most
-    events are tied, durations seem to lie at those very times, and there are none."""
+    logarithm. They run from half of the first event to the end, or to twice the last event if nothing outlasts that.
+    If most events are tied, durations seem to lie at those very times, and there are none."""
     seen = [own.time for own in subjects if own.has_ended]
     if not max(events) or 2 * len(set(seen)) <= len(seen):
         return [], 0
-    first, last = min(time for time in events if time) / 2, max(events) * (1 if is_open else 2)
+    first, last = min(time for time in events if time) / 2, end if end < inf else 2 * max(events)
     gap, step = log(last / first) / (N_FILLING - 1), step_of([own.time for own in subjects])
     times = [first * exp(gap * k) for k in range(N_FILLING - 1)]
     times = [min(step * max(floor(time / step + 0.5 + SLACK), 1), last) for time in times] if step else times
@@ -222,10 +222,12 @@ class SurvivalForest:
         task = Task(table, [], units or range(len(subjects)), {}, seed, effort or Effort(), chooser or Chooser())
         problem, _ = task.problem(table.y, table.w, POISSON_DEVIANCE)
         self.subjects = [subjects[row] for row in table.rows()]
-        watched = [watched[row] for row in table.rows()]
+        others = [row for row, own in enumerate(watched) if own.weight and not table.w[row]]
+        watched, further = [watched[row] for row in table.rows()], [watched[row] for row in others]
 
         self.X = problem.table.X
         self.cox = fit_cox(problem, self.subjects)
+        self.steady = [*self.cox.held_out]
         self.effects = TimeEffects(problem, self.subjects, self.cox.held_out)
         self.aft = None
         if sum(own.has_ended for own in watched) >= LEAST_EVENTS and any(own.time for own in watched):
@@ -234,7 +236,9 @@ class SurvivalForest:
         scores = problem.learning(log_rank_scores(self.subjects))
         self.forest = grow_ensemble(scores, problem.stream("log-rank"), smooth(scores))
         self.choose_shares(problem)
-        self.put_on_grid(watched, end)
+        self.X = [*self.X, *(X[row] for row in others)]
+        self.steady += [self.cox.predict(X[row]) for row in others]
+        self.put_on_grid([*watched, *further], problem.n, end)
 
         influences = self.cox.influence, self.aft.centre.influence if self.aft else self.cox.influence
         of_cox, of_aft = (as_shares([size**2 for size in own]) for own in influences)
@@ -245,19 +249,20 @@ class SurvivalForest:
     def baseline_of(
         self, subjects: Sequence[Subject], rows: Sequence[int], more: Sequence[float] = ()
     ) -> dict[Number, float]:
-        """Return Cox's, for subjects that stand for these rows of the problem."""
+        """Return Cox's, for subjects that stand for these rows."""
 
         def ratios(time: Number) -> list[float]:
-            return [self.effects.hazard_ratio(self.X[row], self.cox.held_out[row], time) for row in rows]
+            return [self.effects.hazard_ratio(self.X[row], self.steady[row], time) for row in rows]
 
         return {time: step_at(time, subjects, ratios(time)) for time in sorted({*event_times(subjects), *more})}
 
     def cox_steps(self, baseline: Mapping[Number, float], row: Row, hazard_ratio: float) -> dict[Number, float]:
         return {time: step * self.effects.hazard_ratio(row, hazard_ratio, time) for time, step in baseline.items()}
 
-    def put_on_grid(self, subjects: Sequence[Subject], end: float) -> None:
+    def put_on_grid(self, subjects: Sequence[Subject], n: int, end: float) -> None:
         """The model keeps no subject's own time. In Cox's baseline a subject is shared among its points, and the trees
-        take those in turn. An entry is kept as the number of event times on the grid that it missed."""
+        take those in turn. An entry is kept as the number of event times on the grid that it missed. The trees hold
+        the first n subjects; the others were at risk at no event time, but may be so at a point of the grid."""
         points = times_on_grid(subjects, end)
         shared = [
             (own._replace(time=time, weight=own.weight / len(at), entry=min(own.entry, nextafter(time, -inf))), row)
@@ -269,12 +274,13 @@ class SurvivalForest:
         on_grid, rows = [subject for subject, _ in shared], [row for _, row in shared]
         events = [*map(float, event_times(on_grid))]
         is_open = any(own.time >= events[-1] and not own.has_ended for own in on_grid)
-        more, gap = filling(subjects, events, is_open) if self.aft_share > 0.5 else ([], 0)
+        self.end = end if is_open else inf
+        more, gap = filling(subjects, events, self.end) if self.aft_share > 0.5 else ([], 0)
         if self.aft:  # so that an interval holds the times on both sides of its centre
             self.aft.widen_to(gap / 4)
-        self.end, self.last = end if is_open else inf, max([self.last, *more])
+        self.last = max([self.last, *more])
         self.baseline = self.baseline_of(on_grid, rows, more)
-        placed = [*zip(subjects, points, weight_classes([subject.weight for subject in subjects]), strict=True)]
+        placed = [*zip(subjects, points, weight_classes([subject.weight for subject in subjects[:n]]), strict=False)]
         self.subjects_by_tree = [
             [subject._replace(time=point_in_turn(own, turn), weight=weight) for subject, own, weight in placed]
             for turn in range(len(self.forest.members))
