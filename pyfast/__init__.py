@@ -19,6 +19,7 @@ from ._explain.explanation import Explanation
 from ._forecasts.forecast import Forecast
 from ._forecasts.joint import JointForecast
 from ._forecasts.wrappers import predict_distribution
+from ._onnx.to_onnx import to_onnx
 from ._reports.backtest import backtest
 from ._reports.evaluate import evaluate
 from ._reports.report import Report
@@ -54,4 +55,5 @@ __all__ = [
     "predict_distribution",
     "prefix_losses",
     "selection",
+    "to_onnx",
 ]

@@ -165,7 +165,7 @@ class DaskForestRegressor(Forecaster[ForestFit]):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         return vars(self) | {"client": None}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

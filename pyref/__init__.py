@@ -5,7 +5,7 @@ its method's name and its model, and the code follows.
 
 1. One split: `ranks`, `losses`, `fenwick`, `minmax_heap`, `scan`, `fast_scans`, `projection`.
 2. One tree: `rng`, `table`, `categories`, `split`, `tree`, `grow`, `prune`.
-3. Forests: `forecast`, `holdout`, `counts`, `forest`, `grid`, `leaf_size`, `joint`, `audit`.
+3. Forests: `forecast`, `holdout`, `counts`, `forest`, `grid`, `leaf_size`, `joint`, `frames`, `audit`.
 4. Trees with guarantees: `allocation`, `selection`, `validated`, `regional`.
 5. Conformal prediction: `conformal`, `calibration`, `tracking`.
 6. Scores and explanations: `metrics`, `shapley`.

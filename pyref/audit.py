@@ -1,29 +1,33 @@
-"""Checking a fitted tree, node by node, in exact arithmetic.
+"""Checking a fitted tree or forest, node by node, in exact arithmetic.
 
 Floating point may pick any split whose score is nearly the best, so growing the tree again would prove nothing.
 The audit instead asks of each node whether what was done there was allowed, with a little slack for rounding.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 from math import inf, isclose
-from typing import Any
+from typing import Any, cast
 
 from . import prune, rng
 from .categories import Ordering, orderings
 from .counts import spelled_out
-from .forest import winsorised
+from .forest import GROWTH_STREAM, FilledTree, draw_member, winsorised
+from .frames import Read, as_list
 from .grow import grow, may_split
 from .losses import Loss
 from .ranks import Number, mean
 from .split import TOLERANCE, Offer, Options, Search
-from .table import Cell, Split, Table, category_key, is_missing
-from .tree import Node, Tree, n_leaves, splits
+from .table import Cell, Split, Table
+from .tree import Node, Tree, n_leaves, path, splits
 
 SLACK = 4 * TOLERANCE
 """Of the node's loss: a tolerance each for the threshold, the order of categories, the feature, and rounding."""
+
+MOST_ROWS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def read_tree(fitted: Mapping[str, Any]) -> Tree:
         missing_right = fitted["missing_right"][index]
         unseen_right = listed is not None and fitted.get("unseen_right", fitted["missing_right"])[index]
         split = Split(feature, missing_right, fitted["threshold"][index], listed, unseen_right)
-        tree.append(Node(split, left, fitted["gain"][index]))
+        tree.append(Node(split, left, fitted["gain"][index] if "gain" in fitted else 0))
     if [tree[index].left for index in splits(tree)] != list(range(1, len(tree), 2)) or len(tree) % 2 == 0:
         raise ValueError("the nodes do not form one tree")
     return tree
@@ -112,32 +116,31 @@ def _offers(search: Search, made: Split | None, loss: Number) -> tuple[Number, l
     return best, possible
 
 
-@dataclass
 class _Audit:
-    fitted: Mapping[str, Any]
-    tree: Tree
-    table: Table
-    options: Options
-    true: Table
-    """Leaves hold its targets. They differ from those of `table` only where outliers were winsorised."""
+    """The `root` has the rows that chose the splits, with any outlier winsorised. The `filled` tree has those that its
+    leaves hold, with their true targets."""
 
-    def __post_init__(self) -> None:
-        self.weight = self.table.weight(self.table.rows())
+    def __init__(self, fitted: Mapping[str, Any], root: Search, filled: FilledTree) -> None:
+        self.fitted, self.root, self.filled = fitted, root, filled
+        self.tree, self.table, self.options = filled.tree, root.table, root.options
+        self.weight = self.table.weight(root.rows)
         self.least_gain = Fraction(self.options.min_impurity_decrease) * self.weight
-        self.root = Search(self.table, self.table.rows(), self.options, self.fitted["options"]["seed"])
         self.open_gain: dict[int, Number] = {}  # what each node could surely gain
 
     def nodes(self) -> Iterator[str]:
         searches = {0: (self.root, 0)}
+        members = {0: self.filled.filling}
         for index, node in enumerate(self.tree):
             if index not in searches:
                 continue  # its parent's split was not admissible
             search, depth = searches[index]
-            problems = [*self._choice(index, search, depth), *self._contents(index, search)]
+            problems = [*self._choice(index, search, depth), *self._contents(index, members[index])]
             yield from (f"node {index}: {problem}" for problem in problems)
             if node.split and all(sides := node.split.divide(self.table, search.rows)):
                 for side, rows in enumerate(sides):
                     searches[node.left + side] = replace(search, rows=rows, seed=rng.word(search.seed, side)), depth + 1
+                    reaching = [row for row in members[index] if node.left + side in self.filled.paths[row]]
+                    members[node.left + side] = reaching or members[index]  # an honest leaf may have none of its own
 
     def _choice(self, index: int, search: Search, depth: int) -> Iterator[str]:
         node = self.tree[index]
@@ -159,14 +162,19 @@ class _Audit:
             yield f"its split scores {float(score):.12g}, but {float(best):.12g} was available"
         elif score >= loss or loss - score + slack < self.least_gain:
             yield "its split gains too little"
+        elif "gain" not in self.fitted:  # a forest keeps none
+            node.gain = loss - score
         elif not -slack <= loss - score - Fraction(node.gain) <= slack:
             yield "its recorded gain is wrong"
 
-    def _contents(self, index: int, search: Search) -> Iterator[str]:
-        sample = self.true.sample(search.rows)
+    def _contents(self, index: int, rows: Sequence[int]) -> Iterator[str]:
+        sample = self.filled.table.sample(rows)
         if abs(Fraction(self.fitted["mean"][index]) - mean(sample)) > TOLERANCE * max(abs(y) for y, _ in sample):
             yield "its mean is wrong"
-        held = sorted(zip(self.fitted["values"][index], self.fitted["weights"][index], strict=True))
+        # A row that was drawn twice is listed twice, and weighs double.
+        rows_held = self.fitted["rows"][index] if "rows" in self.fitted else range(len(self.fitted["values"][index]))
+        entries = Counter(zip(rows_held, self.fitted["values"][index], self.fitted["weights"][index], strict=False))
+        held = sorted((value, weight * count) for (_, value, weight), count in entries.items())
         expected = [] if self.tree[index].split else sorted(sample)
         same = (
             float(y) == value and isclose(w, weight) for (y, w), (value, weight) in zip(expected, held, strict=False)
@@ -179,7 +187,7 @@ class _Audit:
         limit = self.options.max_leaf_nodes or inf
         if n_leaves(tree) > limit:
             yield "the tree has more leaves than max_leaf_nodes"
-        if self.options.ccp_alpha or self.fitted["options"]["subtree_leaves"]:
+        if self.options.ccp_alpha or self.fitted["options"].get("subtree_leaves"):
             yield from self._pruning()
             return
         for index, gain in self.open_gain.items():
@@ -192,8 +200,8 @@ class _Audit:
 
     def _pruning(self) -> Iterator[str]:
         """What was cut away is not on record, so grow it again and compare what the two subtrees achieve."""
-        best = grow(self.table, self.root.rows, self.options, self.root.seed)
-        if leaves := self.fitted["options"]["subtree_leaves"]:
+        best = grow(self.table, self.root.rows, self.options, self.root.seed, self.root.in_ensemble)
+        if leaves := self.fitted["options"].get("subtree_leaves"):
             best = prune.best_subtree(best, leaves)
         cost = Fraction(self.options.ccp_alpha) * self.weight
         shortfall = prune.total_gain(best) - prune.total_gain(self.tree) - cost * (n_leaves(best) - n_leaves(self.tree))
@@ -201,51 +209,74 @@ class _Audit:
             yield "another subtree has a lower loss, counting the cost of its leaves"
 
 
-def as_feature(cell: Cell, categories: Sequence[Cell] | None, order: Sequence[Cell] | None) -> Cell:
-    """Return a cell as the tree reads it. Codes that were mostly lone are all one category."""
-    if order and cell in order:
-        return order.index(cell)
-    if categories is None:
-        return float(cell) if isinstance(cell, str) else cell
-    return 0 if list(categories) == [None] and not is_missing(cell) else cell
+def _moved_rows(fitted: Mapping[str, Any], tree: Tree, table: Table, names: Sequence[str]) -> Iterator[str]:
+    """Say which rows are not those that the tree holds: by their target, or by the split that now sends them astray."""
+    parent = {node.left + side: index for index, node in enumerate(tree) if node.split for side in (0, 1)}
+    for leaf, rows in enumerate(fitted.get("rows", ())):
+        above = [leaf]
+        while above[-1]:
+            above.append(parent[above[-1]])
+        siblings = fitted["values"][leaf], fitted["weights"][leaf]
+        for row, y, w in zip(rows, *siblings, strict=True):
+            if float(table.y[row]) != y:
+                yield f"y is {float(table.y[row]):.12g} in row {row}, but was {y:.12g} in fitting"
+            elif not isclose(table.w[row], w):
+                yield f"the weight is {float(table.w[row]):.12g} in row {row}, but was {w:.12g} in fitting"
+            elif not fitted["options"].get("honest") and leaf not in (reached := path(tree, table.X[row])):
+                feature = cast(Split, tree[next(node for node in above if node in reached)].split).feature
+                yield f"{names[feature]} has a value in row {row} that a split does not send to the row's leaf"
 
 
-def with_lone(kept: Sequence[Cell] | None, cells: Sequence[Cell]) -> Sequence[Cell] | None:
-    """A tree has None for each category that only one row had. The table says which, since they are sorted."""
-    if kept is None or None not in kept:
-        return kept
-    return sorted({cell for cell in cells if not is_missing(cell)}, key=category_key)
-
-
-def audit(
-    tree: Mapping[str, Any],
-    X: Sequence[Sequence[Cell]],
-    y: Sequence[Number],
-    sample_weight: Sequence[Number] | None = None,
-) -> Report:
-    """Re-derive every node of ``DistributionTreeRegressor.to_dict()`` from the data that it was fitted on.
-
-    X is rows of numbers, categories and None or NaN; dates and durations are given as seconds. An ordered
-    category is given by its categories, and is split by their places in its order. The audit takes the leaves' size as
-    it finds it, whether that was given or chosen.
-    """
-    if "seed" not in tree["options"]:
-        raise ValueError("only a DistributionTreeRegressor can be audited: other trees are not grown on all their rows")
-    columns = tree.get("column") or range(len(tree["labels"]))
-    if any(len(row) != max(columns) + 1 for row in X):
-        raise ValueError(f"each row of X needs {max(columns) + 1} values")
-    orders = tree.get("levels") or [None] * len(columns)
-    features = list(zip(columns, tree["labels"], orders, strict=True))
-    X = [[as_feature(row[column], categories, order) for column, categories, order in features] for row in X]
-    categories = [with_lone(kept, [row[feature] for row in X]) for feature, kept in enumerate(tree["labels"])]
-    true = Table.of(X, y, sample_weight, {feature for feature, own in enumerate(categories) if own is not None})
-    table = true
-    if tree["options"].get("is_chosen"):
-        sources, w = spelled_out(true.X, true.y, true.w)
-        true = replace(true.take(sources), w=w)
-        table = winsorised(true)
+def _audit_one(
+    fitted: Mapping[str, Any], read: Read, true: Table, learned: Sequence[Fraction], stream: int | None
+) -> Iterator[str]:
+    """A forest's tree has the random `stream` from which it drew its rows."""
+    options = fitted["options"]
     try:
-        checked = _Audit(tree, read_tree({**tree, "labels": categories}), table, read_options(tree), true)
-    except (ValueError, IndexError) as error:
-        return Report([f"the tree is malformed: {error}"])
-    return Report([*checked.nodes(), *checked.stops()])
+        tree = read_tree({**fitted, "labels": read.categories})
+        moved = [*_moved_rows(fitted, tree, true, read.names)]
+        growth = read_options(fitted)
+    except (ValueError, IndexError, KeyError) as error:
+        yield f"the tree is malformed: {error}"
+        return
+    yield from moved[:MOST_ROWS_NAMED]
+    rows = filling = true.rows()
+    if stream is not None:
+        draw = options["size"], options["bootstrap"], options["honest"], read.units
+        counts, rows, filling = draw_member(rows, stream, *draw)
+        true = replace(true, w=[weight * counts.get(row, 0) for row, weight in enumerate(true.w)])
+    seed = options["seed"] if stream is None else rng.word(stream, GROWTH_STREAM)
+    root = Search(replace(true, y=learned), rows, growth, seed, in_ensemble=stream is not None)
+    checked = _Audit(fitted, root, FilledTree(tree, true, filling))
+    yield from checked.nodes()
+    yield from checked.stops()
+
+
+def audit(tree: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = None) -> Report:
+    """Re-derive every node of a tree's or a plain forest's ``to_dict()`` from the data that it was fitted on.
+
+    X is the frame that was fitted, a dict of its columns, or its rows. A forest's trees must also hold the very rows
+    that its seed draws. The audit takes the leaves' size as it finds it, whether that was given or chosen. If the data
+    are not those of the fit, the first problems say what differs.
+    """
+    members = tree.get("trees", [tree])
+    if any(not own["options"] or not ({"seed", "size"} & own["options"].keys()) for own in members):
+        raise ValueError(
+            "only a DistributionTreeRegressor can be audited, or a DistributionForestRegressor that was fitted by "
+            "release 0.4.0 or later: other models do not record how their rows were chosen"
+        )
+    read = Read.of(tree, X)
+    if read.differences:
+        return Report(read.differences)
+    categorical = {feature for feature, own in enumerate(read.categories) if own is not None}
+    given = Table.of(read.X, as_list(y), None if sample_weight is None else as_list(sample_weight), categorical)
+    problems = []
+    for index, fitted in enumerate(members):
+        true, is_chosen = given, fitted["options"].get("is_chosen")
+        if is_chosen and read.units is None:
+            sources, w = spelled_out(true.X, true.y, true.w)
+            true = replace(true.take(sources), w=w)
+        stream = rng.word(tree["seed"], index) if "trees" in tree else None
+        found = _audit_one(fitted, read, true, winsorised(true).y if is_chosen or "trees" in tree else true.y, stream)
+        problems += [problem if stream is None else f"tree {index}, {problem}" for problem in found]
+    return Report(problems)

@@ -1,7 +1,7 @@
 """Filling leaves, and forests: each tree has its own sample of rows and its own random stream."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -76,6 +76,18 @@ def winsorised(table: Table) -> Table:
     return replace(table, y=[Fraction(max(low, min(value, high))) for value in table.y])
 
 
+def draw_member(
+    rows: Sequence[int], stream: int, size: int, bootstrap: bool, honest: bool, units: holdout.Units
+) -> tuple[Mapping[int, int], list[int], list[int]]:
+    """Return how often each row is drawn, the rows that choose a tree's splits, and those that fill its leaves. An
+    honest tree has half of the drawn rows for each."""
+    counts = holdout.draw(rng.word(stream, ROW_STREAM), rows, units, size, bootstrap)
+    seen = [row for row in rows if counts[row]]
+    if honest and len(holdout.by_unit(seen, units)) > 1:
+        return counts, *holdout.split(rng.word(stream, HONESTY_STREAM), seen, units, len(seen) // 2)
+    return counts, seen, seen
+
+
 def grow_member(
     table: Table,
     rows: Sequence[int],
@@ -89,14 +101,11 @@ def grow_member(
 ) -> FilledTree:
     """One tree from `size` draws of `rows`. A row drawn twice is one row of double weight.
 
-    An honest tree chooses its splits from half of the rows drawn, and fills its leaves from the others. The splits
-    are chosen on the targets `splitting`, if given; the leaves always hold the true ones.
+    The splits are chosen on the targets `splitting`, if given; the leaves always hold the true ones.
     """
-    counts = holdout.draw(rng.word(stream, ROW_STREAM), rows, units, size, bootstrap)
+    counts, structure, filling = draw_member(rows, stream, size, bootstrap, honest, units)
     table = replace(table, w=[weight * counts.get(row, 0) for row, weight in enumerate(table.w)])
-    seen = filling = structure = [row for row in rows if counts[row]]
-    if honest and len(holdout.by_unit(seen, units)) > 1:
-        structure, filling = holdout.split(rng.word(stream, HONESTY_STREAM), seen, units, len(seen) // 2)
+    seen = [*structure, *filling]
     if units is not None:  # a row that weighs nothing is still not a stranger to a tree that saw its unit
         seen = [row for row, unit in enumerate(units) if unit in {units[other] for other in seen}]
     chooser = replace(table, y=splitting or table.y)

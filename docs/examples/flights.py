@@ -11,6 +11,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
+import onnxruntime
 import pandas as pd
 
 import pyfast
@@ -63,5 +65,16 @@ figure.savefig(folder / "flights.png", dpi=100)
 report = pyfast.evaluate(model, X, y)
 report.save(folder / "flights.html")
 print(f"\n{report}")
+
+# A model with a time_column goes on from its history, and stays in Python. Without one, it can be served anywhere.
+tabular = pyfast.AutoForestRegressor(n_jobs=-1, random_state=0).fit(past[FEATURES], past["arr_delay"])
+(folder / "flights.onnx").write_bytes(pyfast.to_onnx(tabular, [0.1, 0.5, 0.9]).SerializeToString())
+session = onnxruntime.InferenceSession(folder / "flights.onnx")
+columns = X[:2000].assign(date=(X["date"] - pd.Timestamp(0)).dt.total_seconds())
+inputs = {name: own.to_numpy(float if own.dtype.kind in "if" else object) for name, own in columns.items()}
+with warnings.catch_warnings(action="ignore", category=pyfast.DataWarning):  # that these dates are later
+    gaps = np.abs(session.run(["quantiles"], inputs)[0] - tabular.predict_quantiles(X[:2000], [0.1, 0.5, 0.9]))
+print(f"\nWithout its time_column the model exports to ONNX. onnxruntime differs by {gaps.max():.2g} minutes at most.")
+
 print(f"\nFitting took {fitted - started:.1f} s, and the rest {time.perf_counter() - fitted:.1f} s.")
-print(f"Wrote {folder / 'flights.png'}, and the report {folder / 'flights.html'}.")
+print(f"Wrote flights.png, the report flights.html and the graph flights.onnx to {folder}.")

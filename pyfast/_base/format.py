@@ -191,7 +191,10 @@ PIECES = {
     # The other fits and results
     "Allocation": Piece("Allocation", "leaves bound objective marginal_gains"),
     "Candidates": Piece("Candidates", "n_leaves loss penalty n_empty_leaves"),
-    "ForestFit": Piece("ForestFit", "schema ensemble aggregation importance_sums seed checksum min_samples_leaf"),
+    "ForestFit": Piece(
+        "ForestFit", "schema ensemble aggregation importance_sums seed checksum min_samples_leaf growths"
+    ),
+    "Growth": Piece("Growth", "options size bootstrap honest is_chosen"),
     "JointFit": Piece("JointFit", "schema ensemble outcomes is_vector importances pooled"),
     "Rates": Piece("Rates", "probability difficulty exponent noise r_squared quality"),
     "RegionalFit": Piece(

@@ -1,6 +1,7 @@
 """The conformal methods: each one's score, and the interval of outcomes whose score is within a threshold."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -17,8 +18,8 @@ _OUTWARD = 4 * 2.0**-52  # a few roundings, so that an outcome exactly at an end
 
 def _moved(ends: Floats, offsets: Floats) -> Floats:
     """Each end moved out by its offset, and a little further, so that rounding cannot exclude an atom."""
-    finite = np.where(np.isfinite(offsets), offsets, 0)
-    return np.asarray(ends + np.array([-1, 1]) * (offsets + _OUTWARD * (np.abs(ends) + np.abs(finite))))
+    finite = np.where(np.isinf(offsets), 0, offsets)
+    return cast(Floats, ends + np.array([-1, 1]) * (offsets + _OUTWARD * (np.abs(ends) + np.abs(finite))))
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class Score:
     def _lengths(self, band: Floats) -> Floats:
         """What a miss is measured in, below and above."""
         if self.method == "cqr":
-            return np.ones((len(band), 2))
-        return np.maximum(np.abs(np.diff(band)), _LEAST_UNIT * self.scale) * np.ones(2)
+            return np.ones((1, 2))
+        return np.maximum(np.abs(band[:, 1:] - band[:, :-1]), _LEAST_UNIT * self.scale) * np.ones(2)
 
     def band_scores(self, band: Floats, y: Floats) -> Floats:
         lengths = self._lengths(band)
@@ -91,13 +92,19 @@ class Score:
         scores = self._of_side(lower, upper)
         return np.maximum(scores, -0.5) if self.side == "both" else scores
 
-    def tail_intervals(self, forecasts: Distributions | Atoms, thresholds: Floats) -> Floats:
+    def tail_levels(self, thresholds: Floats) -> Floats:
         """The upper end is the last value with a tail of t, which is the first whose level is strictly past 1 − t."""
         tail = np.clip(-thresholds, 0, 1)
         levels = np.column_stack([tail, np.minimum(1 - tail + 2 * checks.RANK_TOLERANCE, 1)])
         if self.side != "both":  # so that the levels ascend
             levels = np.tile(levels[:, 1:] if self.side == "upper" else levels[:, :1], 2)
-        ends = forecasts.ppf(np.ascontiguousarray(levels))
+        return np.ascontiguousarray(levels)
+
+    def beyond(self, ends: Floats, thresholds: Floats) -> Floats:
+        """Return the intervals from the quantiles at those levels, which a threshold outside the support moves."""
         beyond = np.where(thresholds >= 0, thresholds, thresholds + 1)[:, None]
         is_beyond = ((thresholds >= 0) | (thresholds < -1))[:, None]
         return self._opened(np.where(is_beyond, _moved(ends, beyond * self.scale), ends))
+
+    def tail_intervals(self, forecasts: Distributions | Atoms, thresholds: Floats) -> Floats:
+        return self.beyond(forecasts.ppf(self.tail_levels(thresholds)), thresholds)

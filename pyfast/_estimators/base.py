@@ -1,6 +1,7 @@
 """What the estimators share: reading training data, forecasting in blocks, and saving."""
 
 import copy
+import copyreg
 import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
@@ -67,12 +68,23 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
         fit: StoredFit | None = getattr(self, "_fit", None)
         return fit if fit is None or keeps_rows(self) else fit._without_rows()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         state = dict(cast(Any, super()).__getstate__())
         return state | {"_fit": self._fit_to_send()} if "_fit" in state else state
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the fit's pieces, among which may be another library's model."""
+        return cast(Any, copyreg).__newobj__, (type(self),), self._state()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """skops reads this, and gets the fit as the bytes of a model file. So there is one type to trust."""
+        state = self._state()
+        return state | {"_fit": model_file.as_bytes(state["_fit"])} if "_fit" in state else state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         cast(Any, super()).__setstate__(self._completed(state))
+        if isinstance(state.get("_fit"), bytes):
+            self._with_fit(model_file.fit_from(state["_fit"]))
 
     def __copy__(self) -> Self:
         """A copy stays in the user's hands, so it keeps everything."""

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from .._base import checks, rng
 from .._base.findings import note, warn, warns_once
 from .._base.native import NONE, Array, Floats
 from .._base.reference import documented
-from .._base.stored import frozen, public, require
+from .._base.stored import Stored, frozen, public, require
 from .._data.table import Table, Targets
 from .._encoding.schema import Encoded, Schema
 from .._forecasts.blends import aggregated
@@ -25,8 +25,10 @@ from .._forecasts.forecast import Forecast
 from .._forecasts.mixture import Mixture
 from .._trees.filled import Ensemble, Sharded, Tree
 from .._trees.forest import Job, grow_trees, shares
+from .._trees.grow import Options
 from .._trees.losses import DEFAULT_LEVELS
 from .._trees.outliers import winsorised
+from .._views import export
 from . import leaf_size
 from .base import Forecaster
 
@@ -43,6 +45,21 @@ _FAR_OFF = 0.1  # of the weighted total
 
 
 @dataclass(frozen=True, eq=False)
+class Growth(Stored):
+    """How a tree drew its rows and grew. If its leaves' size `is_chosen`, a table of counts was spelled out."""
+
+    options: Options
+    size: int
+    bootstrap: bool
+    honest: bool
+    is_chosen: bool
+
+    def settings(self) -> dict[str, Any]:
+        fields = self._fields()
+        return export.plain_options(fields.pop("options")) | fields
+
+
+@dataclass(frozen=True, eq=False)
 class ForestFit(Fit):
     ensemble: Ensemble
     aggregation: str
@@ -50,10 +67,12 @@ class ForestFit(Fit):
     seed: int
     checksum: int  # of the training data, so that a warm start can tell that it is the same
     min_samples_leaf: int | None = None  # not known before format version 4, or over shards
+    growths: tuple[Growth | None, ...] = ()  # likewise
 
     def __post_init__(self) -> None:
         require(self.ensemble.n_features == len(self.schema.kinds), "the trees do not match the columns")
         require(self.aggregation in (*AGGREGATIONS, "pooled"), "an unknown aggregation")
+        require(len(self.growths) in (0, len(self.trees)), "the settings do not match the trees")
         self._derive(importance_sums=frozen(self.importance_sums, np.float64, (self.ensemble.n_features,)))
 
     @property
@@ -258,7 +277,10 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
             members = grow_trees(job, targets, range(len(trees), count), workers)
         ensemble = Ensemble(trees + tuple(member.tree for member in members))
         sums = sum((member.importances for member in members), sums)
-        fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum, job.options.min_samples_leaf)
+        growths = (earlier.growths or (None,) * len(trees)) if earlier else ()
+        growths += (Growth(job.options, job.size, job.bootstrap, job.honest, chooses),) * len(members)
+        leaf = job.options.min_samples_leaf
+        fit = ForestFit(training.schema, ensemble, aggregation, sums, seed, checksum, leaf, growths)
         fit.note_if_unbalanced()
         self._fit = fit
         return self
@@ -293,6 +315,18 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
     def apply(self, X: Any) -> Array:
         """Returns the node number of each row's leaf in each tree, shape (n, trees)."""
         return self._in_blocks(X, lambda fit, rows, _: fit.ensemble.apply(rows), len(self._fitted.trees), dtype=np.intp)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the forest as plain lists and numbers, which `pyref.audit` checks against the data.
+
+        It describes the columns as a tree's ``to_dict`` does. Each of its ``"trees"`` has a tree's nodes without their
+        gains, the training rows in each leaf, and the options by which it drew those and grew.
+        """
+        fit = self._fitted
+        trees = []
+        for tree, growth in zip_longest(fit.ensemble.with_rows("to_dict").trees, fit.growths):
+            trees.append({"options": growth and growth.settings()} | export.nodes_as_lists(tree))
+        return export.columns_as_lists(fit.schema) | {"seed": fit.seed, "aggregation": fit.aggregation, "trees": trees}
 
     def predict_weights(self, X: Any) -> csr_array:
         """Returns each training row's weight in each forecast: sparse, shape (n, training rows), rows summing to 1.

@@ -3,6 +3,7 @@
 import datetime
 import errno
 import hashlib
+import io
 import json
 import math
 import os
@@ -13,7 +14,7 @@ import zlib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -153,9 +154,10 @@ def _generator(state: dict[str, Any], legacy: bool) -> Any:
     return generator
 
 
-def save(estimator: Any, path: FilePath) -> None:
+def as_bytes(value: Any) -> bytes:
+    """Return the file that holds an estimator, or only its fit."""
     writer = _Writer()
-    model = writer.value(estimator)
+    model = writer.value(value)
     runs = writer.arrays.runs()
     document = {"pieces": writer.pieces, "model": model, "runs": [*map(planes.described, runs)]}
     text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
@@ -164,13 +166,18 @@ def save(estimator: Any, path: FilePath) -> None:
             f"a model file holds at most {MAX_JSON_BYTES:,} bytes of JSON and {MAX_ARRAY_BYTES:,} of arrays"
         )
     packer = zlib.compressobj(4, strategy=zlib.Z_FILTERED)  # as small as any setting makes it, and nearly the quickest
-    digest = hashlib.sha256()
     chunks = [
         _HEADER.pack(MAGIC, VERSION, len(text), writer.arrays.size),
         packer.compress(text),
         *(packer.compress(plane) for run in runs for plane in planes.planes_of(run)),
         packer.flush(),
     ]
+    whole = b"".join(chunks)
+    return whole + hashlib.sha256(whole).digest()
+
+
+def save(estimator: Any, path: FilePath) -> None:
+    contents = as_bytes(estimator)
     target = Path(path).resolve()
     draft = target.with_name(f".scorewood-{secrets.token_hex(8)}")
     if target.exists() and not target.is_file():
@@ -181,10 +188,7 @@ def save(estimator: Any, path: FilePath) -> None:
         with open(draft, "xb", opener=partial(os.open, mode=0o666 if mode is None else mode)) as file:
             if mode is not None:
                 draft.chmod(mode)
-            for chunk in chunks:
-                digest.update(chunk)
-                file.write(chunk)
-            file.write(digest.digest())
+            file.write(contents)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -194,24 +198,25 @@ def save(estimator: Any, path: FilePath) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _contents(path: FilePath) -> tuple[int, bytes, memoryview]:
+def _contents(file: BinaryIO, path: FilePath) -> tuple[int, bytes, memoryview]:
     """The format version, the JSON and the arrays."""
-    with Path(path).open("rb") as file:
-        header = file.read(_HEADER.size)
-        if len(header) < _HEADER.size or not header.startswith(MAGIC):
-            raise ValueError(f"{path} is not a scorewood model file, or has been cut short")
-        _, version, json_bytes, array_bytes = _HEADER.unpack(header)
-        if not 1 <= version <= VERSION:
-            raise ValueError(
-                f"{path} has format version {version}, and this release reads up to {VERSION}: it is newer, or damaged"
-            )
-        if json_bytes > MAX_JSON_BYTES or array_bytes > MAX_ARRAY_BYTES:
-            raise ValueError(f"{path} is damaged: it claims a size beyond the limits of a model file")
-        # Compression adds at most a few bytes in every thousand.
-        if os.fstat(file.fileno()).st_size > 1.01 * (json_bytes + array_bytes) + 1024:
-            raise ValueError(f"{path} is damaged: it is larger than its header says")
-        digest = hashlib.sha256(header)
-        rest = memoryview(file.read())
+    header = file.read(_HEADER.size)
+    if len(header) < _HEADER.size or not header.startswith(MAGIC):
+        raise ValueError(f"{path} is not a scorewood model file, or has been cut short")
+    _, version, json_bytes, array_bytes = _HEADER.unpack(header)
+    if not 1 <= version <= VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads up to {VERSION}: it is newer, or damaged"
+        )
+    if json_bytes > MAX_JSON_BYTES or array_bytes > MAX_ARRAY_BYTES:
+        raise ValueError(f"{path} is damaged: it claims a size beyond the limits of a model file")
+    # Compression adds at most a few bytes in every thousand.
+    if file.seekable() and file.seek(0, os.SEEK_END) > 1.01 * (json_bytes + array_bytes) + 1024:
+        raise ValueError(f"{path} is damaged: it is larger than its header says")
+    if file.seekable():
+        file.seek(_HEADER.size)
+    digest = hashlib.sha256(header)
+    rest = memoryview(file.read())
     digest.update(rest[:-_DIGEST_BYTES])
     if digest.digest() != rest[-_DIGEST_BYTES:]:
         raise ValueError(f"{path} is damaged or cut short: its checksum does not match")
@@ -231,8 +236,17 @@ def load(path: FilePath) -> Any:
     estimator
         The model as it was saved.
     """
+    with Path(path).open("rb") as file:
+        return _read(file, path, "estimator")
+
+
+def fit_from(contents: bytes) -> Stored:
+    return cast(Stored, _read(io.BytesIO(contents), "the stored fit", "piece"))
+
+
+def _read(file: BinaryIO, path: FilePath, kind: str) -> Any:
     try:
-        version, text, arrays = _contents(path)
+        version, text, arrays = _contents(file, path)
     except zlib.error as error:
         raise ValueError(f"{path} is damaged: {error}") from None
     try:
@@ -240,7 +254,7 @@ def load(path: FilePath) -> Any:
         reader = _Reader(planes.restored(arrays, document["runs"]) if version >= 3 else arrays)
         for name, fields in document["pieces"]:
             reader.pieces.append(_restore(name, version, reader.fields(fields)))
-        require("estimator" in document["model"], "no estimator")
+        require(kind in document["model"], f"no {kind}")
         return reader.value(document["model"])
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"{path} does not hold a valid model: {error!r}") from error

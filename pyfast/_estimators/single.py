@@ -51,9 +51,7 @@ class SingleFit(Fit):
 
     def settings(self) -> dict[str, Any]:
         """The options of the growth, as plain data."""
-        options = self.options._fields()
-        del options["loss"]
-        return self.options.loss._fields() | options | {"quantiles": list(self.options.loss.quantiles)}
+        return export.plain_options(self.options)
 
 
 OneTreeFit = TypeVar("OneTreeFit", bound=SingleFit)
@@ -83,7 +81,8 @@ class SingleTree(Forecaster[OneTreeFit]):
     def to_dict(self) -> dict[str, Any]:
         """Returns the tree as plain lists and numbers, one entry per node and root first, with the fit's options."""
         fit = self._fitted
-        return {"options": fit.settings()} | export.nodes_as_lists(fit.tree, fit.gains, fit.schema)
+        nodes = export.nodes_as_lists(fit.tree) | {"gain": fit.gains.tolist()}
+        return {"options": fit.settings()} | export.columns_as_lists(fit.schema) | nodes
 
     def export_text(self, max_depth: int | None = None) -> str:
         """Returns the tree as indented text, one line per node, down to `max_depth`."""

@@ -30,7 +30,7 @@ def aligned(a: Atoms, b: Atoms) -> tuple[Atoms, Floats]:
     return Atoms(out.offsets, a.values[in_a[:count]], out.cumulative[:count]), b.values[in_b[:count]]
 
 
-def _between(a: Floats, b: Floats, share: Floats) -> Floats:
+def between(a: Floats, b: Floats, share: Floats) -> Floats:
     """The point `share` of the way from a to b: exact where they are equal, and the other where one is NaN."""
     return np.fmin(np.fmax(a * (1 - share) + b * share, np.fmin(a, b)), np.fmax(a, b))
 
@@ -83,7 +83,7 @@ class Average(Distributions):
             columns = columns_of(part)
             return columns, columns[:, 0]
 
-        return self._fold(read, lambda a, b, share: _between(a, b, share[:, None]))
+        return self._fold(read, lambda a, b, share: between(a, b, share[:, None]))
 
     def ppf(self, levels: Floats) -> Floats:
         return self._of_columns(lambda part: part.ppf(levels))
@@ -92,7 +92,7 @@ class Average(Distributions):
         return self._of_columns(lambda part: part.trimmed(levels, start, stop))
 
     def mean(self) -> Floats:
-        return self._fold(lambda part: (mean := part.mean(), mean), _between)
+        return self._fold(lambda part: (mean := part.mean(), mean), between)
 
     def atoms(self) -> Atoms:
         def read(part: Distributions) -> tuple[Atoms, Floats]:
@@ -101,7 +101,7 @@ class Average(Distributions):
 
         def merge(a: Atoms, b: Atoms, share: Floats) -> Atoms:
             both, other = aligned(a, b)
-            return both._replace(values=_between(both.values, other, both.per_atom(share)))
+            return both._replace(values=between(both.values, other, both.per_atom(share)))
 
         return self._fold(read, merge)
 

@@ -11,6 +11,8 @@ from .blends import aligned, with_point_masses
 from .distributions import Atoms
 from .maps import Lattice, OfOne
 
+N_MARKS = 7  # quantiles of a forecast, from which its tails are made
+
 
 @dataclass(frozen=True, eq=False)
 class Tail(Stored):
@@ -58,7 +60,7 @@ class Tail(Stored):
         if self.edge:
             is_heavy = quartiles - medians < self.edge * (scale_chances - medians)
             excesses = np.where(is_heavy, self.heavy.take(slices, mode="clip"), excesses)
-        return np.asarray(self.scales(scale_chances, medians) * excesses)
+        return self.scales(scale_chances, medians) * excesses
 
 
 def body_between(lower: Tail, upper: Tail) -> tuple[float, float]:
@@ -93,7 +95,7 @@ class Tailed(OfOne):
         return self.base.sizes() + len(self._ends)
 
     @property
-    def _marks(self) -> Floats:
+    def marks(self) -> Floats:
         """The levels of the base from which the tails are made."""
         lower, upper = self.lower, self.upper
         return np.array([lower.scale_chance, lower.start, 0.25, 0.5, 0.75, 1 - upper.start, 1 - upper.scale_chance])
@@ -105,7 +107,9 @@ class Tailed(OfOne):
 
     def _steps(self, marked: Floats, steps: Array) -> Floats:
         """The values of some steps, from the base's quantiles at the marks. The body's is NaN."""
-        low_scale, low_start, low_quartile, median, high_quartile, high_start, high_scale = marked.T[:7, :, None]
+        low_scale, low_start, low_quartile, median, high_quartile, high_start, high_scale = (
+            marked[:, k : k + 1] for k in range(N_MARKS)
+        )
         body = len(self.lower.chances)
         down = self.lower.moves(body - 1 - steps, -low_scale, -low_quartile, -median)
         up = self.upper.moves(steps - body - 1, high_scale, high_quartile, median)
@@ -116,23 +120,30 @@ class Tailed(OfOne):
     def _joined(self, of_steps: Floats, of_base: Floats) -> Floats:
         return np.where(np.isnan(of_steps), of_base, with_point_masses(of_steps, of_base, self.point_masses))
 
+    def is_body(self, least: float, most: float) -> bool:
+        start, stop = body_between(self.lower, self.upper)
+        return bool(start <= least and most <= stop)
+
+    def from_marks(self, marked: Floats, of_base: Floats, levels: Floats) -> Floats:
+        """Return the quantiles, from the base's at the marks and at these levels."""
+        ends = self._ends
+        steps = np.where(levels < 1, ends[:-1].searchsorted(levels - RANK_TOLERANCE), len(ends) - 1)
+        return self._joined(self._steps(marked, steps), of_base)
+
     def ppf(self, levels: Floats) -> Floats:
         """The base is asked once, for the levels and the marks together; and for no marks, if only its body is."""
-        start, stop = body_between(self.lower, self.upper)
-        if not levels.size or (start <= levels[:, 0].min() and levels[:, -1].max() <= stop):
+        if not levels.size or self.is_body(levels[:, 0].min(), levels[:, -1].max()):
             return self.base.ppf(levels)
-        asked = np.hstack([np.tile(self._marks, (len(levels), 1)), levels])
+        asked = np.hstack([np.tile(self.marks, (len(levels), 1)), levels])
         order = asked.argsort(axis=1)
         found = self.base.ppf(np.take_along_axis(asked, order, axis=1))
         found = np.take_along_axis(found, order.argsort(axis=1), axis=1)
-        ends = self._ends
-        steps = np.where(levels < 1, ends[:-1].searchsorted(levels - RANK_TOLERANCE), len(ends) - 1)
-        return self._joined(self._steps(found, steps), found[:, -levels.shape[1] :])
+        return self.from_marks(found, found[:, N_MARKS:], levels)
 
     def atoms(self) -> Atoms:
         own = self.base.atoms()
         ends = self._ends
-        values = self._steps(own.ppf(self._marks[None]), np.arange(len(ends))[None])
+        values = self._steps(own.ppf(self.marks[None]), np.arange(len(ends))[None])
         steps = Atoms(len(ends) * np.arange(len(self) + 1), values.ravel(), np.tile(ends, len(self)))
         both, of_steps = aligned(own, steps)
         return both._replace(values=self._joined(of_steps, both.values))
@@ -140,7 +151,7 @@ class Tailed(OfOne):
     def mean(self) -> Floats:
         if len(self.point_masses):
             return super().mean()
-        found = self.base.trimmed(self._marks, self.lower.start, 1 - self.upper.start)
+        found = self.base.trimmed(self.marks, self.lower.start, 1 - self.upper.start)
         ends = self._ends
         body = found[:, -1:]
         moves = self._steps(found, np.arange(len(ends))[None]) - body

@@ -24,6 +24,15 @@ def log_chances(k: Floats, n: Floats, chances: Floats, correlation: float) -> Fl
     return np.asarray(betaln(k + a, n - k + b) - betaln(a, b) - betaln(k + 1, n - k + 1) - np.log1p(n))
 
 
+def ends_of(n: Floats, p: Floats, correlation: float) -> tuple[Floats, Floats]:
+    """Return the least and the greatest count that have any mass to speak of."""
+    inflation = 1 + np.maximum(n - 1, 0) * correlation
+    body = DEVIATIONS * np.sqrt(n * p * (1 - p) * inflation)
+    low = np.floor(n * p - body - TAIL_SCALES * p * inflation)
+    high = np.ceil(n * p + body + TAIL_SCALES * (1 - p) * inflation)
+    return np.maximum(low, 0), np.minimum(high, n)
+
+
 @dataclass(frozen=True, eq=False)
 class Successes(Distributions):
     """Beta-binomial distributions with these `means`. Two of a row's `trials` have the `correlation`."""
@@ -50,21 +59,12 @@ class Successes(Distributions):
     def _chances(self) -> Floats:
         return np.clip(self.means / np.maximum(self.trials, 1), LEAST, 1 - LEAST)
 
-    def _ends(self) -> tuple[Floats, Floats]:
-        """Return the least and the greatest count that have any mass to speak of."""
-        n, p = self.trials, self._chances
-        inflation = 1 + np.maximum(n - 1, 0) * self.correlation
-        body = DEVIATIONS * np.sqrt(n * p * (1 - p) * inflation)
-        low = np.floor(n * p - body - TAIL_SCALES * p * inflation)
-        high = np.ceil(n * p + body + TAIL_SCALES * (1 - p) * inflation)
-        return np.maximum(low, 0), np.minimum(high, n)
-
     def sizes(self) -> Array:
-        low, high = self._ends()
+        low, high = ends_of(self.trials, self._chances, self.correlation)
         return np.minimum(high - low + 1, MOST_POINTS).astype(np.int64)
 
     def atoms(self) -> Atoms:
-        low, high = self._ends()
+        low, high = ends_of(self.trials, self._chances, self.correlation)
         offsets = np.append(0, self.sizes().cumsum())
         rows = np.arange(len(self)).repeat(np.diff(offsets))
         places, spans = np.arange(len(rows)) - offsets[rows], (high - low)[rows]

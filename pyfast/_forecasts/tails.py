@@ -16,6 +16,14 @@ from .maps import OfOne
 TAIL = 0.05  # beyond each end of a 90% interval
 
 
+def _knots(tail: float) -> list[float]:
+    return [0, tail, 0.5, 1 - tail, 1]
+
+
+def moved_levels(levels: Floats, tail: float) -> Floats:
+    return np.ascontiguousarray(np.interp(levels, _knots(TAIL), _knots(tail)))
+
+
 @dataclass(frozen=True, eq=False)
 class MovedLevels(OfOne):
     """The 90% interval is the base's from the level `tail` to 1 − `tail`. Other levels move linearly, and the median
@@ -26,19 +34,12 @@ class MovedLevels(OfOne):
     def __post_init__(self) -> None:
         require(0 < self.tail <= TAIL, "an unknown tail")
 
-    @staticmethod
-    def _knots(tail: float) -> list[float]:
-        return [0, tail, 0.5, 1 - tail, 1]
-
     def atoms(self) -> Atoms:
         atoms = self.base.atoms()
-        return atoms._replace(cumulative=np.interp(atoms.cumulative, self._knots(self.tail), self._knots(TAIL)))
-
-    def _moved(self, levels: Floats) -> Floats:
-        return np.ascontiguousarray(np.interp(levels, self._knots(TAIL), self._knots(self.tail)))
+        return atoms._replace(cumulative=np.interp(atoms.cumulative, _knots(self.tail), _knots(TAIL)))
 
     def ppf(self, levels: Floats) -> Floats:
-        return self.base.ppf(self._moved(levels))
+        return self.base.ppf(moved_levels(levels, self.tail))
 
 
 @dataclass(frozen=True, eq=False)

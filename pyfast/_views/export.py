@@ -12,6 +12,7 @@ from .._encoding.schema import Categories, Schema
 from .._input import columns
 from .._input.categories import NANOSECONDS, Category, as_plain
 from .._trees.filled import Tree
+from .._trees.grow import Options
 
 _MAX_INDENT = 30  # deeper nodes show their depth as a number, so that text grows linearly with the tree
 _MAX_LABELS = 8  # that fit on a line
@@ -28,7 +29,25 @@ def _plain_labels(categories: Categories) -> list[Any] | None:
     return None if categories is None else list(map(plain, categories))
 
 
-def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
+def plain_options(options: Options) -> dict[str, Any]:
+    fields = options._fields()
+    return dict(fields.pop("loss")._fields() | fields | {"quantiles": list(options.loss.quantiles)})
+
+
+def columns_as_lists(schema: Schema) -> dict[str, Any]:
+    return {
+        "feature_names": None if schema.names is None else [*map(schema.name, range(len(schema.kinds)))],
+        "column": schema.column_of.tolist(),
+        "kinds": list(schema.kinds),
+        "labels": [_plain_labels(categories) for categories in schema.categories],
+        "levels": [_plain_labels(levels) for levels in schema.levels],
+        "unit_column": schema.unit,
+        "n_rows": schema.history and schema.history.n_rows,
+        "n_missing": schema.history and list(schema.history.n_missing),
+    }
+
+
+def nodes_as_lists(tree: Tree) -> dict[str, Any]:
     partition = tree.partition
     targets = tree.targets
     nodes = partition.nodes
@@ -38,10 +57,6 @@ def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
     ranks = [tree.ranks(node) if leaf[node] else np.empty(0, int) for node in range(len(nodes))]
     child = nodes["child"].astype(int)
     return {
-        "feature_names": None if schema.names is None else [*map(schema.name, range(len(schema.kinds)))],
-        "column": schema.column_of.tolist(),
-        "labels": [_plain_labels(categories) for categories in schema.categories],
-        "levels": [_plain_labels(levels) for levels in schema.levels],
         "left": np.where(leaf, -1, child).tolist(),
         "right": np.where(leaf, -1, child + 1).tolist(),
         "feature": np.where(leaf, -1, features).tolist(),
@@ -49,8 +64,8 @@ def nodes_as_lists(tree: Tree, gains: Floats, schema: Schema) -> dict[str, Any]:
         "missing_right": partition.missing_right().tolist(),
         "unseen_right": partition.unseen_right().tolist(),
         "codes": [listed or [] for listed in codes],
-        "gain": gains.tolist(),
         "mean": tree.means.tolist(),
+        "rows": [targets.rows[members].tolist() for members in ranks],
         "values": [targets.y[members].tolist() for members in ranks],
         "weights": [[1.0] * len(members) if targets.w is None else targets.w[members].tolist() for members in ranks],
     }

@@ -10,6 +10,7 @@ import zlib
 
 import numpy as np
 import pytest
+import skops.io
 from sklearn.pipeline import make_pipeline
 
 import pyfast
@@ -200,3 +201,12 @@ def test_a_piece_with_a_short_field_is_refused(tmp_path):
                         load(sealed(json.dumps(document).encode(), body[size:], model_file.VERSION), tmp_path)
                         pytest.fail(f"{piece} was loaded with a short {field}")
     assert len(tried) > 60
+
+
+@pytest.mark.parametrize("name", models())
+def test_skops_stores_what_save_does_and_needs_only_the_estimators_trusted(name):
+    model = pyfast.load(FOLDER / f"v{model_file.VERSION}" / f"{name}.scorewood")
+    stored = skops.io.dumps(model)
+    trusted = skops.io.get_untrusted_types(data=stored)
+    assert {each.removeprefix("pyfast.") for each in trusted} <= set(pyfast.__all__)
+    assert behaviour(skops.io.loads(stored, trusted=trusted)) == behaviour(model)

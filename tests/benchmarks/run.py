@@ -14,6 +14,7 @@ from pyfast._base.native import lib
 PARTS = {
     "speed": "speed.main",
     "serving": "serving.main",
+    "onnx": "exported.main",
     "scale": "scale.main",
     "tenfold": "tenfold.main",
     "large": "serving.large",

@@ -1,10 +1,18 @@
 """The audit must refuse what is wrong, or its acceptance would mean nothing."""
 
+import json
+import re
+import warnings
+
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import pyref
-from pyfast import DistributionTreeRegressor, ValidatedTreeRegressor
+from pyfast import DistributionForestRegressor, DistributionTreeRegressor, ValidatedTreeRegressor, load
+from support.saved_models import FOLDER
 
 rng = np.random.default_rng(0)
 X = rng.integers(0, 9, (30, 2)).astype(float)
@@ -83,3 +91,80 @@ def test_what_cannot_be_audited():
         pyref.audit(tree(), [[1], *X[1:].tolist()], y.tolist())
     with pytest.raises(ValueError, match="only a DistributionTreeRegressor"):
         problems(ValidatedTreeRegressor().fit(X, y).to_dict())
+
+
+# ---- Forests, and frames ----
+
+
+def frame(n=40):
+    random = np.random.default_rng(1)
+    when = pd.Series(pd.Timestamp("2024-03-01") + pd.to_timedelta(random.integers(0, 9000, n), "h"))
+    columns = {
+        "size": pd.array(random.integers(0, 9, n), "Int64"),
+        "city": random.choice(np.array(["Oslo", "Lima", "Kobe", None], object), n),
+        "grade": pd.Categorical(random.choice(list("lmh"), n), list("lmh"), ordered=True),
+        "code": random.choice(["007", "12", "130"], n),
+        "when": when.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").mask(np.arange(n) % 7 == 0),
+        "day": when.dt.strftime("%Y-%m-%d"),
+        "wait": pd.to_timedelta(random.integers(0, 9, n), "h"),
+        "firm": np.arange(n) // 4,
+    }
+    table = pd.DataFrame(columns)
+    table.loc[[3, 5], "size"], table.loc[8, "city"] = pd.NA, "Bern"
+    return table, random.normal(when.dt.month / 3 + 3 * (table["city"] == "Oslo")) + 99 * (np.arange(n) == 2)
+
+
+FRAME, TARGETS = frame()
+
+
+def forest(weights=None, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return DistributionForestRegressor(2, random_state=0, **options).fit(FRAME, TARGETS, weights).to_dict()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"unit_column": "firm", "max_features": 2},
+        {"bootstrap": True, "min_samples_leaf": 2, "criterion": "pinball"},
+        {"honest": True, "min_samples_leaf": 1, "splitter": "random"},
+        {"max_leaf_nodes": 4},
+        {"ccp_alpha": 0.02},
+    ],
+    ids=str,
+)
+def test_a_forest_from_its_frame(options):
+    weights = np.arange(40) % 3 * 1.5 if "bootstrap" in options else None
+    described = json.loads(json.dumps(forest(weights, **options)))
+    assert pyref.audit(described, FRAME, pd.Series(TARGETS), weights).problems == []
+
+
+@pytest.mark.parametrize("container", [pl.from_pandas, pa.Table.from_pandas, lambda own: dict(own.items())])
+def test_any_librarys_frame_in_any_order_of_columns(container):
+    assert pyref.audit(forest(), container(FRAME.iloc[:, ::-1]), TARGETS).problems == []
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "complaint"),
+    [
+        (FRAME[1:], TARGETS[1:], "X has 39 rows, but had 40"),
+        (FRAME.fillna({"size": 0}), TARGETS, "column 'size' has 0 missing values, but had 2"),
+        (FRAME.replace({"Lima": "Lyon"}), TARGETS, "column 'city' has other categories"),
+        (FRAME.assign(day="soon"), TARGETS, "column 'day' holds what it did not"),
+        (FRAME, TARGETS + 1, "tree 0, y is .* in row .*, but was"),
+        (FRAME[::-1], TARGETS, "tree 0, column .* has a value in row"),
+    ],
+)
+def test_a_wrong_table_is_told_what_differs(X, y, complaint):
+    assert re.match(complaint, pyref.audit(forest(), X, y).problems[0])
+
+
+def test_a_forest_that_is_not_what_its_seed_and_options_give():
+    described = forest()
+    assert not pyref.audit(described | {"seed": described["seed"] + 1}, FRAME, TARGETS).ok
+    assert not pyref.audit(described | {"trees": described["trees"][::-1]}, FRAME, TARGETS).ok
+    with pytest.raises(ValueError, match=r"missing: \['size'\]"):
+        pyref.audit(described, FRAME.drop(columns="size"), TARGETS)
+    with pytest.raises(ValueError, match="do not record"):
+        pyref.audit(load(FOLDER / "v3" / "forest.scorewood").to_dict(), FRAME, TARGETS)

@@ -8,12 +8,13 @@ import json
 import pickle
 import sys
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
@@ -145,6 +146,14 @@ def rare_models():
     }
 
 
+@cache
+def rare_pickles():
+    """Those of `rare_models`, as this version pickled them."""
+    if np.__version__ < "2":
+        pytest.skip("NumPy 1 cannot read the arrays that NumPy 2 pickles")
+    return pickle.loads(gzip.decompress((FOLDER / f"v{VERSION}" / "all.pickle.gz").read_bytes()))["rare"]
+
+
 RARE_ROWS = np.array([[0.5, 1, 2], [2, 2.5, 1], [1, 0, 9]])
 RARE_LEVELS = [0.1, 0.5, 0.99]
 
@@ -186,7 +195,7 @@ def behaviour(model):
     }
     if hasattr(inner, "summary"):
         seen["summary table"] = inner.summary().split("\n\n")[0]
-    return seen | {"thresholds": inner.to_dict()["threshold"]} if hasattr(inner, "to_dict") else seen
+    return seen | {"thresholds": inner.to_dict()["threshold"]} if hasattr(inner, "export_text") else seen
 
 
 def assert_behaves(model, expected, version=1):

@@ -179,6 +179,9 @@ class Tails(Adjustment):
         return cls(lower.best_tail(), upper.best_tail(), support)
 
     def apply(self, forecasts: Distributions, context: Context) -> Distributions:
+        return self.around(forecasts)
+
+    def around(self, forecasts: Distributions) -> Distributions:
         if not self.lower.n_rows and not self.upper.n_rows:
             return forecasts
         own = self.support

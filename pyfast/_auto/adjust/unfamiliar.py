@@ -1,5 +1,6 @@
 """Rows that are unlike the training rows. `pyref/auto/adjust/unfamiliar.py` is the specification."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -25,7 +26,7 @@ from .small_sample import N_LEVELS
 FEW_ROWS = 10  # too few to learn from what a missing value means
 
 _LEAST_ERROR = 1e-12  # of the centre's variance: an exact centre leaves every fallback weight just below 1
-_NORMAL = ndtri(grid_levels(N_LEVELS))
+NORMAL = ndtri(grid_levels(N_LEVELS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,18 +64,25 @@ class Novelty(Stored):
             keys, added = np.where(is_greater, own.hashes(named), keys), np.where(is_greater, own.variance, added)
         return keys, added / np.where(added, added + self.variance, 1)
 
-    def added(self, medians: Floats, x: Floats, unknown: Floats) -> tuple[Floats, Floats]:
-        """Return the usual standard deviations; and those to be added below the median and above it, to forecasts that
-        allow already for what is `unknown`."""
+    def deviations(
+        self, medians: Floats, unknown: Floats, beyond: Floats, are_new: Sequence[Array]
+    ) -> tuple[Floats, Floats]:
+        """Return the usual standard deviations; and those to be added to forecasts that allow already for what is
+        `unknown`. The rows lie so far `beyond` their ranges, and are new to some of the groups."""
         squares = self.scale.at(medians) ** 2
         usual = self.variance * squares
-        of_groups = [own.are_new(x) * own.variance * own.scale.at(medians) ** 2 for own in self.groups]
-        whole = usual + reduce(np.maximum, of_groups, unknown * usual + self.beyond.added(x) * squares)
+        pairs = zip(self.groups, are_new, strict=True)
+        of_groups = [is_new * own.variance * own.scale.at(medians) ** 2 for own, is_new in pairs]
+        whole = usual + reduce(np.maximum, of_groups, unknown * usual + beyond * squares)
         return np.sqrt(usual), np.sqrt(whole) - np.sqrt(usual + unknown * usual)
+
+    def added(self, medians: Floats, x: Floats, unknown: Floats) -> tuple[Floats, Floats]:
+        """Return the same, with one row for below the median and one for above it."""
+        return self.deviations(medians, unknown, self.beyond.added(x), [own.are_new(x) for own in self.groups])
 
     def widened(self, forecasts: Distributions, x: Floats, unknown: Floats) -> Distributions:
         down, up = self.added(forecasts.ppf(np.array([[0.5]]))[:, 0], x, unknown)[1]
-        return Widened(Widened(forecasts, down, np.minimum(_NORMAL, 0)), up, np.maximum(_NORMAL, 0))
+        return Widened(Widened(forecasts, down, np.minimum(NORMAL, 0)), up, np.maximum(NORMAL, 0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from ..scoring.held_out import HeldOut
 SHOWN = 5  # outcomes that were expected beyond a limit, where none at all is a chance of under 1%
 SLACK = 1e-9  # by which equal ratios differ
 LIFT_KNOTS = 8  # under a ceiling, which takes most from the rows that are nearest to it
-_LIFT_STEPS = 8  # each makes up most of what a limit still takes
+_LIFT_STEPS = 8  # of the secant method, in the logarithms
 _BALANCED = 0.002
 _SHORTER = 0.8  # of the longest exposure
 _MISSED = 3  # rows at the greatest value that shorter exposures had to expect, where none is a chance of 5%
@@ -77,11 +77,13 @@ class Ceiling(Adjustment):
         beyond = 1 - held_out.forecasts.around(ceilings)[:, 1]
         return cls(ratio, lattice) if beyond.sum() >= SHOWN else None
 
+    def at(self, exposure: Floats) -> Floats:
+        if self.lattice is None:
+            return self.ratio * exposure
+        return self.lattice.at(np.floor(self.lattice.steps_of(self.ratio * exposure) * (1 + SLACK)))
+
     def apply(self, forecasts: Distributions, context: Context) -> Distributions:
-        ceilings = self.ratio * cast(Floats, context.scales)
-        if self.lattice is not None:
-            ceilings = self.lattice.at(np.floor(self.lattice.steps_of(ceilings) * (1 + SLACK)))
-        return AtMost(forecasts, ceilings)
+        return AtMost(forecasts, self.at(cast(Floats, context.scales)))
 
     def notes(self) -> list[str]:
         return [f"No total passes {'' if self.ratio == 1 else f'{self.ratio:g} times '}its exposure."]
@@ -97,9 +99,12 @@ def learn_lift(
     knots = np.unique(np.quantile(rates, (np.arange(n_knots) + 0.5) / n_knots, method="lower"))
     weights = held_out.w * np.array([np.interp(rates, knots, own) for own in np.eye(len(knots))])
     totals, lift = weights @ wanted[held_out.rows], Scale(knots, np.ones(len(knots)))
+    steps = gaps = np.zeros(len(knots))
     for _ in range(_LIFT_STEPS):
-        factors = np.where(totals > 0, totals / (weights @ judged(lift).forecasts.mean()), 1)
-        if np.abs(factors - 1).max() < _BALANCED:
+        before, gaps = gaps, np.log(np.where(totals > 0, totals / (weights @ judged(lift).forecasts.mean()), 1))
+        if np.abs(gaps).max() < _BALANCED:
             break
-        lift = Scale(knots, np.maximum.accumulate(lift.sizes * factors) if must_rise else lift.sizes * factors)
+        steps = gaps * np.clip(np.divide(steps, before - gaps, out=np.ones(len(knots)), where=before != gaps), 1, 4)
+        sizes = lift.sizes * np.exp(steps)
+        lift = Scale(knots, np.maximum.accumulate(sizes) if must_rise else sizes)
     return lift

@@ -17,21 +17,20 @@ from .rate import Learned, constant_rate, learn_rate
 
 POWERS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0)  # for what the turns leave of the rates' flatness
 MOST_TURNS = 5
-SETTLED = 0.1  # the most by which a turn may change the logarithm of nearly every exposure
 COMMON = 0.02  # of the rows: where fewer have an event, none is likely to hide a second
-_NEARLY_ALL = 0.99
 
 
 def _at_risk(sample: Task, has_any: Floats) -> tuple[Floats, Arrivals, dict[str, dict[str, Any]]]:
     """Return each row's exposure until its first event, the arrivals, and what each turn chose."""
     exposure, settings = sample.exposure, dict[str, dict[str, Any]]()
 
-    def given(rates: Floats) -> tuple[Floats, Arrivals]:
+    def given(rates: Floats) -> tuple[Floats, Arrivals, float]:
         arrivals = Arrivals.learn(rates * exposure, has_any, sample.effective_w)
         expected = arrivals.factor_for(rates * exposure, has_any, sample.w) * rates * exposure
-        return exposure * arrivals.share_at_risk(expected, has_any), arrivals
+        loss = arrivals.loss(expected, has_any, sample.effective_w)
+        return exposure * arrivals.share_at_risk(expected, has_any), arrivals, loss
 
-    at_risk, arrivals = given(np.ones(len(exposure)))
+    at_risk, arrivals, loss = given(np.ones(len(exposure)))
     takes_turns = np.average(has_any, weights=sample.w) > COMMON and not depends_on_targets(
         sample.features.n_categories
     )
@@ -40,9 +39,10 @@ def _at_risk(sample: Task, has_any: Floats) -> tuple[Floats, Arrivals, dict[str,
         if (found := cross_fit(POISSON_ADDITIVE, problem)) is None:
             break
         settings[f"turn {turn} Poisson additive"] = found.settings
-        before, (at_risk, arrivals) = at_risk, given(problem.target.in_users_order(found.held_out))
-        if np.quantile(np.abs(np.log(at_risk / before)), _NEARLY_ALL, method="higher") < SETTLED:
+        turned = given(problem.target.in_users_order(found.held_out))
+        if turned[2] > loss - WORTH_A_FORM:
             break
+        at_risk, arrivals, loss = turned
     return at_risk, arrivals, settings
 
 

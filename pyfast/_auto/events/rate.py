@@ -34,7 +34,7 @@ class Rate(Stored):
         require(type(self.stack) is Stack, "a rate without centres")
 
     def of_stack(self, values: Floats) -> Floats:
-        return np.asarray(self.factor * (values / self.usual) ** self.power)
+        return self.factor * (values / self.usual) ** self.power
 
     def predict(self, encoded: Encoded) -> Floats:
         return self.of_stack(self.stack.predict(encoded))

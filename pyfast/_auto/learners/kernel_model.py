@@ -17,10 +17,10 @@ SHAPES = {"laplace": lib.SW_LAPLACE, "matern": lib.SW_MATERN}
 _MOST_CATEGORIES = 40  # more would outnumber the numbers in every distance
 _TAIL_PARTS = 20  # a number's size is judged by the values a twentieth from each end
 _SIZES_BETWEEN = 3  # those lie about three standard deviations apart, under a normal distribution
-_SOFT_LIMIT = 4  # sizes: no one outlying input can swamp a distance
-_HARD_LIMIT = 1e6  # sizes: the soft limit is reached long before, and no square overflows
+SOFT_LIMIT = 4  # sizes: no one outlying input can swamp a distance
+HARD_LIMIT = 1e6  # sizes: the soft limit is reached long before, and no square overflows
 _N_KNOTS = 17  # quantiles, between which a number's rank is linear
-_LANE = 4 * _SOFT_LIMIT  # how far apart the numbers' knots are laid on one line
+LANE = 4 * SOFT_LIMIT  # how far apart the numbers' knots are laid on one line
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +65,14 @@ class Inputs(Stored):
         for lane, values in enumerate(np.sort(self.of(x).T[: len(self.numbers)])):
             own = np.unique(blurred(values, (2 * np.arange(_N_KNOTS) + 1) * len(x) // (2 * _N_KNOTS)))
             shares = (values.searchsorted(own) + values.searchsorted(own, "right")) / len(x)
-            knots.append(_LANE * lane + np.concatenate([[-_SOFT_LIMIT], own, [_SOFT_LIMIT]]))
+            knots.append(LANE * lane + np.concatenate([[-SOFT_LIMIT], own, [SOFT_LIMIT]]))
             ranks.append(np.sqrt(3) * (np.pad(shares, 1, "edge") - 1))
         return replace(self, knots=np.concatenate(knots), bent=np.concatenate(ranks))
 
     def mixed_with_values(self, mixes: Floats) -> "Inputs":
         """Return the inputs that are bent only by these shares."""
-        lanes = np.rint(self.knots / _LANE).astype(np.intp)
-        straight = self.knots - _LANE * lanes
+        lanes = np.rint(self.knots / LANE).astype(np.intp)
+        straight = self.knots - LANE * lanes
         return replace(self, bent=straight + mixes[lanes] * (self.bent - straight))
 
     @property
@@ -80,11 +80,11 @@ class Inputs(Stored):
         return np.concatenate([self.numbers, self.category_features])
 
     def of(self, x: Floats) -> Floats:
-        limit = _HARD_LIMIT * self.sizes
+        limit = HARD_LIMIT * self.sizes
         z = (np.clip(x[:, self.numbers], self.medians - limit, self.medians + limit) - self.medians) / self.sizes
-        z = np.where(np.isnan(z), 0, z / np.sqrt(1 + (z / _SOFT_LIMIT) ** 2))
+        z = np.where(np.isnan(z), 0, z / np.sqrt(1 + (z / SOFT_LIMIT) ** 2))
         if len(self.knots):
-            z = np.interp(z + _LANE * np.arange(len(self.numbers)), self.knots, self.bent)
+            z = np.interp(z + LANE * np.arange(len(self.numbers)), self.knots, self.bent)
         return np.ascontiguousarray(np.hstack([z, indicators(x, self.category_features, self.codes)]))
 
 

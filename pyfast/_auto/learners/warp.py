@@ -57,7 +57,7 @@ class Warp(Stored):
     def back(self, values: Floats) -> Floats:
         if self.power == 1:
             return values
-        return np.asarray((np.maximum(values, 0) ** 2 if self.power else exponential(values)) - self.shift)
+        return (np.maximum(values, 0) ** 2 if self.power else exponential(values)) - self.shift
 
     def predictions(self, target: Target, incumbent: Floats | None) -> Floats | None:
         return incumbent if incumbent is None or self.power == 1 else self.of(np.maximum(incumbent, target.y.min()))

@@ -11,6 +11,7 @@ from ..._data.table import Values
 from ..._trees.grid import Grid, blurred
 
 N_FILLING = 256
+_ON_GRID = 0.9  # of the events
 _EXACT_INTEGERS = 2**53
 _SLACK = 1e-9  # so that a point between two steps has one side, however it was rounded
 
@@ -54,13 +55,13 @@ class GriddedTimes(NamedTuple):
     @classmethod
     def of(cls, times: Floats, has_ended: Array, w: Floats, watched: float, is_sharp: bool) -> "GriddedTimes":
         """The events have one grid, and the censored times another. A subject outlasts every event on the grid only if
-        one did in the data. For curves that may be sharper than the grid it is filled in, unless most times are
-        tied."""
+        one did in the data. For curves that may be sharper than the grid it is filled in, unless nearly all
+        events lie on it already."""
         events = _grid_of(times, has_ended, w)
         event_points = np.minimum(events.points, watched)
         distinct, last, gap = np.unique(event_points), event_points.max(), 0.0
         is_open = times[~has_ended].max(initial=-np.inf) >= times[has_ended].max()
-        if is_sharp and last > 0 and 2 * len(np.unique(times[has_ended])) > has_ended.sum():
+        if is_sharp and last > 0 and np.isin(times[has_ended], distinct).mean() < _ON_GRID:
             ends = distinct[distinct > 0][0] / 2, watched if is_open else 2 * last
             distinct = np.union1d(distinct, np.minimum(_filling(times, *ends), ends[1]))
             gap = float(np.log(ends[1] / ends[0])) / (N_FILLING - 1)

@@ -19,7 +19,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
-from math import expm1, floor, hypot, inf
+from math import exp, expm1, floor, hypot, inf, log
 from operator import mul
 from statistics import fmean
 
@@ -190,7 +190,7 @@ class EventModel:
 
     def give_back(self) -> None:
         """The severity gets a factor that is linear in the mean per exposure, between knots: one under a cap, and
-        eight under a ceiling. Each step makes up most of what the limit still takes from the rows around a knot.
+        eight under a ceiling. The secant method makes up what the limit takes from the rows around each knot.
         Under a ceiling they are made to add up to their own outcomes."""
         task = self.task
         if self.kind not in ("count", "cost") or min(task.limits[1], self.ceiling) == inf:
@@ -204,12 +204,15 @@ class EventModel:
         )
         share = dot(task.w, task.y) / dot(task.w, self.y)
         wanted = task.y if self.ceiling < inf else [share * own for own in map(mul, rates, task.exposure)]
+        steps = gaps = [0.0] * len(self.knots)
         for _ in range(8):
             means = [self.out_of_bag(row).mean() for row in range(len(task.y))]
-            factors = [dot(w, wanted) / dot(w, means) or 1 for w in weights]
-            if max(abs(factor - 1) for factor in factors) < 0.002:
+            before, gaps = gaps, [log(dot(w, wanted) / dot(w, means) or 1) for w in weights]
+            if max(map(abs, gaps)) < 0.002:
                 break
-            self.lifts = [*map(mul, self.lifts, factors)]
+            each = zip(steps, before, gaps, strict=True)
+            steps = [gap * (max(1, min(step / (old - gap), 4)) if old != gap else 1) for step, old, gap in each]
+            self.lifts = [*map(mul, self.lifts, map(exp, steps))]
             self.lifts = [*accumulate(self.lifts, max)] if task.signs else self.lifts
 
     def total(self, form: Form, rate: float, severity: float, exposure: float) -> Distribution:

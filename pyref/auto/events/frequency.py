@@ -5,7 +5,8 @@ overdispersion φ, with the chance (1 + φm)^(−1/φ). The frequency is fitted 
 
 1. A row counts its first event, over the part of its exposure that came before that. With Poisson arrivals this is the
    expected time until the event. That part depends on the rate, so it and the Poisson additive model take turns, from
-   one rate for all, until 99% of the parts move by under a tenth. Rare events and wide tables take no turns.
+   one rate for all, for as long as that gains 2 in the held-out log-likelihood.
+   Rare events and wide tables take no turns.
 2. A rate is learned from those. It may still be too flat where a second event is common, so it is raised to the
    likeliest power.
 3. It is scaled so that as many rows are expected to have no event as did.
@@ -13,7 +14,7 @@ overdispersion φ, with the chance (1 + φm)^(−1/φ). The frequency is fitted 
 A power other than 1, or a φ above 0, must gain 2 in the log-likelihood.
 """
 
-from math import ceil, exp, log
+from math import exp, log
 from operator import mul
 from statistics import fmean
 
@@ -57,14 +58,15 @@ def likeliest_arrivals(task: Task, expected: Vector) -> Arrivals:
 def at_risk(task: Task) -> tuple[list[float], Arrivals]:
     """Return the exposures of step 1, and the arrivals."""
 
-    def given(rates: Vector) -> tuple[list[float], Arrivals]:
+    def given(rates: Vector) -> tuple[list[float], Arrivals, float]:
         expected = [rate * exposure for rate, exposure in zip(rates, task.exposure, strict=True)]
         arrivals = likeliest_arrivals(task, expected)
         factor = factor_for(task, expected, arrivals)
         rows = zip(task.exposure, expected, task.y, strict=True)
-        return [exposure * arrivals.share_at_risk(factor * own, y > 0) for exposure, own, y in rows], arrivals
+        parts = [exposure * arrivals.share_at_risk(factor * own, y > 0) for exposure, own, y in rows]
+        return parts, arrivals, log_loss(task, expected, arrivals)
 
-    parts, arrivals = given([1] * len(task.y))
+    parts, arrivals, loss = given([1] * len(task.y))
     is_wide = len(task.table.X[0]) - len(task.table.categorical) > MOST_RAMPED
     for turn in range(5 if fmean([y > 0 for y in task.y], task.w) > 0.02 and not is_wide else 0):
         rates = [(y > 0) / part for y, part in zip(task.y, parts, strict=True)]
@@ -72,10 +74,9 @@ def at_risk(task: Task) -> tuple[list[float], Arrivals]:
         if problem.n_units < 2 or (found := poisson_additive(problem.choosing(f"frequency turn {turn}"))) is None:
             break
         held_out = [rate for _, rate in sorted(zip(rows, found.candidate.held_out, strict=True))]
-        before, (parts, arrivals) = parts, given(held_out)
-        changes = sorted(abs(log(new / old)) for new, old in zip(parts, before, strict=True))
-        if changes[ceil(0.99 * (len(changes) - 1))] < 0.1:
+        if (turned := given(held_out))[2] > loss - 2:
             break
+        parts, arrivals, loss = turned
     return parts, arrivals
 
 

@@ -123,9 +123,9 @@ def times_on_grid(subjects: Sequence[Subject], watched: float) -> list[list[floa
 def filling(subjects: Sequence[Subject], events: Sequence[float], end: float) -> tuple[list[float], float]:
     """An AFT model may be sharper than the grid of the `events`. So return some further times, and their gap in the
     logarithm. They run from half of the first event to the end, or to twice the last event if nothing outlasts that.
-    If most events are tied, durations seem to lie at those very times, and there are none."""
+    If nine events in ten lie on the grid, durations seem to end at those very times, and there are none."""
     seen = [own.time for own in subjects if own.has_ended]
-    if not max(events) or 2 * len(set(seen)) <= len(seen):
+    if not max(events) or fmean(time in events for time in seen) >= 0.9:
         return [], 0
     first, last = min(time for time in events if time) / 2, end if end < inf else 2 * max(events)
     gap, step = log(last / first) / (N_FILLING - 1), step_of([own.time for own in subjects])
