@@ -70,7 +70,7 @@ def table(random, n):
             "years": random.integers(1, 6, n),
         }
     )
-    weekend = X["when"].dt.dayofweek > 4
+    weekend = X["when"].dt.day_of_week > 4
     return X, (
         X["~x"] + X["city"].isin(CITIES[::2]) + X["grade"].cat.codes / 2 + weekend + X["code"].eq("12")
     ).to_numpy()

@@ -179,6 +179,8 @@ def test_successes_have_the_distribution_of_their_trials():
     assert forecast.mean()[3] == pytest.approx(forecast.mean()[2] * 2.5 / 6, rel=0.01)
     capped = auto().fit(X.assign(years=trials), np.minimum(y, 4))
     assert capped.predict(X.assign(years=trials)).sum() == pytest.approx(np.minimum(y, 4).sum(), rel=0.01)
+    assert capped.predict(rows.assign(years=1))[2] == pytest.approx(1 / (1 + np.exp(1 - 6 * 0.9)), abs=0.02)
+    assert capped.predict_quantiles(rows, 1).max() == 4
     chances = 1 / (1 + np.exp(1 - 6 * rows["risk"][1:3].to_numpy()))
     assert_allclose(forecast[1:3].curves(range(6)), stats.binom.sf(range(6), 6, chances[:, None]), atol=0.06)
 

@@ -68,6 +68,7 @@ def imports(package):
                 "matplotlib",
                 "narwhals",
                 "numpy",
+                "onnx",
                 "pandas",  # only to give its own periods and intervals back
                 "scipy",
                 "sklearn",

@@ -15,14 +15,14 @@ from pyfast._data.table import Table as FastTable
 from pyfast._data.table import Targets
 from pyfast._encoding.schema import Encoded
 from pyfast._forecasts.batches import Gridded
-from pyref.audit import read_tree, with_lone
+from pyref.audit import read_tree
 from pyref.auto.problem import problem as ref_problem
 from pyref.auto.scoring import held_out as ref_held_out
 from pyref.forecast import Distribution, exact_if_finite
 from pyref.losses import Loss
 from pyref.ranks import exact, weighted
 from pyref.split import Options
-from pyref.table import UNSEEN, Table, as_known, kept_categories
+from pyref.table import UNSEEN, Table, as_known, category_key, is_missing, kept_categories
 
 LEVELS = [0, 0.07, 0.25, 1 / 3, 0.5, 0.7, 0.9, 1]
 
@@ -52,6 +52,13 @@ def queries(data):
     kept = kept_categories(ref_table(data))
     known = [[99.0 if cell is UNSEEN else cell for cell in as_known(row, kept)] for row in data.X[:4]]
     return [*known, [np.nan] * d, [99.0] * d, [1.5] * d]
+
+
+def with_lone(kept, cells):
+    """A tree has None for each category that only one row had. The table says which, since they are sorted."""
+    if kept is None or None not in kept:
+        return kept
+    return sorted({cell for cell in cells if not is_missing(cell)}, key=category_key)
 
 
 def assert_same_tree(estimator, expected, X=()):

@@ -27,6 +27,7 @@ from .forms import Contest, Entrant, totals_by_class
 from .frequency_severity import FrequencySeverity, fit_frequency_severity, is_rare, lattice_of
 from .model import EventModel
 from .sample import sample_of
+from .successes import can_learn_share, uncapped
 
 MOST_UNKNOWN = 4.0  # the variance of an unknown logarithm, at which a rate may well be 50 times what it seems
 _COMPARABLE_ROWS = 20  # in a leaf of the forest that finds comparable rows
@@ -51,8 +52,7 @@ def fit_events(task: Task, learners: Sequence[Learner]) -> EventModel:
     contest = Contest.of(fitted, sample, scored, support)
     pooled = contest.winner()
     if has_exposure and (ceiling := Ceiling.learn(pooled.held_out, sample, lattice)):
-        is_uncapped = task.limits[1] >= sample.exposure.max()
-        if may_be_trials(sample) and fitted.kind == "count" and is_uncapped and (sample.y < sample.exposure).any():
+        if may_be_trials(sample) and fitted.kind == "count" and can_learn_share(sample):
             fitted = fitted.as_successes(task, sample)
         else:
             support.append(ceiling)
@@ -118,7 +118,8 @@ def fit_events(task: Task, learners: Sequence[Learner]) -> EventModel:
 def _diagnose(sample: Task, fitted: FrequencySeverity, is_limited: bool) -> None:
     means = (fitted.events * fitted.severities)[fitted.sampled]
     note_what_the_total_rests_on(sample, means, fitted.sampled)
-    if (feature := sample.training.exposure_feature) is not None and (fitted.kind == "successes" or not is_limited):
+    is_proportional = uncapped(sample).all() if fitted.kind == "successes" else not is_limited
+    if (feature := sample.training.exposure_feature) is not None and is_proportional:
         note_disproportion(sample, means, sample.training.schema.title(feature))
 
 

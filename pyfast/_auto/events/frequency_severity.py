@@ -16,7 +16,7 @@ from .caps import uncensored
 from .classes import Classes
 from .frequency import learn_frequency
 from .rate import Learned, Rate, constant_rate, learn_rate, predicted
-from .successes import Share, learn_failures
+from .successes import Share, learn_share
 
 Kind = Literal["count", "cost", "successes", "binary"]
 """A binary target is 0 or its cap."""
@@ -83,10 +83,10 @@ class FrequencySeverity(NamedTuple):
         return self._replace(events=events, severities=severities), replace(classes, factors=factors)
 
     def as_successes(self, task: Task, sample: Task) -> "FrequencySeverity":
-        failures = learn_failures(task, sample, self.frequency)
-        events = task.exposure * predicted(Share(self.frequency.rate, failures.rate), task)
-        events[self.sampled] = sample.exposure / (1 + failures.held_out / self.frequency.held_out)
-        return self._replace(kind="successes", failures=failures, events=events)
+        successes, failures = learn_share(task, sample, self.frequency)
+        events = task.exposure * predicted(Share(successes.rate, failures.rate), task)
+        events[self.sampled] = sample.exposure / (1 + failures.held_out / successes.held_out)
+        return self._replace(kind="successes", frequency=successes, failures=failures, events=events)
 
 
 def _kind_of(sample: Task) -> Kind:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from ..._base.native import Floats
+from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._encoding.schema import Encoded
 from ..._forecasts.successes import LEAST, Successes, log_chances
@@ -15,6 +15,7 @@ from .dispersion import likeliest
 from .rate import Learned, Rate, learn_rate, predicted
 
 _LOG_FACTORS = -40, 40  # on the odds, that are searched
+_UNCAPPED = 0.25  # the least share of the rows to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +66,24 @@ class Share(Stored):
         return 1 / (1 + self.failures.predict(encoded) / self.successes.predict(encoded))
 
 
-def learn_failures(task: Task, sample: Task, successes: Learned) -> Learned:
-    """Return their rate, scaled so that the training rows expect as many successes as they had."""
-    failures = learn_rate(replace(sample, signs=-sample.signs), sample.exposure - sample.y, sample.exposure)
+def can_learn_share(sample: Task) -> bool:
+    is_in = uncapped(sample)
+    return bool(is_in.mean() >= _UNCAPPED and 0 < sample.y[is_in].sum() < sample.exposure[is_in].sum())
+
+
+def uncapped(task: Task) -> Array:
+    """Return which rows have too few trials to pass the cap. Only they show all of their successes."""
+    return task.exposure <= task.limits[1]
+
+
+def learn_share(task: Task, sample: Task, successes: Learned) -> tuple[Learned, Learned]:
+    """Return the rates of the successes and of the failures, from the uncapped rows. These then expect as many
+    successes as they had. The rate that is given is from all the rows."""
+    y, trials = uncapped(sample) * np.array([sample.y, sample.exposure])
+    if not uncapped(sample).all():
+        successes = learn_rate(sample, y, trials)
+    failures = learn_rate(replace(sample, signs=-sample.signs), trials - y, trials)
     log_odds = np.log(predicted(successes.rate, task) / predicted(failures.rate, task))
-    shift = brentq(lambda own: task.w @ (task.exposure * expit(log_odds + own) - task.y), *_LOG_FACTORS)
-    return failures.times(float(np.exp(-shift)))
+    w = task.w * uncapped(task)
+    shift = brentq(lambda own: w @ (task.exposure * expit(log_odds + own) - task.y), *_LOG_FACTORS)
+    return successes, failures.times(float(np.exp(-shift)))

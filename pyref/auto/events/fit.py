@@ -20,7 +20,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
 from math import exp, expm1, floor, hypot, inf, log
-from operator import mul
+from operator import mul, sub
 from statistics import fmean
 
 from ...algebra import columns_of, dot
@@ -60,17 +60,31 @@ def may_be_large_count(y: Sequence[Fraction]) -> bool:
     return step_of(y) == 1 and fmean(value == 0 for value in y) < 0.05
 
 
+def uncapped(task: Task) -> tuple[list[float], list[float]]:
+    """Return the successes and the trials. A row with enough trials to pass the cap may hide some, and so has none."""
+    is_in = [trials <= task.limits[1] for trials in task.exposure]
+    return [*map(mul, task.y, is_in)], [*map(mul, task.exposure, is_in)]
+
+
+def can_learn_share(task: Task) -> bool:
+    y, trials = uncapped(task)
+    return fmean(own > 0 for own in trials) >= 0.25 and 0 < sum(y) < sum(trials)
+
+
 def share_of(task: Task, successes: Rate) -> Rate:
-    """Return s/(s + f), with the odds multiplied so that the training rows expect as many successes as they had."""
-    others = [trials - y for trials, y in zip(task.exposure, task.y, strict=True)]
+    """Return s/(s + f), from the uncapped rows. The odds are multiplied so that those expect as many successes as they
+    had. The rate that is given is from all the rows."""
+    y, exposure = uncapped(task)
+    if not all(exposure):
+        successes = learn_rate(task, "frequency", y, exposure, {})
     opposite = replace(task, signs={feature: -sign for feature, sign in task.signs.items()})
-    failures = learn_rate(opposite, "failure rate", others, task.exposure, {})
+    failures = learn_rate(opposite, "failure rate", [*map(sub, exposure, y)], exposure, {})
     odds = [successes.predict(row) / failures.predict(row) for row in task.table.X]
     low, high = -60.0, 60.0
     while high - low > 1e-12:
         factor = 2 ** (middle := (low + high) / 2)
-        means = [trials / (1 + 1 / (factor * own)) for trials, own in zip(task.exposure, odds, strict=True)]
-        low, high = (middle, high) if dot(task.w, means) < dot(task.w, task.y) else (low, middle)
+        means = [trials / (1 + 1 / (factor * own)) for trials, own in zip(exposure, odds, strict=True)]
+        low, high = (middle, high) if dot(task.w, means) < dot(task.w, y) else (low, middle)
     return Rate(
         lambda row: 1 / (1 + failures.predict(row) / (factor * successes.predict(row))),
         [1 / (1 + f / (factor * s)) for s, f in zip(successes.held_out, failures.held_out, strict=True)],
@@ -98,8 +112,7 @@ class EventModel:
         forecasts = contest.record(contest.best_form).forecasts
         self.ceiling = find_ceiling(task, forecasts) if has_exposure else inf
         if self.ceiling < inf:
-            is_uncapped = task.limits[1] >= max(task.exposure)
-            if may_be_trials(task) and self.kind == "count" and is_uncapped and task.y != task.exposure:
+            if may_be_trials(task) and self.kind == "count" and can_learn_share(task):
                 self.kind, self.frequency, self.ceiling = "successes", share_of(task, self.frequency), inf
             contest = self.contest()
             forecasts = contest.record(contest.best_form).forecasts
