@@ -146,18 +146,21 @@ def test_a_fit_of_counts():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("limit", ["trials", "ceiling", "cap"])
+@pytest.mark.parametrize("limit", ["trials", "capped trials", "ceiling", "cap"])
 def test_a_limit_that_the_data_show(limit):
     made = case_of_events("large counts", [], 0, n=60)
     random = np.random.default_rng(0)
     trials, share = random.integers(1, 4, 60), 0.6 + np.array([row[0] for row in made.X]) / 3
     used = trials * np.minimum(random.lognormal(share - 1, 0.6), 1)
-    made.y = {"trials": random.binomial(trials, share), "ceiling": 7.5 * used, "cap": np.minimum(used, 1.1)}[
-        limit
-    ].tolist()
-    made.exposure = [*trials.tolist(), 0.5, 2, 900]
-    summary = " ".join(assert_same_fit(made).summary().split())
-    assert {"trials": "beta-binomial", "ceiling": "7.5 times its exposure", "cap": "within [0, 1.1]"}[limit] in summary
+    successes = random.binomial(trials, share)
+    y, words = {
+        "trials": (successes, "beta-binomial"),
+        "capped trials": (np.minimum(successes, 2), "beta-binomial"),
+        "ceiling": (7.5 * used, "7.5 times its exposure"),
+        "cap": (np.minimum(used, 1.1), "within [0, 1.1]"),
+    }[limit]
+    made.y, made.exposure = y.tolist(), [*trials.tolist(), 0.5, 2, 900]
+    assert words in " ".join(assert_same_fit(made).summary().split())
 
 
 @pytest.mark.slow
