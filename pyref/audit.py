@@ -16,7 +16,7 @@ from . import prune, rng
 from .categories import Ordering, orderings
 from .counts import spelled_out
 from .forest import GROWTH_STREAM, FilledTree, draw_member, winsorised
-from .frames import Read, as_list
+from .frames import Read, as_vector
 from .grow import grow, may_split
 from .losses import Loss
 from .ranks import Number, mean
@@ -209,6 +209,13 @@ class _Audit:
             yield "another subtree has a lower loss, counting the cost of its leaves"
 
 
+def _changed_targets(forest: Mapping[str, Any], table: Table) -> Iterator[str]:
+    """A forest lists every row's target, since they decide the draws of trees that do not hold them too."""
+    for row, (y, before) in enumerate(zip(table.y, forest.get("y", ()), strict=False)):
+        if before is not None and float(y) != before:
+            yield f"y is {float(y):.12g} in row {row}, but was {before:.12g} in fitting"
+
+
 def _moved_rows(fitted: Mapping[str, Any], tree: Tree, table: Table, names: Sequence[str]) -> Iterator[str]:
     """Say which rows are not those that the tree holds: by their target, or by the split that now sends them astray."""
     parent = {node.left + side: index for index, node in enumerate(tree) if node.split for side in (0, 1)}
@@ -260,7 +267,7 @@ def audit(tree: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = None) ->
     are not those of the fit, the first problems say what differs.
     """
     members = tree.get("trees", [tree])
-    if any(not own["options"] or not ({"seed", "size"} & own["options"].keys()) for own in members):
+    if not members or any(not own["options"] or not ({"seed", "size"} & own["options"].keys()) for own in members):
         raise ValueError(
             "only a DistributionTreeRegressor can be audited, or a DistributionForestRegressor that was fitted by "
             "release 0.4.0 or later: other models do not record how their rows were chosen"
@@ -269,7 +276,9 @@ def audit(tree: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = None) ->
     if read.differences:
         return Report(read.differences)
     categorical = {feature for feature, own in enumerate(read.categories) if own is not None}
-    given = Table.of(read.X, as_list(y), None if sample_weight is None else as_list(sample_weight), categorical)
+    given = Table.of(read.X, as_vector(y), None if sample_weight is None else as_vector(sample_weight), categorical)
+    if changed := [*_changed_targets(tree, given)]:
+        return Report(changed[:MOST_ROWS_NAMED])
     problems = []
     for index, fitted in enumerate(members):
         true, is_chosen = given, fitted["options"].get("is_chosen")

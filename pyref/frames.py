@@ -1,8 +1,10 @@
 """Reading a user's table as the fit did, from what its ``to_dict()`` says of the columns. Any library's frame will do,
 since only lists of its cells are taken."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from .table import Cell, category_key, is_missing
@@ -21,6 +23,8 @@ def as_list(values: Any) -> list[Any]:
 
 def columns_of(X: Any, names: Sequence[str] | None, width: int) -> list[list[Cell]]:
     """Return the columns in the order of the fit: by name if both have names, and else by position."""
+    if isinstance(X, list) and X and isinstance(X[0], Mapping):
+        X = {name: [row[name] for row in X] for name in X[0]}
     given = X if isinstance(X, Mapping) else getattr(X, "column_names", getattr(X, "columns", None))
     if given is not None and names is not None:
         found = {str(name): name for name in given}
@@ -34,10 +38,19 @@ def columns_of(X: Any, names: Sequence[str] | None, width: int) -> list[list[Cel
     return [[row[k] for row in rows] for k in range(width)]
 
 
+def as_vector(values: Any) -> list[Any]:
+    """Return the values of a vector, or of a table with one column."""
+    return columns_of(values, None, 1)[0] if len(getattr(values, "shape", ())) == 2 else as_list(values)
+
+
 def plain(cell: Cell) -> Cell:
     """Return None for a missing value, and seconds for a date or a duration. A date with no zone counts as UTC."""
     if type(cell).__name__ == "NAType" or is_missing(cell):
         return None
+    if type(cell).__name__ == "Interval":
+        return re.sub(r"\.0\b", "", str(cell))  # its whole ends are written as integers
+    if isinstance(cell, Decimal):
+        return float(cell)
     if isinstance(cell, date) and not isinstance(cell, datetime):
         cell = datetime.combine(cell, time())
     if isinstance(cell, datetime):
@@ -58,8 +71,8 @@ def as_number(cell: Cell, kind: str) -> float | None:
 
 
 def as_feature(cell: Cell, kind: str, categories: Sequence[Cell] | None, order: Sequence[Cell] | None) -> Cell:
-    """Return a cell as the trees read it. An ordered category is its place. Codes that were mostly lone are all one
-    category."""
+    """Return a cell as the trees read it. An ordered category is its place. If the fit kept no category by name,
+    since hardly any had two rows, they all count as one."""
     if cell is None or kind == "no values":
         return None
     if order:
@@ -90,7 +103,7 @@ class Read(NamedTuple):
         features, categories, differences = [], [], []
         for k, source in enumerate(sources):
             kept, order, kind = (fitted[key][k] if fitted.get(key) else None for key in ("labels", "levels", "kinds"))
-            is_code = sources.count(source) > 1
+            is_code = sources.count(source) > 1 and k != source
             cells = [None if is_code and str(cell).strip().lower() in BLANKS else cell for cell in columns[source]]
             try:
                 cells = [0] * n if source == unit else [as_feature(cell, kind or "", kept, order) for cell in cells]
@@ -99,7 +112,9 @@ class Read(NamedTuple):
                 continue
             # A tree has None for each category that only one row had. The table says which, since they are sorted.
             seen = sorted({cell for cell in cells if cell is not None}, key=category_key)
-            if kept is not None and (len(seen) != len(kept) or set(kept) - {None, *seen}):
+            if kept is not None and (
+                len(seen) != len(kept) or any(a not in (None, b) for a, b in zip(kept, seen, strict=True))
+            ):
                 new = [cell for cell in seen if cell not in kept][:3] if None not in kept else []
                 differences.append(f"{names[k]} has other categories than in fitting" + f", such as {new}" * bool(new))
             if fitted.get("n_missing") and (count := cells.count(None)) != (before := fitted["n_missing"][k]):

@@ -79,6 +79,9 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[StoredFit]):
     def __getstate__(self) -> dict[str, Any]:
         """skops reads this, and gets the fit as the bytes of a model file. So there is one type to trust."""
         state = self._state()
+        plain = self._plain_parameters()
+        for name in plain.keys() & {"categorical_features", "monotonic_cst"}:
+            state[name] = plain[name].tolist() if hasattr(plain[name], "tolist") else plain[name]
         return state | {"_fit": model_file.as_bytes(state["_fit"])} if "_fit" in state else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

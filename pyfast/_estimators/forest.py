@@ -326,7 +326,10 @@ class DistributionForestRegressor(Forecaster[ForestFit]):
         trees = []
         for tree, growth in zip_longest(fit.ensemble.with_rows("to_dict").trees, fit.growths):
             trees.append({"options": growth and growth.settings()} | export.nodes_as_lists(tree))
-        return export.columns_as_lists(fit.schema) | {"seed": fit.seed, "aggregation": fit.aggregation, "trees": trees}
+        targets = fit.ensemble.targets
+        y = dict(zip(targets.rows.tolist(), targets.y.tolist(), strict=False))  # a row with no weight has none
+        whole = {"seed": fit.seed, "aggregation": fit.aggregation, "y": [*map(y.get, range(len(targets.rows)))]}
+        return export.columns_as_lists(fit.schema) | whole | {"trees": trees}
 
     def predict_weights(self, X: Any) -> csr_array:
         """Returns each training row's weight in each forecast: sparse, shape (n, training rows), rows summing to 1.

@@ -12,7 +12,7 @@ DATES = "dates"
 CODES = "codes"
 """Numbers that may be names, such as postcodes. They are offered as both a number and a category."""
 
-_NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"}
+NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"}
 _DECIMAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _LEADING_ZERO = re.compile(r"0\d")
 _UNDER_A_THOUSAND = re.compile(r"[-+]?\d{1,3}")
@@ -24,7 +24,7 @@ _ISO = re.compile(
 
 def is_blank(text: str) -> bool:
     """Return whether this is how programs write a missing value among numbers or dates."""
-    return text.strip().lower() in _NO_VALUE
+    return text.strip().lower() in NO_VALUE
 
 
 def number_in(text: str) -> float | None:

@@ -22,6 +22,8 @@ def check_exportable(fit: Calibration) -> None:
         raise refuse("a cross-conformal model, whose ends are selected from every fold's. Use calibration='split'")
     if fit.labels is not None:
         raise refuse("a conformal model with groups, each of which has its own ends. Export one without")
+    if fit.unit is not None and fit.unit.hidden and not isinstance(fit.unit.name, str):
+        raise refuse("a conformal model that hides an unnamed unit column from its estimator. Name the columns")
     if not is_ours(fit.estimator) or wrappers.core(fit.estimator) is not fit.estimator:
         raise refuse(f"a conformal model around a {type(fit.estimator).__name__}, which only its own library can run")
 

@@ -9,9 +9,10 @@ from .._auto.problem.features import Features
 from .._base.findings import note
 from .._encoding.schema import UNKNOWN, Schema
 from .._input.calendar import DAY, Zone, local_seconds
-from .._input.categories import NANOSECONDS, as_plain
+from .._input.categories import NANOSECONDS, as_plain, family, in_order
 from .._input.columns import CATEGORY, EMPTY
-from .pieces import lines_of
+from .._input.text import NO_VALUE
+from .pieces import lines_of, refuse
 from .tensor import Graph, Value
 
 OUTPUT = "quantiles"
@@ -34,24 +35,38 @@ def input_names(schema: Schema) -> list[str]:
 
 
 def _spellings(category: Any) -> list[str]:
-    """A whole number may come as a float does, and 0 and 1 as truth values."""
-    if not isinstance(category, int):
-        return [str(as_plain(category))]
-    return [str(category), f"{category}.0", *([str(bool(category))] if category in (0, 1) else [])]
+    """A whole number may come as a float does, also at an interval's ends; and 0 and 1 as truth values."""
+    if isinstance(category, int):
+        return [str(category), str(float(category)), *{0: ["False", "-0.0"], 1: ["True"]}.get(category, [])]
+    if family(category) == "interval" and family(category[1]) == "number":
+        return [as_plain(category), as_plain(("interval", float(category[1]), float(category[2]), category[3]))]
+    return [str(as_plain(category))]
+
+
+def _is_text(schema: Schema, feature: int) -> bool:
+    """Categories that are dates or durations go in as any others of those do."""
+    families = {family(each) for each in schema.known(feature) if each is not None}
+    is_time = bool(families) and families <= {"date", "zoned date", "duration"}
+    return feature in schema.codes or (schema.kinds[feature] == CATEGORY and not is_time)
 
 
 def _codes(schema: Schema, feature: int, cells: Value) -> Value:
     known = {category: code for code, category in enumerate(schema.known(feature)) if category is not None}
     unknown = np.nan if schema.by_text or schema.levels[feature] else UNKNOWN
     if cells.dtype != object:
+        known = {each: known[each] for each in in_order(known)}
         numbers = [each[1] / NANOSECONDS if isinstance(each, tuple) else each for each in known]
+        if len(set(map(float, numbers))) < len(numbers):
+            raise refuse(f"{schema.title(feature)}, whose categories no double tells apart. Fit them as text")
         keys, codes = (cells.graph.tensor([*own, np.nan], float) for own in (numbers, known.values()))
         place = np.searchsorted(np.array(numbers, float), cells)
         return np.where(np.isnan(cells), np.nan, np.where(keys[place] == cells, codes[place], unknown))
     by_text: dict[str, float] = {spelling: code for each, code in known.items() for spelling in _spellings(each)}
     by_text |= {each: code for each, code in known.items() if isinstance(each, str)}
-    if "" not in by_text or schema.history is None or schema.history.n_missing[feature]:
-        by_text[""] = np.nan
+    if "" in by_text and schema.history is not None and schema.history.n_missing[feature]:
+        raise refuse(f"{schema.title(feature)}, in which '' is a category and no missing value. Rename or merge them")
+    blanks = [case(each) for each in NO_VALUE for case in (str, str.upper, str.title)] + ["NaN", "NaT"]
+    by_text = dict.fromkeys(blanks if feature in schema.codes else [""], np.nan) | by_text
     return cells.graph.add(
         "LabelEncoder",
         cells,
@@ -73,11 +88,12 @@ def _schema(schema: Schema, graph: Graph) -> tuple[Value, Value]:
     """Return the encoded rows, and whether each has an infinite cell. A column that was empty in training is no
     input."""
     names = input_names(schema)
-    is_text = [kind == CATEGORY or feature in schema.codes for feature, kind in enumerate(schema.kinds)]
+    if schema.digits is not None:
+        raise refuse(f"{schema.title(schema.digits[0])}, whose dates are written as digits. Fit them as dates")
     read = [column for column in range(schema.n_columns) if schema.kinds[column] != EMPTY]
     if not read:
         raise ValueError("to_onnx needs a model with a column that was not empty in fitting")
-    cells = {column: graph.input(names[column], object if is_text[column] else float) for column in read}
+    cells = {column: graph.input(names[column], object if _is_text(schema, column) else float) for column in read}
     found = []
     for feature, column in enumerate(schema.column_of.tolist()):
         if column not in cells:

@@ -105,7 +105,8 @@ def averaged(x: Value, ensemble: Ensemble) -> Forecast:
         order = np.argsort(levels)
         nodes = (np.flatnonzero(each.is_leaf()).astype(np.uint32)[:, None] for each in partitions)
         table = np.vstack([own.ppf(levels[None, order]) for own in map(Mixture, ensemble.singles, nodes)])
-        return x.graph.tensor(table[:, order.argsort()])[leaves].sum(1) / len(partitions)
+        found = x.graph.tensor(table[:, order.argsort()])[leaves]
+        return np.clip(found.sum(1) / len(partitions), -(-found).max(1), found.max(1))  # exact where the trees agree
 
     return Forecast(ppf)
 

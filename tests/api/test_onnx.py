@@ -1,5 +1,6 @@
 """The exported graph, run by onnxruntime, against the model itself."""
 
+import importlib
 import warnings
 
 import numpy as np
@@ -18,7 +19,7 @@ from pyfast._base.format import PIECES, VERSION
 from pyfast._base.stored import CLASSES
 from pyfast._forecasts.distributions import Distributions
 from pyfast._input.calendar import calendar
-from pyfast._onnx import columns, export, pieces, tensor, trees
+from pyfast._onnx import columns, pieces, tensor, trees
 from support import saved_models
 from support import strategies as s
 
@@ -30,6 +31,7 @@ CITIES = ["Oslo", "São Paulo", "'); --", "~0.0", "a\nb", "東京"]
 def cells(column, is_text):
     if is_text:
         return column.astype(object).where(column.notna(), "").map(str).to_numpy(object)
+    column = column.astype(column.cat.categories.dtype) if column.dtype == "category" else column
     if column.dtype.kind in "Mm":
         return (
             (column - (pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0)))
@@ -143,7 +145,7 @@ def test_the_models_of_every_release(version, name):
 
 
 def test_every_piece_has_lines_or_a_reason_for_none():
-    assert export.models
+    importlib.import_module("pyfast._onnx.export")
     exported = {each.__name__ for each in (*pieces.LINES, *pieces.PARTS)}
     lists = [exported, set(pieces.REFUSED), pieces.BEHIND_A_REFUSAL, pieces.UNREAD]
     stored = {own.class_name for own in PIECES.values() if not issubclass(CLASSES[own.class_name], Distributions)}
@@ -151,13 +153,42 @@ def test_every_piece_has_lines_or_a_reason_for_none():
 
 
 X, MEAN = table(np.random.default_rng(0), 150)
+MEAN = pd.Series(MEAN)
 Y = np.random.default_rng(1).normal(MEAN)
 FOREST = pyfast.DistributionForestRegressor(5, random_state=0)
 
 
-@pytest.mark.parametrize("method", ["distributional", "cqr", "cqr_r", "cqr_m"])
-def test_a_conformal_model_gives_its_calibrated_ends(method):
-    model = pyfast.ConformalRegressor(FOREST, method=method, y_bounds=(-4, 9), random_state=0).fit(X, Y)
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut(MEAN, [-np.inf, 0, 1, 2.5, np.inf]),
+        pd.cut(MEAN, [-9, 0, 2, 9], ordered=False, labels=pd.IntervalIndex.from_breaks([-9, 0, 2, 9])),
+        pd.to_timedelta(MEAN.round(), "D").astype("category"),
+        (pd.Timestamp("2020", tz="Asia/Tokyo") + pd.to_timedelta(MEAN.round(), "D")).astype("category"),
+        (1e20 * MEAN.round()).astype("category"),
+    ],
+)
+def test_categories_that_are_no_text(column):
+    assert_served_alike(FOREST.fit(column.to_frame("c"), Y), column.to_frame("c"))
+
+
+def test_a_blank_among_codes_is_missing():
+    assert_served_alike(FOREST.fit(X[["code"]], Y), pd.DataFrame({"code": ["NA", "null", "NaN", "12"]}))
+
+
+def test_an_average_of_equal_quantiles_is_exactly_that_value():
+    forest = pyfast.DistributionForestRegressor(aggregation="quantile_average", random_state=0)
+    assert (served(forest.fit(X, np.where(Y < 3.5, 9.99, 9 + Y)), X, [0.01]) == 9.99).mean() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("method", "estimator"),
+    [("distributional", FOREST), ("cqr", FOREST), ("cqr_r", FOREST), ("cqr_m", FOREST), ("cqr", None)],
+)
+def test_a_conformal_model_gives_its_calibrated_ends(method, estimator):
+    model = pyfast.ConformalRegressor(
+        estimator or pyfast.AutoForestRegressor(), method=method, y_bounds=(-4, 9), random_state=0
+    ).fit(X, Y)
     found = served(model, X, [0.05, 0.95, 0.45, 0.55, 0.001, 0.999, 0.5])
     assert_allclose(found[:, :6], np.hstack([model.predict_interval(X, level) for level in (0.9, 0.1, 0.998)]))
     assert_allclose(found[:, 6], model.predict(X, 0.5))
@@ -187,6 +218,10 @@ def test_other_refusals(monkeypatch):
         (pyfast.ConformalRegressor(FOREST).fit(x, Y, groups=X["floor"]), "with groups"),
         (pyfast.ConformalRegressor(LinearRegression()).fit(x, Y), "around a LinearRegression"),
         (make_pipeline(pyfast.DistributionTreeRegressor()).fit(x, Y), "a Pipeline"),
+        (pyfast.DistributionTreeRegressor().fit(pd.DataFrame({"c": ["", "a", None] * 50}), Y), "'' is a category"),
+        (pyfast.DistributionTreeRegressor(categorical_features=[0]).fit(X[["years"]] + 2**60, Y), "no double"),
+        (pyfast.ConformalRegressor(PLAIN[0], unit_column=0).fit(np.c_[np.arange(150) // 2, x], Y), "unnamed unit"),
+        (pyfast.AutoForestRegressor(time_column=0).fit(np.tile([[202401], [202402]], (3, 1)), Y[:6]), "as digits"),
         (pyfast.DistributionTreeRegressor(), "not fitted"),
     ]:
         with pytest.raises(ValueError, match=reason):
@@ -216,7 +251,8 @@ def test_the_graph_holds_no_target_and_no_lone_category():
     with warnings.catch_warnings(action="ignore"):
         contents = pyfast.to_onnx(pyfast.AutoForestRegressor(random_state=0).fit(frame, Y), LEVELS).SerializeToString()
     assert b"Oslo" in contents
-    assert not any(each in contents for each in (b"only once", *(y.tobytes() for y in Y)))
+    assert not any(each in contents for each in (b"only once", *(cell.tobytes() for cell in np.append(Y, X["~x"]))))
+    assert Y[0].tobytes() in pyfast.to_onnx(FOREST.fit(frame, Y), LEVELS).SerializeToString()
 
 
 @pytest.mark.parametrize("zone", [None, -3600, "America/New_York", "Australia/Lord_Howe"])

@@ -185,6 +185,15 @@ def test_successes_have_the_distribution_of_their_trials():
     assert_allclose(forecast[1:3].curves(range(6)), stats.binom.sf(range(6), 6, chances[:, None]), atol=0.06)
 
 
+def test_a_kind_that_always_has_more_trials_than_the_cap_has_its_own_chance():
+    random = np.random.default_rng(0)
+    is_big = random.random(1500) < 0.5
+    trials = np.where(is_big, random.integers(11, 30, 1500), random.integers(1, 11, 1500))
+    rows, y = pd.DataFrame({"big": is_big, "years": trials}), random.binomial(trials, np.where(is_big, 0.35, 0.6))
+    means = auto().fit(rows, np.minimum(y, 10)).predict(rows)
+    assert_allclose(np.bincount(is_big, means), np.bincount(is_big, np.minimum(y, 10)), rtol=0.03)
+
+
 def test_an_amount_does_not_pass_what_was_available():
     y = 24 * X["years"] * np.minimum(np.random.default_rng(0).lognormal(X["risk"] - 1, 0.5), 1)
     forecast = auto().fit(X, y).predict_distribution(NEW.assign(years=5.0))

@@ -9,6 +9,7 @@ import struct
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.pipeline import make_pipeline
@@ -201,6 +202,13 @@ def test_a_piece_with_a_short_field_is_refused(tmp_path):
                         load(sealed(json.dumps(document).encode(), body[size:], model_file.VERSION), tmp_path)
                         pytest.fail(f"{piece} was loaded with a short {field}")
     assert len(tried) > 60
+
+
+def test_skops_stores_parameters_that_pandas_made():
+    frame = pd.DataFrame(X.round()).add_prefix("c")
+    model = pyfast.DistributionTreeRegressor(categorical_features=frame.columns[:1]).fit(frame, y)
+    loaded = skops.io.loads(skops.io.dumps(model), trusted=["pyfast.DistributionTreeRegressor"])
+    assert loaded.categorical_features == ["c0"]
 
 
 @pytest.mark.parametrize("name", models())

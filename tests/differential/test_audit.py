@@ -140,7 +140,10 @@ def test_a_forest_from_its_frame(options):
     assert pyref.audit(described, FRAME, pd.Series(TARGETS), weights).problems == []
 
 
-@pytest.mark.parametrize("container", [pl.from_pandas, pa.Table.from_pandas, lambda own: dict(own.items())])
+@pytest.mark.parametrize(
+    "container",
+    [pl.from_pandas, pa.Table.from_pandas, lambda own: dict(own.items()), lambda own: own.to_dict("records")],
+)
 def test_any_librarys_frame_in_any_order_of_columns(container):
     assert pyref.audit(forest(), container(FRAME.iloc[:, ::-1]), TARGETS).problems == []
 
@@ -152,7 +155,7 @@ def test_any_librarys_frame_in_any_order_of_columns(container):
         (FRAME.fillna({"size": 0}), TARGETS, "column 'size' has 0 missing values, but had 2"),
         (FRAME.replace({"Lima": "Lyon"}), TARGETS, "column 'city' has other categories"),
         (FRAME.assign(day="soon"), TARGETS, "column 'day' holds what it did not"),
-        (FRAME, TARGETS + 1, "tree 0, y is .* in row .*, but was"),
+        (FRAME, TARGETS + 1, "y is .* in row 0, but was"),
         (FRAME[::-1], TARGETS, "tree 0, column .* has a value in row"),
     ],
 )
@@ -160,10 +163,25 @@ def test_a_wrong_table_is_told_what_differs(X, y, complaint):
     assert re.match(complaint, pyref.audit(forest(), X, y).problems[0])
 
 
+@pytest.mark.parametrize(
+    "column",
+    [pd.cut(TARGETS, [-np.inf, 2, 3.5, np.inf]), ["00420", "10115", "20095", "NA"] * 10],
+    ids=["intervals", "codes with a blank"],
+)
+def test_rarer_columns_and_a_target_in_a_column(column):
+    X, y = pd.DataFrame({"c": column}), TARGETS[:, None]
+    assert pyref.audit(DistributionForestRegressor(2, random_state=0).fit(X, TARGETS).to_dict(), X, y).problems == []
+
+
 def test_a_forest_that_is_not_what_its_seed_and_options_give():
     described = forest()
     assert not pyref.audit(described | {"seed": described["seed"] + 1}, FRAME, TARGETS).ok
     assert not pyref.audit(described | {"trees": described["trees"][::-1]}, FRAME, TARGETS).ok
+    labels = [own and own[::-1] for own in described["labels"]]
+    assert not pyref.audit(described | {"labels": labels}, FRAME, TARGETS).ok
+    moved = forest()
+    moved["trees"][1]["missing_right"][0] ^= True
+    assert pyref.audit(moved, FRAME, TARGETS).problems[0].startswith("tree 1")
     with pytest.raises(ValueError, match=r"missing: \['size'\]"):
         pyref.audit(described, FRAME.drop(columns="size"), TARGETS)
     with pytest.raises(ValueError, match="do not record"):

@@ -20,7 +20,7 @@ from .arrivals import Arrivals
 from .costs import Costs
 from .counts import LEAST_ODDS, Counts
 from .frequency_severity import FrequencySeverity, Kind, is_rare
-from .successes import BetaBinomial, uncapped
+from .successes import BetaBinomial
 
 CLEARLY = 2  # standard errors by which a forecast must beat the usual one, since held-out scores favour some kinds
 COARSE = 100  # a count's variance over its mean, beyond which single events no longer show
@@ -98,7 +98,7 @@ class Contest:
         if self.kind == "binary":
             return self.entered(Counts(0.0, self.arrivals.nb2 + LEAST_ODDS))
         if self.kind == "successes":
-            return self.entered(BetaBinomial.learn(y, events, sample.exposure, w * uncapped(sample)))
+            return self.entered(BetaBinomial.learn(y, events, sample.exposure, w))
 
         def hurdle() -> Entrant:
             has_any = (y > 0).astype(float)

@@ -16,7 +16,7 @@ from .caps import uncensored
 from .classes import Classes
 from .frequency import learn_frequency
 from .rate import Learned, Rate, constant_rate, learn_rate, predicted
-from .successes import Share, learn_share
+from .successes import EM_STEPS, Share, learn_share, uncapped, with_hidden
 
 Kind = Literal["count", "cost", "successes", "binary"]
 """A binary target is 0 or its cap."""
@@ -83,10 +83,15 @@ class FrequencySeverity(NamedTuple):
         return self._replace(events=events, severities=severities), replace(classes, factors=factors)
 
     def as_successes(self, task: Task, sample: Task) -> "FrequencySeverity":
-        successes, failures = learn_share(task, sample, self.frequency)
-        events = task.exposure * predicted(Share(successes.rate, failures.rate), task)
-        events[self.sampled] = sample.exposure / (1 + failures.held_out / successes.held_out)
-        return self._replace(kind="successes", frequency=successes, failures=failures, events=events)
+        """Under a cap the rows that cannot pass it give a first share, and EM then finds what it hides in the rest."""
+        known = self.frequency if uncapped(task).all() else None
+        y, trials = uncapped(task) * [task.y, task.exposure]
+        successes, failures, chances = learn_share(task, sample, self.sampled, y, trials, known)
+        for _ in range(0 if known else EM_STEPS):
+            y = with_hidden(task, chances)
+            successes, failures, chances = learn_share(task, sample, self.sampled, y, task.exposure)
+        events = task.exposure * chances
+        return self._replace(kind="successes", frequency=successes, failures=failures, events=events, y=y)
 
 
 def _kind_of(sample: Task) -> Kind:

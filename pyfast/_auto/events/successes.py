@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import betainc, expit
 
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
@@ -14,8 +14,10 @@ from ..problem.task import Task
 from .dispersion import likeliest
 from .rate import Learned, Rate, learn_rate, predicted
 
+EM_STEPS = 3
 _LOG_FACTORS = -40, 40  # on the odds, that are searched
-_UNCAPPED = 0.25  # the least share of the rows to learn from
+_UNCAPPED = 0.25  # the least share of the rows, from which a first share is learned
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,24 +68,34 @@ class Share(Stored):
         return 1 / (1 + self.failures.predict(encoded) / self.successes.predict(encoded))
 
 
+def uncapped(task: Task) -> Array:
+    """Return which rows have too few trials to pass the cap."""
+    return task.exposure <= task.limits[1]
+
+
 def can_learn_share(sample: Task) -> bool:
     is_in = uncapped(sample)
     return bool(is_in.mean() >= _UNCAPPED and 0 < sample.y[is_in].sum() < sample.exposure[is_in].sum())
 
 
-def uncapped(task: Task) -> Array:
-    """Return which rows have too few trials to pass the cap. Only they show all of their successes."""
-    return task.exposure <= task.limits[1]
+def with_hidden(task: Task, chances: Floats) -> Floats:
+    """Return the successes, and at the cap those that binomial trials with these chances expect, given so many."""
+    cap, y = task.limits[1], task.y.copy()
+    rows = np.flatnonzero((y == cap) & ~uncapped(task))
+    n, p = task.exposure[rows], np.clip(chances[rows], LEAST, 1 - LEAST)
+    reached = np.maximum(betainc(cap, n - cap + 1, p), _TINY)
+    y[rows] = np.clip(n * p * (betainc(cap - 1, n - cap + 1, p) if cap > 1 else 1) / reached, cap, n)
+    return y
 
 
-def learn_share(task: Task, sample: Task, successes: Learned) -> tuple[Learned, Learned]:
-    """Return the rates of the successes and of the failures, from the uncapped rows. These then expect as many
-    successes as they had. The rate that is given is from all the rows."""
-    y, trials = uncapped(sample) * np.array([sample.y, sample.exposure])
-    if not uncapped(sample).all():
-        successes = learn_rate(sample, y, trials)
-    failures = learn_rate(replace(sample, signs=-sample.signs), trials - y, trials)
+def learn_share(
+    task: Task, sample: Task, rows: Array, y: Floats, trials: Floats, successes: Learned | None = None
+) -> tuple[Learned, Learned, Floats]:
+    """Return the rates of these successes and of their failures, which expect as many as there were; and each row's
+    chance, which is held out for the sample's `rows`."""
+    successes = successes or learn_rate(sample, y[rows], trials[rows])
+    failures = learn_rate(replace(sample, signs=-sample.signs), (trials - y)[rows], trials[rows])
     log_odds = np.log(predicted(successes.rate, task) / predicted(failures.rate, task))
-    w = task.w * uncapped(task)
-    shift = brentq(lambda own: w @ (task.exposure * expit(log_odds + own) - task.y), *_LOG_FACTORS)
-    return successes, failures.times(float(np.exp(-shift)))
+    shift = brentq(lambda own: task.w @ (trials * expit(log_odds + own) - y), *_LOG_FACTORS)
+    log_odds[rows] = np.log(successes.held_out / failures.held_out)
+    return successes, failures.times(float(np.exp(-shift))), expit(log_odds + shift)

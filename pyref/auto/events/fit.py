@@ -19,11 +19,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
-from math import exp, expm1, floor, hypot, inf, log
+from math import comb, exp, expm1, floor, hypot, inf, log
 from operator import mul, sub
 from statistics import fmean
 
-from ...algebra import columns_of, dot
+from ...algebra import Vector, columns_of, dot
 from ...forecast import Distribution
 from ...ranks import exact
 from ..adjust.adjustment import Adjustment, Context, adjusted
@@ -71,12 +71,21 @@ def can_learn_share(task: Task) -> bool:
     return fmean(own > 0 for own in trials) >= 0.25 and 0 < sum(y) < sum(trials)
 
 
-def share_of(task: Task, successes: Rate) -> Rate:
-    """Return s/(s + f), from the uncapped rows. The odds are multiplied so that those expect as many successes as they
-    had. The rate that is given is from all the rows."""
-    y, exposure = uncapped(task)
-    if not all(exposure):
-        successes = learn_rate(task, "frequency", y, exposure, {})
+def with_hidden(task: Task, share: Rate) -> Vector:
+    """Return the successes. A row at the cap gets the binomial's mean, given that it reached the cap."""
+    cap = task.limits[1]
+
+    def expected(n: int, p: float) -> float:
+        chances = {k: comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(int(cap), n + 1)}
+        return fmean(chances, [*chances.values()])
+
+    rows = zip(task.y, task.exposure, share.held_out, strict=True)
+    return [expected(int(n), p) if y == cap < n else y for y, n, p in rows]
+
+
+def share_of(task: Task, y: Vector, exposure: Vector, successes: Rate | None = None) -> Rate:
+    """Return s/(s + f), with the odds multiplied so that the rows expect as many successes as they had."""
+    successes = successes or learn_rate(task, "frequency", y, exposure, {})
     opposite = replace(task, signs={feature: -sign for feature, sign in task.signs.items()})
     failures = learn_rate(opposite, "failure rate", [*map(sub, exposure, y)], exposure, {})
     odds = [successes.predict(row) / failures.predict(row) for row in task.table.X]
@@ -113,7 +122,12 @@ class EventModel:
         self.ceiling = find_ceiling(task, forecasts) if has_exposure else inf
         if self.ceiling < inf:
             if may_be_trials(task) and self.kind == "count" and can_learn_share(task):
-                self.kind, self.frequency, self.ceiling = "successes", share_of(task, self.frequency), inf
+                is_capped = max(task.exposure) > task.limits[1]
+                self.kind, self.ceiling = "successes", inf
+                self.frequency = share_of(task, *uncapped(task), None if is_capped else self.frequency)
+                for _ in range(3 if is_capped else 0):  # steps of EM
+                    self.y = with_hidden(task, self.frequency)
+                    self.frequency = share_of(task, self.y, task.exposure)
             contest = self.contest()
             forecasts = contest.record(contest.best_form).forecasts
 

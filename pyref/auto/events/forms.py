@@ -90,7 +90,6 @@ class Contest:
         if self.kind == "binary":
             return Form(Counts(0, self.arrivals.nb2 + 1e-7), expected, inf)
         if self.kind == "successes":
-            w = [own * (trials <= task.limits[1]) for own, trials in zip(w, task.exposure, strict=True)]
             return Form(BetaBinomial.learn(y, expected, task.exposure, w), expected, inf)
 
         def hurdle() -> Form:
