@@ -225,6 +225,11 @@ sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t
  * `nodes`, so one call may serve many trees end to end. A node of size 0 spans all the members, and is no forecast. */
 sw_status sw_fill_lists(const sw_tree *tree, const sw_targets *targets, const uint32_t *sizes);
 
+/* A list with at least one member for every SW_TALLY_ROOM ranks is quicker to read as a count of each rank. `tallies`
+ * starts as so many zeros for each member, and such a list's counts go to the place of its own members. */
+enum { SW_TALLY_ROOM = 4 };
+void sw_tally_lists(const sw_tree *tree, uint32_t n_ranks, const uint32_t *sizes, float *tallies);
+
 /* ---- Centres ---- */
 
 /* Gradient boosting of squared error. Round r draws each unit with probability `share`, grows a tree of the residuals
@@ -323,6 +328,7 @@ typedef struct {
     const sw_tree *trees;
     size_t n;
     const uint32_t *leaves; /* as sw_route writes them */
+    const float *tallies;   /* NULL, or from sw_tally_lists, of the one array of members that all the trees share */
 } sw_mixture;
 
 void sw_mixture_means(const sw_mixture *mixture, double *out);
@@ -366,29 +372,56 @@ sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32
 void sw_mix_tally(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, uint32_t n_values,
                   double *out);
 
-/* A forest in a blend. A centred one forecasts scaled residuals. */
+/* A forest in a blend. It has no rows of its own. A centred one forecasts scaled residuals. */
 typedef struct {
-    sw_targets targets;
-    uint32_t n_trees;
-    const sw_tree *trees;
+    sw_mixture forest;
     sw_mixing mixing;
     double weight;
     int is_centred;
 } sw_member;
 
-/* The weighted average of the members' quantiles. Unless `step` is 0, it is rounded to the nearest value
- * (origin + k * step) / denominator. Then it is held between `low` and `high`. */
+/* Unless `step` is 0, values lie on the lattice (origin + k * step) / denominator. */
 typedef struct {
-    uint32_t n_members;
-    const sw_member *members;
     double origin, step, denominator;
     double low, high;
+    size_t n_point_masses;
+    const double *point_masses;
+} sw_support;
+
+/* A far tail, as in pyref/auto/adjust/tails.py. A `middle` of NaN is each row's own median. */
+typedef struct {
+    size_t n_slices;
+    const double *excesses, *heavy;
+    double offset, middle, edge;
+} sw_tail;
+
+/* The weighted average of the first members' quantile functions, with these adjustments in turn. Zero is none. */
+typedef struct {
+    uint32_t n_members, n_averaged;
+    const sw_member *members;
+    size_t n_corrections;
+    const double *corrections; /* equally likely values, which are added in each row's own size */
+    uint32_t guide;            /* the member that places the support's point masses */
+    sw_support support;
+    double moved_tail;   /* the level that becomes 0.05 */
+    const double *marks; /* the seven levels from which the tails are made */
+    const double *ends;  /* the levels at which the lower tail's slices, the body and the upper tail's slices end */
+    sw_tail lower, upper;
+    sw_support tail_support;
 } sw_blend;
 
-/* Its quantiles at ascending levels, for exactly one row. A centred member's are first multiplied by `scale` and added
- * to `centre`. */
-sw_status sw_blend_row(const sw_blend *blend, const sw_rows *row, double centre, double scale, const double *levels,
-                       size_t n_levels, double *out);
+/* Each row's leaves in the trees of one member after another, none of which is left out; and what the blend needs of
+ * the rest, or NULL. Rows with the same leaves and centre must have the same scale and size. */
+typedef struct {
+    size_t n;
+    const uint32_t *leaves;
+    const double *centres, *scales, *sizes;
+} sw_blend_rows;
+
+/* Levels as in sw_mixture_quantiles. */
+sw_status sw_blend_quantiles(const sw_blend *blend, const sw_blend_rows *rows, const double *levels, size_t n_levels,
+                             size_t level_step, double *out);
+sw_status sw_blend_means(const sw_blend *blend, const sw_blend_rows *rows, double *out);
 
 /* Adds to out[i * n_features + f] the Shapley contribution of feature f to the tree's value at row i of x, summed over
  * the background rows. A leaf's value is its entry of `means`. Both tables are n_features wide, row after row. */

@@ -33,6 +33,7 @@ SW_INLINE uint32_t sw_lowest_bit(uint64_t word) { return sw_highest_bit(word & (
 #endif
 
 #define SW_RANK_TOLERANCE 1e-12  /* of the total weight */
+#define SW_SAME_LEVEL 1e-14      /* two roundings of one level, far inside that */
 #define SW_SCORE_TOLERANCE 1e-10 /* of the node's loss */
 #define SW_TWO_UNITS (2 - 1e-9)  /* the least weight that has a leave-one-out loss */
 #define SW_NONE UINT32_MAX

@@ -1,5 +1,5 @@
 /* Filling a partition's leaves. Members lie leaf by leaf from left to right, so every node's rows are one range. */
-#include "../base/common.h"
+#include "parts.h"
 
 static int is_leaf(const sw_tree *tree, uint32_t node) { return tree->nodes[node].child == node; }
 
@@ -115,4 +115,11 @@ sw_status sw_fill_lists(const sw_tree *tree, const sw_targets *targets, const ui
         total_leaf(tree, targets, node);
     }
     return SW_OK;
+}
+
+void sw_tally_lists(const sw_tree *tree, uint32_t n_ranks, const uint32_t *sizes, float *tallies)
+{
+    for (size_t node = 0, start = 0; node < tree->n_nodes; start += sizes[node++])
+        for (size_t i = start; sw_is_tallied(sizes[node], n_ranks) && i < start + sizes[node]; i++)
+            tallies[SW_TALLY_ROOM * start + tree->members[i]]++;
 }

@@ -1,6 +1,6 @@
 /* Quantiles and atoms of a mixture of leaves. Members' probabilities are added into one array indexed by y rank, and
  * read back in order through a two-level bitmap of the touched ranks, so a row costs what its leaves hold. */
-#include "bisect.h"
+#include "mixer.h"
 
 enum {
     SMALL_LEAF = 16,
@@ -9,71 +9,66 @@ enum {
     RANKS_PER_MEMBER = 32, /* that can be cleared in the time that it takes to list one member in order */
     MOST_BUCKETED = 4096,  /* members: they and their buckets each round a sum by 1e-16, within the rank tolerance */
     BISECT_SIZE = 24,      /* bisect when the mean leaf holds more than this many members for each level, plus two */
-    MEMO_SLOTS = 4096      /* large mixtures remembered per call: discrete features repeat the same leaves */
+    TALLIED_SIZE = 128,    /* but not tallies that have fewer than this many ranks for each level, plus two */
 };
 
 /* A level this far from 0 and 1 is neither the least member nor, by rounding, beyond the greatest. */
 #define INSIDE 1e-9
 
-typedef struct {
-    sw_row_mixture row;
-    double *mass, *buckets;
-    uint64_t *touched, *touched_words;
-    size_t n_top;
-    uint32_t *cuts, *ranks;
-    size_t *memo; /* a row, plus one */
-    void *zeroed, *plain;
-} workspace;
-
 static size_t bucket_count(const sw_targets *targets) { return (targets->n + BUCKET - 1) / BUCKET; }
 
-/* Unless it `clears_mass`, the caller must clear the ranks that it will touch. */
-static int open_workspace(workspace *space, const sw_mixture *mixture, int clears_mass)
+int sw_open_mixer(sw_mixer *space, const sw_mixture *mixture, sw_mixing mixing, size_t n_rows)
 {
     size_t n = mixture->targets.n, words = n / 64 + 1;
     sw_block zeroed = {NULL, 0}, plain = {NULL, 0};
-    space->n_top = words / 64 + 1;
+    *space = (sw_mixer){.mixture = mixture, .mixing = mixing, .is_lone = n_rows == 1, .n_top = words / 64 + 1};
     for (;;) {
-        space->mass = sw_take(clears_mass ? &zeroed : &plain, bucket_count(&mixture->targets), BUCKET * sizeof(double));
+        space->mass =
+            sw_take(space->is_lone ? &plain : &zeroed, bucket_count(&mixture->targets), BUCKET * sizeof(double));
         space->buckets = sw_take(&zeroed, bucket_count(&mixture->targets), sizeof(double));
         space->touched = sw_take(&zeroed, words, sizeof(uint64_t));
         space->touched_words = sw_take(&zeroed, space->n_top, sizeof(uint64_t));
-        space->memo = sw_take(&zeroed, mixture->n > 1 ? MEMO_SLOTS : 0, sizeof(size_t));
         space->row.parts = sw_take(&plain, mixture->n_trees, sizeof(sw_part));
         space->cuts = sw_take(&plain, mixture->n_trees, (SW_BISECT_DEPTH + 2) * sizeof(uint32_t));
         space->ranks = sw_take(&plain, n + 1, sizeof(uint32_t));
         if (plain.base) return 1;
         space->zeroed = zeroed.base = sw_alloc_zeroed(zeroed.used);
         zeroed.used = 0;
-        if (!zeroed.base || !sw_block_open(&plain)) break;
+        if (!zeroed.base || !sw_block_open(&plain)) return 0;
         space->plain = plain.base;
     }
-    sw_free(zeroed.base);
-    return 0;
 }
 
-static sw_status close_workspace(workspace *space)
+void sw_close_mixer(sw_mixer *space)
 {
     sw_free(space->zeroed);
     sw_free(space->plain);
-    return SW_OK;
 }
 
-static void read_row(const sw_mixture *mixture, sw_mixing mixing, size_t i, sw_row_mixture *row)
+void sw_read_row(sw_mixer *space, const uint32_t *leaves, const uint32_t *next)
 {
-    const uint32_t *leaves = sw_leaves_of(mixture, i), *next = i + 1 < mixture->n ? leaves + mixture->n_trees : leaves;
-    double total = sw_total_say(mixture, mixing, leaves), per_say = total > 0 ? 1 / total : 1;
-    row->count = 0;
-    row->size = 0;
+    const sw_mixture *mixture = space->mixture;
+    sw_row_mixture *row = &space->row;
+    double total = sw_total_say(mixture, space->mixing, leaves), per_say = total > 0 ? 1 / total : 1;
+    uint32_t count = 0, largest = 0;
+    uint64_t size = 0;
     for (uint32_t t = 0; t < mixture->n_trees; t++) {
         const sw_tree *tree = mixture->trees + t;
         if (next[t] != SW_NONE) SW_PREFETCH(tree->spans + next[t]);
         if (leaves[t] == SW_NONE) continue;
-        sw_part part = row->parts[row->count++] =
-            sw_part_of(tree, leaves[t], per_say * sw_say(tree, leaves[t], mixing));
+        sw_part part = row->parts[count++] =
+            sw_part_of(tree, leaves[t], per_say * sw_say(tree, leaves[t], space->mixing));
         SW_PREFETCH(part.members);
-        row->size += part.size;
+        size += part.size;
+        largest = sw_max(largest, part.size);
     }
+    *row = (sw_row_mixture){row->parts, count, size, mixture->tallies && sw_is_tallied(largest, mixture->targets.n)};
+}
+
+static void read_row(sw_mixer *space, size_t i)
+{
+    const sw_mixture *mixture = space->mixture;
+    sw_read_row(space, sw_leaves_of(mixture, i), sw_leaves_of(mixture, i + (i + 1 < mixture->n)));
 }
 
 static int all_ascending(const sw_row_mixture *row)
@@ -116,7 +111,7 @@ static size_t add_distinct(double *mass, const double *w, const uint32_t *last_t
 
 /* Adds the row's members into `mass`, and lists the touched ranks in no order. Small leaves are first copied end to
  * end, since a loop over each would end in a mispredicted branch. */
-static size_t add_row(workspace *space, const double *w)
+static size_t add_row(sw_mixer *space, const double *w)
 {
     uint32_t members[BATCH + SMALL_LEAF], *found = space->ranks;
     double scales[BATCH + SMALL_LEAF];
@@ -136,9 +131,41 @@ static size_t add_row(workspace *space, const double *w)
     return count;
 }
 
-/* Adds the row into `mass`, lists the touched ranks in order, and returns their number. The caller clears `mass`. */
-static size_t spread(workspace *space, const double *w, const uint32_t *last_tie, uint32_t *ranks)
+/* `spread` for a row with tallies, which are added whole. */
+static size_t spread_tallies(sw_mixer *space, uint32_t *ranks)
 {
+    const sw_mixture *mixture = space->mixture;
+    const uint32_t n = mixture->targets.n;
+    double *restrict mass = space->mass;
+    size_t count = 0;
+    if (space->is_lone) memset(mass, 0, n * sizeof *mass);
+    for (const sw_part *part = space->row.parts, *end = part + space->row.count; part < end; part++) {
+        const double scale = part->scale;
+        if (!sw_is_tallied(part->size, n)) {
+            for (uint32_t k = 0; k < part->size; k++) mass[part->members[k]] += scale;
+            continue;
+        }
+        const float *restrict tally = mixture->tallies + SW_TALLY_ROOM * (part->members - mixture->trees->members);
+        for (size_t rank = 0; rank < n; rank++) mass[rank] += scale * tally[rank];
+    }
+    for (uint32_t rank = 0; rank < n; rank++) {
+        space->ranks[count] = rank;
+        count += mass[rank] > 0;
+    }
+    for (size_t k = 0; mixture->targets.w && k < count; k++)
+        mass[space->ranks[k]] = mass[space->ranks[k]] * mixture->targets.w[space->ranks[k]] + DBL_MIN;
+    memmove(ranks, space->ranks, count * sizeof *ranks);
+    return count;
+}
+
+/* Adds the row into `mass`, lists the touched ranks in order, and returns their number. The caller clears `mass`.
+ * For a lone row only its own ranks are cleared first: all would cost more than it does, and would empty the caches. */
+static size_t spread(sw_mixer *space, const uint32_t *last_tie, uint32_t *ranks)
+{
+    if (space->row.has_tallies && !last_tie) return spread_tallies(space, ranks);
+    for (const sw_part *part = space->row.parts, *end = part + space->row.count; space->is_lone && part < end; part++)
+        for (uint32_t k = 0; k < part->size; k++) space->mass[part->members[k]] = 0;
+    const double *w = space->mixture->targets.w;
     uint64_t *touched = space->touched, *touched_words = space->touched_words;
     uint32_t *found = space->ranks;
     size_t count = last_tie ? 0 : add_row(space, w);
@@ -162,7 +189,7 @@ static size_t spread(workspace *space, const double *w, const uint32_t *last_tie
 }
 
 /* Of the row that was spread over `count` ranks. */
-static void read_quantiles(const workspace *space, size_t count, const double *y, const double *levels, size_t n_levels,
+static void read_quantiles(const sw_mixer *space, size_t count, const double *y, const double *levels, size_t n_levels,
                            double *out)
 {
     const uint32_t *ranks = space->ranks;
@@ -176,7 +203,7 @@ static void read_quantiles(const workspace *space, size_t count, const double *y
 }
 
 /* It is measured from the first value inside, so that equal values average exactly. */
-static double read_mean(const workspace *space, size_t count, const double *y, double start, double stop)
+static double read_mean(const sw_mixer *space, size_t count, const double *y, double start, double stop)
 {
     const uint32_t *ranks = space->ranks;
     size_t at = 0;
@@ -191,22 +218,14 @@ static double read_mean(const workspace *space, size_t count, const double *y, d
     return first + sum / (stop - start);
 }
 
-static void clear(workspace *space, size_t count)
+static void clear(sw_mixer *space, size_t count)
 {
     for (size_t k = 0; k < count; k++) space->mass[space->ranks[k]] = 0;
 }
 
-static void spread_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
-                             double *out)
-{
-    size_t count = spread(space, targets->w, NULL, space->ranks);
-    read_quantiles(space, count, targets->y, levels, n_levels, out);
-    clear(space, count);
-}
-
-/* The same for a row that has many members beside the number of ranks. The probabilities are also added into buckets of
- * ranks, and only a bucket that holds a level is opened. The levels lie well inside (0, 1). */
-static void bucket_quantiles(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
+/* The quantiles of a row that has many members beside the number of ranks. The probabilities are also added into
+ * buckets of ranks, and only a bucket that holds a level is opened. The levels lie well inside (0, 1). */
+static void bucket_quantiles(sw_mixer *space, const sw_targets *targets, const double *levels, size_t n_levels,
                              double *out)
 {
     double *restrict mass = space->mass, *restrict buckets = space->buckets, before = 0;
@@ -239,103 +258,109 @@ static int suits_buckets(const sw_row_mixture *row, const sw_targets *targets, c
     return are_inside && row->size <= MOST_BUCKETED && targets->n + BUCKET * n_levels <= RANKS_PER_MEMBER * row->size;
 }
 
-/* An earlier row with the same leaves as row i, or i itself. */
-static size_t recall(const sw_mixture *mixture, size_t i, size_t *memo)
+static int suits_bisection(const sw_row_mixture *row, const sw_targets *targets, size_t n_levels)
 {
-    const uint32_t *leaves = sw_leaves_of(mixture, i);
-    uint64_t hash = 0;
-    for (uint32_t t = 0; t < mixture->n_trees; t++) hash = hash * 1000003 + leaves[t];
-    size_t *slot = memo + sw_word(hash, 0) % MEMO_SLOTS, earlier = *slot;
-    *slot = i + 1;
-    return earlier && !memcmp(leaves, sw_leaves_of(mixture, earlier - 1), mixture->n_trees * sizeof *leaves)
-               ? earlier - 1
-               : i;
-}
-
-static int suits_bisection(const sw_row_mixture *row, size_t n_levels)
-{
+    if (row->has_tallies && targets->n < TALLIED_SIZE * (n_levels + 2)) return 0;
     return row->size > (uint64_t)BISECT_SIZE * row->count * (n_levels + 2) && all_ascending(row);
 }
 
-/* Only its own ranks are cleared. Clearing all would cost more than the row does, and would empty the caches. */
-static void quantiles_of_lone_row(workspace *space, const sw_targets *targets, const double *levels, size_t n_levels,
-                                  double *out)
+void sw_row_quantiles(sw_mixer *space, const double *levels, size_t n_levels, double *out)
 {
-    for (const sw_part *part = space->row.parts, *end = part + space->row.count; part < end; part++)
-        for (uint32_t k = 0; k < part->size; k++) space->mass[part->members[k]] = 0;
-    spread_quantiles(space, targets, levels, n_levels, out);
+    const sw_targets *targets = &space->mixture->targets;
+    if (suits_bisection(&space->row, targets, n_levels)) {
+        sw_bisect_quantiles(&space->row, targets, levels, n_levels, space->cuts, out);
+    } else if (!space->is_lone && !space->row.has_tallies && suits_buckets(&space->row, targets, levels, n_levels)) {
+        bucket_quantiles(space, targets, levels, n_levels, out);
+    } else {
+        size_t count = spread(space, NULL, space->ranks);
+        read_quantiles(space, count, targets->y, levels, n_levels, out);
+        clear(space, count);
+    }
+}
+
+size_t sw_row_atoms(sw_mixer *space, double *values, double *cumulative)
+{
+    size_t count = spread(space, NULL, space->ranks);
+    double sum = 0;
+    for (size_t k = 0; k < count; k++) {
+        uint32_t rank = space->ranks[k];
+        values[k] = space->mixture->targets.y[rank];
+        cumulative[k] = sum += space->mass[rank];
+        space->mass[rank] = 0;
+    }
+    cumulative[count - 1] = 1;
+    return count;
 }
 
 sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
                            size_t level_step, double *out)
 {
-    workspace space;
-    int is_lone = mixture->n == 1;
-    if (!open_workspace(&space, mixture, !is_lone)) return SW_NO_MEMORY;
-    for (size_t i = 0; i < mixture->n; i++) {
+    sw_mixer space;
+    size_t *memo = sw_alloc_zeroed((mixture->n > 1 ? SW_MEMO_SLOTS : 1) * sizeof *memo);
+    int has_memory = sw_open_mixer(&space, mixture, mixing, mixture->n) && memo;
+    for (size_t i = 0; has_memory && i < mixture->n; i++) {
         const double *asked = levels + i * level_step;
         double *answers = out + i * n_levels;
-        read_row(mixture, mixing, i, &space.row);
+        read_row(&space, i);
         uint64_t large = (uint64_t)BISECT_SIZE * space.row.count;
-        size_t same = space.row.size > large && !is_lone ? recall(mixture, i, space.memo) : i;
+        size_t same =
+            space.row.size > large && !space.is_lone ? sw_recall(mixture->leaves, mixture->n_trees, i, memo) : i;
         if (space.row.count == 0)
             for (size_t m = 0; m < n_levels; m++) answers[m] = NAN;
         else if (same != i && !memcmp(asked, levels + same * level_step, n_levels * sizeof *asked))
             memcpy(answers, out + same * n_levels, n_levels * sizeof *answers);
-        else if (suits_bisection(&space.row, n_levels))
-            sw_bisect_quantiles(&space.row, &mixture->targets, asked, n_levels, space.cuts, answers);
-        else if (is_lone)
-            quantiles_of_lone_row(&space, &mixture->targets, asked, n_levels, answers);
-        else if (suits_buckets(&space.row, &mixture->targets, asked, n_levels))
-            bucket_quantiles(&space, &mixture->targets, asked, n_levels, answers);
         else
-            spread_quantiles(&space, &mixture->targets, asked, n_levels, answers);
+            sw_row_quantiles(&space, asked, n_levels, answers);
     }
-    return close_workspace(&space);
+    sw_close_mixer(&space);
+    sw_free(memo);
+    return has_memory ? SW_OK : SW_NO_MEMORY;
 }
 
 sw_status sw_mix_trimmed(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
                          double start, double stop, double *out)
 {
-    workspace space;
-    if (!open_workspace(&space, mixture, 1)) return SW_NO_MEMORY;
-    for (size_t i = 0; i < mixture->n; i++, out += n_levels + 1) {
-        read_row(mixture, mixing, i, &space.row);
+    sw_mixer space;
+    int has_memory = sw_open_mixer(&space, mixture, mixing, mixture->n);
+    for (size_t i = 0; has_memory && i < mixture->n; i++, out += n_levels + 1) {
+        read_row(&space, i);
         if (space.row.count == 0) {
             for (size_t m = 0; m <= n_levels; m++) out[m] = NAN;
             continue;
         }
-        size_t count = spread(&space, mixture->targets.w, NULL, space.ranks);
+        size_t count = spread(&space, NULL, space.ranks);
         read_quantiles(&space, count, mixture->targets.y, levels, n_levels, out);
         out[n_levels] = read_mean(&space, count, mixture->targets.y, start, stop);
         clear(&space, count);
     }
-    return close_workspace(&space);
+    sw_close_mixer(&space);
+    return has_memory ? SW_OK : SW_NO_MEMORY;
 }
 
 sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, int64_t *offsets,
                        uint32_t *ranks, double *mass, double *cumulative)
 {
-    workspace space;
+    sw_mixer space;
     size_t at = 0;
-    if (!open_workspace(&space, mixture, 1)) return SW_NO_MEMORY;
+    int has_memory = sw_open_mixer(&space, mixture, mixing, 0); /* no row is lone, since ties move its mass */
     offsets[0] = 0;
-    for (size_t i = 0; i < mixture->n; i++) {
+    for (size_t i = 0; has_memory && i < mixture->n; i++) {
         sw_sum sum = {0, 0};
-        read_row(mixture, mixing, i, &space.row);
+        read_row(&space, i);
         if (space.row.count == 0) {
             ranks[at] = 0;
             mass[at] = NAN;
             cumulative[at++] = 1;
         }
-        for (size_t stop = at + spread(&space, mixture->targets.w, last_tie, ranks + at); at < stop; at++) {
+        for (size_t stop = at + spread(&space, last_tie, ranks + at); at < stop; at++) {
             mass[at] = space.mass[ranks[at]];
             space.mass[ranks[at]] = 0;
             cumulative[at] = at + 1 < stop && sw_accumulate(&sum, mass[at]) < 1 ? sum.value : 1;
         }
         offsets[i + 1] = (int64_t)at;
     }
-    return close_workspace(&space);
+    sw_close_mixer(&space);
+    return has_memory ? SW_OK : SW_NO_MEMORY;
 }
 
 sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step,

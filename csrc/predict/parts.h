@@ -17,7 +17,14 @@ typedef struct {
     sw_part *parts;
     uint32_t count;
     uint64_t size; /* members in all */
+    int has_tallies;
 } sw_row_mixture;
+
+/* A float counts exactly up to 2^24. */
+SW_INLINE int sw_is_tallied(uint32_t size, uint32_t n_ranks)
+{
+    return (uint64_t)SW_TALLY_ROOM * size >= n_ranks && size <= 1 << 24;
+}
 
 SW_INLINE const uint32_t *sw_leaves_of(const sw_mixture *mixture, size_t i)
 {

@@ -1,7 +1,7 @@
 /* Sending rows down trees, and checking that a tree is safe for it. */
 #include "../base/sides.h"
 
-enum { BLOCK = 2048, GROUP = 8, STEPS = 4, FEW_ROWS = 4 * GROUP };
+enum { MOST_ROWS = 16384, BLOCK = 512, GROUP = 16, STEPS = 6, FEW_ROWS = 2 * GROUP };
 
 static int labels_are_valid(const sw_tree *tree, double offset)
 {
@@ -119,23 +119,30 @@ SW_INLINE void fetch(const sw_tree *tree, uint32_t n_walks)
 }
 
 /* Each call of `walk` is compiled for its own constants. */
-static void visit_block(const errand *job, size_t first, uint32_t count)
+static void visit_block(const errand *job, size_t t, size_t first, uint32_t count)
 {
     const sw_rows *rows = job->rows;
+    const sw_tree *tree = job->trees + t;
     const double *row[BLOCK];
     uint32_t at[BLOCK];
     for (uint32_t k = 0; k < count; k++) row[k] = row_at(rows, first + k);
-    for (size_t t = 0, n_trees = job->n_trees; t < n_trees; t++) {
-        const sw_tree *tree = job->trees + t;
-        fetch(tree, count);
-        if (!rows->complete || tree->n_labels)
-            walk((walks){tree, row, rows->feature_step, .by_tree = 0, .plain = 0}, count, at);
-        else if (rows->feature_step == 1)
-            walk((walks){tree, row, 1, .by_tree = 0, .plain = 1}, count, at);
-        else
-            walk((walks){tree, row, rows->feature_step, .by_tree = 0, .plain = 1}, count, at);
-        for (uint32_t k = 0; job->leaves && k < count; k++) job->leaves[(first + k) * n_trees + t] = at[k];
-        for (uint32_t k = 0; job->sums && k < count; k++) job->sums[first + k] += tree->means[at[k]];
+    if (!rows->complete || tree->n_labels)
+        walk((walks){tree, row, rows->feature_step, .by_tree = 0, .plain = 0}, count, at);
+    else if (rows->feature_step == 1)
+        walk((walks){tree, row, 1, .by_tree = 0, .plain = 1}, count, at);
+    else
+        walk((walks){tree, row, rows->feature_step, .by_tree = 0, .plain = 1}, count, at);
+    for (uint32_t k = 0; job->leaves && k < count; k++) job->leaves[(first + k) * job->n_trees + t] = at[k];
+    for (uint32_t k = 0; job->sums && k < count; k++) job->sums[first + k] += tree->means[at[k]];
+}
+
+/* A tree is fetched once for many rows, which go down it in blocks that the nearest cache holds. */
+static void visit_rows(const errand *job, size_t first, uint32_t count)
+{
+    for (size_t t = 0; t < job->n_trees; t++) {
+        fetch(job->trees + t, count);
+        for (uint32_t done = 0; done < count; done += BLOCK)
+            visit_block(job, t, first + done, sw_min(count - done, BLOCK));
     }
 }
 
@@ -162,8 +169,8 @@ static void visit(const errand *job)
 {
     size_t first = 0, n = job->rows->n;
     for (uint32_t count; n - first >= FEW_ROWS; first += count) {
-        count = n - first < BLOCK ? (uint32_t)(n - first) : BLOCK;
-        visit_block(job, first, count);
+        count = n - first < MOST_ROWS ? (uint32_t)(n - first) : MOST_ROWS;
+        visit_rows(job, first, count);
     }
     for (; first < n; first++) visit_row(job, first);
 }

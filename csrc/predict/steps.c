@@ -1,8 +1,6 @@
 /* Quantile functions as steps: aligning two of them so that they combine pointwise, reading one, and scoring it. */
 #include "../base/common.h"
 
-#define SAME_LEVEL 1e-14 /* two roundings of one level, far inside the rank tolerance */
-
 void sw_align_steps(const sw_steps *a, const sw_steps *b, size_t n, const sw_steps *out, int64_t *in_a, int64_t *in_b)
 {
     int64_t at = 0;
@@ -13,8 +11,8 @@ void sw_align_steps(const sw_steps *a, const sw_steps *b, size_t n, const sw_ste
         while (i <= last_a && j <= last_b) {
             double x = a->cumulative[i], y = b->cumulative[j];
             int ends = i == last_a && j == last_b;
-            int next_a = i < last_a && (j == last_b || x <= y + SAME_LEVEL);
-            int next_b = j < last_b && (i == last_a || y <= x + SAME_LEVEL);
+            int next_a = i < last_a && (j == last_b || x <= y + SW_SAME_LEVEL);
+            int next_b = j < last_b && (i == last_a || y <= x + SW_SAME_LEVEL);
             out->cumulative[at] = x < y ? x : y;
             in_a[at] = i;
             in_b[at++] = j;

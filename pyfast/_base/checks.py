@@ -47,7 +47,7 @@ def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
 
 def real(name: str, value: Any, low: float, high: float = math.inf, ends: str = "[)") -> float:
     """A number in an interval whose `ends` are written as in mathematics."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, Real)):
         raise TypeError(f"{name} must be a number; got {value!r}")
     number = float(value)
     if not (low < number < high or (ends[0] == "[" and number == low) or (ends[1] == "]" and number == high)):

@@ -20,6 +20,7 @@ NONE = 2**32 - 1  # C's SW_NONE
 
 _DTYPES: dict[str, np.dtype[Any]] = {
     "double": np.dtype(np.float64),
+    "float": np.dtype(np.float32),
     "int": np.dtype(np.intc),
     "int64_t": np.dtype(np.int64),
     "uint64_t": np.dtype(np.uint64),

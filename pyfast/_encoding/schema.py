@@ -298,7 +298,7 @@ class Schema(Stored):
         elif self._plain and table.is_all_numbers:
             x = table.numbers(rows)
             x = np.ascontiguousarray(x) if len(x) == 1 else x
-            x = x if list(positions) == sorted(positions) else x[:, positions]
+            x = x if type(positions) is range or list(positions) == sorted(positions) else x[:, positions]
         else:
             x = np.empty((len(range(len(table))[rows]), len(self.kinds)), order="F")
             for feature, position in enumerate(positions):
@@ -397,7 +397,7 @@ class Schema(Stored):
     def report(self, tallies: Sequence[Tally], expects_later: bool = False) -> None:
         """Note whatever training made unlikely in one call's rows."""
         total = tallies[0] if len(tallies) == 1 else Tally.of(tallies)
-        if self.history is None:
+        if self.history is None or not (total.unknown or total.missing or total.later or total.strays):
             return
         for feature in total.unknown:
             data_checks.note_unknown(self.title(feature), feature, total, self.history)

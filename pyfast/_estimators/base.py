@@ -23,7 +23,7 @@ from .._encoding.data_checks import Tally
 from .._encoding.schema import Encoded
 from .._forecasts.distributions import Index
 from .._forecasts.fit import Fit
-from .._forecasts.forecast import Forecast
+from .._forecasts.forecast import Forecast, quantiles_of
 from .._input.frames import Input
 from .._input.indexes import check_aligned, index_of, is_labelled
 from .._input.keys import Keys
@@ -209,6 +209,13 @@ class TableEstimator(Estimator[ForecastFit]):
         positions = fit.schema.match(table, type(self).__name__)
         n = len(table)
         given = fit.consult(table, positions)
+        step = 1 if n == 1 else _block_rows(table, max(len(fit.partitions), *shape, _WORKING_CELLS))
+        if n <= min(step, _SHARED_ROWS):
+            encoded, tally = fit.schema.encode(table, positions)
+            encoded.given = given
+            found = np.ascontiguousarray(compute(fit, encoded, slice(None)), dtype)
+            fit.schema.report([tally], fit.expects_later)
+            return found
         out = np.empty((n, *shape), dtype)
 
         def block(rows: slice) -> Tally:
@@ -222,18 +229,14 @@ class TableEstimator(Estimator[ForecastFit]):
             out[where] = compute(fit, encoded, where)
             return tally
 
-        step = 1 if n == 1 else _block_rows(table, max(len(fit.partitions), *shape, _WORKING_CELLS))
-        if n <= min(step, _SHARED_ROWS):
-            tallies = [block(slice(None))]
-        else:
-            with self._workers(verbose=n >= _LARGE_PREDICTION) as workers:
-                workers.stage("Predicting", n, "row")
-                rounds = -(-n // (step * workers.threads))
-                step = -(-n // (rounds * workers.threads))
-                tallies = []
-                for tally in workers.map(block, [slice(at, at + step) for at in range(0, n, step)], brief=True):
-                    tallies.append(tally)
-                    workers.advance(tally.n_rows)
+        with self._workers(verbose=n >= _LARGE_PREDICTION) as workers:
+            workers.stage("Predicting", n, "row")
+            rounds = -(-n // (step * workers.threads))
+            step = -(-n // (rounds * workers.threads))
+            tallies = []
+            for tally in workers.map(block, [slice(at, at + step) for at in range(0, n, step)], brief=True):
+                tallies.append(tally)
+                workers.advance(tally.n_rows)
         fit.schema.report(tallies, fit.expects_later)
         return out
 
@@ -263,12 +266,14 @@ class Forecaster(TableEstimator[ForecastFit]):
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
         """Returns the quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
-        levels = checks.levels("quantiles", quantiles)
-        return self._in_blocks(X, lambda fit, rows, _: fit.quantiles(rows, levels), len(levels))
+        return self._quantiles(X, checks.levels("quantiles", quantiles))
+
+    def _quantiles(self, X: Any, levels: Floats) -> Floats:
+        return self._in_blocks(X, lambda fit, rows, _: quantiles_of(fit.distributions(rows), levels), len(levels))
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""
-        return self.predict_quantiles(X, checks.central_levels(confidence_level))
+        return self._quantiles(X, checks.central_levels(confidence_level))
 
     @warns_once
     def predict_distribution(self, X: Any) -> Forecast:

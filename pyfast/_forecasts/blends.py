@@ -3,7 +3,7 @@
 Each class applies one formula both to quantiles and to atoms, so the two agree to the bit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -104,6 +104,13 @@ class Average(Distributions):
             return both._replace(values=between(both.values, other, both.per_atom(share)))
 
         return self._fold(read, merge)
+
+
+def blended(forecast_of: Callable[[int], Distributions], weights: Sequence[float]) -> Distributions:
+    """Return the weighted average of the members' quantile functions. One with no weight is not asked."""
+    used = [k for k, weight in enumerate(weights) if weight]
+    parts = tuple(map(forecast_of, used))
+    return parts[0] if len(parts) == 1 else Average(parts, np.take(weights, used))
 
 
 def aggregated(ensemble: Ensemble, leaves: Array, aggregation: str) -> Distributions:

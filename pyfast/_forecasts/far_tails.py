@@ -63,9 +63,14 @@ class Tail(Stored):
         return self.scales(scale_chances, medians) * excesses
 
 
-def body_between(lower: Tail, upper: Tail) -> tuple[float, float]:
-    """The least and the greatest level that two tails leave as they are."""
-    return lower.start - RANK_TOLERANCE, 1 - upper.start + RANK_TOLERANCE
+def marks_of(lower: Tail, upper: Tail) -> Floats:
+    """The levels of a forecast from which its tails are made."""
+    return np.array([lower.scale_chance, lower.start, 0.25, 0.5, 0.75, 1 - upper.start, 1 - upper.scale_chance])
+
+
+def ends_of(lower: Tail, upper: Tail) -> Floats:
+    """Where each step ends: those of the lower tail, then the body, and then those of the upper tail."""
+    return np.concatenate([lower.chances[::-1], 1 - upper.chances, [1]])
 
 
 def moved_out(starts: Floats, by: Floats, lattice: Lattice | None) -> Floats:
@@ -96,14 +101,11 @@ class Tailed(OfOne):
 
     @property
     def marks(self) -> Floats:
-        """The levels of the base from which the tails are made."""
-        lower, upper = self.lower, self.upper
-        return np.array([lower.scale_chance, lower.start, 0.25, 0.5, 0.75, 1 - upper.start, 1 - upper.scale_chance])
+        return marks_of(self.lower, self.upper)
 
     @property
     def _ends(self) -> Floats:
-        """Where each step ends: those of the lower tail, then the body, and then those of the upper tail."""
-        return np.concatenate([self.lower.chances[::-1], 1 - self.upper.chances, [1]])
+        return ends_of(self.lower, self.upper)
 
     def _steps(self, marked: Floats, steps: Array) -> Floats:
         """The values of some steps, from the base's quantiles at the marks. The body's is NaN."""
@@ -121,8 +123,7 @@ class Tailed(OfOne):
         return np.where(np.isnan(of_steps), of_base, with_point_masses(of_steps, of_base, self.point_masses))
 
     def is_body(self, least: float, most: float) -> bool:
-        start, stop = body_between(self.lower, self.upper)
-        return bool(start <= least and most <= stop)
+        return bool(self.lower.start - RANK_TOLERANCE <= least and most <= 1 - self.upper.start + RANK_TOLERANCE)
 
     def from_marks(self, marked: Floats, of_base: Floats, levels: Floats) -> Floats:
         """Return the quantiles, from the base's at the marks and at these levels."""

@@ -13,7 +13,6 @@ from .._input.frames import Input
 from .._trees.filled import Tree
 from .._trees.partition import Partition
 from .distributions import Distributions
-from .forecast import quantiles_of
 from .wrappers import Inverse
 
 
@@ -91,10 +90,6 @@ class Fit(Stored, ABC):
 
     @abstractmethod
     def distributions(self, encoded: Encoded) -> Distributions: ...
-
-    def quantiles(self, encoded: Encoded, levels: Floats) -> Floats:
-        """What `predict_quantiles` gives."""
-        return quantiles_of(self.distributions(encoded), levels)
 
     def means(self, encoded: Encoded) -> Floats:
         """What `predict` gives."""

@@ -30,6 +30,8 @@ _SHOWN_LEVELS = 0.05, 0.25, 0.5, 0.75, 0.95
 
 def quantiles_of(distributions: Distributions, levels: Floats) -> Floats:
     """Quantiles at levels in any order: a vector for all rows, or a row of levels for each."""
+    if levels.ndim == 1 and (listed := levels.tolist()) == sorted(listed):  # for the usual few, a list is quicker
+        return distributions.ppf(np.ascontiguousarray(levels)[None])
     levels = np.atleast_2d(levels)
     if (levels[:, 1:] >= levels[:, :-1]).all():
         return distributions.ppf(np.ascontiguousarray(levels))

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, vstack
 
 from .._base.native import NONE, Array, Floats, check, lib, pointer, struct
 from .._base.stored import frozen, narrowed, require
+from .._base.workers import Workers
 from .._data.table import Values
 from .._trees.filled import Ensemble, Filled
 from .._trees.grid import Grid
@@ -76,13 +77,12 @@ class Mixture(Distributions):
 
     @property
     def _ties(self) -> Any:
-        return pointer(self.ensemble.last_tie if self.merges_ties else None, "uint32_t")
+        return pointer(self.ensemble.targets.last_tie if self.merges_ties else None, "uint32_t")
 
     def _struct(self) -> Any:
-        trees = self.ensemble.structs
-        leaves = pointer(self.leaves, "uint32_t")
-        targets = self.ensemble.targets_struct
-        return struct("sw_mixture", targets=targets, n_trees=len(trees), trees=trees, n=len(self), leaves=leaves)
+        return struct(
+            "sw_mixture", n=len(self), leaves=pointer(self.leaves, "uint32_t"), **self.ensemble.mixture_fields
+        )
 
     def ppf(self, levels: Floats) -> Floats:
         count = levels.shape[1]
@@ -171,10 +171,10 @@ class OutOfBag(Deferred):
         self.leaves.check([tree.partition for tree in self.ensemble.trees])
 
     @classmethod
-    def on_grid(cls, ensemble: Ensemble, grid: Grid | None = None) -> "OutOfBag":
+    def on_grid(cls, ensemble: Ensemble, grid: Grid | None = None, workers: Workers | None = None) -> "OutOfBag":
         """Return them on a grid that has a bin for each of the ensemble's targets; by default the grid of those."""
         targets = ensemble.targets
-        return cls(ensemble, Leaves.on_grid(ensemble, Grid.of(targets.y, targets.w) if grid is None else grid))
+        return cls(ensemble, Leaves.on_grid(ensemble, Grid.of(targets.y, targets.w) if grid is None else grid, workers))
 
     def __len__(self) -> int:
         return len(self.ensemble.targets.rows)

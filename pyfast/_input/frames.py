@@ -94,6 +94,7 @@ class Input:
         self.names: list[Any] | None = None
         if isinstance(self.data, np.ndarray):
             self.shape: tuple[int, ...] = self.data.shape
+            self.is_all_numbers = type(self.data) is np.ndarray and self.data.dtype.kind in "biuf"
         elif isinstance(self.data, dict):
             self.names = list(self.data)
             self.shape = len(next(iter(self.data.values()), ())), len(self.names)
@@ -126,9 +127,7 @@ class Input:
     @cached_property
     def is_all_numbers(self) -> bool:
         """Whether `numbers` can convert the whole table at once."""
-        if self.is_pandas:
-            return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(self.data.dtypes))
-        return type(self.data) is np.ndarray and self.data.dtype.kind in "biuf"
+        return self.is_pandas and all(isinstance(own, np.dtype) and own.kind in "biuf" for own in set(self.data.dtypes))
 
     def numbers(self, rows: slice) -> Floats:
         return np.asarray(self.data.iloc[rows].to_numpy(np.float64) if self.is_pandas else self.data[rows], np.float64)

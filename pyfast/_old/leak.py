@@ -53,7 +53,7 @@ _OLD_CURVES = WeakKeyDictionary[Member, Curve]()
 def with_exact_leaves(ensemble: Ensemble) -> OutOfBag:
     """Return the trees with leaves that hold the training targets themselves."""
     ranks = np.arange(len(ensemble.targets.y))
-    return OutOfBag(ensemble, Leaves.of(ensemble, ensemble.targets, [ranks] * len(ensemble.trees)))
+    return OutOfBag(ensemble, Leaves.of(ensemble, ensemble.targets, lambda _: ranks))
 
 
 def _cut(partition: Partition, n_features: int) -> tuple[Partition, Array]:

@@ -37,13 +37,14 @@ from .._auto.survival.effects import TimeEffects
 from .._auto.survival.model import SurvivalModel
 from .._auto.tabular.centred import Centred
 from .._auto.tabular.isotonic import Curve, Isotonic, curves_of
-from .._auto.tabular.model import TabularModel, blended, comparable_rows
+from .._auto.tabular.model import TabularModel, comparable_rows
 from .._base.format import Fields
 from .._base.native import Array
 from .._base.stored import Stored, frozen, recorded, require
 from .._encoding.schema import Encoded
 from .._forecasts import wrappers
 from .._forecasts.arithmetic import Arithmetic
+from .._forecasts.blends import blended
 from .._forecasts.curves import Baseline, Curves
 from .._forecasts.distributions import Distributions
 from .._forecasts.maps import Affine, Confined

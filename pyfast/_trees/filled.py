@@ -99,13 +99,15 @@ class Filled(Stored, ABC):
     def targets(self) -> Values: ...
 
     @property
-    def last_tie(self) -> Array | None:
-        """For each rank, the last one with the same value; None if it would not help to skip equal members."""
-        return self.targets.last_tie
+    def tallies(self) -> Array | None:
+        """The large leaves as counts, which sw_tally_lists describes."""
+        return None
 
     @cached_property
-    def targets_struct(self) -> Any:
-        return ffi.new("sw_targets *", self.targets.struct())[0]
+    def mixture_fields(self) -> dict[str, Any]:
+        """Those of an sw_mixture that do not depend on its rows."""
+        targets, tallies = ffi.new("sw_targets *", self.targets.struct())[0], pointer(self.tallies, "float")
+        return {"targets": targets, "n_trees": len(self.structs), "trees": self.structs, "tallies": tallies}
 
     @abstractmethod
     def contents(self, tree: int) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """The leaves of some trees, apart from their splits and from the training rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -10,12 +10,12 @@ import numpy as np
 from .._base.checks import MAX_ROWS
 from .._base.native import NONE, SPAN, Array, check, ffi, lib, pointer
 from .._base.stored import frozen, narrowed, require
+from .._base.workers import Workers
 from .._data.table import Values
 from .filled import Ensemble, Filled
 from .grid import Grid
 from .partition import Partition
 
-_REPEATS = 8  # of a value in a leaf, on average, from which it pays to skip them
 _LOW_BITS = np.uint64(32)  # of a key that sorts members by their node, and then by their rank
 
 
@@ -54,7 +54,7 @@ class Leaves(Filled):
         check(lib.sw_fill_lists(every_node, values, pointer(sizes, "uint32_t")), "leaves")
 
     @classmethod
-    def on_grid(cls, ensemble: Ensemble, grid: Grid) -> "Leaves":
+    def on_grid(cls, ensemble: Ensemble, grid: Grid, workers: Workers | None = None) -> "Leaves":
         """The ensemble's leaves, with the points of their rows' cells. The grid has a cell for each of its targets."""
         weights = None
         if ensemble.targets.w is not None:
@@ -63,17 +63,21 @@ class Leaves(Filled):
         distinct, rank_of = np.unique(pairs, axis=0, return_inverse=True)
         rank_of = rank_of.ravel()
         values = Values(distinct[:, 0], None if weights is None else distinct[:, 1])
-        return cls.of(ensemble, values, (rank_of[grid.places(t)][grid.cell_of] for t in range(len(ensemble.trees))))
+        return cls.of(ensemble, values, lambda tree: rank_of[grid.places(tree)][grid.cell_of], workers)
 
     @classmethod
-    def of(cls, ensemble: Ensemble, values: Values, ranks_by_tree: Iterable[Array]) -> "Leaves":
-        """The ensemble's leaves. For each tree, `ranks_by_tree` has the rank among `values` of each target."""
-        sizes = []
-        members = []
-        for tree, ranks in zip(ensemble.trees, ranks_by_tree, strict=True):
+    def of(
+        cls, ensemble: Ensemble, values: Values, ranks_in: Callable[[int], Array], workers: Workers | None = None
+    ) -> "Leaves":
+        """The ensemble's leaves. `ranks_in` gives, for a tree's number, the rank among `values` of each target."""
+
+        def of_tree(number: int) -> tuple[Array, Array]:
+            tree = ensemble.trees[number]
             nodes = tree.leaf_of[tree.members]
-            sizes.append(np.bincount(nodes, minlength=len(tree.means)).astype(np.uint32))
-            members.append(_in_order(nodes, ranks[tree.members]))
+            sizes = np.bincount(nodes, minlength=len(tree.means)).astype(np.uint32)
+            return sizes, _in_order(nodes, ranks_in(number)[tree.members])
+
+        sizes, members = zip(*(workers or Workers(1)).map(of_tree, range(len(ensemble.trees)), brief=True), strict=True)
         return cls(values, np.concatenate(sizes), np.concatenate(members), np.cumsum([0, *map(len, sizes[:-1])]))
 
     @classmethod
@@ -143,11 +147,15 @@ class Leaves(Filled):
         return self.values
 
     @cached_property
-    def last_tie(self) -> Array | None:
-        """A large leaf holds each of few points many times."""
-        if self.values.last_tie is None and len(self.members) > _REPEATS * np.count_nonzero(np.diff(self.members)):
-            return np.arange(len(self.values.y), dtype=np.uint32)
-        return self.values.last_tie
+    def tallies(self) -> Array | None:
+        """Only the pages that hold a large leaf's counts are ever written, and so take memory."""
+        n_ranks = len(self.values.y)
+        if lib.SW_TALLY_ROOM * int(self.sizes.max()) < n_ranks:
+            return None
+        tallies = np.zeros(lib.SW_TALLY_ROOM * len(self.members), np.float32)
+        every_node = ffi.new("sw_tree *", self.struct(0) | {"n_nodes": len(self.sizes)})
+        lib.sw_tally_lists(every_node, n_ranks, pointer(self.sizes, "uint32_t"), pointer(tallies, "float"))
+        return tallies
 
     def contents(self, tree: int) -> tuple[Array, Array]:
         return self._arrays["spans"][self.roots[tree] :], self.members

@@ -83,7 +83,7 @@ def test_a_new_group_and_a_value_beyond_a_range(signs):
     new[5:, 0] = 0.123, np.nan
     forecasts = Gridded(np.add.outer(centre(new), [-1, 0, 1.0]))
     adjusted = found.apply(forecasts, Context(features=Encoded(new), fallback=forecasts.take))
-    assert found.are_familiar(Encoded(new)).tolist() == [True] + [False] * 6
+    assert found.are_unfamiliar(Encoded(new)).tolist() == [False] + [True] * 6
     for row, before, after in zip(
         new.tolist(), distributions_of(forecasts), adjusted.ppf(np.array([LEVELS])), strict=True
     ):

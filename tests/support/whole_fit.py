@@ -7,6 +7,7 @@ import pytest
 
 from pyfast._auto.events.model import EventModel
 from pyfast._auto.learners import boosting
+from pyfast._auto.problem import forests
 from pyfast._auto.problem.problem import Problem
 from pyfast._auto.survival.model import SurvivalModel
 from pyfast._auto.tabular import members
@@ -25,6 +26,8 @@ def with_effort(effort):
         patch.setattr(boosting, "MOST_ROUNDS", effort.most_rounds)
         patch.setattr(boosting, "PATIENCE", effort.patience)
         patch.setattr(members, "SMALL_TABLE", effort.small_table)
+        for module in boosting, forests:
+            patch.setattr(module, "LARGE_TABLE", effort.large_table)
         yield
 
 

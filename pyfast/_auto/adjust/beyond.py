@@ -93,8 +93,8 @@ class Beyond(Stored):
         return cls(features, problem.signs[features], spans[:2], spans[2], variances)
 
     def are_outside(self, x: Floats) -> Array:
-        cells = x[:, self.features]
-        return np.asarray(((cells < self.ends[0]) | (cells > self.ends[1])).any(axis=1))
+        cells = x.take(self.features, 1)
+        return np.asarray(np.logical_or.reduce((cells < self.ends[0]) | (cells > self.ends[1]), 1))
 
     def added(self, x: Floats) -> Floats:
         """Return the variances that each row adds below its median, and above it. Features that are beyond together

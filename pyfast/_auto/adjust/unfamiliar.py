@@ -149,9 +149,9 @@ class Unfamiliar(Adjustment):
         usual, added = self.novelty.added(centres, encoded.x, unknown)
         return np.asarray(np.sqrt(1 + unknown) + added[1] / np.maximum(usual, _LEAST_ERROR))
 
-    def are_familiar(self, encoded: Encoded) -> Array:
-        is_known = self._unknown(encoded) == 0
-        return np.asarray(is_known if self.novelty is None else is_known & ~self.novelty.are_novel(encoded.x))
+    def are_unfamiliar(self, encoded: Encoded) -> Array:
+        unknown = self._unknown(encoded)
+        return unknown > 0 if self.novelty is None else np.logical_or(unknown, self.novelty.are_novel(encoded.x))
 
     def apply(self, forecasts: Distributions, context: Context) -> Distributions:
         fallback, features, novelty = context.fallback, context.features, self.novelty

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from ..._trees.forest import shares
 from ..._trees.grow import Options, Sample
 from ..problem.folds import CrossValidation
 from ..problem.forests import SQUARED
-from ..problem.problem import MANY_ROWS, TREE_ROWS, Problem
+from ..problem.problem import LARGE_TABLE, MANY_ROWS, TREE_ROWS, Problem
 from .centre import Candidate, Learner
 from .tree_sum import TreeSum, ValuedTree
 
@@ -24,6 +26,7 @@ DOUBLES_AFTER = 70  # rounds, so that a mean's trees have three sizes
 ROUNDS_AT_ONCE = 10  # in one call to C, between looks at the error
 
 _SHARE_FOR_MEANS = 0.85  # of the units: with fewer rounds, less of each tree's noise is averaged away
+_FOLDS_OF_LARGE = 3  # which take half the time of five
 _PROGRESS = 0.999  # what `patience` rounds must bring the held-out error down to
 _HOPELESS = 4  # times an incumbent's squared error, after twice the patience
 
@@ -142,14 +145,25 @@ def run_together(boosters: Sequence[Booster], workers: Workers, incumbent_error:
     schedule = boosters[0].schedule
     lanes = max(1, workers.threads // len(boosters))
     errors = [sum(booster.first_error() for booster in boosters)]
-    while len(errors) <= schedule.max_rounds:
+    turns = [(booster, Lock(), list[float]()) for booster in boosters]
+
+    def goes_on(errors: list[float]) -> bool:
         if len(errors) > schedule.patience and min(errors) >= _PROGRESS * min(errors[: -schedule.patience]):
-            break
-        if len(errors) > 2 * schedule.patience and min(errors) > _HOPELESS * incumbent_error:
-            break
-        by_booster = list(workers.map(lambda booster: booster.advance(workers.cancel, lanes), boosters))
-        errors += np.sum(by_booster, axis=0).tolist()
-        workers.advance(ROUNDS_AT_ONCE * len(boosters))
+            return False
+        is_hopeless = len(errors) > 2 * schedule.patience and min(errors) > _HOPELESS * incumbent_error
+        return len(errors) <= schedule.max_rounds and not is_hopeless
+
+    def advance(turn: "tuple[Booster, Lock, list[float]]") -> None:
+        booster, lock, own = turn
+        with lock:
+            own += booster.advance(workers.cancel, lanes).tolist()
+
+    while goes_on(errors):
+        # The calls that would be made even if no error fell are queued at once, so that no thread waits between them.
+        calls = next(k for k in count(1) if not goes_on(errors + [math.inf] * (k * ROUNDS_AT_ONCE)))
+        for _ in workers.map(advance, turns * calls):
+            workers.advance(ROUNDS_AT_ONCE)
+        errors[1:] = np.sum([own for _, _, own in turns], axis=0).tolist()
     return int(np.argmin(errors))
 
 
@@ -175,6 +189,7 @@ def boosted(problem: Problem, cv: CrossValidation, incumbent: Floats | None) -> 
     target = problem.target
     schedule = Schedule.of(problem)
     schedule = schedule.for_constraints() if problem.is_constrained else schedule.for_means(problem)
+    cv = CrossValidation.of(problem, cv.rows, _FOLDS_OF_LARGE) if problem.n > LARGE_TABLE else cv
     y = target.y - target.mean
     boosters = []
     for number, (kept, held) in enumerate(cv.folds):

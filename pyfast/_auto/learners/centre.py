@@ -32,10 +32,6 @@ class Centre(Stored, ABC):
         """Its predictions, as a stack with these limits takes them."""
         return np.minimum(np.maximum(predicted, low), high)
 
-    def held_for_one(self, encoded: Encoded, row: Any, low: float, high: float) -> float:
-        """The held prediction of a single row, which is also given as an sw_rows."""
-        return self.held_within(self.predict(encoded), low, high).item()
-
 
 @dataclass(frozen=True, eq=False)
 class Candidate:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._base import rng
 from ..._base.native import Array, Floats
+from ..._trees import workspaces
 from ..._trees.forest import Job, draw_and_grow, importances, shares
 from ..._trees.grow import Options, Sample
 from ..problem.folds import CrossValidation
@@ -77,6 +78,7 @@ class _Stage:
         return self.problem.target.average(np.where(self.counts > 1, changes, 0)) > 0
 
 
+@workspaces.reused()
 def chained(problem: Problem, cv: CrossValidation, incumbent: Floats | None) -> Candidate:
     """Stages are added for as long as each lowers the error by 2%, unless the chain is far behind `incumbent`. It needs
     no folds, since each row has trees that never saw its unit."""

@@ -24,7 +24,7 @@ class Forest(Member):
 
     partitions: tuple[Partition, ...]
     leaves: Leaves
-    _structs: Any = field(init=False)
+    trees: Any = field(init=False)
 
     def __post_init__(self) -> None:
         partitions = self.partitions
@@ -33,7 +33,7 @@ class Forest(Member):
         require(type(self.leaves) is Leaves, "leaves of other trees")
         self.leaves.check(partitions)
         pairs = zip(partitions, self.leaves.roots, strict=True)
-        self._derive(_structs=ffi.new("sw_tree[]", [each.struct() | self.leaves.struct(root) for each, root in pairs]))
+        self._derive(trees=ffi.new("sw_tree[]", [each.struct() | self.leaves.struct(root) for each, root in pairs]))
 
     @classmethod
     def of(cls, grown: OutOfBag) -> "Forest":
@@ -45,15 +45,14 @@ class Forest(Member):
         return self.partitions[0].n_features
 
     @property
-    def _is_pooled(self) -> bool:
+    def is_pooled(self) -> bool:
         return self.leaves.values.w is not None
 
     def struct(self) -> dict[str, Any]:
         """Return its fields of an sw_member."""
-        trees = self._structs
-        mixing = lib.SW_POOLED if self._is_pooled else lib.SW_EQUAL
-        return {"targets": self.leaves.targets_struct, "n_trees": len(trees), "trees": trees, "mixing": mixing}
+        mixing = lib.SW_POOLED if self.is_pooled else lib.SW_EQUAL
+        return {"forest": self.leaves.mixture_fields | {"trees": self.trees}, "mixing": mixing}
 
     def forecast(self, encoded: Encoded) -> Mixture:
         require(encoded.x.shape[1] == self.n_features, "trees do not match the columns")
-        return Mixture(self.leaves, route(self._structs, encoded), self._is_pooled)
+        return Mixture(self.leaves, route(self.trees, encoded), self.is_pooled)

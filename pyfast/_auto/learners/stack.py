@@ -42,13 +42,6 @@ class Stack(Stored):
         held = (centre.held_within(centre.predict(encoded), self.low, self.high) for centre in self.centres)
         return weighted_sum(held, self.weights)
 
-    def predict_one(self, encoded: Encoded, row: Any) -> float:
-        """Return the same for a single row, which is also given as an sw_rows."""
-        total = 0.0
-        for centre, weight in zip(self.centres, self.weights.tolist(), strict=True):
-            total += weight * centre.held_for_one(encoded, row, self.low, self.high)
-        return total
-
     def compacted(self, cells: Cells) -> "Stack":
         return replace(self, centres=tuple(centre.compacted(cells) for centre in self.centres))
 

@@ -110,9 +110,3 @@ class TreeSum(Centre):
         given, _memory = rows_struct(encoded)
         lib.sw_add_trees(self._trees, len(self._trees), given, pointer(out))
         return self.base + out
-
-    def held_for_one(self, encoded: Encoded, row: Any, low: float, high: float) -> float:
-        require(encoded.x.shape == (1, self.n_features), "trees do not match the columns")
-        out = ffi.new("double *")
-        lib.sw_add_trees(self._trees, len(self._trees), row, out)
-        return float(min(max(self.base + out[0], low), high))

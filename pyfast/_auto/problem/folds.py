@@ -25,10 +25,10 @@ class CrossValidation:
     rows_stand_alone: bool
 
     @classmethod
-    def of(cls, problem: Problem, rows: Array) -> "CrossValidation":
+    def of(cls, problem: Problem, rows: Array, n_folds: int = N_FOLDS) -> "CrossValidation":
         """The same rows always get the same folds, so that centres are compared on equal terms."""
         holdout = problem.holdout.take(rows)
-        folds = holdout.folds(problem.stream("folds"), min(N_FOLDS, holdout.n_units))
+        folds = holdout.folds(problem.stream("folds"), min(n_folds, holdout.n_units))
         return cls(rows, [Fold(rows[kept], rows[held]) for kept, held in folds], holdout.n_units == len(rows))
 
     @property

@@ -12,7 +12,7 @@ from ..._trees.filled import Ensemble
 from ..._trees.forest import ForestTree, draw_and_grow, grow_trees, shares
 from ..._trees.grow import Options
 from ..._trees.losses import Loss
-from .problem import Problem
+from .problem import LARGE_TABLE, Problem
 
 SQUARED = Loss("squared_error")
 CRPS = Loss("crps")
@@ -48,10 +48,11 @@ def sharp(problem: Problem) -> ForestSettings:
 
 
 def smooth(problem: Problem, leaf: int = _SMOOTH_LEAF) -> ForestSettings:
-    """Large leaves, which split only where that helps rows that are left out."""
+    """Large leaves, which split only where that helps rows that are left out. On a large table the rows that a tree
+    draws grow only as the root of their number."""
     leaf = max(problem.leaf(leaf, least=2), problem.rows_worth(_SMOOTH_LEAF))
     options = Options(LEFT_OUT_CRPS, max_features=math.ceil(problem.d / 2), min_samples_leaf=leaf)
-    return ForestSettings(options, share=0.5, n_trees=100)
+    return ForestSettings(options, share=0.5 * min(1, math.sqrt(LARGE_TABLE / problem.n)), n_trees=100)
 
 
 class Growing:

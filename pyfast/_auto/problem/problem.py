@@ -21,6 +21,7 @@ from .target import Target
 T = TypeVar("T")
 
 TREE_ROWS = 50_000  # the most that one tree draws, which bounds time and memory on a large table
+LARGE_TABLE = 20_000  # rows, beyond which a smaller share of them tells a model nearly as much
 MANY_ROWS = 200_000  # from here, fewer trees: each one holds a leaf number for every row
 SCORED_ROWS = 20_000  # the most that judge the centres and the members: a few weights need no more
 

@@ -1,6 +1,9 @@
 """Greedy ensemble selection: the one way in which held-out forecasts are given weights."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
+from itertools import starmap
+from operator import add, mul
 
 import numpy as np
 
@@ -18,7 +21,7 @@ Losses = Callable[[Floats], Floats]
 
 def weighted_sum(arrays: Iterable[Floats], weights: Floats) -> Floats:
     """Return Σ weight·array, added one by one so that a row has the same bits in any batch."""
-    return np.asarray(sum(weight * own for weight, own in zip(weights.tolist(), arrays, strict=True)))
+    return np.asarray(reduce(add, starmap(mul, zip(weights.tolist(), arrays, strict=True))))
 
 
 def greedy_selection(forecasts: Floats, losses: Losses) -> Floats:

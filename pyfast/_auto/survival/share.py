@@ -72,7 +72,8 @@ def _holding(forest: Ensemble, values: Array) -> Leaves:
     """Return the forest's leaves, with these values in place of its targets."""
     order, w = np.argsort(values, kind="stable"), forest.targets.w
     ranked = Values(values[order].astype(np.float64), None if w is None else w[order])
-    return Leaves.of(forest, ranked, [order.argsort()] * len(forest.trees))
+    ranks = order.argsort()
+    return Leaves.of(forest, ranked, lambda _: ranks)
 
 
 def choose_shares(

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._base.native import Floats
 from ..._encoding.schema import Consulted
+from ..._forecasts.blends import blended
 from ..._forecasts.coverage import effective_count
 from ..._forecasts.distributions import Distributions
 from ..._forecasts.mixture import OutOfBag
@@ -35,7 +36,7 @@ from ..scoring.held_out import LOSS_WORDS, HeldOut
 from ..scoring.weights import weighted_sum
 from ..totals.rows import Errors, RowCopula
 from .members import WORDS, Members
-from .model import TabularModel, blended, comparable_rows
+from .model import TabularModel, comparable_rows
 
 FEW_ROWS = 30  # effective ones
 _LUCK = 4  # of Laplace's log-likelihood, with two rows spent on the choices
@@ -67,7 +68,8 @@ def fit_tabular(task: Task, learners: Sequence[Learner], n_trees: int | None = N
 
     weights = np.array([*members.weights.values()])
     importances = weighted_sum((each.importances for each in members.grown.values()), weights)
-    kept = {name: members.grown[name].kept(Cells(problem.table.x)) for name in members.needed}
+    cells = Cells(problem.table.x)
+    kept = {name: members.grown[name].kept(cells) for name in members.needed}
     return TabularModel(
         schema=task.training.schema,
         features=task.features,

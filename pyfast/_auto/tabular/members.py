@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.native import Floats
+from ..._base.workers import Workers
 from ..._forecasts.distributions import Distributions
 from ..._forecasts.maps import Affine
 from ..._forecasts.mixture import Mixture, OutOfBag
@@ -77,16 +78,16 @@ def _is_looked_up(ensemble: Ensemble) -> bool:
     return bool(2 * (medians[:, 0] == targets.y[tied]).sum() > len(ranks))
 
 
-def _kept_forest(trees: OutOfBag, cells: Cells) -> tuple[Forest, OutOfBag]:
-    trees = replace(trees, ensemble=compacted(trees.ensemble, cells))
+def _kept_forest(trees: OutOfBag, workers: Workers, cells: Cells) -> tuple[Forest, OutOfBag]:
+    trees = replace(trees, ensemble=compacted(trees.ensemble, cells, workers))
     return Forest.of(trees), trees
 
 
 def _plain(problem: Problem, name: str, settings: Callable[[Problem], ForestSettings]) -> Grown:
     def made_of(ensemble: Ensemble, gains: Floats) -> Grown:
         grid = Grid.of(ensemble.targets.y, ensemble.targets.w, _is_looked_up(ensemble), units=problem.units)
-        trees = OutOfBag.on_grid(ensemble, grid)
-        return Grown(trees, gains, partial(_kept_forest, trees))
+        trees = OutOfBag.on_grid(ensemble, grid, problem.workers)
+        return Grown(trees, gains, partial(_kept_forest, trees, problem.workers))
 
     return _begun(Growing(problem, name, settings(problem)), made_of)
 
@@ -104,11 +105,11 @@ def _centred(problem: Problem, stacked: Stacked) -> Grown:
     centres = target.in_users_order(stacked.held_out)
 
     def made_of(ensemble: Ensemble, gains: Floats) -> Grown:
-        trees = OutOfBag.on_grid(ensemble)
+        trees = OutOfBag.on_grid(ensemble, None, problem.workers)
         held_out = Affine(trees, scale.at(centres), centres)
 
         def kept(cells: Cells) -> tuple[Member, Distributions]:
-            forest, residuals = _kept_forest(trees, cells)
+            forest, residuals = _kept_forest(trees, problem.workers, cells)
             return Centred(stacked.stack.compacted(cells), scale, forest), replace(held_out, base=residuals)
 
         return Grown(held_out, (1 - unexplained) * shares(stacked.influence**2) + unexplained * gains, kept)

@@ -1,6 +1,6 @@
 """A fitted tabular model: a blend of members' quantile functions, and its adjustments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import cast
@@ -10,9 +10,9 @@ import numpy as np
 from ..._base.native import Floats
 from ..._base.stored import require
 from ..._encoding.schema import UNKNOWN, Consulted, Encoded, Positions
-from ..._forecasts.blends import Average
+from ..._forecasts.batches import Interleaved
+from ..._forecasts.blends import blended
 from ..._forecasts.distributions import Distributions
-from ..._forecasts.forecast import quantiles_of
 from ..._forecasts.mixture import OutOfBag
 from ..._input.frames import Input
 from ..._input.words import Texts
@@ -30,15 +30,8 @@ from ..model import StackedModel
 from ..totals.rows import RowCopula
 from ..totals.scores import NOVEL, Blocks, Draws, mixed
 from ..totals.together import Together
+from .blend import Blend
 from .centred import Centred
-from .one_row import Packed
-
-
-def blended(forecast_of: Callable[[int], Distributions], weights: Sequence[float]) -> Distributions:
-    """Return the weighted average of the members' quantile functions. One with no weight is not asked."""
-    used = [k for k, weight in enumerate(weights) if weight]
-    parts = tuple(map(forecast_of, used))
-    return parts[0] if len(parts) == 1 else Average(parts, np.take(weights, used))
 
 
 def comparable_rows(
@@ -100,25 +93,27 @@ class TabularModel(StackedModel):
             found[words.feature] = words.consult(Texts.of(table.column(positions[words.feature])))
         return found
 
-    def forecast(self, rows: Encoded) -> Distributions:
-        """Return the forecasts of rows that have their features already."""
+    @cached_property
+    def _blend(self) -> Blend | None:
+        return Blend.of(self.members, self.weights, self.guide, self.adjustments)
+
+    def layers(self, rows: Encoded) -> Distributions:
+        """Return the forecasts of rows that have their features already, as each adjustment makes them."""
         forecast_of = cache(lambda k: self.members[k].forecast(rows))
         plain = self.forest.forecast
         context = Context(None, lambda: forecast_of(self.guide), rows, lambda some: plain(rows.take(some)))
         return adjusted(blended(forecast_of, self.weights.tolist()), self.adjustments, context)
 
     def distributions(self, encoded: Encoded) -> Distributions:
-        return self.forecast(self.features_of(encoded))
-
-    @cached_property
-    def _packed(self) -> Packed | None:
-        return Packed.of(self.members, self.weights, self.adjustments)
-
-    def quantiles(self, encoded: Encoded, levels: Floats) -> Floats:
-        rows = self.features_of(encoded)
-        if self._packed is not None and self._packed.serves(rows, levels):
-            return self._packed.quantiles(rows, levels)
-        return quantiles_of(self.forecast(rows), levels)
+        rows, blend = self.features_of(encoded), self._blend
+        if blend is None:
+            return self.layers(rows)
+        first = self.adjustments[0] if self.adjustments else None
+        if not isinstance(first, Unfamiliar) or not np.count_nonzero(is_new := first.are_unfamiliar(rows)):
+            return blend.forecast(rows)
+        return Interleaved.of(
+            is_new, [lambda some: blend.forecast(rows.take(some)), lambda some: self.layers(rows.take(some))]
+        )
 
     def within(self, support: Support) -> "TabularModel":
         """Return the same model with another support."""

@@ -161,7 +161,7 @@ def run_together(
     incumbent_loss: float = inf,
 ) -> Boosted:
     """One model without each fold, all stopped at the same round."""
-    folds = problem.folds(problem.rows)
+    folds = problem.folds(problem.rows, len(boosters))
     judge_of = {row: booster for booster, (_, held) in zip(boosters, folds, strict=True) for row in held}
 
     def held_out(rounds: int) -> list[float]:
@@ -184,11 +184,11 @@ def run_together(
 
 
 def boosted(problem: Problem, incumbent: Incumbent) -> Candidate:
-    """The centre is the mean of the folds' models."""
+    """The centre is the mean of the folds' models. A large table has three folds, which take half the time."""
     kind = MonotoneBooster if problem.signs else MeanBooster
     if not problem.signs:
         problem = replace(problem, effort=problem.effort._replace(most_rounds=problem.effort.most_rounds // 3))
-    folds = problem.folds(problem.rows)
+    folds = problem.folds(problem.rows, 3 if problem.n > problem.effort.large_table else 5)
     base = problem.average(problem.y)
     seed = problem.stream("boosted")
     boosters = [kind(problem, kept, rng.word(seed, k), [base] * problem.n) for k, (kept, _) in enumerate(folds)]

@@ -14,7 +14,7 @@ lie one width of the bulk beyond it.
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import ceil
+from math import ceil, sqrt
 from typing import NamedTuple
 
 from ... import rng
@@ -50,7 +50,7 @@ def sharp(problem: Problem) -> ForestSettings:
 def smooth(problem: Problem, leaf: int = 10) -> ForestSettings:
     leaf = max(problem.leaf(leaf, least=2), problem.rows_worth(10))
     options = Options(Loss("crps", leave_one_out=True), max_features=ceil(problem.d / 2), min_samples_leaf=leaf)
-    return ForestSettings(options, 0.5, 100)
+    return ForestSettings(options, 0.5 * min(1, sqrt(problem.effort.large_table / problem.n)), 100)
 
 
 def pilot(problem: Problem, forest_settings: ForestSettings) -> ForestSettings:

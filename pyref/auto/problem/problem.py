@@ -1,6 +1,7 @@
 """One regression problem: its rows, its cross-validation folds, and the sizes of its trees.
 
-There are five folds of whole units, or as many as there are units. Every learner gets the same ones.
+There are five folds of whole units, or as many as there are units. Every learner gets the same ones,
+but for boosting on a large table.
 """
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
@@ -33,6 +34,7 @@ class Effort(NamedTuple):
     patience: int = 40
     small_table: int = 3000
     most_trees: int = 100
+    large_table: int = 20_000
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,9 @@ class Problem:
 
     # ---- Held-out folds ----
 
-    def folds(self, rows: Sequence[int]) -> list[tuple[list[int], list[int]]]:
-        """The kept and the held rows of five folds of whole units. Whatever uses folds has the same ones."""
-        count = min(5, len({self.units[row] for row in rows}))
+    def folds(self, rows: Sequence[int], count: int = 5) -> list[tuple[list[int], list[int]]]:
+        """The kept and the held rows of so many folds of whole units. Whatever uses folds has the same ones."""
+        count = min(count, len({self.units[row] for row in rows}))
         parts = holdout.folds(self.stream("folds"), rows, self.units, count)
         return [([row for row in rows if row not in held], held) for held in parts]
 
