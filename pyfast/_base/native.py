@@ -29,15 +29,16 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     "sw_node": NODE,
     "sw_span": SPAN,
 }
+_ARRAYS = {ctype: ffi.typeof(ctype + "[]") for ctype in _DTYPES}
 
 
 def pointer(array: Array | None, ctype: str = "double") -> Any:
     """A C pointer to an array that has exactly this type. A struct field does not keep the array alive."""
     if array is None:
         return ffi.NULL
-    if array.dtype != _DTYPES[ctype] or not (array.flags.c_contiguous and array.flags.aligned):
+    if array.dtype != _DTYPES[ctype] or not ((flags := array.flags).c_contiguous and flags.aligned):
         raise TypeError(f"expected a contiguous, aligned array of {ctype}, got {array.dtype}")
-    return ffi.from_buffer(ctype + "[]", array)
+    return ffi.from_buffer(_ARRAYS[ctype], array)
 
 
 def struct(ctype: str, **fields: Any) -> Any:

@@ -151,14 +151,14 @@ def test_a_limit_that_the_data_show(limit):
     made = case_of_events("large counts", [], 0, n=60)
     random = np.random.default_rng(0)
     trials, share = (
-        random.integers(1, 6 if limit == "capped trials" else 4, 60),
+        random.integers(1, 9 if limit == "capped trials" else 4, 60),
         0.6 + np.array([row[0] for row in made.X]) / 3,
     )
     used = trials * np.minimum(random.lognormal(share - 1, 0.6), 1)
     successes = random.binomial(trials, share)
     y, words = {
         "trials": (successes, "beta-binomial"),
-        "capped trials": (np.minimum(successes, 3), "beta-binomial"),
+        "capped trials": (np.minimum(successes, 5), "beta-binomial"),
         "ceiling": (7.5 * used, "7.5 times its exposure"),
         "cap": (np.minimum(used, 1.1), "within [0, 1.1]"),
     }[limit]
@@ -237,6 +237,11 @@ def test_a_table_with_too_many_numbers(monkeypatch):
 def test_with_the_real_numbers_of_trees_and_rounds(target):
     assert Effort()[:4] == (1, boosting.MOST_ROUNDS, boosting.PATIENCE, members.SMALL_TABLE)
     assert_same_fit(case(target, [], 0, n=24), Effort())
+
+
+def test_a_large_table():
+    assert Effort().large_table == boosting.LARGE_TABLE
+    assert_same_fit(case("stepped", [], 0, n=40), SMALL._replace(large_table=20))
 
 
 # ---- The comparison can fail ----

@@ -39,7 +39,7 @@ static sw_status forecast(const sw_grown *grown, const uint32_t *leaf_of, const 
     int64_t offsets[QUERIES + 1], starts[] = {0, 1};
     sw_tree tree = {grown->n_nodes, grown->n_labels,          grown->nodes, grown->labels, spans, means,
                     members,        weights ? running : NULL, ascending};
-    sw_mixture mixture = {{ROWS, y, weights}, 1, &tree, QUERIES, leaves};
+    sw_mixture mixture = {{ROWS, y, weights}, 1, &tree, QUERIES, leaves, NULL};
     sw_status status;
     memset(counts, 1, sizeof counts);
     if ((status = sw_check_tree(&tree, FEATURES))) return status;
@@ -48,11 +48,14 @@ static sw_status forecast(const sw_grown *grown, const uint32_t *leaf_of, const 
     CHECK(!memcmp(leaves, leaf_of, sizeof leaves));
     if ((status = sw_mixture_quantiles(&mixture, levels, 2, 0, out))) return status;
     for (int i = 0; i < 2 * QUERIES; i++) *checksum += out[i];
-    sw_member pair[] = {{mixture.targets, 1, &tree, SW_EQUAL, 3, 0}, {mixture.targets, 1, &tree, SW_EQUAL, 1, 1}};
-    sw_blend blend = {2, pair, .low = -INFINITY, .high = INFINITY};
+    sw_member pair[] = {{mixture, SW_EQUAL, 3, 0}, {mixture, SW_EQUAL, 1, 1}};
+    sw_blend blend = {2, 2, pair, .support = {.low = -INFINITY, .high = INFINITY}};
+    sw_blend_rows row = {1, (uint32_t[]){leaves[0], leaves[0]}, &(double){8}, &(double){5}, NULL};
     double blended[2];
-    if ((status = sw_blend_row(&blend, &(sw_rows){x, 1, ROWS, 1, NULL, 0}, 8, 5, levels, 2, blended))) return status;
+    if ((status = sw_blend_quantiles(&blend, &row, levels, 2, 0, blended))) return status;
     for (int m = 0; m < 2; m++) CHECK(blended[m] == 2 * out[m] + 2);
+    if ((status = sw_blend_means(&blend, &row, blended))) return status;
+    CHECK(fabs(blended[0] - (2 * means[leaves[0]] + 2)) < 1e-9);
     if ((status = sw_mix_trimmed(&mixture, SW_EQUAL, levels, 2, levels[0], levels[1], out))) return status;
     for (int i = 0; i < QUERIES; i++) CHECK(out[3 * i] <= out[3 * i + 2] && out[3 * i + 2] <= out[3 * i + 1]);
     if ((status = sw_mixture_atoms(&mixture, offsets, ranks, mass, cumulative))) return status;

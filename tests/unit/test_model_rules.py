@@ -26,7 +26,6 @@ from pyfast._auto.tabular.model import comparable_rows
 from pyfast._auto.totals import outcomes
 from pyfast._encoding.schema import Encoded
 from pyfast._forecasts.mixture import OutOfBag
-from pyfast._trees.partition import rows_struct
 from support import saved_models
 from support.data import forest, numbers
 from support.outcomes import notes, refusal
@@ -93,16 +92,8 @@ def test_a_users_centre_must_predict_one_finite_number_for_each_row():
     assert [bool(notes(given._note_if_flattered, "own", wrapped, error, 1.0)) for error in (0.89, 0.9)] == [True, False]
 
 
-def test_a_sum_of_trees_holds_one_row_within_its_limits():
-    centre = boosting.boosted(PROBLEM, every_row(PROBLEM), None).centre
-    row = Encoded(X[:1].copy())
-    [own] = centre.predict(row)
-    held = [
-        centre.held_for_one(row, rows_struct(row)[0], *limits)
-        for limits in ((-inf, inf), (own + 1, inf), (-inf, own - 1))
-    ]
-    assert held == [own, own + 1, own - 1]
-    assert "do not match" in refusal(TreeSum.of(0.0, [], 3).held_for_one, Encoded(X[:2]), None, -inf, inf)
+def test_a_sum_of_trees_refuses_other_columns():
+    assert "do not match" in refusal(TreeSum.of(0.0, [], X.shape[1] + 1).predict, Encoded(X[:2]))
 
 
 def test_a_support_has_a_limit_only_at_an_end_that_is_an_atom():

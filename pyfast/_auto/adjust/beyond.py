@@ -94,7 +94,7 @@ class Beyond(Stored):
 
     def are_outside(self, x: Floats) -> Array:
         cells = x.take(self.features, 1)
-        return np.asarray(np.logical_or.reduce((cells < self.ends[0]) | (cells > self.ends[1]), 1))
+        return np.asarray(np.logical_or.reduce((cells < self.ends[:1]) | (cells > self.ends[1:]), 1))
 
     def added(self, x: Floats) -> Floats:
         """Return the variances that each row adds below its median, and above it. Features that are beyond together

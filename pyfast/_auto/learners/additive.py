@@ -30,7 +30,7 @@ class Additive(Centre):
         if len(encoded.x) > step:
             starts = range(0, len(encoded.x), step)
             return np.concatenate([self.predict(encoded.take(slice(at, at + step))) for at in starts])
-        terms = self.basis.design(encoded.x) * self.slopes
+        terms = self.basis.design(encoded.x) * self.slopes[None]
         return np.asarray(np.add.reduce(terms, axis=1) + self.intercept)
 
     def held_at(self, feature: int, last: float) -> "Additive":

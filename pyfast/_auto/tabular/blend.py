@@ -137,8 +137,9 @@ class Blended(Distributions):
         return len(self.leaves)
 
     def take(self, index: Index) -> Self:
-        per_row = self.leaves, self.centres, self.scales, self.sizes_added
-        return type(self)(self.blend, *(own if own is None else np.ascontiguousarray(own[index]) for own in per_row))
+        per_row = self.centres, self.scales, self.sizes_added
+        taken = (own if own is None else np.ascontiguousarray(own[index]) for own in per_row)
+        return type(self)(self.blend, np.ascontiguousarray(self.leaves[index]), *taken)
 
     def _rows(self) -> Any:
         per_row = pointer(self.centres), pointer(self.scales), pointer(self.sizes_added)

@@ -98,15 +98,18 @@ class TabularModel(StackedModel):
         return Blend.of(self.members, self.weights, self.guide, self.adjustments)
 
     def layers(self, rows: Encoded) -> Distributions:
-        """Return the forecasts of rows that have their features already, as each adjustment makes them."""
+        """Return the forecasts as each adjustment in turn makes them. They serve any row, and define the blend's."""
         forecast_of = cache(lambda k: self.members[k].forecast(rows))
         plain = self.forest.forecast
         context = Context(None, lambda: forecast_of(self.guide), rows, lambda some: plain(rows.take(some)))
         return adjusted(blended(forecast_of, self.weights.tolist()), self.adjustments, context)
 
     def distributions(self, encoded: Encoded) -> Distributions:
-        rows, blend = self.features_of(encoded), self._blend
-        if blend is None:
+        return self.forecast(self.features_of(encoded))
+
+    def forecast(self, rows: Encoded) -> Distributions:
+        """Return the forecasts of rows that have their features already."""
+        if (blend := self._blend) is None:
             return self.layers(rows)
         first = self.adjustments[0] if self.adjustments else None
         if not isinstance(first, Unfamiliar) or not np.count_nonzero(is_new := first.are_unfamiliar(rows)):
