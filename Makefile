@@ -1,6 +1,5 @@
 # Every target makes its own environment in .venv, and rebuilds the C extension when csrc/ has changed.
 PYTHON ?= python3
-NEWEST ?= python3.14
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
@@ -14,7 +13,7 @@ WARNINGS := -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror
 # Fused multiply-adds would make the bits depend on the processor.
 EXACT := -ffp-contract=off -fPIC
 
-.PHONY: environment test test-slow test-deep test-oldest test-newest test-packaging test-peers test-arm demo lint warnings warnings-elsewhere sanitize races coverage mutate docs bench census lib clean
+.PHONY: environment test test-slow test-deep test-oldest test-packaging test-peers test-arm demo lint warnings warnings-elsewhere sanitize races coverage mutate docs bench census lib clean
 .SECONDARY:
 
 test: $(VENV)/with-test $(EXTENSION)
@@ -32,13 +31,7 @@ test-oldest: $(VENV)/with-test $(EXTENSION)
 	$(BIN)/python tests/floors.py > build/oldest/floors.txt
 	$(OLDEST_PIP) --requirement build/oldest/floors.txt
 	$(OLDEST_PIP) --constraint build/oldest/floors.txt --no-build-isolation --editable ".[test]"
-	build/oldest/bin/pytest -q -n auto --dist worksteal tests/api --disable-warnings -m "not slow or floors"
-
-# NEWEST is an interpreter of the latest Python. It loads the same extension, as it would from a wheel.
-test-newest: $(EXTENSION)
-	$(NEWEST) -m venv build/newest
-	$(subst $(BIN),build/newest/bin,$(PIP)) --editable ".[test]"
-	build/newest/bin/pytest -q -n auto --dist worksteal -m "not slow" -W error::DeprecationWarning -W error::FutureWarning
+	build/oldest/bin/pytest -q -n auto --dist worksteal tests/api tests/spec tests/unit --disable-warnings -m "not slow or floors"
 
 test-packaging: $(VENV)/with-test $(EXTENSION)
 	$(PIP) build

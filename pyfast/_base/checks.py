@@ -70,6 +70,8 @@ def as_array(values: Any) -> Array:
 
 def floats(name: str, values: Any) -> Floats:
     """Real numbers of any shape as a native, contiguous array. Whatever is missing becomes NaN."""
+    if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.carray:
+        return values
     try:
         array = as_array(values)
         if array.dtype.kind == "U":

@@ -266,14 +266,12 @@ class Forecaster(TableEstimator[ForecastFit]):
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Floats:
         """Returns the quantiles at any levels from 0 to 1, in the order asked: shape (n, len(quantiles))."""
-        return self._quantiles(X, checks.levels("quantiles", quantiles))
-
-    def _quantiles(self, X: Any, levels: Floats) -> Floats:
+        levels = checks.levels("quantiles", quantiles)
         return self._in_blocks(X, lambda fit, rows, _: quantiles_of(fit.distributions(rows), levels), len(levels))
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """Returns the central intervals, shape (n, 2). `ConformalRegressor` gives them a coverage guarantee."""
-        return self._quantiles(X, checks.central_levels(confidence_level))
+        return self.predict_quantiles(X, checks.central_levels(confidence_level))
 
     @warns_once
     def predict_distribution(self, X: Any) -> Forecast:

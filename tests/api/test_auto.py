@@ -69,6 +69,7 @@ def test_inside_conformal_intervals(learner, calibration):
     assert metrics.coverage(z, model.predict_interval(Z)) == pytest.approx(0.9, abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_smooth_law_takes_the_kernel_and_is_the_same_in_any_batch_and_on_any_threads():
     X = numbers(2300, 5)[0]
     y = np.sin(4 * (X[:, 0] + X[:, 1] - X[:, 2])) + 0.01 * np.random.default_rng(0).standard_normal(len(X))

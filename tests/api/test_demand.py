@@ -25,6 +25,7 @@ def covered(y, found):
 # ---- Means ----
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", [0, 1.2], ids=["slow", "lumpy"])
 def test_intermittent_demand_has_the_right_mean_and_a_sane_tail(spread, random):
     X, series, t = panel(300, 66, "W")
@@ -192,6 +193,7 @@ def test_a_log_with_zeros_put_in_is_the_full_table_through_updates_and_saving(sa
     assert log.predict(future) == pytest.approx(full.predict(future))
 
 
+@pytest.mark.slow
 def test_a_log_is_calibrated_and_back_tested_with_its_zeros(sales):
     X, y, _ = sales
     log = X[y > 0], y[y > 0]

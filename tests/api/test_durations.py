@@ -124,6 +124,7 @@ def test_late_entry_in_the_curves_the_scores_and_the_report():
     assert_array_equal(curves(pickle.loads(pickle.dumps(model))), curves(model))
 
 
+@pytest.mark.slow
 def test_one_year_of_each_age_gives_the_whole_curve():
     random = np.random.default_rng(2)
     entry = random.uniform(30, 95, 8000)

@@ -146,6 +146,7 @@ def test_a_target_that_is_looked_up_from_a_column_takes_the_sharp_forest():
     assert metrics.crps(y[500:], model.predict_distribution(X[500:])) < 0.01
 
 
+@pytest.mark.slow
 def test_eight_units_are_allowed_for():
     random, shares = np.random.default_rng(0), []
     for _ in range(12):

@@ -30,6 +30,8 @@ def old(request):
     return pickle.loads(content) | {"version": request.param}
 
 
+@pytest.mark.slow
+@pytest.mark.floors
 def test_models_answer_the_same_and_refit(old):
     assert len(old["models"]) >= 7
     for name, model in old["models"].items():
@@ -100,6 +102,7 @@ def test_two_stored_classes_cannot_share_a_name():
 
 def test_the_format_names_every_stored_class_and_field():
     concrete = {name: each for name, each in CLASSES.items() if is_dataclass(each) and not isabstract(each)}
+    del concrete["Blended"]  # which is saved as its layers
     assert concrete.keys() == NAME_OF_CLASS.keys()
     packed_otherwise = {"Leaves", "Partition", "TreeSum"}
     for name in concrete.keys() - packed_otherwise:

@@ -133,6 +133,7 @@ def test_benefits_in_round_sums_are_no_counts():
     assert_allclose(forecast.sf(0), 1 - np.exp(-0.3), rtol=0.12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("y_bounds", [None, (0, 600)])
 def test_a_cap_keeps_its_mass_and_the_balance(y_bounds):
     y = np.minimum(book_of_policies(4000, usual=0.6)[3], 600)
@@ -167,6 +168,7 @@ def test_a_greatest_value_that_the_exposure_or_chance_explains_is_no_cap(kind):
     assert model.predict(NEW.assign(years=3000.0)).mean() == pytest.approx(3000 * y.sum() / years.sum(), rel=0.05)
 
 
+@pytest.mark.slow
 def test_successes_have_the_distribution_of_their_trials():
     random = np.random.default_rng(0)
     trials = random.integers(1, 9, len(X))
@@ -185,6 +187,7 @@ def test_successes_have_the_distribution_of_their_trials():
     assert_allclose(forecast[1:3].curves(range(6)), stats.binom.sf(range(6), 6, chances[:, None]), atol=0.06)
 
 
+@pytest.mark.slow
 def test_a_kind_that_always_has_more_trials_than_the_cap_has_its_own_chance():
     random = np.random.default_rng(0)
     is_big = random.random(1500) < 0.5
@@ -201,6 +204,7 @@ def test_an_amount_does_not_pass_what_was_available():
     assert forecast.mean().mean() == pytest.approx(5 * y.sum() / X["years"].sum(), rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["counts", "costs"])
 def test_a_volatile_class_has_its_own_spread_and_an_unknown_one_is_not_given_the_steady_one(kind):
     random = np.random.default_rng(0)
@@ -216,6 +220,7 @@ def test_a_volatile_class_has_its_own_spread_and_an_unknown_one_is_not_given_the
     assert unknown > 2 * steady
 
 
+@pytest.mark.slow
 def test_a_form_that_covers_too_little_is_widened_and_keeps_its_mean():
     random = np.random.default_rng(0)
     y = random.binomial(50, random.choice([0.04, 0.5, 0.999], len(X), p=[0.08, 0.84, 0.08]))
@@ -334,6 +339,7 @@ def test_refusals(options, rows, y, cause):
         auto(**options).fit(rows, y)
 
 
+@pytest.mark.slow
 def test_a_plain_forest_warns_if_leaves_of_a_given_size_cancel_the_weights():
     random = np.random.default_rng(0)
     rows = random.random((len(X), 8))

@@ -212,7 +212,7 @@ def test_periods_and_durations_are_the_same_as_dates_and_steps(random):
 
 
 @pytest.mark.parametrize(
-    "horizon", [0, -2, 1.5, "7D", True, datetime.timedelta(0), np.timedelta64("NaT"), [3]], ids=str
+    "horizon", [0, -2, 1.5, "7D", True, datetime.timedelta(0), np.timedelta64("NaT", "D"), [3]], ids=str
 )
 def test_a_bad_horizon_is_named(horizon):
     X, _, t = panel(1, 40)

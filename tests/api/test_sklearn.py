@@ -35,6 +35,8 @@ def expected_failures(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": "rows are drawn or divided at random, whatever they weigh"}
 
 
+@pytest.mark.slow
+@pytest.mark.floors
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @parametrize_with_checks(
     [

@@ -113,6 +113,7 @@ def leaves(value):
         yield from leaves(item) if isinstance(item, dict | list) else [(value, key)]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("name", "version"), FILES)
 def test_a_forged_file_with_a_right_checksum_cannot_crash_the_interpreter(name, version, tmp_path):

@@ -67,6 +67,7 @@ def test_draws_are_the_same_on_any_threads(walks):
     assert np.array_equal(walks.set_params(n_jobs=2).sample_jointly(rows, 6000, random_state=0), expected)
 
 
+@pytest.mark.slow
 def test_a_large_total_allows_for_the_error_of_the_fit():
     random = np.random.default_rng(0)
     rows = pd.DataFrame({"x": random.random(3200), "kind": [*"abcd"] * 800})
@@ -127,6 +128,7 @@ def test_young_series_share_the_shocks_of_the_old():
     assert model.predict_total(future).std() > 0.8 * model.predict_distribution(future).std().sum()  # 0.9 is right
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
 def test_each_of_many_categories_has_its_own_error_and_so_has_each_unseen_one():
     random = np.random.default_rng(0)

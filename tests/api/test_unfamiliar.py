@@ -19,6 +19,7 @@ def auto(**options):
     return pyfast.AutoForestRegressor(random_state=0, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [["number"], ["name"], ["age", "height"], ["years", "height"]], ids="-".join)
 def test_new_patients_are_covered_and_known_ones_stay_sharp(columns):
     random = np.random.default_rng(0)
@@ -49,6 +50,7 @@ def test_a_new_county_of_a_known_state_is_not_taken_for_a_new_state():
     assert mean_width(model.predict_interval(random.random((50, 2)))) > 1.5
 
 
+@pytest.mark.slow
 def test_later_dates_of_wandering_shops():
     random = np.random.default_rng(0)
     day, shop = np.divmod(np.arange(1500), 25)
@@ -97,6 +99,7 @@ def test_few_new_identifiers_pass_for_known_ones(n_groups):
     assert np.isin(remainders[n_groups:], remainders[:n_groups]).mean() < 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_light", [0, 60])
 def test_five_rows_count_as_five(n_light):
     shares = []

@@ -12,6 +12,7 @@ from pyfast import AutoForestRegressor
 from pyfast._auto.adjust import small_sample
 from pyfast._auto.learners import basis, boosting, kernel, ridge, stack
 from pyfast._auto.tabular import centred, members
+from pyfast._auto.tabular.blend import Blend
 from pyref.auto.choose import AutoForest
 from pyref.auto.learners import additive as ref_additive
 from pyref.auto.learners import kernel as ref_kernel
@@ -151,14 +152,14 @@ def test_a_limit_that_the_data_show(limit):
     made = case_of_events("large counts", [], 0, n=60)
     random = np.random.default_rng(0)
     trials, share = (
-        random.integers(1, 9 if limit == "capped trials" else 4, 60),
+        random.integers(1, 5 if limit == "capped trials" else 4, 60),
         0.6 + np.array([row[0] for row in made.X]) / 3,
     )
     used = trials * np.minimum(random.lognormal(share - 1, 0.6), 1)
     successes = random.binomial(trials, share)
     y, words = {
         "trials": (successes, "beta-binomial"),
-        "capped trials": (np.minimum(successes, 5), "beta-binomial"),
+        "capped trials": (np.minimum(random.binomial(trials, (1 + share) / 2), 3), "beta-binomial"),
         "ceiling": (7.5 * used, "7.5 times its exposure"),
         "cap": (np.minimum(used, 1.1), "within [0, 1.1]"),
     }[limit]
@@ -265,8 +266,9 @@ def leak_the_centre(monkeypatch):
         return centred.Affine(residuals, self.scale.at(centre), centre)
 
     monkeypatch.setattr(members, "_centred", leaking)
-    monkeypatch.setattr(members, "compacted", lambda ensemble, _: ensemble)
+    monkeypatch.setattr(members, "compacted", lambda ensemble, *_: ensemble)
     monkeypatch.setattr(centred.Centred, "forecast", forecast)
+    monkeypatch.setattr(Blend, "of", lambda *_: None)
 
 
 FAULTS = {

@@ -32,6 +32,7 @@ def objects(tmp_path_factory):
     return Path(given) if given else build_objects(tmp_path_factory.mktemp("objects"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", ["memory", "contracts", "bounds", "rounding", "row_limit"])
 def test_driver(driver, objects, tmp_path):
     run(driver, objects, tmp_path)

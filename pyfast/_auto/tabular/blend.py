@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..._base.format import Fields
 from ..._base.native import Array, Floats, check, ffi, lib, pointer
 from ..._base.stored import require
 from ..._encoding.schema import Encoded
@@ -183,6 +184,9 @@ class Blended(Distributions):
 
     def with_parts(self, change: Callable[[Distributions], Distributions]) -> Any:
         return self.layers().with_parts(change)
+
+    def _saved(self) -> tuple[str, Fields]:
+        return self.layers()._saved()
 
     def detached(self) -> Distributions:
         return self.layers().detached()
