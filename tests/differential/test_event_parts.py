@@ -12,7 +12,7 @@ from scipy import stats
 from pyfast._auto.events import caps, classes, costs, dispersion, frequency_severity
 from pyfast._auto.events.arrivals import Arrivals
 from pyfast._auto.events.counts import Counts
-from pyfast._auto.events.successes import BetaBinomial
+from pyfast._auto.events.successes import BetaBinomial, with_hidden
 from pyfast._forecasts.events import Family
 from pyref.auto.events import caps as ref_caps
 from pyref.auto.events import classes as ref_classes
@@ -171,3 +171,14 @@ def test_successes_among_trials(trials, chance, correlation):
     truth = stats.betabinom(trials, *np.array([chance, 1 - chance]) * (1 / correlation - 1))
     assert found.cdf_at(counts)[0] == pytest.approx(truth.cdf(counts), abs=0.015)
     assert found.atoms().mean() == pytest.approx(trials * chance, rel=0.02)
+
+
+@pytest.mark.parametrize("cap", [1, 2, 7])
+def test_the_successes_that_a_cap_hides(cap):
+    random = np.random.default_rng(cap)
+    trials, chances = random.integers(1, 30, 50).astype(float), random.uniform(0.05, 0.95, 50)
+    y = np.minimum(random.binomial(trials.astype(int), chances), cap).astype(float)
+    task = SimpleNamespace(y=y, exposure=trials, limits=(0, cap))
+    expected = ref_fit.with_hidden(task, SimpleNamespace(held_out=chances))
+    assert with_hidden(task, chances) == pytest.approx(expected)
+    assert max(expected) > cap

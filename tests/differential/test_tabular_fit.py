@@ -147,19 +147,18 @@ def test_a_fit_of_counts():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("limit", ["trials", "capped trials", "ceiling", "cap"])
+@pytest.mark.parametrize("limit", ["trials", "ceiling", "cap"])
 def test_a_limit_that_the_data_show(limit):
     made = case_of_events("large counts", [], 0, n=60)
     random = np.random.default_rng(0)
     trials, share = (
-        random.integers(1, 5 if limit == "capped trials" else 4, 60),
+        random.integers(1, 4, 60),
         0.6 + np.array([row[0] for row in made.X]) / 3,
     )
     used = trials * np.minimum(random.lognormal(share - 1, 0.6), 1)
     successes = random.binomial(trials, share)
     y, words = {
         "trials": (successes, "beta-binomial"),
-        "capped trials": (np.minimum(random.binomial(trials, (1 + share) / 2), 3), "beta-binomial"),
         "ceiling": (7.5 * used, "7.5 times its exposure"),
         "cap": (np.minimum(used, 1.1), "within [0, 1.1]"),
     }[limit]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.native import Array, Floats
+from ..._base.workers import Workers
 from ..._forecasts.blends import with_point_masses
 from ..._forecasts.coverage import effective_count, upper_confidence_bound
 from ..._forecasts.distributions import Distributions
@@ -149,7 +150,9 @@ class Tails(Adjustment):
     support: Support
 
     @classmethod
-    def learn(cls, held_out: HeldOut, support: Support, is_constrained: bool = False) -> "Tails | None":
+    def learn(
+        cls, held_out: HeldOut, support: Support, is_constrained: bool = False, workers: Workers | None = None
+    ) -> "Tails | None":
         if not len(held_out):
             return None
         quantiles = held_out.forecasts.ppf(FAR_LEVELS)
@@ -176,7 +179,8 @@ class Tails(Adjustment):
             limit=-support.low,
             point_masses=-atoms,
         )
-        return cls(lower.best_tail(), upper.best_tail(), support)
+        below, above = (workers or Workers(1)).map(_Side.best_tail, [lower, upper], brief=True)
+        return cls(below, above, support)
 
     def apply(self, forecasts: Distributions, context: Context) -> Distributions:
         return self.around(forecasts)

@@ -172,12 +172,15 @@ def boost_folds(
 ) -> Candidate:
     """Return `base` plus the mean of the folds' models, so that no further model of all the rows is needed."""
     rounds = run_together(boosters, problem.workers, incumbent_error)
+    encoded = problem.table.encoded()
 
     def of_fold(number: int) -> Floats:
         trees = TreeSum.of(base, boosters[number].trees[:rounds], problem.d)
-        return trees.predict(problem.table.encoded().take(cv.folds[number].held))
+        return np.concatenate(
+            [*problem.in_blocks(cv.folds[number].held, lambda rows: trees.predict(encoded.take(rows)))]
+        )
 
-    held_out = cv.gathered(problem.workers.map(of_fold, range(len(boosters))))
+    held_out = cv.gathered(map(of_fold, range(len(boosters))))
     every_tree = [tree for booster in boosters for tree in booster.trees[:rounds]]
     gains = np.sum([booster.gains for booster in boosters], axis=0)
     centre = TreeSum.of(base, every_tree, problem.d, 1 / len(boosters))

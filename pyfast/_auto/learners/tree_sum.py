@@ -70,7 +70,7 @@ class TreeSum(Centre):
         categories = [tree.categories for tree in trees]
         return cls(
             base=base,
-            nodes=np.frombuffer(b"".join(each.tobytes() for each in nodes), NODE),
+            nodes=np.concatenate([np.empty(0, np.uint8), *(each.view(np.uint8) for each in nodes)]).view(NODE),
             categories=np.concatenate([np.empty(0, np.uint32), *categories]),
             values=factor * np.concatenate([[], *(tree.values for tree in trees)]),
             node_ends=_ends(nodes),

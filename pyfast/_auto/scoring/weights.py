@@ -28,9 +28,9 @@ def greedy_selection(forecasts: Floats, losses: Losses) -> Floats:
     """Return the weights from filling an average one place at a time, each with the forecast that then has the least
     loss. The earlier one wins a near tie."""
     counts = np.zeros(len(forecasts))
-    total = np.zeros_like(forecasts[0])
+    total, averages = np.zeros_like(forecasts[0]), np.empty(forecasts.shape)
     for size in range(1, max(_LEAST_PLACES, _PLACES_PER_FORECAST * len(forecasts)) + 1):
-        found = losses((forecasts + total) / size)
+        found = losses(np.divide(np.add(forecasts, total, out=averages), size, out=averages))
         best = int((found <= found.min() * (1 + _NEAR_TIE)).argmax())
         counts[best] += 1
         total += forecasts[best]

@@ -63,7 +63,7 @@ def fit_tabular(task: Task, learners: Sequence[Learner], n_trees: int | None = N
         partial(SmallSample.learn, follows_median=not problem.is_constrained),
         support.learn,
         partial(Recalibration.learn, warns=n_trees is None),  # a few trees out of bag say little of all together
-        partial(Tails.learn, support=support, is_constrained=problem.is_constrained),
+        partial(Tails.learn, support=support, is_constrained=problem.is_constrained, workers=problem.workers),
     )
 
     weights = np.array([*members.weights.values()])
