@@ -64,7 +64,7 @@ warnings-elsewhere: $(VENV)/with-elsewhere
 lib: build/libscorewood.so
 build/libscorewood.so: $(SOURCES) $(HEADERS)
 	mkdir -p build
-	$(CC) -std=c99 -O3 -funroll-loops $(EXACT) -shared $(SOURCES) -lm -o $@
+	$(CC) -std=c99 -O3 -funroll-loops -fno-math-errno $(EXACT) -shared $(SOURCES) -lm -o $@
 
 docs: $(VENV)/with-docs $(EXTENSION)
 	$(BIN)/sphinx-build -q -W --keep-going -E -b doctest docs build/doctest

@@ -11,7 +11,7 @@ from setuptools.command.build_ext import build_ext
 SOURCES = Path("csrc")
 
 # Fused multiply-adds would make the bits depend on the processor. MSVC knows `restrict` only in its C11 mode.
-GCC_FLAGS = ["-O3", "-funroll-loops", "-ffp-contract=off", "-fvisibility=hidden"]
+GCC_FLAGS = ["-O3", "-funroll-loops", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
 MSVC_FLAGS = ["/O2", "/std:c11", "/fp:precise"]
 
 

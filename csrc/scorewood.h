@@ -270,6 +270,16 @@ void sw_design(const sw_basis *basis, const sw_rows *rows, double *out);
 
 typedef enum { SW_LAPLACE, SW_MATERN } sw_kernel_shape;
 
+/* Adds the kernel at n squared distances `r` to `out`. It leaves the distances there, and e^-r in `decays`. */
+void sw_add_covariances(sw_kernel_shape shape, double variance, size_t n, double *r, double *decays, double *out);
+
+/* The same among n points, where `r` starts as their inner products. All three are n by n, from the diagonal on. */
+void sw_add_own_covariances(sw_kernel_shape shape, double variance, size_t n, double *r, double *decays, double *out);
+
+/* After that, returns the sum of the correlations times some symmetric `weights`. Each of the `decays` becomes its
+ * weight times minus the correlation's slope over its distance, which counts as at least `cusp`. It uses up `r`. */
+double sw_kernel_pulls(sw_kernel_shape shape, double cusp, size_t n, const double *weights, double *r, double *decays);
+
 /* The sum over landmarks j of coefficients[j] * k(|map z - landmark j|), where k(r) is exp(-r) or
  * (1 + r + r^2 / 3) exp(-r). */
 typedef struct {
@@ -328,7 +338,6 @@ typedef struct {
     const sw_tree *trees;
     size_t n;
     const uint32_t *leaves; /* as sw_route writes them */
-    const float *tallies;   /* NULL, or from sw_tally_lists, of the one array of members that all the trees share */
 } sw_mixture;
 
 void sw_mixture_means(const sw_mixture *mixture, double *out);
@@ -367,6 +376,13 @@ void sw_mix_sizes(const sw_mixture *mixture, const uint32_t *last_tie, int64_t *
 sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, int64_t *offsets,
                        uint32_t *ranks, double *mass, double *cumulative);
 
+/* sw_mix_quantiles and sw_mix_atoms with `tallies`, which are NULL or from sw_tally_lists. The trees must share the one
+ * array of members that those were made from. */
+sw_status sw_tallied_quantiles(const sw_mixture *mixture, const float *tallies, sw_mixing mixing, const double *levels,
+                               size_t n_levels, size_t level_step, double *out);
+sw_status sw_tallied_atoms(const sw_mixture *mixture, const float *tallies, sw_mixing mixing, const uint32_t *last_tie,
+                           int64_t *offsets, uint32_t *ranks, double *mass, double *cumulative);
+
 /* For targets that are whole numbers from 0 to n_values - 1: out[i * n_values + v] is the probability of v in row i. A
  * row with no tree has none of any. */
 void sw_mix_tally(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, uint32_t n_values,
@@ -375,6 +391,7 @@ void sw_mix_tally(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *l
 /* A forest in a blend. It has no rows of its own. A centred one forecasts scaled residuals. */
 typedef struct {
     sw_mixture forest;
+    const float *tallies;
     sw_mixing mixing;
     double weight;
     int is_centred;

@@ -23,12 +23,12 @@ static int n_orders(const sw_search *search)
 static void fetch_codes(const sw_search *search, sw_lane *lane, uint32_t feature)
 {
     const double *column = sw_column(search->grower->table, feature);
-    const double n_labels = sw_label_count(search->grower->table, feature);
-    const uint32_t *rows = search->grower->rows + search->record->start, missing = search->grower->max_labels;
+    const double n_labels = sw_label_count(search->grower->table, feature), missing = search->grower->max_labels;
+    const uint32_t *rows = search->grower->rows + search->record->start;
     uint32_t *codes = lane->codes;
     for (size_t i = 0, n = search->node->n; i < n; i++) {
         double x = column[rows[i]];
-        codes[i] = x >= 0 && x < n_labels ? (uint32_t)x : missing;
+        codes[i] = (uint32_t)(int32_t)((x >= 0) & (x < n_labels) ? x : missing); /* processors convert only to signed */
     }
 }
 

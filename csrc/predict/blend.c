@@ -49,8 +49,10 @@ static int open_job(job *own, const sw_blend *blend, const sw_blend_rows *rows, 
     }
     if (rows->n > 1) memset(own->memo, 0, SW_MEMO_SLOTS * sizeof(size_t));
     int has_memory = 1;
-    for (uint32_t k = 0; k < blend->n_members; k++)
-        has_memory &= sw_open_mixer(own->mixers + k, &blend->members[k].forest, blend->members[k].mixing, rows->n);
+    for (uint32_t k = 0; k < blend->n_members; k++) {
+        const sw_member *member = blend->members + k;
+        has_memory &= sw_open_mixer(own->mixers + k, &member->forest, member->tallies, member->mixing, rows->n);
+    }
     return has_memory;
 }
 

@@ -6,6 +6,7 @@
 
 typedef struct {
     const sw_mixture *mixture;
+    const float *tallies;
     sw_mixing mixing;
     int is_lone; /* then `mass` starts with any contents */
     sw_row_mixture row;
@@ -17,7 +18,7 @@ typedef struct {
 } sw_mixer;
 
 /* Returns 0 if memory ran out. Close the mixer in any case. */
-int sw_open_mixer(sw_mixer *mixer, const sw_mixture *mixture, sw_mixing mixing, size_t n_rows);
+int sw_open_mixer(sw_mixer *mixer, const sw_mixture *mixture, const float *tallies, sw_mixing mixing, size_t n_rows);
 void sw_close_mixer(sw_mixer *mixer);
 
 /* Takes up the row that has these leaves. The `next` row's are only asked of memory. */

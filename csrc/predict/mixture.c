@@ -17,11 +17,12 @@ enum {
 
 static size_t bucket_count(const sw_targets *targets) { return (targets->n + BUCKET - 1) / BUCKET; }
 
-int sw_open_mixer(sw_mixer *space, const sw_mixture *mixture, sw_mixing mixing, size_t n_rows)
+int sw_open_mixer(sw_mixer *space, const sw_mixture *mixture, const float *tallies, sw_mixing mixing, size_t n_rows)
 {
     size_t n = mixture->targets.n, words = n / 64 + 1;
     sw_block zeroed = {NULL, 0}, plain = {NULL, 0};
-    *space = (sw_mixer){.mixture = mixture, .mixing = mixing, .is_lone = n_rows == 1, .n_top = words / 64 + 1};
+    *space = (sw_mixer){
+        .mixture = mixture, .tallies = tallies, .mixing = mixing, .is_lone = n_rows == 1, .n_top = words / 64 + 1};
     for (;;) {
         space->mass =
             sw_take(space->is_lone ? &plain : &zeroed, bucket_count(&mixture->targets), BUCKET * sizeof(double));
@@ -62,7 +63,7 @@ void sw_read_row(sw_mixer *space, const uint32_t *leaves, const uint32_t *next)
         size += part.size;
         largest = sw_max(largest, part.size);
     }
-    *row = (sw_row_mixture){row->parts, count, size, mixture->tallies && sw_is_tallied(largest, mixture->targets.n)};
+    *row = (sw_row_mixture){row->parts, count, size, space->tallies && sw_is_tallied(largest, mixture->targets.n)};
 }
 
 static void read_row(sw_mixer *space, size_t i)
@@ -145,7 +146,7 @@ static size_t spread_tallies(sw_mixer *space, uint32_t *ranks)
             for (uint32_t k = 0; k < part->size; k++) mass[part->members[k]] += scale;
             continue;
         }
-        const float *restrict tally = mixture->tallies + SW_TALLY_ROOM * (part->members - mixture->trees->members);
+        const float *restrict tally = space->tallies + SW_TALLY_ROOM * (part->members - mixture->trees->members);
         for (size_t rank = 0; rank < n; rank++) mass[rank] += scale * tally[rank];
     }
     for (uint32_t rank = 0; rank < n; rank++) {
@@ -292,12 +293,12 @@ size_t sw_row_atoms(sw_mixer *space, double *values, double *cumulative)
     return count;
 }
 
-sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
-                           size_t level_step, double *out)
+sw_status sw_tallied_quantiles(const sw_mixture *mixture, const float *tallies, sw_mixing mixing, const double *levels,
+                               size_t n_levels, size_t level_step, double *out)
 {
     sw_mixer space;
     size_t *memo = sw_alloc_zeroed((mixture->n > 1 ? SW_MEMO_SLOTS : 1) * sizeof *memo);
-    int has_memory = sw_open_mixer(&space, mixture, mixing, mixture->n) && memo;
+    int has_memory = sw_open_mixer(&space, mixture, tallies, mixing, mixture->n) && memo;
     for (size_t i = 0; has_memory && i < mixture->n; i++) {
         const double *asked = levels + i * level_step;
         double *answers = out + i * n_levels;
@@ -321,7 +322,7 @@ sw_status sw_mix_trimmed(const sw_mixture *mixture, sw_mixing mixing, const doub
                          double start, double stop, double *out)
 {
     sw_mixer space;
-    int has_memory = sw_open_mixer(&space, mixture, mixing, mixture->n);
+    int has_memory = sw_open_mixer(&space, mixture, NULL, mixing, mixture->n);
     for (size_t i = 0; has_memory && i < mixture->n; i++, out += n_levels + 1) {
         read_row(&space, i);
         if (space.row.count == 0) {
@@ -337,12 +338,12 @@ sw_status sw_mix_trimmed(const sw_mixture *mixture, sw_mixing mixing, const doub
     return has_memory ? SW_OK : SW_NO_MEMORY;
 }
 
-sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, int64_t *offsets,
-                       uint32_t *ranks, double *mass, double *cumulative)
+sw_status sw_tallied_atoms(const sw_mixture *mixture, const float *tallies, sw_mixing mixing, const uint32_t *last_tie,
+                           int64_t *offsets, uint32_t *ranks, double *mass, double *cumulative)
 {
     sw_mixer space;
     size_t at = 0;
-    int has_memory = sw_open_mixer(&space, mixture, mixing, 0); /* no row is lone, since ties move its mass */
+    int has_memory = sw_open_mixer(&space, mixture, tallies, mixing, 0); /* no row is lone, since ties move its mass */
     offsets[0] = 0;
     for (size_t i = 0; has_memory && i < mixture->n; i++) {
         sw_sum sum = {0, 0};
@@ -361,6 +362,18 @@ sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32
     }
     sw_close_mixer(&space);
     return has_memory ? SW_OK : SW_NO_MEMORY;
+}
+
+sw_status sw_mix_quantiles(const sw_mixture *mixture, sw_mixing mixing, const double *levels, size_t n_levels,
+                           size_t level_step, double *out)
+{
+    return sw_tallied_quantiles(mixture, NULL, mixing, levels, n_levels, level_step, out);
+}
+
+sw_status sw_mix_atoms(const sw_mixture *mixture, sw_mixing mixing, const uint32_t *last_tie, int64_t *offsets,
+                       uint32_t *ranks, double *mass, double *cumulative)
+{
+    return sw_tallied_atoms(mixture, NULL, mixing, last_tie, offsets, ranks, mass, cumulative);
 }
 
 sw_status sw_mixture_quantiles(const sw_mixture *mixture, const double *levels, size_t n_levels, size_t level_step,

@@ -84,13 +84,14 @@ class Mixture(Distributions):
             "sw_mixture", n=len(self), leaves=pointer(self.leaves, "uint32_t"), **self.ensemble.mixture_fields
         )
 
+    def _tallied(self) -> tuple[Any, Any, Any]:
+        return self._struct(), pointer(self.ensemble.tallies, "float"), self._mixing
+
     def ppf(self, levels: Floats) -> Floats:
         count = levels.shape[1]
         out = np.empty((len(self), count))
         step = count if len(levels) == len(self) else 0
-        check(
-            lib.sw_mix_quantiles(self._struct(), self._mixing, pointer(levels), count, step, pointer(out)), "quantiles"
-        )
+        check(lib.sw_tallied_quantiles(*self._tallied(), pointer(levels), count, step, pointer(out)), "quantiles")
         return out
 
     def sizes(self) -> Array:
@@ -105,7 +106,7 @@ class Mixture(Distributions):
         ranks = np.empty(room, np.uint32)
         mass, cumulative = np.empty((2, room))
         outputs = pointer(offsets, "int64_t"), pointer(ranks, "uint32_t"), pointer(mass), pointer(cumulative)
-        check(lib.sw_mix_atoms(self._struct(), self._mixing, self._ties, *outputs), "forecasts")
+        check(lib.sw_tallied_atoms(*self._tallied(), self._ties, *outputs), "forecasts")
         return offsets, ranks[: offsets[-1]], mass[: offsets[-1]], cumulative[: offsets[-1]]
 
     def tally(self, n_values: int) -> Floats:

@@ -106,8 +106,8 @@ class Filled(Stored, ABC):
     @cached_property
     def mixture_fields(self) -> dict[str, Any]:
         """Those of an sw_mixture that do not depend on its rows."""
-        targets, tallies = ffi.new("sw_targets *", self.targets.struct())[0], pointer(self.tallies, "float")
-        return {"targets": targets, "n_trees": len(self.structs), "trees": self.structs, "tallies": tallies}
+        targets = ffi.new("sw_targets *", self.targets.struct())[0]
+        return {"targets": targets, "n_trees": len(self.structs), "trees": self.structs}
 
     @abstractmethod
     def contents(self, tree: int) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from pyfast._base.native import lib
 
 PARTS = {
     "speed": "speed.main",
+    "waiting": "serving.waiting",
     "serving": "serving.main",
     "onnx": "exported.main",
     "scale": "scale.main",

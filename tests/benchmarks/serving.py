@@ -61,6 +61,26 @@ def beside_quantile_models(name: str) -> tuple[Any, ...]:
     return name, fit, size, lead(X[test], 3), lead(X[test[:1]], 100)
 
 
+def beside_one_model(name: str) -> tuple[Any, ...]:
+    """How many times as long the automatic forest takes as one LightGBM model; and its gain from a second thread."""
+    frame, y = real(name)
+    X = as_codes(frame).to_numpy()
+    model, threaded = (pyfast.AutoForestRegressor(random_state=0, n_jobs=count) for count in (1, 2))
+    peer = LGBMRegressor(objective="quantile", n_estimators=300, n_jobs=1, verbose=-1)
+    own, of_two, theirs = seconds(*(partial(each.fit, X, y) for each in (model, threaded, peer)), repeats=2)
+    waits = [
+        ratio(partial(call, rows), partial(peer.booster_.predict, rows, num_threads=1), repeats)
+        for rows, repeats in ((X[:5000], 3), (X[:1], 200))
+        for call in (model.predict, partial(model.predict_interval, confidence_level=0.95))
+    ]
+    return name, own / theirs, *waits, own / of_two
+
+
+def waiting() -> None:
+    titles = "fit", "5,000 means", "5,000 intervals", "one mean", "one interval", "two threads' speed-up"
+    table(["set", *titles], map(beside_one_model, ("computers", "wages", "diamonds")))
+
+
 def main() -> None:
     table(["set", "fit", "file", "batch", "one row"], map(beside_quantile_models, ("computers", "wages", "diamonds")))
     table(["set", "intelex's fit over ours", "portable over AVX2"], beside_intelex())

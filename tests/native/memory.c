@@ -39,7 +39,7 @@ static sw_status forecast(const sw_grown *grown, const uint32_t *leaf_of, const 
     int64_t offsets[QUERIES + 1], starts[] = {0, 1};
     sw_tree tree = {grown->n_nodes, grown->n_labels,          grown->nodes, grown->labels, spans, means,
                     members,        weights ? running : NULL, ascending};
-    sw_mixture mixture = {{ROWS, y, weights}, 1, &tree, QUERIES, leaves, NULL};
+    sw_mixture mixture = {{ROWS, y, weights}, 1, &tree, QUERIES, leaves};
     sw_status status;
     memset(counts, 1, sizeof counts);
     if ((status = sw_check_tree(&tree, FEATURES))) return status;
@@ -48,7 +48,7 @@ static sw_status forecast(const sw_grown *grown, const uint32_t *leaf_of, const 
     CHECK(!memcmp(leaves, leaf_of, sizeof leaves));
     if ((status = sw_mixture_quantiles(&mixture, levels, 2, 0, out))) return status;
     for (int i = 0; i < 2 * QUERIES; i++) *checksum += out[i];
-    sw_member pair[] = {{mixture, SW_EQUAL, 3, 0}, {mixture, SW_EQUAL, 1, 1}};
+    sw_member pair[] = {{mixture, NULL, SW_EQUAL, 3, 0}, {mixture, NULL, SW_EQUAL, 1, 1}};
     sw_blend blend = {2, 2, pair, .support = {.low = -INFINITY, .high = INFINITY}};
     sw_blend_rows row = {1, (uint32_t[]){leaves[0], leaves[0]}, &(double){8}, &(double){5}, NULL};
     double blended[2];

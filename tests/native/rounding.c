@@ -29,7 +29,7 @@ static void no_probability_exceeds_one(void)
     uint8_t counts[ROWS], ascending[COUNT(nodes)];
     sw_span spans[COUNT(nodes)];
     sw_tree tree = {COUNT(nodes), 0, nodes, NULL, spans, means, members, cumulative, ascending};
-    sw_mixture mixture = {{ROWS, y, w}, 1, &tree, 1, &empty, NULL};
+    sw_mixture mixture = {{ROWS, y, w}, 1, &tree, 1, &empty};
     for (uint32_t i = 0; i < ROWS; i++) {
         y[i] = i;
         w[i] = i < stop ? 1 : 1e-30;

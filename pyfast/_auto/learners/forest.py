@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._base.native import ffi, lib
+from ..._base.native import ffi, lib, pointer
 from ..._base.stored import Stored, require
 from ..._encoding.schema import Encoded
 from ..._forecasts.distributions import Distributions
@@ -51,7 +51,11 @@ class Forest(Member):
     def struct(self) -> dict[str, Any]:
         """Return its fields of an sw_member."""
         mixing = lib.SW_POOLED if self.is_pooled else lib.SW_EQUAL
-        return {"forest": self.leaves.mixture_fields | {"trees": self.trees}, "mixing": mixing}
+        return {
+            "forest": self.leaves.mixture_fields,
+            "tallies": pointer(self.leaves.tallies, "float"),
+            "mixing": mixing,
+        }
 
     def forecast(self, encoded: Encoded) -> Mixture:
         require(encoded.x.shape[1] == self.n_features, "trees do not match the columns")

@@ -17,7 +17,7 @@ from .basis import by_relevance
 from .centre import Candidate, Centre, Learner, Sum
 from .kernel_model import Inputs, Kernel
 from .posterior import MOST_EXACT, Posterior, on_landmarks, on_rows
-from .process import KERNELS, Points, Process, decay, distances, learn_process, slopes_at
+from .process import KERNELS, Points, Process, distances, learn_process, slopes_at
 from .warp import Warp
 
 _LEAST_ROWS = 40  # with fewer, a half teaches little that the priors do not
@@ -110,7 +110,7 @@ class _Taught(NamedTuple):
         for kernel, map in zip(KERNELS, self.process.maps, strict=True):
             places, landmarks = z @ map, fit.landmarks @ map
             r = distances(places, landmarks)
-            by_place = slopes_at(kernel, r, decay(r) * fit.coefficients, places, landmarks)
+            by_place = slopes_at(kernel, r, np.exp(-r) * fit.coefficients, places, landmarks)
             slopes += self.process.variances[kernel] * by_place @ map.T
         shares = self.view.axes**2 / (self.view.axes**2).sum(axis=0)
         variances = shares @ ((slopes**2).mean(axis=0) * z.var(axis=0))

@@ -11,7 +11,7 @@ from scipy.linalg.lapack import dpstrf, dtrtri
 from ..._base import rng
 from ..._base.native import Array, Floats
 from ..problem.folds import CrossValidation
-from ..problem.keys import find_keys
+from ..problem.keys import codes_of, find_keys
 from ..problem.problem import Problem
 from .process import LEAST_NOISE, Points, Process, distances
 
@@ -51,6 +51,11 @@ def on_rows(process: Process, points: Points) -> Posterior:
     return Posterior(z, coefficients, errors)
 
 
+def _codes_of_rows(x: Floats) -> Array:
+    """Return a number that equal rows share. They are compared as bytes, once both zeros are alike."""
+    return codes_of(np.ascontiguousarray(x + 0.0).view(f"V{x.itemsize * x.shape[1]}")[:, 0])
+
+
 def _mixed_landmarks(problem: Problem, cv: CrossValidation, process: Process, points: Points) -> Floats:
     """Each mixes the three rows nearest to one, with weights of which none is more than a half. No two of the three
     share a unit or their inputs, and the last is of another group than the first."""
@@ -61,7 +66,7 @@ def _mixed_landmarks(problem: Problem, cv: CrossValidation, process: Process, po
     places = process.places(z)
     apart = distances(places[seeds], places)
     keys = (x[:, key] for key in find_keys(problem) if len(key) > 1)
-    kinds, *groups = (np.unique(own, axis=0, return_inverse=True)[1].ravel() for own in (points.values, *keys))
+    kinds, *groups = map(_codes_of_rows, (points.values, *keys))
     chosen = [apart.argmin(axis=1)]
     for more in [], groups:
         for rows, codes in (chosen[-1], kinds), (chosen[-1], points.units), *((chosen[0], own) for own in more):

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import dsymm, dsymv, dsyr, dsyrk
 from scipy.linalg.lapack import dpotri
 from scipy.special import expit
 
 from ..._base import rng
-from ..._base.native import Array, Floats
+from ..._base.native import Array, Floats, lib, pointer
 
 SMOOTH, ROUGH, NOISE, UNIT = range(4)
 KERNELS = SMOOTH, ROUGH
+_SHAPES = lib.SW_MATERN, lib.SW_LAPLACE
 LEAST_NOISE = 1e-6  # of the targets' variance, so that rows which coincide can be factorised
 
 N_STEPS = 40
@@ -42,31 +43,15 @@ class Points(NamedTuple):
         return Points(*(each[rows] for each in self))
 
 
+def _factors(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Return two matrices whose product has the squared distances, as ‖a‖² + ‖b‖² − 2a·b."""
+    left = np.column_stack([a, (a * a).sum(axis=1), np.ones(len(a))])
+    return left, np.vstack([-2 * b.T, np.ones(len(b)), (b * b).sum(axis=1)])
+
+
 def distances(a: Floats, b: Floats) -> Floats:
-    """Return them from one matrix product, as ‖a‖² + ‖b‖² − 2a·b."""
-    squares = np.column_stack([a, (a * a).sum(axis=1), np.ones(len(a))]) @ np.vstack(
-        [-2 * b.T, np.ones(len(b)), (b * b).sum(axis=1)]
-    )
-    if a is b:
-        np.fill_diagonal(squares, 0)
+    squares = np.matmul(*_factors(a, b))
     return np.asarray(np.sqrt(np.abs(squares, out=squares), out=squares))
-
-
-def decay(r: Floats) -> Floats:
-    """Return e^(−r)."""
-    found = np.negative(r)
-    return np.exp(found, out=found)
-
-
-def correlations(kernel: int, r: Floats, decays: Floats) -> Floats:
-    """Return them from the distances r and from e^(−r)."""
-    if kernel == ROUGH:
-        return decays
-    found = r * (1 / 3)
-    found += 1
-    found *= r
-    found += 1
-    return np.multiply(found, decays, out=found)
 
 
 def slopes_at(kernel: int, r: Floats, pulls: Floats, places: Floats, others: Floats) -> Floats:
@@ -97,12 +82,13 @@ class Process:
     def covariances(self, z: Floats, others: Floats) -> Floats:
         """Return those of the two kernels together, between mixed inputs."""
         found = np.zeros((len(z), len(others)))
-        step = max(1, 2**16 // len(others))  # so that a block's passes stay within the cache
-        for kernel in KERNELS:
-            places, far = z @ self.maps[kernel], others @ self.maps[kernel]
+        step = max(1, 2**15 // len(others))  # so that a block's passes stay within the cache
+        decays = np.empty(step * len(others))
+        for kernel, shape in zip(KERNELS, _SHAPES, strict=True):
+            places, far = _factors(z @ self.maps[kernel], others @ self.maps[kernel])
             for start in range(0, len(z), step):
-                r = distances(places[start : start + step], far)
-                found[start : start + step] += self.variances[kernel] * correlations(kernel, r, decay(r))
+                arrays = np.ascontiguousarray(places[start : start + step] @ far), decays, found[start : start + step]
+                lib.sw_add_covariances(shape, self.variances[kernel], arrays[0].size, *map(pointer, arrays))
         return found
 
     def places(self, z: Floats) -> Floats:
@@ -118,24 +104,28 @@ class Process:
         """Return those of the log marginal likelihood in `theta`."""
         z = self.mixed(points)
         places = z @ self.maps
-        apart = [distances(own, own) for own in places]
-        decays = [*map(decay, apart)]
-        parts = [*map(correlations, KERNELS, apart, decays)]
-        same_unit = np.flatnonzero(points.units[:, None] == points.units)
-        covariance = self.variances[SMOOTH] * parts[SMOOTH]
-        covariance += self.variances[ROUGH] * parts[ROUGH]
-        covariance.flat[same_unit] += self.variances[UNIT]
-        covariance.flat[:: len(z) + 1] += self.variances[NOISE] / points.w + LEAST_NOISE
-        half = dpotri(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False), 1, 1)[0]
-        inverse = half + half.T
-        inverse.flat[:: len(z) + 1] /= 2
-        alpha = inverse @ points.y
-        W = dger(1, alpha, alpha, a=np.negative(inverse, out=inverse).T, overwrite_a=1).T
-
-        by_variance = [*(np.vdot(W, own) for own in parts), (W.diagonal() / points.w).sum(), W.take(same_unit).sum()]
-        by_place = np.array(
-            [slopes_at(k, apart[k], np.multiply(W, decays[k], out=decays[k]), places[k], places[k]) for k in KERNELS]
+        n, shapes = len(z), [*zip(KERNELS, _SHAPES, strict=True)]
+        # These matrices are symmetric, so each is kept only from its diagonal on. To LAPACK that is the lower half.
+        apart = [dsyrk(1, own.T, trans=1, lower=1).T for own in places]
+        pulls, covariance = np.empty((2, n, n)), np.zeros((n, n))
+        for k, shape in shapes:
+            lib.sw_add_own_covariances(shape, self.variances[k], n, *map(pointer, (apart[k], pulls[k], covariance)))
+        is_alone = len(np.unique(points.units)) == n
+        same_unit = (
+            np.arange(n) * (n + 1) if is_alone else np.flatnonzero(np.triu(points.units[:, None] == points.units))
         )
+        covariance.flat[same_unit] += self.variances[UNIT]
+        covariance.flat[:: n + 1] += self.variances[NOISE] / points.w + LEAST_NOISE
+        half = dpotri(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False), 1, 1)[0]
+        alpha = dsymv(1, half, points.y, lower=1)
+        W = dsyr(1, alpha, lower=1, a=np.negative(half, out=half), overwrite_a=1).T
+
+        by_variance = [
+            lib.sw_kernel_pulls(shape, _CUSP, n, *map(pointer, (W, apart[k], pulls[k]))) for k, shape in shapes
+        ]
+        by_variance += [(W.diagonal() / points.w).sum(), 2 * W.take(same_unit).sum() - W.trace()]
+        pulled = np.array([dsymm(1, pulls[k].T, np.column_stack([places[k], np.ones(n)]), lower=1) for k in KERNELS])
+        by_place = pulled[:, :, :-1] - pulled[:, :, -1:] * places
         by_place *= self.variances[:2, None, None]
         by_input = by_place @ self.maps.transpose(0, 2, 1)
         by_mix = (by_input * (points.ranks - points.values)).sum(axis=(0, 1)) * self.mixes * (1 - self.mixes)

@@ -40,6 +40,7 @@ _NEXT_TO_NOTHING = 0.02  # of the targets' mean absolute deviation: about a twen
 _MOST_JUDGED = 1000  # rows, that tell whether a target is looked up
 FIRST_TREES = 40  # of each forest: enough to be judged by, and for a member that has a small weight
 SMALL_TABLE = 3000  # rows, up to which trees cost so little that every forest has all of its own
+_WIDE = 40  # features, beyond which a row costs as much as several
 _FINISHED = "fine", "smooth"  # sharp trees differ little, and a centre leaves little to its forest
 _RESIDUAL_LEAVES = 4, 64  # rows: where the centre explains all, what it leaves is fine detail, and otherwise noise
 LEADING = 0.3  # the weight from which a member is worth all its trees, whose noise counts by the square of that
@@ -59,7 +60,7 @@ def _begun(growing: Growing, made_of: Callable[[Ensemble, Floats], Grown]) -> Gr
     def whole() -> Grown:
         return made_of(*growing.up_to(growing.forest_settings.n_trees))
 
-    if growing.problem.n <= SMALL_TABLE:
+    if growing.problem.n * max(1, growing.problem.d / _WIDE) <= SMALL_TABLE:
         return whole()
     first = made_of(*growing.up_to(FIRST_TREES))
     return first._replace(finish=whole) if growing.name in _FINISHED else first

@@ -55,7 +55,8 @@ def smooth(problem: Problem, leaf: int = 10) -> ForestSettings:
 
 def pilot(problem: Problem, forest_settings: ForestSettings) -> ForestSettings:
     """Return the settings with only 40 trees, which are enough to score a member. A small table keeps them all."""
-    return forest_settings if problem.n <= problem.effort.small_table else forest_settings._replace(n_trees=40)
+    is_small = problem.n * max(1, problem.d / 40) <= problem.effort.small_table
+    return forest_settings if is_small else forest_settings._replace(n_trees=40)
 
 
 def grow_ensemble(problem: Problem, seed: int, forest_settings: ForestSettings) -> Forest:
