@@ -226,7 +226,8 @@ sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t
 sw_status sw_fill_lists(const sw_tree *tree, const sw_targets *targets, const uint32_t *sizes);
 
 /* A list with at least one member for every SW_TALLY_ROOM ranks is quicker to read as a count of each rank. `tallies`
- * starts as so many zeros for each member, and such a list's counts go to the place of its own members. */
+ * starts as so many zeros for each member, and the counts of a list whose members start at i start at SW_TALLY_ROOM *
+ * i. */
 enum { SW_TALLY_ROOM = 4 };
 void sw_tally_lists(const sw_tree *tree, uint32_t n_ranks, const uint32_t *sizes, float *tallies);
 
@@ -412,7 +413,8 @@ typedef struct {
     double offset, middle, edge;
 } sw_tail;
 
-/* The weighted average of the first members' quantile functions, with these adjustments in turn. Zero is none. */
+/* The weighted average of the first members' quantile functions, with these adjustments in turn. An adjustment whose
+ * first field is 0 or NULL is left out; but the support always applies. */
 typedef struct {
     uint32_t n_members, n_averaged;
     const sw_member *members;

@@ -27,7 +27,9 @@ static double *take(job *own, size_t n) { return (own->next += n) - n; }
 
 static size_t n_ends(const sw_blend *blend) { return blend->lower.n_slices + 1 + blend->upper.n_slices; }
 
-/* Returns 0 if memory ran out. Close the job in any case. */
+/* Returns 0 if memory ran out. Close the job in any case. A step of the work takes at most three arrays of the arena,
+ * and there are these: each member, the corrections, their sum, the point masses, the tails' steps and their joining.
+ */
 static int open_job(job *own, const sw_blend *blend, const sw_blend_rows *rows, size_t n_levels)
 {
     size_t longest = n_levels + SW_N_MARKS + blend->n_corrections + n_ends(blend);
@@ -40,8 +42,7 @@ static int open_job(job *own, const sw_blend *blend, const sw_blend_rows *rows, 
     for (;;) {
         own->mixers = sw_take(&block, blend->n_members, sizeof(sw_mixer));
         own->of_member = sw_take(&block, blend->n_members, sizeof(curve));
-        own->arena =
-            sw_take(&block, 3 * (blend->n_members + 5) * longest, sizeof(double)); /* three arrays to a curve */
+        own->arena = sw_take(&block, 3 * (blend->n_members + 5) * longest, sizeof(double));
         own->memo = sw_take(&block, SW_MEMO_SLOTS, sizeof(size_t));
         if (block.base) break;
         if (!sw_block_open(&block)) return 0;

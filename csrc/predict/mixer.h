@@ -8,7 +8,7 @@ typedef struct {
     const sw_mixture *mixture;
     const float *tallies;
     sw_mixing mixing;
-    int is_lone; /* then `mass` starts with any contents */
+    int is_lone; /* whether there is one row only, for which `mass` is not cleared beforehand */
     sw_row_mixture row;
     double *mass, *buckets;
     uint64_t *touched, *touched_words;

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.findings import gathered, note, warn
 from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require

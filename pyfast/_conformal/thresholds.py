@@ -6,11 +6,11 @@ threshold is the γ-quantile of the lot. With masses of 1 that is the ⌈γ(n + 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .._base import checks
+from .._base.cached import cached_property
 from .._base.native import Array, Floats
 
 

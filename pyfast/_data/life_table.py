@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.native import Array, Floats
 
 _SLACK = 1e-9  # so that a share which lies on a boundary has one side, however it was rounded

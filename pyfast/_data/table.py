@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.native import Array, Floats, check, lib, pointer, struct
 from .._base.stored import Stored, frozen, narrowed, require
 from .._base.workers import Shipped, Workers

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from operator import le
 from typing import NamedTuple
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.native import Array, Floats
 from .._base.stored import Stored, frozen, require
 

@@ -4,13 +4,13 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._base.cached import cached_property
 from .._base.findings import note, warn
 from .._base.native import Array, Floats
 from .._base.stored import Stored, require

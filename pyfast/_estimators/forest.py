@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from .._base import checks, rng
+from .._base.cached import cached_property
 from .._base.findings import note, warn, warns_once
 from .._base.native import NONE, Array, Floats
 from .._base.reference import documented

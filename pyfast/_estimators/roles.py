@@ -1,13 +1,13 @@
 """The time and the units of a calibration: which column holds them, and in which table."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from .._base.cached import cached_property
 from .._base.native import Array, Floats
 from .._conformal.calibration import UnitColumn
 from .._data.training import read_times, read_units

@@ -1,12 +1,12 @@
 """What the estimators that end in a single tree share."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._base import checks
+from .._base.cached import cached_property
 from .._base.native import Array, Floats
 from .._base.reference import documented
 from .._base.stored import frozen, require

@@ -6,11 +6,11 @@ move to the other side of a threshold that had gone through the same sums.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.native import Floats
 from .._base.stored import require
 from .batches import Interleaved

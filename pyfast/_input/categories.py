@@ -6,13 +6,13 @@ import math
 import uuid
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._base.cached import cached_property
 from . import text
 
 # Text, a number, or a tuple of a kind and the plain values that identify the category within that kind.

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 
+from .._base.cached import cached_property
 from .._base.checks import MAX_COLUMNS, MAX_ROWS
 from .._base.findings import note
 from .._base.native import Array, Floats

@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.native import Array, Floats
 from .._base.text import short_number
 from .._input.columns import as_read

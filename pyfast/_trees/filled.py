@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.native import NONE, SPAN, Array, Floats, check, ffi, lib, pointer
 from .._base.stored import Stored, frozen, narrowed, require
 from .._data.table import Targets, Values, sort_order

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.checks import MAX_ROWS
 from .._base.native import NONE, SPAN, Array, check, ffi, lib, pointer
 from .._base.stored import frozen, narrowed, require

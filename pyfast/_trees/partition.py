@@ -1,11 +1,11 @@
 """A tree's splits, apart from whatever fills its leaves."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._base.cached import cached_property
 from .._base.native import NODE, Array, check, ffi, lib, pointer, struct
 from .._base.stored import Stored, frozen, narrowed, require
 from .._encoding.schema import Encoded

@@ -1,16 +1,22 @@
 """Threads, progress bars, Ctrl-C, running out of memory, and Dask."""
 
+import operator
 import os
+import re
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
+import pyfast
 from pyfast import AutoForestRegressor, DistributionTreeRegressor
+from pyfast._base.cached import cached_property
 from pyfast._forecasts.forecast import in_steps
 from support.data import ESTIMATORS, forest, numbers
 
@@ -161,3 +167,19 @@ def test_the_last_of_overlapping_fits_gives_blas_its_threads_back():
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     found = subprocess.check_output([sys.executable, "-c", OVERLAPPING_LIMITS], env=environment, text=True)
     assert found.split() == ["[1]", "[2]", "[1]", "[2]", "[1]"]
+
+
+def test_two_threads_that_both_compute_a_cached_value_get_the_same_one():
+    both = threading.Barrier(2)
+
+    class Owner:
+        @cached_property
+        def memory(self):
+            both.wait(10)
+            return object()
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(operator.attrgetter("memory"), [Owner()] * 2)
+    assert first is second
+    sources = (path for path in Path(pyfast.__file__).parent.rglob("*.py") if path.name != "cached.py")
+    assert not [path for path in sources if re.search("functools.*cached_property", path.read_text(encoding="utf-8"))]

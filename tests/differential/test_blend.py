@@ -70,18 +70,19 @@ def test_any_weights_and_adjustments(target, seed, n):
     own_levels = np.sort(random.random((len(found), 4)) ** 3)
     for levels in [[0.1, 0.5, 0.5]], [[0, 0.001, 0.02, 0.05, 0.25, 0.95, 0.97, 1]], own_levels:
         assert_array_equal(found.ppf(np.array(levels)), expected.ppf(np.array(levels)))
-    assert_allclose(found.mean(), expected.summarise(Atoms.mean), atol=1e-11)
+    assert_allclose(found.mean(), expected.summarise(Atoms.mean), rtol=0, atol=1e-11)
     assert_array_equal(found.take(slice(1)).crps(np.ones(1)), expected.take(slice(1)).crps(np.ones(1)))
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_row_alone_has_the_forecast_that_it_has_in_a_batch_and_in_a_pickle(target):
     model, rows = fitted(target), X[400:].copy()
-    rows[0, 0], rows[1], rows[2] = np.nan, 1e6, -1e6  # which are unfamiliar
+    rows[0, 0], rows[1], rows[2] = np.nan, 1e6, -1e6
+    assert model._fitted.adjustments[0].are_unfamiliar(Encoded(rows))[:3].all()
     forecast = model.predict_distribution(rows)
     for levels in [0.5, 0.3], [0.001, 0.5], [0, 1]:
         assert_array_equal(
             np.vstack([model.predict_quantiles(row[None], levels) for row in rows]), forecast.ppf(levels)
         )
     assert_array_equal(np.hstack([model.predict(row[None]) for row in rows]), forecast.mean())
-    assert_allclose(pickle.loads(pickle.dumps(forecast)).mean(), forecast.mean(), atol=1e-11)
+    assert_allclose(pickle.loads(pickle.dumps(forecast)).mean(), forecast.mean(), rtol=0, atol=1e-11)

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from pyfast._auto.tabular.blend import Blend
 from pyref.auto.choose import AutoForest
 from pyref.auto.learners import additive as ref_additive
 from pyref.auto.learners import kernel as ref_kernel
+from pyref.auto.problem import forests as ref_forests
 from pyref.auto.problem.chooser import Chooser
 from pyref.auto.problem.problem import Effort
 from pyref.table import Table
@@ -237,6 +239,15 @@ def test_a_table_with_too_many_numbers(monkeypatch):
 def test_with_the_real_numbers_of_trees_and_rounds(target):
     assert Effort()[:4] == (1, boosting.MOST_ROUNDS, boosting.PATIENCE, members.SMALL_TABLE)
     assert_same_fit(case(target, [], 0, n=24), Effort())
+
+
+@pytest.mark.parametrize("d", [40, 41])
+def test_a_wide_table_counts_as_a_longer_one(d):
+    problem = SimpleNamespace(n=3000, d=d, effort=Effort())
+    growing = SimpleNamespace(problem=problem, name="centred", forest_settings=SimpleNamespace(n_trees=100))
+    growing.up_to = lambda n_trees: (n_trees,)
+    expected = ref_forests.pilot(problem, ref_forests.ForestSettings(None, 0.5, 100)).n_trees
+    assert members._begun(growing, lambda n_trees: n_trees) == expected == {40: 100, 41: 40}[d]
 
 
 def test_a_large_table():

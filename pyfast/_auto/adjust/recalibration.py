@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._base.findings import warn
+from ..._base.stored import require
 from ..._forecasts.coverage import AIM
 from ..._forecasts.distributions import Distributions
 from ..._forecasts.tails import TAIL, MovedLevels
@@ -19,6 +20,9 @@ class Recalibration(Adjustment):
     """A 90% interval leaves out `tail` of the forecast on each side."""
 
     tail: float
+
+    def __post_init__(self) -> None:
+        require(0 < self.tail <= TAIL, "an unknown tail")
 
     @classmethod
     def learn(cls, held_out: HeldOut, warns: bool = True) -> "Recalibration | None":

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ..._base.native import Floats
-from ..._base.stored import frozen
+from ..._base.stored import frozen, require
 from ..._forecasts.batches import grid_levels
 from ..._forecasts.coverage import effective_count, shared_variance
 from ..._forecasts.distributions import Distributions
@@ -40,6 +40,7 @@ class SmallSample(Adjustment):
     correction: Floats
 
     def __post_init__(self) -> None:
+        require(len(self.correction), "no correction")
         self._derive(correction=frozen(self.correction, np.float64))
 
     @classmethod

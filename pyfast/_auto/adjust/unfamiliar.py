@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from scipy.special import ndtri
 
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._encoding.schema import UNKNOWN, Encoded

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import cholesky, eigh, solve_triangular, svd
 from scipy.optimize import nnls
 
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from ..problem.folds import CrossValidation
 from ..problem.problem import Problem

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, hstack
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from ..._base.stored import frozen, require
 from ..._encoding.schema import Encoded

@@ -26,7 +26,7 @@ class CrossValidation:
 
     @classmethod
     def of(cls, problem: Problem, rows: Array, n_folds: int = N_FOLDS) -> "CrossValidation":
-        """The same rows always get the same folds, so that centres are compared on equal terms."""
+        """The same rows and number always give the same folds, so that centres are compared on equal terms."""
         holdout = problem.holdout.take(rows)
         folds = holdout.folds(problem.stream("folds"), min(n_folds, holdout.n_units))
         return cls(rows, [Fold(rows[kept], rows[held]) for kept, held in folds], holdout.n_units == len(rows))

@@ -5,11 +5,11 @@ Weights, adjustments, totals and conformal calibration learn from this alone, wh
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
 
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, require
 from ..._base.workers import Workers

@@ -2,11 +2,11 @@
 horizon."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..._base import rng
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from ..scoring.held_out import periods_of
 from .panel import Panel

@@ -1,11 +1,11 @@
 """A fitted series model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..._base.cached import cached_property
 from ..._base.findings import note
 from ..._base.native import Array, Floats
 from ..._base.stored import require

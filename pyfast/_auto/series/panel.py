@@ -1,11 +1,11 @@
 """A training table in the order of its series and its times."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..._base import rng
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from .past import SCATTER_STEPS, Past
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats, check, lib, pointer, struct
 from .clock import Clock
 

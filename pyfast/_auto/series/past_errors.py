@@ -1,10 +1,9 @@
 """The errors that the same rows would have had together, earlier in the history. `pyref/auto/series/past_errors.py` is
 the specification."""
 
-from functools import cached_property
-
 import numpy as np
 
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from ..totals.scores import HISTORY, SCATTER, Draws
 from .clock import Clock

@@ -1,10 +1,10 @@
 """Where each series stands. It is kept apart from what was learned, which new observations do not change."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from ..._base.cached import cached_property
 from ..._base.native import Array, Floats
 from ..._base.stored import Stored, frozen, require
 from ..._encoding.schema import Encoded

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import cast
 
 import numpy as np
 
+from ..._base.cached import cached_property
 from ..._base.native import Floats
 from ..._base.stored import require
 from ..._encoding.schema import UNKNOWN, Consulted, Encoded, Positions
