@@ -19,8 +19,8 @@ FOLDER = ROOT / "build" / "mutation" / "reach"
 EXTENSION = FOLDER / "core.so"
 DONE = FOLDER / "done"
 SUITES = ["tests/spec", "tests/differential", "tests/unit", "tests/api"]
-# These read constants and signatures, which takes no line of the code, so that no trace can show it.
-READERS = "tests/differential/test_constants.py", "tests/api/test_surface.py"
+# This reads signatures, which takes no line of the code, so that no trace can show it.
+READERS = ("tests/api/test_surface.py",)
 UNTIMED_SECONDS = 1.0  # that a test is taken to need, if it was not traced
 
 
