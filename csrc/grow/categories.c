@@ -28,7 +28,8 @@ static void fetch_codes(const sw_search *search, sw_lane *lane, uint32_t feature
     uint32_t *codes = lane->codes;
     for (size_t i = 0, n = search->node->n; i < n; i++) {
         double x = column[rows[i]];
-        codes[i] = (uint32_t)(int32_t)((x >= 0) & (x < n_labels) ? x : missing); /* processors convert only to signed */
+        codes[i] =
+            (uint32_t)(int32_t)(((x >= 0) & (x < n_labels)) ? x : missing); /* processors convert only to signed */
     }
 }
 
