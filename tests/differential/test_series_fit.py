@@ -107,6 +107,11 @@ def test_the_whole_fit(drawn):
 
 
 @pytest.mark.slow
+def test_a_back_test_that_only_one_member_forecasts():
+    assert_same_fit(*case("signed", ["a price", "gaps"], 3578), 3578)
+
+
+@pytest.mark.slow
 def test_targets_that_tie_in_their_series_own_scales_come_in_the_same_order():
     """Their order decides which rows a tree draws, so both sides must round them alike."""
     assert_same_fit(*case("signed", ["a price"], 0))

@@ -81,8 +81,10 @@ def blend(backtests: Backtests, members: Sequence[Combination], chooser: Chooser
     ):
         loss = loss_of_blend(records, [near.get(k, 0) for k in range(len(known))])
         weights.append(choose_weights(chooser, f"blend at {knot}", len(members), loss))
-    for k in known:
-        forecast = quantile_average([*filter(None, by_backtest[k])], knots.at(backtests.horizons[k], weights))
+    for k, forecasts in enumerate(by_backtest):
+        # Where every tree of one of the two members has seen a back-test, the other forecasts it alone.
+        present, shares = [*filter(None, forecasts)], knots.at(backtests.horizons[k], weights)
+        forecast = quantile_average(present, shares) if all(forecasts) else next(iter(present), None)
         tested[k] = tested[k]._replace(forecast=forecast)
     return weights, tested
 
