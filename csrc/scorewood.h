@@ -484,10 +484,10 @@ typedef struct {
     const double *aft;       /* NULL, or per row: an AFT model's hazard at each time */
     double share, aft_share; /* Cox's against the neighbours, and the AFT model's against both */
     const uint32_t *starts;  /* NULL, or per row: how many times it is known to have passed */
-} sw_lives;
+} sw_curve_rows;
 
 /* The product limit: out[i * n_times + k] is the chance that row i outlasts time k. */
-void sw_curves(const sw_lives *lives, double *out);
+void sw_curves(const sw_curve_rows *rows, double *out);
 
 /* Of n subjects in the order of their places, the weight of the pairs in which one is known to be the shorter. It goes
  * to out[0], out[1] or out[2] as that one's rank, which is below n_ranks, is the lower, the same or the higher. */

@@ -1,13 +1,13 @@
-/* Curves of lives that have not all ended, and the pairs of them whose order is known. */
+/* Curves of durations that have not all ended, and the pairs of them whose order is known. */
 #include "../base/common.h"
 
 #define STAND_IN 0.1 /* of the weight that has yet to enter, which follows Cox's curve meanwhile */
 
-static void one_curve(const sw_lives *lives, size_t row, double *out)
+static void one_curve(const sw_curve_rows *rows, size_t row, double *out)
 {
-    size_t n_times = lives->n_times;
-    const double *tally = lives->tallies + row * (2 * n_times + 1), *ratios = lives->ratios + row * lives->n_periods;
-    const double *entries = lives->entries ? lives->entries + row * (n_times + 1) : NULL;
+    size_t n_times = rows->n_times;
+    const double *tally = rows->tallies + row * (2 * n_times + 1), *ratios = rows->ratios + row * rows->n_periods;
+    const double *entries = rows->entries ? rows->entries + row * (n_times + 1) : NULL;
     /* `out` first holds the weight that passes each time. Summed from the end, it is exactly 0 where no
      * neighbour is left. */
     double later = 0, waiting = 0;
@@ -19,14 +19,14 @@ static void one_curve(const sw_lives *lives, size_t row, double *out)
         out[k] = later > waiting ? later - waiting : 0;
         later += tally[2 * k + 1];
     }
-    double near = (1 - lives->aft_share) * (1 - lives->share), cox = (1 - lives->aft_share) * lives->share;
-    double aft = lives->aft_share, left = 1;
+    double near = (1 - rows->aft_share) * (1 - rows->share), cox = (1 - rows->aft_share) * rows->share;
+    double aft = rows->aft_share, left = 1;
     for (size_t k = 0; k < n_times; k++) {
-        double cox_passes = exp(-ratios[lives->periods[k]] * lives->baseline[k]);
-        double aft_passing = lives->aft ? aft * exp(-lives->aft[row * n_times + k]) : 0;
+        double cox_passes = exp(-ratios[rows->periods[k]] * rows->baseline[k]);
+        double aft_passing = rows->aft ? aft * exp(-rows->aft[row * n_times + k]) : 0;
         double stand_ins = cox + (k < last_entry && waiting > 0 ? STAND_IN * near * waiting : 0);
         double passing = near * out[k], at_risk = passing + near * tally[2 * k + 1] + aft;
-        if (!lives->starts || k >= lives->starts[row])
+        if (!rows->starts || k >= rows->starts[row])
             left *= at_risk > 0 ? (passing + aft_passing + stand_ins * cox_passes) / (at_risk + stand_ins) : cox_passes;
         cox *= cox_passes;
         aft = aft_passing;
@@ -35,9 +35,9 @@ static void one_curve(const sw_lives *lives, size_t row, double *out)
     }
 }
 
-void sw_curves(const sw_lives *lives, double *out)
+void sw_curves(const sw_curve_rows *rows, double *out)
 {
-    for (size_t row = 0; row < lives->n; row++) one_curve(lives, row, out + row * lives->n_times);
+    for (size_t row = 0; row < rows->n; row++) one_curve(rows, row, out + row * rows->n_times);
 }
 
 /* From the last place down. The Fenwick tree holds the weight of the longer lives, by rank. */

@@ -89,14 +89,14 @@ class Baseline(Stored):
     def product_limits(
         self, tallies: Floats, entries: Floats | None, hazard_ratios: Floats, aft: Floats | None, starts: Array
     ) -> Floats:
-        """Each row's chance of outlasting each time. The arguments are those of `sw_lives` in scorewood.h."""
+        """Each row's chance of outlasting each time. The arguments are those of `sw_curve_rows` in scorewood.h."""
         n, n_periods = hazard_ratios.shape
         out = np.empty((n, len(self.times)))
         require(tallies.shape == (n, self.n_places) and self.periods.max() < n_periods, "tallies of other times")
         require(aft is None or aft.shape == out.shape, "hazards of other times")
         require(entries is None or entries.shape == (n, len(self.times) + 1), "entries of other times")
         subjects = struct(
-            "sw_lives",
+            "sw_curve_rows",
             n=n,
             n_times=len(self.times),
             n_periods=n_periods,

@@ -21,7 +21,7 @@ _ENOUGH_ROWS = 20  # for a segment to be among the worst without being a finding
 _TOLERATED = 0.1  # of the chance of a miss: intervals that are nearer their level than that hold
 _N_NAMED = 3  # columns that differ from training, in the verdict
 _MOST_COLUMNS = 200  # that are searched for the worst segments
-_ONE_ORIGIN = "Later rows share their surprises, and one of those can decide all this. A back-test has several origins."
+_ONE_ORIGIN = "Rows from one origin share their errors, so one shock can decide all this. A back-test has several."
 
 
 class Course(NamedTuple):
