@@ -249,7 +249,7 @@ typedef struct {
 
 /* Runs n rounds from `first`, given and updating the predictions of every table row. Each round writes one tree, whose
  * `gains` hold its nodes' values, and the summed squared error of the held rows. `gains` is increased by each feature's
- * gain. Free every tree, whatever the status. */
+ * gain in the splits that change a value. Free every tree, whatever the status. */
 sw_status sw_boost(const sw_booster *booster, uint32_t first, uint32_t n, const sw_host *host, double *predicted,
                    double *gains, double *errors, sw_grown *trees);
 

@@ -24,14 +24,20 @@ def identity(size: int) -> list[list[int]]:
 
 
 def solve_each(matrix: Matrix, rights: Matrix) -> list[Vector]:
-    """A solution for each right side, by Gauss–Jordan elimination. A singular matrix raises ZeroDivisionError."""
+    """Return a solution for each right side, by Gaussian elimination and then back substitution. Clearing the rows
+    above a pivot at once would lose more digits. A singular matrix raises ZeroDivisionError."""
     rows = [[*row, *values] for row, values in zip(matrix, columns_of(rights), strict=True)]
+
+    def cleared(row: Vector, k: int) -> list[Any]:
+        return [a - row[k] * b for a, b in zip(row, rows[k], strict=True)]
+
     for k in range(len(rows)):
         largest = max((abs(rows[i][k]), i) for i in range(k, len(rows)))[1]
         rows[k], rows[largest] = rows[largest], rows[k]
-        pivot = [value / rows[k][k] for value in rows[k]]
-        rows = [[a - row[k] * b for a, b in zip(row, pivot, strict=True)] for row in rows]
-        rows[k] = pivot
+        rows[k] = [value / rows[k][k] for value in rows[k]]
+        rows[k + 1 :] = [cleared(row, k) for row in rows[k + 1 :]]
+    for k in reversed(range(len(rows))):
+        rows[:k] = [cleared(row, k) for row in rows[:k]]
     return columns_of(rows)[len(rows) :]
 
 

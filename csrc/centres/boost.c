@@ -46,9 +46,10 @@ static double bounded_mean(const node_totals *node, double low, double high)
 }
 
 /* Replaces each node's gain by its value. Under a split on a feature with a sign, the middle of the children's means
- * bounds one side from above and the other from below, all the way down, so the tree is monotone. */
+ * bounds one side from above and the other from below, all the way down, so the tree is monotone. A split
+ * adds to its feature's `gains` unless that leaves its children one value. */
 static sw_status set_values(const sw_booster *booster, const sw_sample *sample, const uint32_t *leaf_of, double most,
-                            sw_grown *tree)
+                            sw_grown *tree, double *gains)
 {
     node_totals *totals = sw_alloc(tree->n_nodes * sizeof *totals);
     if (!totals) return SW_NO_MEMORY;
@@ -65,7 +66,7 @@ static sw_status set_values(const sw_booster *booster, const sw_sample *sample, 
     }
     for (uint32_t node = 0; node < tree->n_nodes; node++) {
         const sw_node *split = tree->nodes + node;
-        double low = totals[node].low, high = totals[node].high;
+        double low = totals[node].low, high = totals[node].high, gain = tree->gains[node];
         tree->gains[node] = booster->rate * bounded_mean(totals + node, low, high);
         if (split->child == node) continue;
         node_totals *left = totals + split->child, *right = left + 1;
@@ -75,6 +76,8 @@ static sw_status set_values(const sw_booster *booster, const sw_sample *sample, 
         double middle = bounded_mean(left, low, high) / 2 + bounded_mean(right, low, high) / 2;
         if (sign > 0) left->high = right->low = middle;
         if (sign < 0) left->low = right->high = middle;
+        if (bounded_mean(left, left->low, left->high) != bounded_mean(right, right->low, right->high))
+            gains[split->test & SW_FEATURE_MASK] += gain;
     }
     sw_free(totals);
     return SW_OK;
@@ -143,9 +146,7 @@ static sw_status boost(const sw_booster *booster, link_kind link, uint32_t first
         status = sw_grow_with(booster->table, &sample, options, &(sw_manner){.in_ensemble = 1},
                               sw_word(stream, STREAM_GROWTH), host, tree, space.leaf_of);
         if (status != SW_OK) break;
-        for (uint32_t node = 0; node < tree->n_nodes; node++)
-            gains[tree->nodes[node].test & SW_FEATURE_MASK] += tree->gains[node];
-        status = set_values(booster, &sample, space.leaf_of, link == IDENTITY ? INFINITY : LONGEST_STEP, tree);
+        status = set_values(booster, &sample, space.leaf_of, link == IDENTITY ? INFINITY : LONGEST_STEP, tree, gains);
         if (status != SW_OK) break;
         add_tree(booster, tree, &space, predicted);
         errors[k] = link == IDENTITY ? squared_error(&booster->held, predicted) : deviance(&booster->held, predicted);

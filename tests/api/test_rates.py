@@ -247,6 +247,14 @@ def test_a_constraint_holds_for_every_quantile_even_against_the_data():
         assert sign < 0 or values[-1, -1] > 3 * values[0, -1]
 
 
+def test_a_column_that_a_constraint_silences_has_no_importance():
+    random = np.random.default_rng(0)
+    rows = np.column_stack([random.random((1500, 3)), np.ones(1500)])
+    y = random.poisson(np.exp(1 - 1.5 * rows[:, 0] + 1.5 * (rows[:, 1:3] > 0.5).all(axis=1)))
+    model = auto(exposure_column=3, monotonic_cst=[1, 0, 0, 0]).fit(rows, y)
+    assert model.feature_importances_[0] < 0.02
+
+
 def test_the_rows_of_a_unit_share_its_luck():
     random = np.random.default_rng(0)
     rows = X[:2000].assign(firm=np.arange(2000) // 10)

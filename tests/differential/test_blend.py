@@ -67,7 +67,7 @@ def test_any_weights_and_adjustments(target, seed, n):
     rows = Encoded(np.vstack([X[400 : 400 + n], X[400 : 399 + n]]))  # with repeats, which are recalled
     found, expected = fit.distributions(rows), fit.layers(rows)
     assert type(found) is Blended
-    own_levels = np.sort(random.random((len(found), 4)) ** 3)
+    own_levels = np.sort(random.uniform(0.001, 1, (len(found), 4)) ** 3)  # none is 0 within the ranks' tolerance
     for levels in [[0.1, 0.5, 0.5]], [[0, 0.001, 0.02, 0.05, 0.25, 0.95, 0.97, 1]], own_levels:
         assert_array_equal(found.ppf(np.array(levels)), expected.ppf(np.array(levels)))
     assert_allclose(found.mean(), expected.summarise(Atoms.mean), rtol=0, atol=1e-11)

@@ -12,10 +12,17 @@ from pyref.auto.series import absent as ref_absent
 from pyref.auto.series import autoregression as ref_autoregression
 from pyref.auto.series import episode as ref_episode
 from pyref.auto.series import pooled as ref_pooled
-from pyref.auto.series.cleaning import since_launch
+from pyref.auto.series.cleaning import cleaned, since_launch
 from pyref.auto.series.intermittent import is_intermittent
 from support.series import Twins, seasonal
 from support.twins import close
+
+
+def test_cleaning_does_not_depend_on_where_the_steps_start():
+    values = [*(np.arange(20) % 3 + 10.0), *(np.arange(20) % 3 + 100.0)]
+    found = [[*cleaned(dict(enumerate(values, first)), ()).values()] for first in (0, -10, -30)]
+    assert found[0] == found[1] == found[2]
+    assert min(found[0]) > 90
 
 
 @pytest.mark.parametrize("seasons", [(), (4,), (3, 13)], ids=str)

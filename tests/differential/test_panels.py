@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pyfast._auto.series import backtests, seasons, table
@@ -94,6 +94,7 @@ def test_the_columns_that_name_the_series(seed, n_shops, n_goods, filled, shop_i
 
 
 @given(st.lists(st.integers(0, 40), min_size=2, max_size=40), st.lists(st.integers(-900, 900), max_size=3))
+@example([2, 2, 5, 6, 7, 11, 16, 26, 26, 26], [3, 4, -128])
 def test_stray_times(usual, odd):
     first, last = ref_panel.without_strays(usual + odd)
     assert table.stray_times(np.array(usual + odd, float)).tolist() == [not first <= t <= last for t in usual + odd]

@@ -10,6 +10,7 @@ import pyref
 from pyfast import ValidatedTreeRegressor
 from pyref.losses import Loss
 from pyref.split import Options
+from pyref.table import as_known, kept_categories
 from pyref.tree import n_leaves, path
 from pyref.validated import divide, validate
 from support import strategies as s
@@ -55,17 +56,20 @@ def test_the_validated_tree(data, criterion, count, bounded):
     # An irrational-looking penalty leaves no tie between candidates for rounding to settle.
     options = {"leaf_penalty": 0.0123457, "y_bounds": (-30, 30) if bounded else None}
     growth = Options(Loss(criterion, [0.25, 0.5]))
-    expected = validate(*map(ref_table, parts), growth, count, **options)
+    kept = kept_categories(ref_table(parts[0]))
+    first, second, third = ([as_known(row, kept) for row in part.X] for part in parts)
+    later = replace(ref_table(parts[1]), X=second), replace(ref_table(parts[2]), X=third)
+    expected = validate(ref_table(parts[0]), *later, growth, count, **options)
     model = ValidatedTreeRegressor(criterion, quantiles=[0.25, 0.5], n_candidates=count, min_samples_leaf=1, **options)
     model.set_params(categorical_features=data.categorical).fit_samples(*((part.X, part.y) for part in parts))
     trees, chosen = [candidate.tree for candidate in expected.candidates], expected.candidates[expected.selection.index]
     assert model.candidates_.n_leaves.tolist() == list(map(n_leaves, trees))
     assert model.candidates_.loss == close([sum(column) / len(column) for column in zip(*expected.losses, strict=True)])
-    empty = [n_leaves(tree) - len({path(tree, row)[-1] for row in parts[1].X}) for tree in trees]
+    empty = [n_leaves(tree) - len({path(tree, row)[-1] for row in second}) for tree in trees]
     assert model.candidates_.n_empty_leaves.tolist() == empty
     assert astuple(model.selection_) == close(astuple(expected.selection), 100)
-    assert_same_tree(model, chosen.tree)
-    assert_same_forecasts(model.predict_distribution(parts[0].X), list(map(chosen.forecast, parts[0].X)), at=[0])
+    assert_same_tree(model, chosen.tree, parts[0].X)
+    assert_same_forecasts(model.predict_distribution(parts[0].X), list(map(chosen.forecast, first)), at=[0])
 
 
 @pytest.mark.parametrize("package", PACKAGES)
@@ -98,5 +102,6 @@ def test_the_validated_tree_with_weights(data, criterion, seed):
     fitted(model.set_params(leaf_penalty=0.0123457), data)
     chosen = expected.candidates[expected.selection.index]
     assert astuple(model.selection_) == close(astuple(expected.selection), 100)
-    assert_same_tree(model, chosen.tree)
-    assert_same_forecasts(model.predict_distribution(data.X), list(map(chosen.forecast, data.X)), at=[0])
+    assert_same_tree(model, chosen.tree, data.X)
+    known = [as_known(row, kept_categories(ref_table(data))) for row in data.X]
+    assert_same_forecasts(model.predict_distribution(data.X), list(map(chosen.forecast, known)), at=[0])

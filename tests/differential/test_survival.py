@@ -251,7 +251,7 @@ DURATIONS = {
 FEATURES = ["weights", "units", "labels", "rare labels", "gaps", "dates", "late entry"]
 
 
-def case_of_lives(kind, features, seed, n=36):
+def case_of_durations(kind, features, seed, n=36):
     made = case("linear", set(features) - {"late entry"}, seed, n)
     random = np.random.default_rng(seed)
     durations = DURATIONS[kind](np.array([row[0] for row in made.X]), random.exponential(size=n))
@@ -294,30 +294,32 @@ def assert_same_fit(made, has_ended, entries=None):
 
 
 def test_a_fit_of_proportional_hazards():
-    assert_same_fit(*case_of_lives("proportional", ["weights"], 0, n=24))
+    assert_same_fit(*case_of_durations("proportional", ["weights"], 0, n=24))
 
 
 @pytest.mark.slow
 @given(s.whole_fits(DURATIONS, FEATURES))
 @s.examples(0.06)
 def test_the_whole_fit(drawn):
-    assert_same_fit(*case_of_lives(*drawn, n=24))
+    assert_same_fit(*case_of_durations(*drawn, n=24))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "feature"), s.pairs(DURATIONS, FEATURES, one_in=3))
 def test_each_kind_of_duration_with_each_kind_of_table(kind, feature):
-    assert_same_fit(*case_of_lives(kind, [feature], seed=len(kind + feature)))
+    # At its usual seed, one case has two categories of equal means, which rounding puts in either order.
+    seed = 0 if (kind, feature) == ("tied", "dates") else len(kind + feature)
+    assert_same_fit(*case_of_durations(kind, [feature], seed))
 
 
 @pytest.mark.slow
 def test_a_duration_that_is_nearly_fixed_with_late_entry():
-    assert assert_same_fit(*case_of_lives("nearly fixed", ["late entry"], 0, n=30)).weights_["AFT"] > 0.5
+    assert assert_same_fit(*case_of_durations("nearly fixed", ["late entry"], 0, n=30)).weights_["AFT"] > 0.5
 
 
 @pytest.mark.slow
 def test_an_effect_that_turns_round():
-    made, *_ = case_of_lives("proportional", [], 0, n=50)
+    made, *_ = case_of_durations("proportional", [], 0, n=50)
     a, draws = np.array([row[0] for row in made.X]), np.random.default_rng(7).random(50)
     made.y[:] = np.where(a > 0.5, 1 + draws, np.where(draws < 0.5, draws, 2 + draws)).tolist()
     assert np.ptp(assert_same_fit(made, [True] * 50)._fitted.effects.slopes, axis=1).max() > 1
@@ -325,19 +327,19 @@ def test_an_effect_that_turns_round():
 
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_a_tiny_table(n):
-    assert_same_fit(*case_of_lives("proportional", [], 0, n))
+    assert_same_fit(*case_of_durations("proportional", [], 0, n))
 
 
 @pytest.mark.slow
 def test_a_table_with_too_many_numbers(monkeypatch):
     for module in basis, ref_additive, ref_centres, ref_cox, ref_aft:
         monkeypatch.setattr(module, "MOST_RAMPED", 1)
-    assert_same_fit(*case_of_lives("proportional", [], 1, n=24))
+    assert_same_fit(*case_of_durations("proportional", [], 1, n=24))
 
 
 @pytest.mark.slow
 def test_a_lone_late_event():
-    made, *_ = case_of_lives("proportional", [], 2, n=24)
+    made, *_ = case_of_durations("proportional", [], 2, n=24)
     made.y[:3] = 1e-3, 2e-3, 99
     assert_same_fit(made, [k < 3 for k in range(24)])
 
@@ -346,4 +348,4 @@ def test_a_lone_late_event():
 def test_more_times_than_are_kept(monkeypatch):
     for module in fit, ref_fit:
         monkeypatch.setattr(module, "MOST_TIMES", 12)
-    assert_same_fit(*case_of_lives("proportional", [], 1))
+    assert_same_fit(*case_of_durations("proportional", [], 1))

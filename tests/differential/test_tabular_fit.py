@@ -108,7 +108,7 @@ def assert_same_fit(made, effort=SMALL):
 
     def near(values):
         """A ridge at the least penalty loses eleven digits."""
-        return pytest.approx(np.array(values, float), rel=1e-4, abs=1e-4 * np.median(np.abs(made.y)))
+        return pytest.approx(np.array(values, float), rel=1e-4, abs=1e-4 * np.median(np.abs(made.y)) + 1e-10)
 
     losses = losses_of(model._fitted)
     assert losses.keys() == expected.model.losses.keys()
@@ -130,6 +130,12 @@ def assert_same_fit(made, effort=SMALL):
 @s.examples(0.08)
 def test_the_whole_fit(drawn):
     assert_same_fit(case(*drawn))
+
+
+@pytest.mark.slow
+def test_a_constant_centre_gives_no_column_importance():
+    model = assert_same_fit(case("curved", ["dates", "labels", "signs"], 63561505))
+    assert model.feature_importances_[0] == 0
 
 
 @pytest.mark.slow

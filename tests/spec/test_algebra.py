@@ -19,3 +19,11 @@ def test_solutions_and_eigenvalues(size, seed):
     expected = np.linalg.eigvalsh(products)
     assert algebra.largest_eigenvalue(products.tolist()) == pytest.approx(expected[-1])
     assert sorted(value for value, _ in algebra.eigenpairs(products.tolist())) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_nearly_singular_system_is_left_with_a_small_residual():
+    """A leverage near 1 needs that."""
+    rows = np.maximum(np.random.default_rng(0).random((8, 1)) - np.linspace(0, 1, 20), 0)
+    matrix = rows.T @ rows + 1e-11 * np.eye(20)
+    solutions = algebra.solve_each(matrix.tolist(), rows.tolist())
+    assert matrix @ np.transpose(solutions) == pytest.approx(rows.T, abs=1e-11)

@@ -17,7 +17,7 @@ from ..._trees.grow import Options, Sample
 from ..problem.folds import CrossValidation
 from ..problem.forests import SQUARED
 from ..problem.problem import LARGE_TABLE, MANY_ROWS, TREE_ROWS, Problem
-from .centre import Candidate, Learner
+from .centre import Candidate, Learner, deviation
 from .tree_sum import TreeSum, ValuedTree
 
 MOST_ROUNDS = 600  # which bounds the time on a table that has no noise
@@ -184,7 +184,7 @@ def boost_folds(
     every_tree = [tree for booster in boosters for tree in booster.trees[:rounds]]
     gains = np.sum([booster.gains for booster in boosters], axis=0)
     centre = TreeSum.of(base, every_tree, problem.d, 1 / len(boosters))
-    return Candidate(centre, held_out, np.sqrt(shares(gains)) * held_out.std(), {"rounds": rounds})
+    return Candidate(centre, held_out, np.sqrt(shares(gains)) * deviation(held_out), {"rounds": rounds})
 
 
 def boosted(problem: Problem, cv: CrossValidation, incumbent: Floats | None) -> Candidate:

@@ -92,3 +92,8 @@ class Sum(Centre):
 
     def compacted(self, cells: Cells) -> "Sum":
         return Sum(tuple(part.compacted(cells) for part in self.parts))
+
+
+def deviation(predictions: Floats) -> float:
+    """Return their standard deviation. That of a constant is exactly 0, so that no share is made of its rounding."""
+    return float((predictions - predictions[0]).std())

@@ -22,7 +22,7 @@ from ..._trees.grow import Options
 from ..problem.folds import CrossValidation
 from ..problem.forests import SQUARED, ForestSettings, grow_ensemble
 from ..problem.problem import Problem
-from .centre import Candidate, Centre, Learner
+from .centre import Candidate, Centre, Learner, deviation
 
 WORDS = "your own model"
 
@@ -83,7 +83,7 @@ def _influence(problem: Problem, held_out: Floats) -> Floats:
     options = Options(SQUARED, max_features=problem.d, min_samples_leaf=problem.leaf(5), max_leaf_nodes=32)
     imitating = problem.learning(problem.target.learned_as(held_out))
     _, gains = grow_ensemble(imitating, "imitation", ForestSettings(options, share=0.5, n_trees=10))
-    return np.asarray(np.sqrt(gains) * held_out.std())
+    return np.asarray(np.sqrt(gains) * deviation(held_out))
 
 
 def _note_if_flattered(name: str, estimator: Any, error: float, incumbent_error: float) -> None:

@@ -60,7 +60,8 @@ def stray_times(times: Floats) -> Array:
     inner = gaps[~is_early & ~is_late]
     if len(inner) < _LEAST_GAPS:
         return np.zeros(len(times), bool)
-    is_far = gaps > max(_STRAY_GAP * np.quantile(inner, 0.9), _STRAY_SPAN * inner.sum(), inner.max())
+    far = max(_STRAY_GAP * np.quantile(inner, 0.9), _STRAY_SPAN * inner.sum(), inner.max())
+    is_far = gaps > far * (1 + 1e-12)  # whole gaps often tie with it
     first = distinct[1:][is_far & is_early].max(initial=-np.inf)
     last = distinct[:-1][is_far & is_late].min(initial=np.inf)
     return np.asarray((times < first) | (times > last))

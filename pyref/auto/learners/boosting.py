@@ -68,6 +68,14 @@ class ValuedTree(NamedTuple):
     def predict(self, row: Row) -> float:
         return float(self.values[path(self.tree, row)[-1]])
 
+    def gains(self) -> list[tuple[int, float]]:
+        """Return each split's feature and gain, unless a bound left its children one value, so that it did nothing."""
+        return [
+            (node.split.feature, node.gain)
+            for node in self.tree
+            if node.split and self.values[node.left] != self.values[node.left + 1]
+        ]
+
 
 def tree_sum(base: float, trees: Sequence[ValuedTree], factor: float, row: Row) -> float:
     return base + factor * sum(tree.predict(row) for tree in trees)
@@ -176,9 +184,8 @@ def run_together(
     rounds = problem.chooser.least(f"{name} rounds", range(len(errors)), errors.__getitem__)
 
     gains = [0.0] * problem.d
-    for node in (node for booster in boosters for valued in booster.trees for node in valued.tree):
-        if node.split:
-            gains[node.split.feature] += node.gain
+    for feature, gain in (each for booster in boosters for valued in booster.trees for each in valued.gains()):
+        gains[feature] += gain
     trees = [tree for booster in boosters for tree in booster.trees[:rounds]]
     return Boosted(rounds, held_out(rounds), trees, as_shares(gains))
 

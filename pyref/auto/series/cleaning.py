@@ -3,7 +3,7 @@
 A change is *far* if it is five times the largest usual one, and does not recur a season away. Only the copy that the
 base forecasts read is cleaned: the back-tests' outcomes are not.
 
-A window holds a series' values up to an origin. It maps a step, counted from the first, to its value. A step with no
+A window holds a series' values up to an origin. It maps a step to its value. A step with no
 value is left out.
 """
 
@@ -106,7 +106,7 @@ def without_jumps(window: Window, seasons: Sequence[int], far: float) -> Window:
     such as the zeros before a launch, teach nothing and are dropped, with all before them."""
     is_signed = min(window.values()) < 0
     moved = dict(window)
-    ends = [-1, *jumps(window, seasons, far)]
+    ends = [min(window) - 1, *jumps(window, seasons, far)]
     for start, end in reversed(list(pairwise(ends))):
         piece = {step: value for step, value in window.items() if start < step <= end}
         if len(set(piece.values())) == 1 < len(piece):
