@@ -68,7 +68,7 @@ class ValuedTree(NamedTuple):
     def predict(self, row: Row) -> float:
         return float(self.values[path(self.tree, row)[-1]])
 
-    def gains(self) -> list[tuple[int, float]]:
+    def gains(self) -> list[tuple[int, Number]]:
         """Return each split's feature and gain, unless a bound left its children one value, so that it did nothing."""
         return [
             (node.split.feature, node.gain)
