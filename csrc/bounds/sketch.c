@@ -39,8 +39,8 @@ SW_INLINE sw_floats project(const sw_sketch *sketch, uint32_t b, float y)
 static void project_rows(const sw_sketch *sketch)
 {
     const sw_sketch own = *sketch; /* a copy, which the stores below cannot change */
-    for (uint32_t b = 0; b < SW_INTERVALS; b += SW_WIDTH) {
-        for (size_t i = 0; i < own.n; i++) {
+    for (size_t i = 0; i < own.n; i++) {
+        for (uint32_t b = 0; b < SW_INTERVALS; b += SW_WIDTH) {
             sw_floats projection = project(&own, b, own.y[i]);
             if (own.weighted) projection *= own.w[i];
             SW_STORE(own.projections[i] + b, projection);

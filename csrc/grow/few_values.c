@@ -32,28 +32,22 @@ static uint32_t number_values(const sw_grower *grower, uint32_t feature, double 
     return count;
 }
 
-/* The same for a table that is sorted already, with no hashing. Its values may include some that the sample lacks. */
-static uint32_t number_sorted_values(const sw_grower *grower, uint32_t feature, double *values, uint32_t *codes)
+/* The number of values in a sorted column, or 0 if they are too many or one is missing. The sample may lack some. */
+static uint32_t count_sorted_values(const sw_grower *grower, uint32_t feature)
 {
+    enum { BLOCK = 1024 };
     const uint32_t n_rows = grower->table->n_rows, *order = grower->table->order + (size_t)feature * n_rows;
-    const uint32_t *position_of = grower->position_of, n = grower->n;
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < n_rows; count++) {
-        if (count == SW_FEW_VALUES) return 0;
-        values[count] = sw_cell(grower, order[i] & SW_ROW_MASK, feature);
-        if (isnan(values[count])) return 0;
-        do {
-            codes[sw_min(position_of[order[i] & SW_ROW_MASK], n)] = count; /* rows outside the sample go past its end */
-        } while (++i < n_rows && order[i] <= SW_ROW_MASK);
-    }
-    return count;
+    uint32_t count = 1;
+    for (uint32_t first = 1; first < n_rows && count <= SW_FEW_VALUES; first += BLOCK)
+        for (uint32_t i = first, stop = sw_min(first + BLOCK, n_rows); i < stop; i++) count += order[i] >> 31;
+    return count > SW_FEW_VALUES || isnan(sw_cell(grower, order[n_rows - 1] & SW_ROW_MASK, feature)) ? 0 : count;
 }
 
-/* Finds a feature's distinct values, and each row's number among them. Returns 0 unless they are few. */
+/* Counts a feature's distinct values, and unless the table is sorted numbers them. Returns 0 unless they are few. */
 static uint32_t few_values_of(const sw_grower *grower, uint32_t feature, double *values, uint32_t *codes)
 {
     if (sw_label_count(grower->table, feature) || sw_cancelled(&grower->rules)) return 0;
-    if (grower->table->order) return number_sorted_values(grower, feature, values, codes);
+    if (grower->table->order) return count_sorted_values(grower, feature);
     return number_values(grower, feature, values, codes);
 }
 
@@ -65,8 +59,8 @@ static uint32_t first_free_bit(uint32_t next, uint32_t count)
 }
 
 /* Sorts the values that were `found` into `ascending`, and sets each row's bits for the boundaries at or above it. */
-static void set_bits(sw_grower *grower, const sw_boundaries *own, const double *found, uint32_t n_values,
-                     const uint32_t *codes, double *ascending)
+static void set_bits(const sw_grower *grower, const sw_boundaries *own, const double *found, uint32_t n_values,
+                     const uint32_t *codes, double *ascending, uint64_t *words)
 {
     uint64_t bits_of[SW_FEW_VALUES];
     for (uint32_t code = 0; code < n_values; code++) {
@@ -75,9 +69,19 @@ static void set_bits(sw_grower *grower, const sw_boundaries *own, const double *
         ascending[place] = found[code];
         bits_of[code] = own->bits & own->bits << place;
     }
-    uint64_t *words = grower->words + (size_t)own->word * grower->table->n_rows;
-    if (own->bits & 1) memset(words, 0, grower->table->n_rows * sizeof *words);
     for (uint32_t i = 0; i < grower->n; i++) words[grower->rows[i]] |= bits_of[codes[i]];
+}
+
+/* The same for a sorted table, in which each next value loses the lowest bit. */
+static void set_sorted_bits(const sw_grower *grower, uint32_t feature, double *ascending, uint64_t *words)
+{
+    const uint32_t n_rows = grower->table->n_rows, *order = grower->table->order + (size_t)feature * n_rows;
+    uint64_t bits = grower->boundaries[feature].bits;
+    for (uint32_t i = 0; i < n_rows; bits &= bits - 1) {
+        *ascending++ = sw_cell(grower, order[i] & SW_ROW_MASK, feature);
+        do words[order[i] & SW_ROW_MASK] |= bits;
+        while (++i < n_rows && order[i] <= SW_ROW_MASK);
+    }
 }
 
 void sw_find_few_values(sw_grower *grower)
@@ -100,7 +104,12 @@ void sw_find_few_values(sw_grower *grower)
         uint64_t bits = ((UINT64_C(1) << count) - 1) << first % SW_WORD_BITS;
         *own = (sw_boundaries){first / SW_WORD_BITS, bits, next_values};
         if (count == 0) continue; /* a constant has no boundary, and needs no list either */
-        set_bits(grower, own, found, n_values, codes, next_values);
+        uint64_t *words = grower->words + (size_t)own->word * grower->table->n_rows;
+        if (bits & 1) memset(words, 0, grower->table->n_rows * sizeof *words);
+        if (grower->table->order)
+            set_sorted_bits(grower, feature, next_values, words);
+        else
+            set_bits(grower, own, found, n_values, codes, next_values, words);
         next_bit = first + count;
         next_values += n_values;
     }

@@ -62,8 +62,10 @@ static void collect_offers(void *context, sw_lane *lane, uint32_t first, uint32_
         uint32_t feature = round->features[j], reach[2];
         round->offers[j].score = INFINITY;
         if (sw_has_few_values(grower, feature) && !sw_contenders(&round->search, feature)) continue;
+        double ceiling = bar + round->search.tolerance;
+        ceiling = ceiling < round->ceiling ? ceiling : round->ceiling;
         for (size_t end = 0; end < 2; end++)
-            reach[end] = round->bounds[j].floor[end] > round->ceiling ? 0 : round->bounds[j].reach[end];
+            reach[end] = round->bounds[j].floor[end] > ceiling ? 0 : round->bounds[j].reach[end];
         if (!(reach[0] | reach[1])) continue;
         if (sw_cancelled(&grower->rules)) lane->status = SW_CANCELLED;
         if (lane->status != SW_OK) continue;

@@ -71,6 +71,10 @@ SW_TARGET SW_INLINE void wide(const sw_entry *entries, const double *y, const do
 {
     int32_t *counts = (void *)tree.weights;
     double total_weight = 0, total_sum = 0;
+    /* Every row changes the top group, so it stays in registers, and no row waits to read the last one's store. */
+    const size_t top = tree.start[height - 1];
+    __m256d top_sums[2] = {_mm256_setzero_pd(), _mm256_setzero_pd()};
+    __m256i top_counts = _mm256_setzero_si256();
     memset(tree.weights, 0, tree.slots * (w ? sizeof(double) : sizeof(int32_t)));
     memset(tree.sums, 0, tree.slots * sizeof(double));
     for (size_t i = 0; i < n; i++) {
@@ -88,6 +92,16 @@ SW_TARGET SW_INLINE void wide(const sw_entry *entries, const double *y, const do
         for (uint32_t level = 0; level < height; level++, slot /= 8) {
             size_t lane = slot % 8, at = tree.start[level] + slot, group = at - lane;
             sum_below += tree.sums[at];
+            if (!w && level == height - 1) {
+                count_below += counts[at];
+                for (size_t half = 0; half < 2; half++) {
+                    top_sums[half] += _mm256_and_pd(_mm256_set1_pd(term), mask_at(after64 + 7 - lane + 4 * half));
+                    _mm256_storeu_pd(tree.sums + top + 4 * half, top_sums[half]);
+                }
+                top_counts = _mm256_sub_epi32(top_counts, load(after32 + 7 - lane));
+                _mm256_storeu_si256((void *)(counts + top), top_counts);
+                continue;
+            }
             add_after(tree.sums + group, lane, _mm256_set1_pd(term));
             if (w) {
                 weight_below += tree.weights[at];
