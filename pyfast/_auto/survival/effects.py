@@ -51,7 +51,9 @@ class TimeEffects(Stored):
     def hazard_ratios(self, x: Floats, steady: Floats) -> Floats:
         """Return each row's in each period."""
         terms = [np.log(steady), *(() if self.basis is None else self.basis.design(x).T)]
-        logarithms = np.sum([np.outer(term, slopes) for term, slopes in zip(terms, self.slopes, strict=True)], axis=0)
+        logarithms = np.zeros((len(steady), self.slopes.shape[1]))
+        for term, slopes in zip(terms, self.slopes, strict=True):
+            logarithms += np.outer(term, slopes)
         bent = weighted_sum(_hinges(logarithms, self.knees), self.bends)
         return np.asarray(np.exp(np.clip(bent, -_WIDEST, _WIDEST)))
 
