@@ -9,6 +9,7 @@ from ..._base.native import Floats
 from ..._data.life_table import LifeTable, with_full_risk_sets
 from ..._data.table import rescaled
 from ..._forecasts.curves import Baseline, Curves
+from ..._forecasts.distributions import row_blocks
 from ..._forecasts.mixture import OutOfBag
 from ..._input.durations import Durations
 from ..._trees.forest import shares
@@ -54,7 +55,9 @@ def fit_survival(task: Task, subjects: Durations) -> SurvivalModel:
 
     cox = fit_cox(problem, learned)
     periods = learn_effects(problem, learned, cox.held_out[: problem.n])
-    ratios = periods.effects.hazard_ratios(problem.table.x.T, cox.held_out)
+    x, steady = problem.table.x.T, cox.held_out
+    blocks = row_blocks(np.full(len(x), len(periods.ends)))
+    ratios = np.vstack([periods.effects.hazard_ratios(x[block], steady[block]) for block in blocks])
     aft = fit_aft(problem, subjects.take(ranked), cox.scores)
     scores = problem.learning(target.learned_as(learned.log_rank_scores()))
     ensemble, gains = grow_ensemble(scores, "log-rank", smooth(scores))
