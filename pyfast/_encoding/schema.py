@@ -216,7 +216,8 @@ class Schema(Stored):
         form = digits.form_of(x[:, time]) if time is not None and learned[time].kind == NUMBER else None
         if time is not None and form is not None:
             x = x.copy(order="F")
-            learned[time], x[:, time] = _Learned(DATE), digits.as_seconds(x[:, time], form, table.title(time))
+            learned[time] = _Learned(DATE)
+            x[:, time] = digits.as_seconds(x[:, time], form, table.title(time))
         if codes:
             x = np.asfortranarray(np.column_stack([x, *codes.values()]))
             learned += [_Learned(NUMBER)] * len(codes)
@@ -272,7 +273,8 @@ class Schema(Stored):
             where = {str(name): position for position, name in enumerate(table.names)}
             if self.unit is not None:
                 where.setdefault(self.names[self.unit], -1)
-            missing, extra = [name for name in self.names if name not in where], sorted(where.keys() - set(self.names))
+            missing = [name for name in self.names if name not in where]
+            extra = sorted(where.keys() - set(self.names))
             if missing or extra:
                 faults = ("missing", missing), ("not seen in fitting", extra)
                 parts = [f"{what}: {names[:10]}" for what, names in faults if names]

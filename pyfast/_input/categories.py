@@ -114,7 +114,8 @@ def shown(category: Any) -> Any:
         case ("uuid", number):
             return uuid.UUID(int=number)
         case ("interval", left, right, closed):
-            opening, closing = "[" if closed in ("left", "both") else "(", "]" if closed in ("right", "both") else ")"
+            opening = "[" if closed in ("left", "both") else "("
+            closing = "]" if closed in ("right", "both") else ")"
             return f"{opening}{shown(left)}, {shown(right)}{closing}"
         case ("tuple", *parts):
             return tuple(map(shown, parts))

@@ -165,7 +165,9 @@ class Study:
 
     def _on_coverage(self) -> str:
         """An outcome on an interval's end is covered, but does not show that it is too wide."""
-        level, outcomes, error = self.judged.level, self.judged.outcomes, self.scores["coverage_error"]
+        level = self.judged.level
+        outcomes = self.judged.outcomes
+        error = self.scores["coverage_error"]
         inside = np.mean((outcomes.low < outcomes.y) & (outcomes.y < outcomes.high))
         [chance] = self.judged.chances_of_misses({name: np.array([value]) for name, value in self.scores.items()})
         covered = self.scores["coverage"]

@@ -62,7 +62,8 @@ class Novelty(Stored):
         keys, added = np.full(len(x), PRIME), self.beyond.added(x).mean(axis=0)
         for own in self.groups:
             is_greater = own.are_new(x) * own.variance > added
-            keys, added = np.where(is_greater, own.hashes(named), keys), np.where(is_greater, own.variance, added)
+            keys = np.where(is_greater, own.hashes(named), keys)
+            added = np.where(is_greater, own.variance, added)
         return keys, added / np.where(added, added + self.variance, 1)
 
     def deviations(
@@ -106,7 +107,8 @@ class Unfamiliar(Adjustment):
     @classmethod
     def learn(cls, probe: Probe, of_texts: dict[int, float]) -> "Unfamiliar":
         """Return a centre's, from the standard deviation of what each text adds to that."""
-        influence, error = probe.stacked.influence, probe.problem.target.squared_error(probe.held_out)
+        influence = probe.stacked.influence
+        error = probe.problem.target.squared_error(probe.held_out)
         error = max(error, _LEAST_ERROR * float(influence @ influence + sum(own**2 for own in of_texts.values()))) or 1
         texts = tuple((feature, own**2 / error) for feature, own in of_texts.items())
         return replace(cls.of(probe.problem, influence**2 / error), texts=texts, novelty=Novelty.learn(probe))

@@ -182,7 +182,8 @@ def read_words(problem: Problem, texts: Mapping[int, Texts]) -> Reading | None:
     warp = Warp.learn(target, linear)
     warped = problem.learning(target.learned_as(warp.of(target.y)))
     y = warped.target.errors(linear if warp.power == 1 else _linear(warped))
-    size, w = float(np.abs(y).max()) or 1.0, target.weights_of() / target.weights_of().mean()
+    size = float(np.abs(y).max()) or 1.0
+    w = target.weights_of() / target.weights_of().mean()
     problem.workers.stage("Reading words", None, "fit")
 
     owners = np.repeat(np.eye(len(words)), [len(own.terms) for own in words], axis=0)
@@ -204,7 +205,8 @@ def read_words(problem: Problem, texts: Mapping[int, Texts]) -> Reading | None:
     settings = [*product(_designs(words, texts, cv.rows), PENALTIES)]
     design, penalty = settings[int(np.argmin([*problem.workers.map(first_error, settings)]))]
     whole, of_folds = cv.refit(partial(fit, design, penalty), partial(scores, design), problem.workers.map)
-    before, after = (y[cv.rows] / size) ** 2, ((y[cv.rows] - of_folds.sum(axis=1)) / size) ** 2
+    before = (y[cv.rows] / size) ** 2
+    after = ((y[cv.rows] - of_folds.sum(axis=1)) / size) ** 2
     if upper_confidence_bound(after - before, w[cv.rows], problem.units_of(cv.rows), _CLEARLY) >= 0:
         return None
     held_out = scores(design, whole, np.arange(problem.table.shape[1]))

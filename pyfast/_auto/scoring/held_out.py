@@ -157,7 +157,8 @@ def blend_weights(members: Sequence[HeldOut], rows: Index = slice(None), w: Floa
     if first.scales is not None:
         errors /= first.scales[rows, None]
     row_weights = first.w[rows] if w is None else w
-    of_all, of_negative = np.outer(row_weights, LEVELS).ravel(), row_weights.repeat(LEVELS.size)
+    of_all = np.outer(row_weights, LEVELS).ravel()
+    of_negative = row_weights.repeat(LEVELS.size)
     return pruned_selection(
         errors.reshape(len(members), -1), lambda each: each @ of_all - np.minimum(each, 0) @ of_negative
     )

@@ -44,7 +44,8 @@ class TimeEffects(Stored):
 
     def __post_init__(self) -> None:
         require(isinstance(self.basis, Basis | None), "an unknown basis")
-        n_terms, n_periods = 1 + (0 if self.basis is None else len(self.basis.features)), self.knees.shape[-1]
+        n_terms = 1 + (0 if self.basis is None else len(self.basis.features))
+        n_periods = self.knees.shape[-1]
         self._derive(slopes=frozen(self.slopes, np.float64, (n_terms, n_periods)))
         self._derive(knees=frozen(self.knees, np.float64, (2, n_periods)), bends=frozen(self.bends, np.float64, (3,)))
 

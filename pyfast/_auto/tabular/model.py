@@ -130,7 +130,8 @@ class TabularModel(StackedModel):
         return replace(self, adjustments=tuple(map(changed, self.adjustments)))
 
     def joint_scores(self, together: Together, draws: Draws) -> Blocks:
-        features, novelty = self.features_of(together.encoded), self.adjustment(Unfamiliar).novelty
+        features = self.features_of(together.encoded)
+        novelty = self.adjustment(Unfamiliar).novelty
         blocks = self.copula.scores(features, np.arange(len(together.units)), together, draws)
         if novelty is None or not novelty.are_novel(features.x).any():
             return blocks
