@@ -226,8 +226,7 @@ sw_status sw_fill(const sw_tree *tree, const sw_targets *targets, const uint32_t
 sw_status sw_fill_lists(const sw_tree *tree, const sw_targets *targets, const uint32_t *sizes);
 
 /* A list with at least one member for every SW_TALLY_ROOM ranks is quicker to read as a count of each rank. `tallies`
- * starts as so many zeros for each member, and the counts of a list whose members start at i start at SW_TALLY_ROOM *
- * i. */
+ * starts as so many zeros for each member. A list whose members start at i has its counts at SW_TALLY_ROOM * i. */
 enum { SW_TALLY_ROOM = 4 };
 void sw_tally_lists(const sw_tree *tree, uint32_t n_ranks, const uint32_t *sizes, float *tallies);
 

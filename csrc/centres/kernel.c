@@ -10,8 +10,8 @@ SW_INLINE double decay(double r)
     static const double inverse_factorials[] = {
         1. / 479001600, 1. / 39916800, 1. / 3628800, 1. / 362880, 1. / 40320, 1. / 5040, 1. / 720,
         1. / 120,       1. / 24,       1. / 6,       1. / 2,      1,          1};
-    double shifted = r * 0x1.71547652b82fep0 + 0x1.8p52, k = shifted - 0x1.8p52,
-           power; /* the sum rounds r / ln 2, which is left in its low bits */
+    /* The sum rounds r / ln 2, which is left in its low bits. */
+    double shifted = r * 0x1.71547652b82fep0 + 0x1.8p52, k = shifted - 0x1.8p52, power;
     double rest = (k * 0x1.62e42feep-1 - r) + k * 0x1.a39ef35793c76p-33, series = inverse_factorials[0];
     for (size_t i = 1; i < sizeof inverse_factorials / sizeof *inverse_factorials; i++)
         series = series * rest + inverse_factorials[i];

@@ -16,6 +16,7 @@ from .._input.categories import shown
 from .._input.columns import DATE, DURATION, EMPTY, NUMBER, ZONED_DATE
 from .._input.digits import as_digits
 from .._input.frames import Input
+from .._input.text import as_iso
 from .schema import Schema
 
 _MICROSECONDS = 10**6  # in a second: about the finest that a date in seconds holds
@@ -106,7 +107,7 @@ def _series(name: str, cells: Any, wanted: Type, library: Any) -> nw.Series[Any]
 @dataclass(frozen=True, eq=False)
 class Form(Stored):
     """`library` is a frame's, or "dict" or "array". A frame has `types`, one for each column. The time has a NumPy
-    type; if it held Periods, their `period`; and if it was `text`, a cell of it."""
+    type; if it held Periods, their `period`; and if it was `text`, a cell of it, with any date in ISO 8601."""
 
     library: str
     time_type: str | None
@@ -132,7 +133,7 @@ class Form(Stored):
         elif isinstance(cell, float):
             time_type = "f8"
         period = getattr(cell, "freqstr", None) if hasattr(cell, "start_time") else None
-        return cls(library, time_type, period, tuple(types), cell.strip() if isinstance(cell, str) else None)
+        return cls(library, time_type, period, tuple(types), as_iso(cell.strip()) if isinstance(cell, str) else None)
 
     def table(self, schema: Schema, columns: Mapping[int, Floats], time: int) -> Any:
         """Return the table of some encoded columns. An array has no names, so it has all the columns, with missing

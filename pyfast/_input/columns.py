@@ -230,7 +230,7 @@ def as_numbers(column: Column, name: str) -> Column:
 
 
 def as_dates(column: Column, name: str) -> Column:
-    """Return a column of ISO text as its dates. A pandas Period is the moment at which it starts."""
+    """Return a column of text as the dates that it spells. A pandas Period is the moment at which it starts."""
 
     def read(cell: Any) -> Any:
         date = _spelled(cell, text.date_in, None)

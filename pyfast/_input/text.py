@@ -1,4 +1,4 @@
-"""Text that has one reading: plain decimals, ISO dates, and a category that is typed in another way."""
+"""Text that has one reading: plain decimals, dates, and a category that is typed in another way."""
 
 import datetime
 import math
@@ -20,6 +20,31 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _ISO = re.compile(
     r"\d{4}-\d\d(?P<day>-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?)?", re.ASCII
 )
+_NAMES = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+_MONTHS = {own: k for k, name in enumerate(_NAMES, 1) for own in (name, name[:3], str(k), f"{k:02}")} | {"sept": 9}
+_YEAR, _NAME, _DAY = r"(?P<year>\d{4})", r"(?P<month>[A-Za-z]{3,9})\.?", r"(?P<day>\d\d?)"
+_OTHER_DATES = [
+    re.compile(form + r"(?P<time>[T ]\d\d:.*)?", re.ASCII)
+    for form in (
+        rf"{_YEAR}[-/](?P<month>\d\d?)[-/]{_DAY}",  # only with a day, since 2011/12 may be a season
+        rf"{_YEAR}[- ]{_NAME}(?:[- ]{_DAY})?",
+        rf"(?:{_DAY}[- ]?)?{_NAME}[- ]?{_YEAR}",
+        rf"{_NAME} {_DAY},? {_YEAR}",
+    )
+]
 
 
 def is_blank(text: str) -> bool:
@@ -33,9 +58,18 @@ def number_in(text: str) -> float | None:
     return number if _DECIMAL.fullmatch(plain) and math.isfinite(number := float(plain)) else None
 
 
+def as_iso(text: str) -> str:
+    """Return the text with its date as ISO 8601 writes it, if that has the year first or the month's English name."""
+    for form in () if _ISO.fullmatch(text) else _OTHER_DATES:
+        if (found := form.fullmatch(text)) and (month := _MONTHS.get(found["month"].lower())):
+            day = f"-{int(found['day']):02}" if found["day"] else ""
+            return f"{found['year']}-{month:02}{day}{found['time'] or ''}"
+    return text
+
+
 def date_in(text: str) -> datetime.datetime | None:
-    """Return the moment that an ISO 8601 month, date or time spells, and None for any other text."""
-    if (found := _ISO.fullmatch(text.strip())) is None:
+    """Return the moment that a month, date or time spells, and None for text that has not that one reading."""
+    if (found := _ISO.fullmatch(as_iso(text.strip()))) is None:
         return None
     try:
         return datetime.datetime.fromisoformat(found[0] if found["day"] else f"{found[0]}-01")

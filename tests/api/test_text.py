@@ -49,6 +49,28 @@ def test_any_container_and_spelling(table):
     assert_array_equal(forest().fit(table, Y).predict(table), forest().fit(CLEAN, Y).predict(CLEAN))
 
 
+@pytest.mark.parametrize(
+    "form", ["%Y/%m/%d", "%Y-%-m-%-d", "%Y/%m/%d %H:%M", "%d-%b-%Y", "%d%^b%Y", "%-d %B %Y", "%b. %-d, %Y", "%Y-%b-%d"]
+)
+def test_a_date_with_its_year_first_or_its_month_named(form):
+    table, expected = CLEAN.assign(day=DAYS.strftime(form)), forest().fit(CLEAN, Y).predict(CLEAN)
+    assert_array_equal(forest().fit(table, Y).predict(CLEAN), expected)
+    assert_array_equal(forest().fit(CLEAN, Y).predict(table), expected)
+
+
+@pytest.mark.parametrize("form", ["%b %Y", "%B-%Y", "%Y %b"])
+def test_named_months_are_a_series_time_and_come_back_as_iso(form):
+    months = pd.date_range("2020-01-01", periods=48, freq="MS").strftime(form)
+    model = AutoForestRegressor(time_column="month", horizon=2).fit({"month": list(months)}, Y[:48])
+    assert list(model.make_future_dataframe()["month"]) == ["2024-01", "2024-02"]
+
+
+@pytest.mark.parametrize("cells", [("2010/11", "2011/12"), ("Marx 2024", "Mayo 2024"), ("May 2024-05", "May 2024-06")])
+def test_what_only_resembles_a_date_stays_a_category(cells):
+    table = {"x": list(cells) * 150}
+    assert np.isfinite(forest().fit(table, Y).predict({"x": [*cells * 99, "other"]})).all()
+
+
 @pytest.mark.parametrize("blank", ["", " ", "NA", "n/a", "NULL", "NaN"])
 def test_a_blank_among_them_is_missing(blank):
     is_blank = np.tile(np.arange(300)[:, None] % 7 == 0, 2)

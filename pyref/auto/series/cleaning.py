@@ -3,8 +3,7 @@
 A change is *far* if it is five times the largest usual one, and does not recur a season away. Only the copy that the
 base forecasts read is cleaned: the back-tests' outcomes are not.
 
-A window holds a series' values up to an origin. It maps a step to its value. A step with no
-value is left out.
+A window holds a series' values up to an origin. It maps a step to its value. A step with no value is left out.
 """
 
 from collections.abc import Mapping, Sequence
