@@ -333,3 +333,9 @@ def test_a_forecast_prints_a_few_rows():
     assert lines[1] == ["row", "5%", "25%", "50%", "75%", "95%"]
     assert lines[2] == ["100", "0", "0", "1", "2", "3"]
     assert [line[0] for line in lines[2:]] == ["100", "101", "102", "...", "137", "138", "139"]
+
+
+def test_a_short_history_is_back_tested_one_step_at_a_time():
+    X, y = pd.DataFrame({"t": np.arange(40) // 4, "shop": np.arange(40) % 4}), np.random.default_rng(0).normal(size=40)
+    model = AutoForestRegressor(time_column="t", unit_column="shop", random_state=0)
+    assert backtest(model, X, y, n_origins=5, verbose=False).by("origin")["origin"] == [4, 5, 6, 7, 8]

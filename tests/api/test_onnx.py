@@ -136,6 +136,16 @@ def test_the_rarer_pieces(name):
     assert_served_alike(saved_models.rare_pickles()[name], rows, levels)
 
 
+def test_an_isotonic_member():
+    random = np.random.default_rng(0)
+    X = random.random((400, 1))
+    model = pyfast.AutoForestRegressor(monotonic_cst=[1], random_state=0).fit(
+        X, X[:, 0] ** 4 * random.lognormal(size=400)
+    )
+    assert model.weights_["isotonic"] > 0
+    assert_served_alike(model, X[:20])
+
+
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 @pytest.mark.parametrize("name", ["forest", "regional", "validated", "conformal-auto"])
 def test_the_models_of_every_release(version, name):

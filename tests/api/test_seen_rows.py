@@ -98,3 +98,12 @@ def test_a_restored_model_knows_its_rows_though_their_targets_are_common():
     restored = pickle.loads(pickle.dumps(pyfast.AutoForestRegressor(random_state=0).fit(X, y.round())))
     with pytest.raises(ValueError, match="was fitted on"):
         pyfast.evaluate(restored, X, y.round())
+
+
+@pytest.mark.parametrize(("times_chance", "is_shown"), [(1.5, False), (2.9, True)])
+def test_where_new_rows_often_match_by_chance_it_takes_twice_as_many(times_chance, is_shown):
+    sketch = Sketch.of(np.append(np.arange(22_500), np.arange(20_000, 22_500)).astype(np.uint64))
+    assert sketch.chance == pytest.approx(0.2)
+    n_shared = int(times_chance * sketch.chance * 20_000)
+    rows = np.append(np.arange(n_shared), 10**6 + np.arange(20_000 - n_shared)).astype(np.uint64)
+    assert sketch.n_shared(rows) == pytest.approx(n_shared * is_shown, rel=0.1)

@@ -88,6 +88,13 @@ def test_texts_that_come_twice_are_not_kept():
     assert X["text"][0].encode() not in pickle.dumps(auto().fit(X[:200].loc[np.arange(400) // 2], y[:200].repeat(2)))
 
 
+@pytest.mark.filterwarnings("ignore::pyfast.DataWarning")
+@pytest.mark.parametrize(("n_texts", "is_kept"), [(19, True), (20, False)])
+def test_twenty_rare_texts_are_free_text_and_fewer_are_categories(n_texts, is_kept):
+    rows = np.arange(2 * n_texts) // 2
+    assert (X["text"][0].encode() in pickle.dumps(auto().fit(X.loc[rows], y[rows]))) == is_kept
+
+
 def test_it_is_explained_as_one_column(model):
     rows = pd.DataFrame({"size": 0.5, "text": [f"the old flat with a garden {word}" for word in ("luxury!", "basic")]})
     assert pyfast.explain(model, rows[:1], rows[1:]).values[0] == pytest.approx([0, 10], abs=2)

@@ -70,20 +70,20 @@ def test_a_tree_grown_under_other_options(grown, claimed, complaint):
     assert complaint in problems(fitted)
 
 
-def test_labels_whose_means_tie_may_have_gone_in_either_order():
+@pytest.mark.parametrize("unit", [2.0**-30, 1, 2.0**30])
+def test_labels_whose_means_tie_may_have_gone_in_either_order(unit):
     """The middle labels differ by less than rounding, and only a cut between them leaves five rows on each side."""
     labels = [[label] for label in "aaabbbcccddd"]
+
+    def targets(hair):
+        return [unit * value for value in (0, 0, 0, 5 + hair, 5, 5, 5, 5, 5, 9, 9, 9)]
+
     for hair in 1e-13, -1e-13:
-        targets = [0, 0, 0, 5 + hair, 5, 5, 5, 5, 5, 9, 9, 9]
-        fitted = DistributionTreeRegressor("squared_error", min_samples_leaf=5).fit(labels, targets).to_dict()
+        fitted = DistributionTreeRegressor("squared_error", min_samples_leaf=5).fit(labels, targets(hair)).to_dict()
         assert fitted["left"] == [1, -1, -1]
         for claimed in hair, -hair:
-            assert not any(
-                "split" in own for own in pyref.audit(fitted, labels, [0, 0, 0, 5 + claimed, *targets[4:]]).problems
-            )
-        assert "not admissible" in " ".join(
-            pyref.audit(fitted, labels, [0, 0, 0, 5 - 1e11 * hair, *targets[4:]]).problems
-        )
+            assert not any("split" in own for own in pyref.audit(fitted, labels, targets(claimed)).problems)
+        assert "not admissible" in " ".join(pyref.audit(fitted, labels, targets(-1e11 * hair)).problems)
 
 
 def test_what_cannot_be_audited():

@@ -1,6 +1,7 @@
 """How rows depend on each other: what is learned, what is drawn, and that the draws have the stated correlations."""
 
 from collections import Counter
+from fractions import Fraction
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,6 +25,7 @@ from pyfast._input.frames import Input
 from pyref.auto.series import past_errors as ref_past_errors
 from pyref.auto.totals import copula as ref
 from pyref.auto.totals import total as ref_total
+from pyref.forecast import Distribution
 from support import strategies as s
 from support.series import Twins, seasonal
 from support.twins import close, distributions_of, records_of
@@ -42,6 +44,12 @@ def test_normal_scores(seed):
     assert scores.normal_scores(y, quantiles) == close(ref.normal_scores(y.tolist(), quantiles.tolist()))
 
 
+def test_the_slope_of_a_very_rare_event_is_that_of_its_mirror_image():
+    rare = Fraction(1, 10**20)
+    slopes = [ref.slope_on_score(Distribution([(0, own), (1, 1 - own)])) for own in (rare, 1 - rare)]
+    assert slopes[0] == slopes[1] > 0
+
+
 def assert_same_copula(errors, expected, bins):
     """The first feature is a number and the second a category. Training had ten more rows, and a bin of its own."""
     counts = [np.bincount([*own, *[1, 5] * 5]) for own in bins]
@@ -52,11 +60,11 @@ def assert_same_copula(errors, expected, bins):
     assert [errors.unit, whole, *np.ravel(variances)] == pytest.approx([*expected[:2], *listed], rel=1e-6)
 
 
-@given(s.seeds, st.sampled_from([1, 4]))
+@given(s.seeds, st.sampled_from([40, 16, 10]))
 @s.examples(0.2)
-def test_the_shares_of_a_tables_rows(seed, unit_size):
+def test_the_shares_of_a_tables_rows(seed, n_units):
     random = np.random.default_rng(seed)
-    units, bins, w = np.arange(40) // unit_size, random.integers(0, 4, (2, 40)), random.uniform(1, 3, 40)
+    units, bins, w = np.arange(40) * n_units // 40, random.integers(0, 4, (2, 40)), random.uniform(1, 3, 40)
     z = (random.standard_normal(40)[units] + random.standard_normal(40) + seed % 2 * (bins[1] - 1.5)) / 2
     held_out, _ = records_of(np.tile(np.exp(ndtri(grid_levels(21))), (40, 1)), np.exp(z), w, units)
     expected = ref.Errors.of_scores(*(own.tolist() for own in (held_out.y, held_out.quantiles, w, units)))
@@ -129,6 +137,7 @@ DRAWS = {
     "few": lambda random: random.normal(0, 1, 50),
     "counts": lambda random: random.poisson(30, 500),
     "capped": lambda random: np.minimum(random.normal(0, 1, 500), 1.5),
+    "two at a cap": lambda random: np.append(random.normal(0, 1, 498), [4, 4]),
     "rare": lambda random: random.exponential(9, 500) * (random.random(500) < 0.02),
     "never drawn": lambda _: np.zeros(500),
 }

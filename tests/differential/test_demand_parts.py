@@ -1,12 +1,14 @@
 """The steps of the series model that a planner's tables call for: lags, pooled seasons, zeros and lockdowns."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from pyfast._auto.series import absent, episode
 from pyfast._auto.series.autoregression import robust_ridge
 from pyfast._auto.series.intermittent import are_intermittent
-from pyfast._auto.series.lags import Asked, Lags
+from pyfast._auto.series.lags import Asked, Lags, _of_target
 from pyfast._auto.series.pooled import PooledSeasons
 from pyref.auto.series import absent as ref_absent
 from pyref.auto.series import autoregression as ref_autoregression
@@ -44,6 +46,8 @@ def test_the_lags(seasons, cleans):
         assert [found.level[k], found.scale[k], *found.columns[k]] == pytest.approx(
             [expected.level, expected.scale, *expected.columns], abs=1e-9
         )
+        for inputs, wanted in zip(_of_target(found), ref_autoregression.of_target(expected), strict=True):
+            assert inputs[k] == pytest.approx(wanted, abs=1e-9)
 
 
 def test_the_robust_ridge():
@@ -140,6 +144,24 @@ def test_an_episode(factors, is_marked, is_left_out):
     expected = ref_episode.without_episode(twins.records, 12, [0], [])
     assert [*zip(found.series, found.steps, strict=True)] == [each[:2] for each in expected]
     assert times.tolist() == ([min(*factors), max(*factors)] if is_left_out else [])
+
+
+@pytest.mark.parametrize("year", [2, 4, 52])
+def test_an_episode_in_years_of_few_or_many_steps(year):
+    values, start, length = seasonal(np.random.default_rng(0), 5, 8 * year + 20, year), 4 * year + 6, max(3, year // 4)
+    values[:, start : start + length] *= 0.01
+    twins = Twins(values, (year,))
+    found = episode.find_episode(twins.past, SimpleNamespace(year=year))
+    assert found == ref_episode.find_episode(twins.ref_past, year) == (start, start + length - 1)
+
+
+@pytest.mark.parametrize("n_years", [2, 3, 6])
+def test_how_far_each_step_stands_out(n_years):
+    random = np.random.default_rng(0)
+    z = np.where(random.random(4 * n_years) < 0.1, np.nan, random.standard_normal(4 * n_years))
+    known = {step: value for step, value in enumerate(z.tolist()) if not np.isnan(value)}
+    expected = [ref_episode.standing_out(known, step, 4, len(z) - 1) for step in range(len(z))]
+    assert episode.standing_out(z[None], 4) == close(expected)
 
 
 @pytest.mark.parametrize(("n_series", "length"), [(1, 100), (1, 101), (4, 30), (4, 31), (3, 31)])

@@ -107,16 +107,18 @@ def test_the_arrivals_that_are_learned(nb2):
     assert found.nb2 == (nb2 or 0)
 
 
-@pytest.mark.parametrize(("nb2", "single"), [(0, 0.5), (0.1, 1), (0.2, 0.5), (0.3, 0.2), (0.5, 0)])
-def test_the_law_of_costs_that_is_learned(nb2, single):
+@pytest.mark.parametrize(
+    ("nb2", "single", "factor"), [(0, 0.5, 1), (0.1, 1, 1), (0.2, 0.5, 2), (0.3, 0.2, 1), (0.5, 0, 1)]
+)
+def test_the_law_of_costs_that_is_learned(nb2, single, factor):
     random = np.random.default_rng(0)
     expected = np.tile([0.3, 5, 40], 5)
     true = costs.Spread(nb2, single, nb2 < 0.2, Arrivals(0.25 * (nb2 == 0.1)))
     severity = true.of_logarithm(expected)
     y = true.arrivals.given_any(expected) * random.lognormal(-(severity**2) / 2, severity) * (np.arange(15) > 0)
     w = random.uniform(9, 30, 15)
-    found = costs.Costs.learn(y, expected, w, true.arrivals)
-    distribution = ref.Costs.learn(y.tolist(), expected.tolist(), w.tolist(), ref.Arrivals(*true.arrivals))
+    found = costs.Costs.learn(y, expected, w, true.arrivals, factor)
+    distribution = ref.Costs.learn(y.tolist(), expected.tolist(), w.tolist(), ref.Arrivals(*true.arrivals), factor)
     for fast, slow in (found, distribution), (found.less_sure(0.7), distribution.less_sure(0.7)):
         assert [*fast.spread[:3], fast.usual] == pytest.approx([*slow.spread[:3], slow.usual], rel=1e-3)
     same = distribution._replace(

@@ -15,6 +15,7 @@ KINDS = {
     "heavy": lambda random, n: random.pareto(0.8, n),
     "rounded": lambda random, n: random.normal(0, 0.03 * n + 1, n).round(),
     "counts": lambda random, n: random.poisson(random.lognormal(0, 1, n)).astype(float),
+    "heaped": lambda random, n: np.where(random.random(n) < 0.95, random.integers(3, 9, n), random.uniform(3, 8, n)),
     "mostly zero": lambda random, n: random.lognormal(3, 1, n) * (random.random(n) < 0.1),
     "two modes": lambda random, n: random.normal(size=n) + 1000 * (random.random(n) < 0.3),
     "peaks": lambda random, n: random.normal(size=n) + np.append(np.zeros(n), [500, 500, 500, 1e6])[-n:],

@@ -6,6 +6,7 @@ from hypothesis import given
 
 from pyfast._auto.learners import kernel, posterior, process
 from pyfast._auto.learners.driver import cross_fit
+from pyfast._auto.learners.kernel_model import Inputs
 from pyfast._auto.learners.warp import Warp
 from pyfast._encoding.schema import UNKNOWN, Encoded
 from pyref.auto.learners import kernel as ref_kernel
@@ -34,6 +35,24 @@ def test_the_slopes_are_those_of_the_marginal_likelihood(seed):
     assert [*ref.Process(theta).slopes(slow).values()] == pytest.approx(expected, rel=1e-5, abs=1e-7)
     found = process.Process(np.insert([*theta.values()], [10, 12], 1), 2).slopes(points)
     assert np.delete(found, [10, 13]) == pytest.approx(expected, rel=1e-5, abs=1e-7)
+
+
+def test_the_inputs_of_more_categories_than_are_kept():
+    X = np.arange(50.0).repeat(np.arange(2, 52))[:, None]
+    problem = ref_problem_of(X, range(len(X)), categorical=[0])
+    expected = [
+        [of_cell(code) for *_, of_cell in ref_kernel.learn_inputs(problem, problem.rows)] for code in (0, 9, 49)
+    ]
+    assert Inputs.learn(X, np.arange(0), np.arange(1)).of(np.array([[0.0], [9], [49]])).tolist() == expected
+
+
+def test_which_rows_are_nearest():
+    random = np.random.default_rng(0)
+    theta = {name: prior.mean + random.uniform(-1, 1) for name, prior in ref.priors(2).items()}
+    z = random.standard_normal((200, 2))
+    places = process.Process(np.insert([*theta.values()], [10, 12], 1), 2).places(z)
+    found = np.argsort(((places - places[0]) ** 2).sum(axis=1))
+    assert found.tolist() == ref.Process(theta).by_nearness(tuple(z[0]), [*map(tuple, z)])
 
 
 @pytest.mark.parametrize("kind", ["landmarks", "rows", "units", "large"])

@@ -43,6 +43,8 @@ TIMES = {
     **{f"about {step} days": days(*np.cumsum([step, step, step + 1] * 3)) for step in (28, 29, 30, 31, 32, 58, 63)},
     "years of equal length": months(12, 4),
     "month ends": months(1, 9, early=lambda _: 1),
+    "two long months": months(1, 9)[6:],
+    "the ends of two long months": months(1, 9, early=lambda _: 1)[6:],
     "mid-months": months(1, 9, day=15),
     "eves": months(1, 14, early=lambda k: k // 6 % 2),
     "eves and another day": months(1, 14, early=lambda k: k // 6),

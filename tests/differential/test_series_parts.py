@@ -28,6 +28,7 @@ from pyref.auto.series import panel as ref_panel
 from pyref.auto.series import trends as ref_trends
 from pyref.auto.series import weights as ref_weights
 from pyref.auto.series.base_forecasts import SeriesFeatures
+from support.series import Twins
 from support.twins import close
 
 
@@ -78,6 +79,13 @@ def test_the_back_tests(most, enough, monkeypatch):
             assert found.credibility_in_time(length) == close(expected.credibility_in_time(length))
             assert same_groups(found.error_blocks(length), expected.error_blocks(length))
             assert found.credibility(length) == close(expected.credibility(length))
+
+
+@pytest.mark.parametrize("n_series", [20, 100])
+def test_the_origins_of_many_series_are_recent(n_series):
+    twins = Twins(np.ones((n_series, 70)))
+    found = twins.past.steps[fast_backtests._origins(twins.past, 2, 200, -np.inf, 0)]
+    assert found.tolist() == [own.step for own in ref_backtests.draw_origins(twins.ref_past, 2, 200, -np.inf, 0)]
 
 
 def test_observations_horizons_supports_and_scales():

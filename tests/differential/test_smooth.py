@@ -63,6 +63,15 @@ def test_greedy_selection(seed, largest, factor):
     assert found == close(ref_weights.greedy_selection(3, lambda own: np.abs(own @ errors) @ w))
 
 
+@given(s.seeds, st.sampled_from([0.001, 0.03, 0.3]))
+@s.examples(0.3)
+def test_pruned_selection(seed, negligible):
+    random = np.random.default_rng(seed)
+    errors = random.standard_normal((5, 12)) + random.choice([0, 0, 9], (5, 1))
+    found = weights.pruned_selection(errors, lambda each: np.abs(each).sum(axis=1), negligible)
+    assert found == close(ref_weights.pruned_selection(5, lambda own: np.abs(own @ errors).sum(), negligible))
+
+
 def test_greedy_selection_finds_the_mixture_that_cancels_two_biases():
     errors = np.array([[3.0, 3], [-1, -1], [9, -9]])
     assert weights.greedy_selection(errors, lambda each: np.abs(each).sum(axis=1)).tolist() == [0.25, 0.75, 0]

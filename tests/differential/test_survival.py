@@ -115,6 +115,16 @@ def test_where_watching_stops(made, n_lost):
     assert thin == min(unseen, default=inf)
 
 
+@pytest.mark.parametrize("step", [1, 7, 86_400, 0.3])
+def test_the_grid_of_event_times_keeps_their_common_step(step):
+    random = np.random.default_rng(0)
+    times, has_ended = step * np.ceil(random.exponential(90, 80)), random.random(80) < 0.7
+    found = on_grid.GriddedTimes.of(times, has_ended, np.ones(80), inf, False)
+    expected = ref_fit.times_on_grid([*map(ref.Subject, times.tolist(), has_ended.tolist())], inf)
+    assert found.times == close(np.unique([at for row in np.flatnonzero(has_ended) for at in expected[row]]))
+    assert step < 1 or not (found.times % step).any()
+
+
 @given(subjects(24), st.data())
 def test_the_formulas_of_cox(made, data):
     made = ref.with_full_risk_sets([subject for subject in made if subject.weight])
@@ -269,20 +279,20 @@ def with_little_filling():
         yield
 
 
-def assert_same_fit(made, has_ended, entries=None):
+def assert_same_fit(made, has_ended, entries=None, follows_ties=True):
     model = SurvivalForestRegressor(random_state=made.seed, unit_column=None if made.units is None else "unit")
     with with_effort(SMALL):
         y = {"time": made.y, "event": has_ended} | ({"entry": entries} if entries else {})
         model.fit(as_columns(made.X, made.units, None), y, made.w)
     constant = [] if made.units is None else [0]
     table = Table.of([[*row, *constant] for row in made.X], made.y, made.w, made.categorical)
-    chooser = Chooser(choices_of(model._fitted))
+    chooser = Chooser(choices_of(model._fitted) if follows_ties else None)
     expected = ref_fit.SurvivalForest(table, has_ended, made.seed, made.units, SMALL, chooser, entries)
 
     assert losses_of(model._fitted) == pytest.approx(expected.cox.losses, rel=1e-4)
     assert model._fitted.choices.blend_loss == pytest.approx(expected.loss, rel=1e-4)
     assert not chooser.problems, "\n".join(chooser.problems)
-    assert chooser.followed.items() <= chooser.made.items()
+    assert choices_of(model._fitted).items() <= chooser.made.items()
 
     new, rows = as_columns(made.new, made.units, None), [[*row, *constant] for row in made.new]
     times = np.unique(made.y)
@@ -294,7 +304,7 @@ def assert_same_fit(made, has_ended, entries=None):
 
 
 def test_a_fit_of_proportional_hazards():
-    assert_same_fit(*case_of_durations("proportional", ["weights"], 0, n=24))
+    assert_same_fit(*case_of_durations("proportional", ["weights"], 0, n=24), follows_ties=False)
 
 
 @pytest.mark.slow

@@ -175,6 +175,21 @@ def test_a_limit_that_the_data_show(limit):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("kind", ["all at their cap", "steep", "one in sixty"])
+def test_extreme_costs(kind):
+    made = case_of_events("rare costs", [], 0, n=60 if kind == "one in sixty" else 24)
+    a = np.array([row[0] for row in made.X])
+    made.y = {
+        "all at their cap": np.full(len(a), np.pi),
+        "steep": np.exp(12 * a) * np.random.default_rng(0).lognormal(0, 0.1, len(a)),
+        "one in sixty": np.pi * (a == a.max()),
+    }[kind].tolist()
+    made.exposure[0] = 1
+    made.bounds = (0, np.pi) if kind == "all at their cap" else None
+    assert_same_fit(made)
+
+
+@pytest.mark.slow
 def test_classes_of_dispersion():
     made = case_of_events("large counts", [], 0, n=80)
     random = np.random.default_rng(0)

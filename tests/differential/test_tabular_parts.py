@@ -19,7 +19,7 @@ from pyfast._auto.learners import additive, basis, boosting, ridge, scale, stack
 from pyfast._auto.problem import forests
 from pyfast._auto.problem.features import Features
 from pyfast._auto.scoring.held_out import FAR_CHANCES, blend_weights
-from pyfast._auto.tabular import isotonic
+from pyfast._auto.tabular import centred, isotonic
 from pyfast._encoding.schema import Encoded
 from pyfast._forecasts.batches import grid_levels
 from pyfast._forecasts.coverage import Coverage, upper_confidence_bound
@@ -40,6 +40,7 @@ from pyref.auto.problem import units as ref_units
 from pyref.auto.scoring import weights as ref_weights
 from pyref.auto.scoring.held_out import loss_of_blend
 from pyref.auto.tabular import isotonic as ref_isotonic
+from pyref.auto.tabular import members as ref_members
 from pyref.ranks import exact, weighted
 from support.twins import close, every_row, problem_of, records_of, ref_problem_of
 
@@ -289,6 +290,13 @@ class Scripted:
     def advance(self, *_):
         self.rounds += boosting.ROUNDS_AT_ONCE
         return self.errors[self.rounds - boosting.ROUNDS_AT_ONCE + 1 : self.rounds + 1]
+
+
+def test_residuals_over_their_scales_with_an_outlier_on_each_side():
+    random = np.random.default_rng(0)
+    residuals, scales = np.append(random.standard_normal(60), [-1e4, 1e6]), random.uniform(1, 5, 62)
+    expected = ref_members.scaled(residuals.tolist(), exact(scales.tolist()))
+    assert centred.scaled_residuals(residuals, scales) == close(expected)
 
 
 def test_when_boosting_stops():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyfast import AutoForestRegressor
-from pyfast._auto.adjust import groups
+from pyfast._auto.adjust import beyond, groups
 from pyfast._auto.adjust.adjustment import Context
 from pyfast._auto.adjust.probe import Probe
 from pyfast._auto.adjust.support import Support
@@ -19,6 +19,7 @@ from pyfast._encoding.schema import Encoded
 from pyfast._forecasts.batches import Gridded
 from pyfast._input.words import terms_of
 from pyref.auto.adjust import adjustment as ref_adjustment
+from pyref.auto.adjust import beyond as ref_beyond
 from pyref.auto.adjust import groups as ref_groups
 from pyref.auto.adjust import support as ref_support
 from pyref.auto.adjust import tails as ref_tails
@@ -54,6 +55,22 @@ def test_the_keys_of_groups(seed, decimals):
     assert decimals < 9 or found == [(0, 1)]
 
 
+def test_constant_features_confirm_a_key_before_a_linked_one_can_join_it():
+    random = np.random.default_rng(0)
+    unit = np.arange(40).repeat(10)
+    ward = np.where(random.random(400) < 0.8, unit // 2, random.integers(0, 20, 400))
+    X = np.column_stack([unit, ward, unit % 8]).astype(float)
+    assert find_keys(problem_of(X, np.arange(400))[0]) == ref_keys.find_keys(ref_problem_of(X, range(400)))
+    assert (0, 2) in find_keys(problem_of(X, np.arange(400))[0])
+
+
+@pytest.mark.parametrize("n", [3, 30, 600])
+def test_the_ends_of_a_range_as_its_last_value_strays(n):
+    for last in 0.7 + np.geomspace(0.3, 30, 60):
+        values = np.append(np.linspace(0, 1, n) ** 0.5, last)
+        assert beyond._ends_of(values) == close(ref_beyond.ends_of(values.tolist()))
+
+
 @given(st.lists(st.floats(allow_infinity=False), min_size=2, max_size=2), st.sampled_from([2.0**-40, 0.5, 2.0**30]))
 @s.examples(0.3)
 def test_the_hash_of_a_group(cells, step):
@@ -77,6 +94,9 @@ def test_a_new_group_and_a_value_beyond_a_range(signs):
     slow = ref_problem_of(X, y, signs=signs)
     candidate = Candidate(lambda row: centre(np.array(row, float)), held_out.tolist(), influence.tolist())
     expected = ref.Unfamiliar(slow, ref.variances_of(slow, candidate), {}, ref.Novelty(slow, candidate, {}))
+    assert [(own.size, set(own.known)) for own in found.novelty.groups] == [
+        (own.size, own.known) for own in expected.novelty.groups
+    ]
 
     new = np.tile(X[0], (7, 1))
     new[1:, 2] = 1.08, -0.3, 2.5, 99, 0.5, 1.5
@@ -98,14 +118,18 @@ def test_the_terms_of_a_text(text):
     assert terms_of(text) == ref_text.terms_of(text)
 
 
-@pytest.mark.parametrize("kind", ["added", "multiplied in units"])
+@pytest.mark.parametrize("kind", ["added", "multiplied in units", "in nine units"])
 def test_a_whole_fit_with_free_text(kind):
     random = np.random.default_rng(1)
     x, is_dear = random.random(38), np.arange(38) % 2
     texts = [" ".join([*random.choice([*"abcdef"], 3), ["plain", "Grand!"][dear]]) for dear in is_dear]
     texts[:5] = [""] * 5
     y = x + 3 * is_dear * (np.arange(38) >= 5) + random.normal(0, 0.2, 38)
-    y, units = (y, None) if kind == "added" else (np.exp(y + 3 * x), (np.arange(38) * 2 // 3).tolist())
+    y, units = {
+        "added": (y, None),
+        "multiplied in units": (np.exp(y + 3 * x), (np.arange(38) * 2 // 3).tolist()),
+        "in nine units": (y, (np.arange(38) % 9).tolist()),
+    }[kind]
     columns = {"x": x, "text": texts} | ({"unit": units} if units else {})
     with with_effort(SMALL):
         model = AutoForestRegressor(random_state=0, unit_column=units and "unit").fit(columns, y)
@@ -115,7 +139,7 @@ def test_a_whole_fit_with_free_text(kind):
     new = ["a b grand", "plain c", "never seen", ""]
     found = model.predict_quantiles({"x": [0.5] * 4, "text": new}, LEVELS)
     wanted = [expected.forecast([0.5, *table.X[0][1:]], texts={1: text}) for text in new]
-    assert model._fitted.texts
+    assert bool(model._fitted.texts) == (kind != "in nine units")
     assert not chooser.problems
     assert found == pytest.approx(np.array([[*map(own.ppf, LEVELS)] for own in wanted], float), rel=1e-4, abs=1e-4)
     assert model.feature_importances_ == pytest.approx(expected.importances, abs=1e-4)

@@ -21,6 +21,10 @@ def test_solutions_and_eigenvalues(size, seed):
     assert sorted(value for value, _ in algebra.eigenpairs(products.tolist())) == pytest.approx(expected, abs=1e-9)
 
 
+def test_a_largest_eigenvalue_that_is_repeated():
+    assert algebra.largest_eigenvalue(np.diag([5.0, 5, 1]).tolist()) == pytest.approx(5)
+
+
 def test_a_nearly_singular_system_is_left_with_a_small_residual():
     """A leverage near 1 needs that."""
     rows = np.maximum(np.random.default_rng(0).random((8, 1)) - np.linspace(0, 1, 20), 0)
