@@ -88,6 +88,14 @@ def _scopes(mutant: Mutant) -> Iterator[range]:
     yield range(len(lines) + 1)
 
 
+def _importers(path: Path) -> tuple[str, ...]:
+    """The test files that import a module, or from it."""
+    package = re.escape(".".join(path.parent.relative_to(ROOT).parts))
+    statement = re.compile(rf"^from {package}(\.| import (.*, )?){path.stem}\b", re.MULTILINE)
+    files = (file for suite in SUITES for file in Path(suite).glob("test_*.py"))
+    return tuple(str(file) for file in files if statement.search(file.read_text()))
+
+
 class Reach:
     def __init__(self) -> None:
         records = [json.loads(line) for path in FOLDER.glob("*.jsonl") for line in path.read_text().splitlines()]
@@ -112,7 +120,8 @@ class Reach:
         return {test for test in self.seconds if test in named or test.startswith(files)}
 
     def tests_of(self, mutant: Mutant) -> list[str]:
-        """The quickest first; but one case of each test comes before a second of any."""
+        """Those of files that import its module come first. Then the quickest do; but one case of each test comes
+        before a second of any."""
         by_line = (
             self._python.contexts_by_lineno(str(mutant.path)) if mutant.path.suffix == ".py" else self._c[mutant.path]
         )
@@ -128,7 +137,8 @@ class Reach:
         for test in tests:
             turns[test] = seen[function := test.partition("[")[0]]
             seen[function] += 1
-        return sorted(tests, key=turns.__getitem__)
+        near = _importers(mutant.path)
+        return sorted(tests, key=lambda test: (not test.startswith(near), turns[test]))
 
 
 def traced() -> Reach:
