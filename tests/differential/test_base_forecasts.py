@@ -88,6 +88,12 @@ def test_events_of_exactly_the_size_that_is_far_at_any_place(low, seasons):
         assert_same_guesses(t, y, seasons)
 
 
+def test_an_outlier_in_each_length_of_a_short_series():
+    for n in range(3, 14):
+        t = np.arange(n)
+        assert_same_guesses(t, 10 + np.sin(t) + 900 * (t == 2), ())
+
+
 def test_a_first_value_that_recurs_is_no_wild_one_and_may_come_before_a_jump():
     t = np.arange(24)
     y = np.where(t > 5, 0, 40) + t % 2 * (t > 0) - 40 * (t == 0)

@@ -62,6 +62,12 @@ def test_trimmed_means(seed, is_weighted, levels):
         assert own.trimmed(np.array(levels, float), *levels) == close(expected)
 
 
+def test_a_trimmed_mean_loses_no_digits_to_a_value_that_it_just_leaves_out():
+    model = DistributionForestRegressor(1, max_samples=1.0).fit(np.zeros((4, 1)), [-1e18, 1, 2, 1e18])
+    mixture = model._fitted.distributions(model._encode([[0]]))
+    assert mixture.trimmed(np.array([0.5]), 0.25, 0.75).tolist() == [[1, 1.5]]
+
+
 @given(s.seeds)
 @s.examples(0.2)
 def test_rounding_at_random_keeps_the_mean_and_adds_the_least_variance(seed):

@@ -191,7 +191,7 @@ static long fail_in_boosting(int of_rates)
 static long fail_in_guessing(void)
 {
     enum { WIDTH = SW_N_GUESSES + SW_N_FACTS };
-    int64_t steps[ROWS], firsts[] = {0, 0, 140}, stops[] = {ROWS, 1, ROWS}, horizons[] = {1, 9, 400};
+    int64_t steps[ROWS], firsts[] = {0, 0, 140}, stops[] = {ROWS - 1, 1, ROWS}, horizons[] = {1, 9, 400};
     for (int i = 0; i < ROWS; i++) steps[i] = i + i / 7;
     sw_history history = {ROWS, steps, y, {4, 12}, 60};
     sw_questions questions = {3, firsts, stops, horizons};

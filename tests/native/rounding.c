@@ -41,6 +41,19 @@ static void no_probability_exceeds_one(void)
     CHECK(below == 1);
 }
 
+/* An empty leaf forecasts from its parent, whatever its memory held. */
+static void an_empty_leaf_adds_nothing(uint32_t filled)
+{
+    sw_node nodes[] = {{0.5, 1, 0}, {INFINITY, 1, 0}, {INFINITY, 2, 0}};
+    double y[] = {1, 2}, means[] = {NAN, NAN, NAN};
+    uint32_t leaf_of[] = {filled, filled}, members[2];
+    uint8_t counts[] = {1, 1}, ascending[3];
+    sw_span spans[3];
+    sw_tree tree = {3, 0, nodes, NULL, spans, means, members, NULL, ascending};
+    CHECK(sw_fill(&tree, &(sw_targets){2, y, NULL}, leaf_of, counts) == SW_OK);
+    CHECK(means[0] == 1.5 && means[1] == 1.5 && means[2] == 1.5);
+}
+
 int main(void)
 {
     const double levels[] = {0.01, 0.5};
@@ -50,6 +63,8 @@ int main(void)
                 tiny_targets(&(sw_loss){mix < 4 ? SW_CRPS : SW_PINBALL, (sw_algorithm)algorithm, mix % 2, 2, levels}, n,
                              mix / 2 % 2);
     no_probability_exceeds_one();
+    an_empty_leaf_adds_nothing(1);
+    an_empty_leaf_adds_nothing(2);
     printf("ok: up to %d rows\n", MOST);
     return 0;
 }
