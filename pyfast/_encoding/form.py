@@ -120,10 +120,12 @@ class Form(Stored):
 
     @classmethod
     def of(cls, table: Input, time: int) -> "Form":
-        library, types = "array" if table.names is None else "dict", list[Type]()
+        library = "array" if table.names is None else "dict"
+        types: list[Type] = []
         if table.names is not None and not isinstance(table.data, dict):
             frame = nw.from_native(table.data, eager_only=True)
-            library, types = str(frame.implementation), [*map(_type_of, frame.schema.values())]
+            library = str(frame.implementation)
+            types = [*map(_type_of, frame.schema.values())]
         [cell] = table.column(time, slice(1)).distinct().cells or [None]
         time_type = None
         if isinstance(cell, np.datetime64 | np.timedelta64):

@@ -35,7 +35,9 @@ _NAMES = [
     "december",
 ]
 _MONTHS = {own: k for k, name in enumerate(_NAMES, 1) for own in (name, name[:3], str(k), f"{k:02}")} | {"sept": 9}
-_YEAR, _NAME, _DAY = r"(?P<year>\d{4})", r"(?P<month>[A-Za-z]{3,9})\.?", r"(?P<day>\d\d?)"
+_YEAR = r"(?P<year>\d{4})"
+_NAME = r"(?P<month>[A-Za-z]{3,9})\.?"
+_DAY = r"(?P<day>\d\d?)"
 _OTHER_DATES = [
     re.compile(form + r"(?P<time>[T ]\d\d:.*)?", re.ASCII)
     for form in (
@@ -60,7 +62,7 @@ def number_in(text: str) -> float | None:
 
 def as_iso(text: str) -> str:
     """Return the text with its date as ISO 8601 writes it, if that has the year first or the month's English name."""
-    for form in () if _ISO.fullmatch(text) else _OTHER_DATES:
+    for form in _OTHER_DATES:
         if (found := form.fullmatch(text)) and (month := _MONTHS.get(found["month"].lower())):
             day = f"-{int(found['day']):02}" if found["day"] else ""
             return f"{found['year']}-{month:02}{day}{found['time'] or ''}"
@@ -69,7 +71,8 @@ def as_iso(text: str) -> str:
 
 def date_in(text: str) -> datetime.datetime | None:
     """Return the moment that a month, date or time spells, and None for text that has not that one reading."""
-    if (found := _ISO.fullmatch(as_iso(text.strip()))) is None:
+    text = text.strip()
+    if (found := _ISO.fullmatch(text) or _ISO.fullmatch(as_iso(text))) is None:
         return None
     try:
         return datetime.datetime.fromisoformat(found[0] if found["day"] else f"{found[0]}-01")

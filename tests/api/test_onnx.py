@@ -139,9 +139,8 @@ def test_the_rarer_pieces(name):
 def test_an_isotonic_member():
     random = np.random.default_rng(0)
     X = random.random((400, 1))
-    model = pyfast.AutoForestRegressor(monotonic_cst=[1], random_state=0).fit(
-        X, X[:, 0] ** 4 * random.lognormal(size=400)
-    )
+    y = X[:, 0] ** 4 * random.lognormal(size=400)
+    model = pyfast.AutoForestRegressor(monotonic_cst=[1], random_state=0).fit(X, y)
     assert model.weights_["isotonic"] > 0
     assert_served_alike(model, X[:20])
 

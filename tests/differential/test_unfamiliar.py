@@ -60,8 +60,9 @@ def test_constant_features_confirm_a_key_before_a_linked_one_can_join_it():
     unit = np.arange(40).repeat(10)
     ward = np.where(random.random(400) < 0.8, unit // 2, random.integers(0, 20, 400))
     X = np.column_stack([unit, ward, unit % 8]).astype(float)
-    assert find_keys(problem_of(X, np.arange(400))[0]) == ref_keys.find_keys(ref_problem_of(X, range(400)))
-    assert (0, 2) in find_keys(problem_of(X, np.arange(400))[0])
+    found = find_keys(problem_of(X, np.arange(400))[0])
+    assert found == ref_keys.find_keys(ref_problem_of(X, range(400)))
+    assert (0, 2) in found
 
 
 @pytest.mark.parametrize("n", [3, 30, 600])
